@@ -1,0 +1,3 @@
+"""Bootstrap inference on regressions."""
+
+__version__ = "0.1.0"

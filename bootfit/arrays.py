@@ -1,0 +1,11 @@
+"""Names for the kinds of array that the layers exchange."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.signedinteger[Any]]
+Bools = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]

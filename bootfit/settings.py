@@ -1,0 +1,41 @@
+"""Settings, read from BOOTFIT_* variables."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from bootfit.errors import LimitError
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Limits(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="BOOTFIT_", env_ignore_empty=True, frozen=True)
+
+    max_upload_bytes: PositiveInt = 4 * 2**30
+    max_rows: PositiveInt = 20_000_000
+    max_columns: PositiveInt = 5_000
+    max_terms: PositiveInt = 1_000
+    max_design_cells: PositiveInt = 250_000_000
+    max_formula_length: PositiveInt = 20_000
+    max_formula_depth: PositiveInt = 50
+    max_replicates: PositiveInt = 2_000_000
+
+    def enforce(self, setting: str, amount: float, cause: str) -> None:
+        """Refuse `amount` if it passes the limit named `setting`."""
+        limit = getattr(self, setting)
+        if amount > limit:
+            raise LimitError.past(cause, setting, limit)
+
+
+class Settings(Limits):
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("bootfit"))
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    concurrency: PositiveInt = Field(default_factory=usable_cores)
+    lease_seconds: PositiveFloat = 10

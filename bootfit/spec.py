@@ -1,0 +1,104 @@
+"""What a user asks for. One model gives the validation, the schema and the command line's flags."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal, Self, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+
+from bootfit.errors import SpecError, did_you_mean
+
+MAX_SEED = 2**53 - 1
+
+SchemeName = Literal["pairs"]
+IntervalName = Literal["percentile"]
+
+
+class Request(BaseModel):
+    """A user's input, whose mistakes are reported in the user's terms."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, fields: object) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise SpecError(" ".join(cls._explain(each) for each in error.errors()[:5])) from None
+
+    @classmethod
+    def parse_text(cls, fields: Mapping[str, str]) -> Self:
+        """From a form or flags, where a list or object is JSON text, and a list may use commas."""
+        return cls.parse({name: cls._from_text(name, text) for name, text in fields.items()})
+
+    @classmethod
+    def _from_text(cls, name: str, text: str) -> object:
+        annotation = cls.model_fields[name].annotation if name in cls.model_fields else None
+        shapes = {get_origin(each) for each in (annotation, *get_args(annotation))}
+        if not shapes & {list, dict}:
+            return text
+        if list in shapes and not text.lstrip().startswith(("[", "{")):
+            return [item.strip() for item in text.split(",")]
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise SpecError(f"The field {name!r} is not valid JSON: {error}.") from None
+
+    @classmethod
+    def _explain(cls, error: ErrorDetails) -> str:
+        name = ".".join(str(step) for step in error["loc"])
+        if error["type"] == "extra_forbidden":
+            hint = did_you_mean(name, cls.model_fields) if len(error["loc"]) == 1 else ""
+            return f"There is no field {name!r}. {hint}".strip()
+        if error["type"] == "missing":
+            return f"The field {name!r} is required."
+        reason = error["msg"].removeprefix("Value error, ").rstrip(".?")
+        return f"{name or 'The body'} cannot be {error['input']!r:.80}: {reason[0].lower()}{reason[1:]}."
+
+
+class ReadOptions(Request):
+    """How to read a file, where the file alone does not tell."""
+
+    missing: list[str] | None = Field(None, description="The spellings of a missing value, in place of NA.")
+    delimiter: str | None = Field(None, description="The character between cells, or 'tab' or 'space'.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str | None = Field(None, description="The text's encoding, such as utf-8 or cp1252.")
+    sheet: str | None = Field(None, description="The workbook's sheet, by name or by number from 1.")
+
+
+class Spec(Request):
+    """One analysis."""
+
+    dataset: str | None = Field(None, description="A dataset's id, or its name for the newest version.")
+    formula: str = Field(description="The model, in R's syntax.")
+    subset: str | None = Field(None, description="A condition that the rows must meet.")
+    weights: str | None = Field(None, description="A column of precision weights, as in lm.")
+    counts: str | None = Field(None, description="A column that says how often each row occurs.")
+    cluster: str | None = Field(None, description="A column whose groups are resampled whole.")
+    strata: str | None = Field(None, description="A column whose groups are each resampled alone.")
+    order_by: str | None = Field(None, description="A column that puts the rows in time order.")
+    kind: Literal["bootstrap"] = Field("bootstrap", description="What the job does.")
+    model: Literal["linear"] = Field("linear", description="The kind of regression.")
+    scheme: SchemeName | None = Field(None, description="How a replicate is drawn.")
+    replicates: int = Field(10_000, ge=1, description="How many replicates to draw.")
+    seed: int | None = Field(None, ge=0, le=MAX_SEED, description="Drawn and stored when absent.")
+    level: float = Field(0.95, description="The intervals' level, between 0 and 1.")
+    intervals: list[IntervalName] | None = Field(
+        None, min_length=1, description="The intervals to give; the first is then the recommended one."
+    )
+
+    @field_validator("replicates", "seed", "level", mode="before")
+    @classmethod
+    def _is_no_boolean(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError("it must be a number")
+        return value
+
+    @field_validator("level")
+    @classmethod
+    def _is_a_share(cls, level: float) -> float:
+        if not 0 < level < 1:
+            way_out = f"; for {level:g}% write {level / 100:g}" if 1 < level < 100 else ""
+            raise ValueError(f"it must lie between 0 and 1{way_out}")
+        return level

@@ -1,0 +1,54 @@
+"""A table of typed columns, and the profile that describes it without its values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from bootfit.results import Answer, Note
+
+ColumnType = Literal["number", "boolean", "date", "text"]
+
+
+class ColumnProfile(Answer):
+    name: str
+    type: ColumnType
+    missing: int
+    distinct: int | None = None
+    """The count of a text column's levels."""
+    row_names: bool = False
+    """The column labels the rows, so `.` leaves it out."""
+    problem: str | None = None
+    """Why no job may use the column, and the way out."""
+    case_clash: tuple[str, str] | None = None
+    """Two short codes that differ only in case: a formula must choose `tolower(x)` or `factor(x)`."""
+    notes: list[Note] = []  # noqa: RUF012
+    """What a job that uses the column must tell its user."""
+
+
+class Profile(Answer):
+    rows: int
+    columns: list[ColumnProfile]
+    preview: list[dict[str, float | bool | str | None]]
+    """The first rows, as they were understood."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers, booleans (0 and 1) and dates (days since 1970) are float64, with NaN for missing.
+
+    Text is int32 codes into `levels`, with -1 for missing. The levels are in the order that a model uses.
+    """
+
+    profile: ColumnProfile
+    values: NDArray[Any]
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` holds those of the profile's columns that were loaded."""
+
+    profile: Profile
+    columns: Mapping[str, Column]
