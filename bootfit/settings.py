@@ -39,3 +39,8 @@ class Settings(Limits):
     broker_url: str | None = Field(default=None, repr=False)
     concurrency: PositiveInt = Field(default_factory=usable_cores)
     lease_seconds: PositiveFloat = 10
+    allowed_hosts: str = ""
+    cache_bytes: PositiveInt = 2 * 2**30
+    max_job_seconds: PositiveInt = 86_400
+    max_worker_bytes: PositiveInt = 16 * 2**30
+    max_long_polls: PositiveInt = 48
