@@ -65,6 +65,8 @@ class ReadOptions(Request):
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, description="The text's encoding, such as utf-8 or cp1252.")
     sheet: str | None = Field(None, description="The workbook's sheet, by name or by number from 1.")
+    dates: Literal["dmy", "mdy"] | None = Field(None, description="The order of a date such as 03/04/2020.")
+    text: list[str] | None = Field(None, description="Columns to keep as labels, whatever they look like.")
 
 
 class Spec(Request):
