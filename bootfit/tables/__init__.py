@@ -1,0 +1,19 @@
+"""Bytes to typed columns."""
+
+from bootfit.tables.frames import frame_to_parquet
+from bootfit.tables.parts import load
+from bootfit.tables.table import Column, ColumnProfile, Profile, Table
+from bootfit.tables.upload import Upload, from_frame, ingest, read
+
+__all__ = [
+    "Column",
+    "ColumnProfile",
+    "Profile",
+    "Table",
+    "Upload",
+    "frame_to_parquet",
+    "from_frame",
+    "ingest",
+    "load",
+    "read",
+]

@@ -17,6 +17,8 @@ class ColumnProfile(Answer):
     missing: int
     distinct: int | None = None
     """The count of a text column's levels."""
+    levels: list[str] | None = None
+    """The levels in order, where the file declares one."""
     row_names: bool = False
     """The column labels the rows, so `.` leaves it out."""
     problem: str | None = None

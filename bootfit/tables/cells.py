@@ -1,0 +1,74 @@
+"""A column on its way from cells to values."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bootfit.arrays import Bools, Floats, Ints
+from bootfit.results import Note
+from bootfit.tables.table import ColumnType
+
+
+@dataclass(frozen=True)
+class Typed:
+    """`values` are float64 with NaN for missing, or for text a dictionary array with nulls."""
+
+    type: ColumnType
+    values: pa.Array
+    problem: str | None = None
+    case_clash: tuple[str, str] | None = None
+    notes: tuple[Note, ...] = ()
+    levels: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column as its distinct spellings, in the order in which they first occur, and a code for each row."""
+
+    name: str
+    spellings: pa.Array
+    codes: Ints
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.spellings))
+
+    def first(self, chosen: Bools) -> str:
+        """Name the first row that holds one of the chosen spellings."""
+        row = int(chosen[self.codes].argmax())
+        return f"{self.spellings[int(self.codes[row])].as_py()!r:.80} in row {row + 1:,}"
+
+    def spread(self, kind: ColumnType, values: Floats, notes: tuple[Note, ...] = ()) -> Typed:
+        return Typed(kind, pa.array(values[self.codes]), notes=notes)
+
+    def as_text(self, missing: Bools, problem: str | None = None) -> Typed:
+        codes = (np.cumsum(~missing, dtype=np.int32) - 1)[self.codes]
+        labels = self.spellings.filter(pa.array(~missing))
+        values = pa.DictionaryArray.from_arrays(pa.array(codes, mask=missing[self.codes]), labels)
+        return Typed("text", values, problem)
+
+
+def encode(text: pa.ChunkedArray) -> pa.DictionaryArray:
+    return text.dictionary_encode().combine_chunks()
+
+
+def flags(mask: pa.Array) -> Bools:
+    return np.asarray(mask.fill_null(False), dtype=bool)
+
+
+def matches(text: pa.Array, pattern: str) -> Bools:
+    return flags(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def among(text: pa.Array, spellings: list[str]) -> Bools:
+    return flags(pc.is_in(text, pa.array(spellings, pa.string())))
+
+
+def to_floats(text: pa.Array, chosen: Bools) -> Floats:
+    """The chosen cells as correctly rounded doubles, and NaN for the others."""
+    values = np.full(len(text), np.nan)
+    values[chosen] = text.filter(pa.array(chosen)).cast(pa.float64())
+    return values

@@ -1,0 +1,57 @@
+"""A pandas DataFrame as Parquet, so that it takes the same path as a file."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bootfit.errors import TableError
+from bootfit.tables.grid import Heading, cell_text
+from bootfit.tables.header import name_columns
+from bootfit.tables.parquet import CELLS, ROW_NAMES
+
+
+def frame_to_parquet(frame: Any) -> bytes:
+    """A named index becomes a column that `.` leaves out; an unnamed one is left behind."""
+    columns = [(_name(label), *_values(column)) for label, column in frame.items()]
+    taken = {name for name, _, _ in columns}
+    index = [
+        (_name(label), _values(frame.index.get_level_values(at).to_series())[0], ROW_NAMES)
+        for at, label in enumerate(frame.index.names)
+        if label is not None and _name(label) not in taken
+    ]
+    name_columns([Heading(name) for name, _, _ in index + columns])
+    schema = pa.schema([pa.field(name, values.type, metadata=role) for name, values, role in index + columns])
+    sink = pa.BufferOutputStream()
+    try:
+        pq.write_table(pa.table([values for _, values, _ in index + columns], schema=schema), sink)
+    except pa.ArrowException as error:
+        raise TableError(f"The DataFrame cannot be stored: {error}.", hint="Leave that column out.") from None
+    return bytes(sink.getvalue())
+
+
+def _name(label: object) -> str:
+    return "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
+def _values(column: Any) -> tuple[pa.Array, dict[bytes, bytes] | None]:
+    if column.dtype.name == "category":
+        codes = column.cat.codes.to_numpy("int32")
+        labels = pa.array([_label(each) for each in column.cat.categories], pa.string())
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), labels), None
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    if column.dtype.name.startswith("Sparse"):
+        column = column.sparse.to_dense()
+    try:
+        return pa.array(column, from_pandas=True), None
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        # Values of mixed kinds are like a spreadsheet's cells, and get the same typing rule.
+        cells = [
+            "" if absent else cell_text(each) for each, absent in zip(column, column.isna(), strict=True)
+        ]
+        return pa.array(cells, pa.string()), CELLS
+
+
+def _label(category: object) -> str:
+    return str(category).removesuffix(".0") if isinstance(category, float) else cell_text(category)

@@ -1,0 +1,96 @@
+"""What every format is read into: headings, and batches of rows that are not typed yet."""
+
+import datetime
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bootfit.errors import TableError
+from bootfit.settings import Limits
+from bootfit.spec import ReadOptions
+
+BATCH_BYTES = 2**22
+PADDING = " \t\r\n\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+
+Batch = list[pa.Array]
+
+
+@dataclass(frozen=True)
+class Heading:
+    name: str
+    typed: bool = False
+    """The format has types of its own. Otherwise the cells are text, for the typing rule."""
+    row_names: bool = False
+    levels: dict[str, None] | None = None
+    """A declared order of levels, complete once the batches are read."""
+    value_labels: dict[float, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Grid:
+    headings: list[Heading]
+    batches: Iterator[Batch]
+    delimiter: str | None = None
+
+
+def refuse_options(options: ReadOptions, kind: str, *applicable: str) -> None:
+    for name, value in options:
+        if value is not None and name not in applicable:
+            raise TableError(f"The option {name!r} does not apply to {kind}.", hint="Leave it out.")
+
+
+def enforce_size(size: int, limits: Limits) -> None:
+    limits.enforce("max_upload_bytes", size, f"Unpacked, the file holds at least {size:,} bytes.")
+
+
+def enforce_shape(rows: int, columns: int, limits: Limits) -> None:
+    limits.enforce("max_columns", columns, f"The table has {columns:,} columns.")
+    limits.enforce("max_rows", rows, f"The table has at least {rows:,} rows.")
+
+
+def cell_text(value: object, decimal: str | None = None) -> str:
+    """Spell a spreadsheet's or a record's value so that the typing rule gives it back."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case float():
+            text = str(value).removesuffix(".0")
+            # A fourth decimal keeps 1.234 from passing for a thousand.
+            return re.sub(r"^(-?[1-9]\d{0,2}\.\d{3})$", r"\g<1>0", text).replace(".", decimal or ".")
+        case datetime.datetime():
+            return value.isoformat(" ").removesuffix(" 00:00:00")
+    return str(value)
+
+
+def batches_of(rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
+    held: list[Sequence[str]] = []
+    size = 0
+    for row in rows:
+        held.append(row)
+        size += sum(map(len, row)) + 4 * len(row)
+        if size > BATCH_BYTES:
+            yield _columns(held)
+            held, size = [], 0
+    if held:
+        yield _columns(held)
+
+
+def _columns(rows: list[Sequence[str]]) -> Batch:
+    return [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+
+
+def tidy(batch: Batch) -> Batch:
+    """Trim the cells, and leave out the rows that are empty throughout."""
+    batch = [pc.utf8_trim(cells, PADDING) for cells in batch]
+    filled = None
+    for cells in batch:
+        here = pc.binary_length(cells).cast(pa.bool_())
+        filled = here if filled is None else pc.or_(filled, here)
+        if pc.all(filled).as_py():
+            return batch
+    return [cells.filter(filled) for cells in batch]

@@ -1,0 +1,100 @@
+"""Which row holds the headings, and what the columns are called."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from statistics import median_high
+
+from bootfit.errors import TableError
+from bootfit.tables.grid import PADDING, Heading
+
+HEAD_ROWS = 200
+Row = Sequence[str]
+
+_NUMBER = re.compile(r"[-+−(]?[$€£¥]?[.,]?\d[\d.,]*([eE][-+]?\d+)?[%)]?")
+_VALUE = re.compile(rf"{_NUMBER.pattern}|\d+[-/]\d+[-/]\d+|NA|TRUE|FALSE")
+_YEAR = re.compile(r"(1[89]|2[01])\d\d")
+_MOST_TITLE_ROWS = 30
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip(PADDING)) for cell in row)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip(PADDING)))
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell.strip(PADDING)))
+
+
+def _is_words(row: Row) -> bool:
+    return filled(row) > 0 and not any(map(_is_value, row))
+
+
+def find_header(rows: Sequence[Row]) -> int:
+    """The first row that is as full as the table's own; those above it are titles."""
+    counts = [filled(row) for row in rows]
+    if not any(counts):
+        raise TableError("The file is empty.", hint="Export the table again.")
+    used = [each for each in counts if each]
+    usual = median_high(used[len(used) // 2 :])
+    first = next(at for at, each in enumerate(counts) if each >= usual)
+    if first and not _is_words(rows[first]):
+        # Row names have no heading, so the header can be less full than the rows below it.
+        fullest = max(range(first), key=lambda at: (counts[at], at))
+        if 2 * counts[fullest] >= usual:
+            return fullest
+    return _after_details(rows, first, usual)
+
+
+def _after_details(rows: Sequence[Row], first: int, usual: int) -> int:
+    """Export details can be as wide as a narrow table. An empty row then sets them apart."""
+    for at in range(first + 1, min(len(rows) - 1, _MOST_TITLE_ROWS)):
+        if any(map(is_number, rows[at])):
+            break
+        starts_table = filled(rows[at]) >= usual and _is_words(rows[at]) and any(map(is_number, rows[at + 1]))
+        if starts_table and not filled(rows[at - 1]):
+            return at
+    return first
+
+
+def read_header(header: Row, body: Sequence[Row]) -> list[Heading]:
+    names = [unicodedata.normalize("NFC", " ".join(cell.strip(PADDING).splitlines())) for cell in header]
+    if any(re.search(r"[\0-\x08]", name) for name in names):
+        raise TableError(
+            "The file is not a table in a known format: its first row holds control characters.",
+            hint="Save it as CSV; for UTF-16 with no byte-order mark, set the option 'encoding' to utf-16-le.",
+        )
+    if _is_data(names, body):
+        raise TableError(
+            f"The table has no header: its first row holds values ({', '.join(names):.80}).",
+            hint="Add a row of column names above it.",
+        )
+    return [Heading(name, row_names=at == 0 and name in ("", "Unnamed: 0")) for at, name in enumerate(names)]
+
+
+def _is_data(names: Row, body: Sequence[Row]) -> bool:
+    numbers = [name for name in names if is_number(name)]
+    if not numbers or (numbers != names and all(map(_YEAR.fullmatch, numbers))):
+        return False
+    over_numbers = {
+        name for row in body[:20] for name, cell in zip(names, row, strict=False) if is_number(cell)
+    }
+    return all(not name or _is_value(name) for name in over_numbers)
+
+
+def name_columns(headings: Sequence[Heading]) -> list[Heading]:
+    """Refuse a repeated heading. Columns without one are X, X.1 and so on, as in R."""
+    seen: dict[str, int] = {}
+    for at, heading in enumerate(headings, start=1):
+        if heading.name and seen.setdefault(heading.name, at) != at:
+            raise TableError(
+                f"The header row repeats {heading.name!r:.80}, in columns {seen[heading.name]} and {at}.",
+                hint="Give each column its own name.",
+            )
+    spare = (name for at in count() if (name := f"X.{at}" if at else "X") not in seen)
+    return [heading if heading.name else replace(heading, name=next(spare)) for heading in headings]

@@ -1,0 +1,96 @@
+"""Labels that are one level, or may be, though they are spelt differently."""
+
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bootfit.errors import TableError
+from bootfit.results import Note
+from bootfit.tables.cells import Cells, Typed, flags
+
+_PLAIN = {point: point - 0xFEE0 for point in range(0xFF01, 0xFF5F)} | dict.fromkeys(
+    (0xA0, 0x202F, 0x3000), 32
+)
+
+
+def normalise(cells: Cells) -> Cells:
+    """Join spellings that look the same: composed and separate accents, full-width forms, kinds of space."""
+    broken = flags(pc.match_substring(cells.spellings, "\0"))
+    if broken.any():
+        raise TableError(
+            f"The column {cells.name!r} holds a NUL character within {cells.first(broken)}.",
+            hint="The file may be damaged: export it again.",
+        )
+    wide = pc.invert(pc.string_is_ascii(cells.spellings))
+    if not flags(wide).any():
+        return cells
+    plain = [
+        unicodedata.normalize("NFC", each).translate(_PLAIN)
+        for each in cells.spellings.filter(wide).to_pylist()
+    ]
+    coded = pc.replace_with_mask(cells.spellings, wide, pa.array(plain, pa.string())).dictionary_encode()
+    return Cells(cells.name, coded.dictionary, np.asarray(coded.indices)[cells.codes])
+
+
+def merge_cases(name: str, column: Typed) -> Typed:
+    """The lower, UPPER and Title spellings of a word become the most frequent of them."""
+    labels, codes = column.values.dictionary, column.values.indices
+    counts = np.bincount(np.asarray(codes.drop_null()), minlength=len(labels))
+    target = np.arange(len(labels))
+    merged, clash = [], None
+    for group in _alike(labels, pc.utf8_lower(labels)):
+        if _are_one_word(list(group.values())):
+            kept = max(group, key=lambda at: (counts[at], group[at]))
+            target[list(group)] = kept
+            merged.append(
+                f"{' and '.join(repr(group[at]) for at in group if at != kept):.80} as {group[kept]!r:.80}"
+            )
+        elif clash is None:
+            first, second, *_ = group.values()
+            clash = first, second
+    if not merged:
+        return replace(column, case_clash=clash)
+    coded = labels.take(target).dictionary_encode()
+    message = f"In {name!r}, spellings that differ only in case are one level: {'; '.join(merged[:5])}."
+    return replace(
+        column,
+        values=pa.DictionaryArray.from_arrays(coded.indices.take(codes), coded.dictionary),
+        case_clash=clash,
+        notes=(*column.notes, Note(code="case-merged", message=message)),
+    )
+
+
+def note_near_twins(name: str, column: Typed) -> Typed:
+    labels = column.values.dictionary
+    if not flags(pc.match_substring_regex(labels, r"[.,;]$|\s\s")).any():
+        return column
+    keys = pc.replace_substring_regex(pc.utf8_rtrim(labels, ".,;"), r"\s+", " ")
+    for group in _alike(labels, keys):
+        first, second, *_ = group.values()
+        message = f"In {name!r}, {first!r:.80} and {second!r:.80} are separate levels. If they are one, correct the file."
+        return replace(column, notes=(*column.notes, Note(code="similar-levels", message=message)))
+    return column
+
+
+def _alike(labels: pa.Array, keys: pa.Array) -> Iterator[dict[int, str]]:
+    """The groups of labels that share a key, each by position."""
+    if keys.equals(labels):
+        return
+    codes = np.asarray(keys.dictionary_encode().indices)
+    shared = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    groups: dict[int, dict[int, str]] = {}
+    for at, label in zip(shared.tolist(), labels.take(shared).to_pylist(), strict=True):
+        groups.setdefault(codes[at], {})[at] = label
+    yield from groups.values()
+
+
+def _are_one_word(spellings: list[str]) -> bool:
+    word = spellings[0].lower()
+    is_word = word == "no" or (sum(map(str.isalpha, word)) >= 3 and not any(map(str.isdigit, word)))
+    return is_word and all(
+        each in (each.lower(), each.upper(), each.title(), each.capitalize()) for each in spellings
+    )

@@ -1,0 +1,184 @@
+"""From a file to its profile and parts. Rows go to disk in batches, then one column at a time is typed."""
+
+import errno
+import io
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bootfit.errors import BootfitError, TableError, did_you_mean
+from bootfit.settings import Limits
+from bootfit.spec import ReadOptions
+from bootfit.tables.cells import Typed
+from bootfit.tables.declared import keep_type
+from bootfit.tables.formats import WAY_OUT, open_grid, temporary
+from bootfit.tables.frames import frame_to_parquet
+from bootfit.tables.grid import Grid, Heading, enforce_shape, enforce_size
+from bootfit.tables.header import name_columns
+from bootfit.tables.numerals import marks_shown
+from bootfit.tables.parts import load, write_parts
+from bootfit.tables.rule import Rule
+from bootfit.tables.spool import Spool
+from bootfit.tables.table import ColumnProfile, ColumnType, Profile, Table
+from bootfit.tables.totals import last_cell, refuse_totals
+
+PREVIEW_ROWS = 5
+_SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Upload:
+    profile: Profile
+    _values: Spool
+    _batches: int
+
+    def parts(self) -> Iterator[bytes]:
+        names = [column.name for column in self.profile.columns]
+        return write_parts(
+            pa.record_batch([self._values.chunk(at, batch) for at in range(len(names))], names)
+            for batch in range(self._batches)
+        )
+
+
+@contextmanager
+def ingest(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Upload]:
+    """Read a seekable file of any known format. The parts are to be taken within the context."""
+    with ExitStack() as kept:
+        values = Spool(temporary(kept))
+        with ExitStack() as files:
+            cells = Spool(temporary(files))
+            with _damage_reported():
+                grid = open_grid(source, options, limits, files)
+                bounds = _spool(grid, cells, limits)
+            profile = _type_columns(grid, cells, bounds, options, values)
+        yield Upload(profile, values, len(bounds) - 1)
+
+
+def read(path: str | PathLike[str], options: ReadOptions, limits: Limits) -> Table:
+    try:
+        source = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise TableError(f"The file {str(path)!r} cannot be opened: {error.strerror}.") from None
+    with source:
+        return _table(source if source.seekable() else io.BytesIO(source.read()), options, limits)
+
+
+def from_frame(frame: Any, limits: Limits) -> Table:
+    return _table(io.BytesIO(frame_to_parquet(frame)), ReadOptions.parse({}), limits)
+
+
+def _table(source: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+    with ingest(source, options, limits) as upload:
+        return load(upload.profile, upload.parts(), {column.name for column in upload.profile.columns})
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    """Each format's library fails on damaged bytes in its own ways, calamine even with a Rust panic."""
+    try:
+        yield
+    except (BootfitError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
+            raise
+        cause = ascii(str(error).strip())[1:-1][:200]
+        raise TableError(f"The file is damaged or in no known format ({cause}).", hint=WAY_OUT) from error
+
+
+def _spool(grid: Grid, cells: Spool, limits: Limits) -> list[int]:
+    """Gives the rows at which the batches start and end."""
+    name_columns(grid.headings)
+    for heading in grid.headings:
+        heading.name.encode()  # JSON can spell half of a surrogate pair.
+    bounds, size = [0], 0
+    for batch in grid.batches:
+        if batch and len(batch[0]):
+            bounds.append(bounds[-1] + len(batch[0]))
+            enforce_shape(bounds[-1], len(batch), limits)
+            size += sum(max(values.nbytes - 4 * len(values), len(values)) for values in batch)
+            enforce_size(size, limits)
+            for at, values in enumerate(batch):
+                cells.append(at, values)
+    if not bounds[-1]:
+        raise TableError("The table has no rows of data.", hint="It needs a header, and rows below it.")
+    return bounds
+
+
+def _type_columns(
+    grid: Grid, cells: Spool, bounds: list[int], options: ReadOptions, values: Spool
+) -> Profile:
+    headings = _columns_in_use(grid, cells)
+    as_labels = _named(options.text or [], [heading.name for heading in headings.values()])
+    samples = (cells.chunk(at, 0)[:_SAMPLE_ROWS] for at, heading in headings.items() if not heading.typed)
+    rule = Rule(options, grid.delimiter, cache(lambda: marks_shown(samples)))
+    columns, previews, last_row = [], [], []
+    for position, (at, heading) in enumerate(headings.items()):
+        if heading.typed:
+            column = keep_type(heading, cells.column(at))
+        else:
+            column = rule.apply(heading.name, cells.column(at), as_labels=heading.name in as_labels)
+        for start, end in pairwise(bounds):
+            chunk = column.values[start:end]
+            values.append(position, chunk.dictionary_decode() if column.type == "text" else chunk)
+        columns.append(_profile(heading, column))
+        previews.append([_shown(column.type, value) for value in column.values[:PREVIEW_ROWS].to_pylist()])
+        last_row.append(last_cell(column))
+    if not any(heading.typed for heading in grid.headings):
+        refuse_totals(last_row, bounds[-1])
+    names = [column.name for column in columns]
+    preview = [dict(zip(names, row, strict=True)) for row in zip(*previews, strict=True)]
+    return Profile(rows=bounds[-1], columns=columns, preview=preview)
+
+
+def _columns_in_use(grid: Grid, cells: Spool) -> dict[int, Heading]:
+    used = {
+        at: heading
+        for at, heading in enumerate(grid.headings)
+        if heading.name or heading.typed or pc.max(pc.binary_length(cells.column(at))).as_py()
+    }
+    return dict(zip(used, name_columns(list(used.values())), strict=True))
+
+
+def _named(names: list[str], known: list[str]) -> set[str]:
+    for name in names:
+        if name not in known:
+            raise TableError(
+                f"The option 'text' names {name!r:.80}, which is no column.", hint=did_you_mean(name, known)
+            )
+    return set(names)
+
+
+def _profile(heading: Heading, column: Typed) -> ColumnProfile:
+    is_text = column.type == "text"
+    return ColumnProfile(
+        name=heading.name,
+        type=column.type,
+        missing=column.values.null_count if is_text else pc.is_nan(column.values).true_count,
+        distinct=len(column.values.dictionary) if is_text else None,
+        levels=column.levels,
+        row_names=heading.row_names,
+        problem=column.problem,
+        case_clash=column.case_clash,
+        notes=list(column.notes),
+    )
+
+
+def _shown(kind: ColumnType, value: Any) -> float | bool | str | None:
+    if kind == "text":
+        return None if value is None else str(value[:200])
+    if not math.isfinite(value):
+        return None if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    if kind == "date" and abs(value) < 1e9:
+        return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
+    return bool(value) if kind == "boolean" else float(value)

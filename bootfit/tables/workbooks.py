@@ -1,0 +1,73 @@
+"""Spreadsheets: xlsx, xls and the others that calamine reads."""
+
+import zipfile
+from itertools import chain, islice
+from typing import BinaryIO
+
+import python_calamine as calamine
+
+from bootfit.errors import TableError, did_you_mean
+from bootfit.settings import Limits
+from bootfit.spec import ReadOptions
+from bootfit.tables.grid import Grid, batches_of, cell_text, enforce_shape, enforce_size, refuse_options, tidy
+from bootfit.tables.header import HEAD_ROWS, filled, find_header, read_header
+
+_CELL_BYTES = 32
+
+
+def read_workbook(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
+    refuse_options(options, "a workbook", "missing", "decimal", "sheet", "dates", "text")
+    if zipfile.is_zipfile(source):
+        with zipfile.ZipFile(source) as archive:
+            enforce_size(sum(member.file_size for member in archive.infolist()), limits)
+    source.seek(0)
+    sheet = _sheet(calamine.load_workbook(source), options.sheet)
+    enforce_shape(0, sheet.width, limits)
+    enforce_size(sheet.height * sheet.width * _CELL_BYTES, limits)
+    cells = sheet.iter_rows(preserve_errors=True) if sheet.height else []
+    rows = filter(filled, ([_text(cell, options.decimal) for cell in row] for row in cells))
+    head = list(islice(rows, HEAD_ROWS))
+    at = find_header(head)
+    body = head[at + 1 :]
+    return Grid(read_header(head[at], body), map(tidy, batches_of(chain(body, rows))))
+
+
+def _text(cell: object, decimal: str | None) -> str:
+    return cell.value if isinstance(cell, calamine.CellError) else cell_text(cell, decimal)
+
+
+def _sheet(book: calamine.CalamineWorkbook, option: str | None) -> calamine.CalamineSheet:
+    names = book.sheet_names
+    if option is None:
+        return book.get_sheet_by_name(_only_sheet(book))
+    numbered = {str(number): name for number, name in enumerate(names, start=1)}
+    name = option if option in names else numbered.get(option)
+    if name is None:
+        raise TableError(
+            f"The workbook has no sheet {option!r:.80}, only {_listed(names)}.",
+            hint=did_you_mean(option, names),
+        )
+    return book.get_sheet_by_name(name)
+
+
+def _only_sheet(book: calamine.CalamineWorkbook) -> str:
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == calamine.SheetVisibleEnum.Visible
+        and sheet.typ == calamine.SheetTypeEnum.WorkSheet
+    ]
+    if len(names) > 1:
+        names = [name for name in names if book.get_sheet_by_name(name).height]
+    if not names:
+        raise TableError("The workbook's visible sheets are empty.", hint="Export the table again.")
+    if len(names) > 1:
+        raise TableError(
+            f"The workbook has several sheets with data: {_listed(names)}.",
+            hint="Choose one with the option 'sheet'.",
+        )
+    return names[0]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:20]))
