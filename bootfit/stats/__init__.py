@@ -1,0 +1,1 @@
+"""Design and spec in, replicates and result out."""

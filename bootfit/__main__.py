@@ -1,0 +1,3 @@
+from bootfit.cli import main
+
+main(prog_name="bootfit")

@@ -1,0 +1,45 @@
+"""Run a job in this process, with the same steps and so the same numbers as a server."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from bootfit.arrays import Arrays
+from bootfit.settings import Settings
+from bootfit.spec import Spec
+from bootfit.stats import steps
+from bootfit.stats.stages import REPLICATES, Plan, Summary
+from bootfit.tables import Table
+
+Progress = Callable[[int, int], None]
+"""Is told how many replicates are done, and of how many."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    spec: Spec
+    study: steps.Study
+    summary: Summary
+    chunks: dict[str, list[Arrays]]
+
+
+def run_job(spec: Spec, table: Table, settings: Settings, progress: Progress = lambda *_: None) -> Finished:
+    study = steps.prepare(steps.check(spec, table.profile, settings), table, settings)
+    chunks: dict[str, list[Arrays]] = defaultdict(list)
+    step: Plan | Summary = steps.plan(study)
+    pool = ThreadPoolExecutor(settings.concurrency)
+    try:
+        while isinstance(step, Plan):
+            spec = step.spec
+            for stage in step.stages:
+                done = pool.map(partial(steps.run, study, stage.name), stage.chunks())
+                for draws, arrays in zip(stage.chunks(), done, strict=True):
+                    chunks[stage.name].append(arrays)
+                    if stage.name == REPLICATES:
+                        progress(draws.stop, stage.stop)
+            step = steps.summarise(study, chunks.__getitem__)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return Finished(spec, study, step, chunks)

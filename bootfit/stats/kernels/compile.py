@@ -1,0 +1,49 @@
+"""How the inner loops are compiled and cached, and two machine operations that numba lacks."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba's cache misses an edit to a callee in another file, so its folder is named for all the sources.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("bootfit"))
+_CACHE /= hashlib.sha256(_SOURCES).hexdigest()[:16]
+
+
+def kernel(function: Function) -> Function:
+    """Compile without the GIL. Never with `parallel=True`, which is unsafe under threads."""
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    try:
+        return cast(Function, numba.njit(function, nogil=True, cache=True, error_model="numpy"))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def _multiply_high(_context: Any, left: Any, right: Any) -> Any:
+    def emit(_target: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(operand, wide) for operand in operands))
+        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
+
+    return numba.uint64(numba.uint64, numba.uint64), emit
+
+
+def _fused_multiply_add(_context: Any, left: Any, right: Any, addend: Any) -> Any:
+    def emit(_target: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        return builder.fma(*operands)
+
+    return numba.float64(numba.float64, numba.float64, numba.float64), emit
+
+
+multiply_high = intrinsic(_multiply_high)
+"""The upper 64 bits of the product of two 64-bit words."""
+fused_multiply_add = intrinsic(_fused_multiply_add)
+"""left * right + addend, rounded once."""

@@ -1,0 +1,59 @@
+"""Exact multinomial counts, a tile of units at a time.
+
+A binomial decides how many of a stratum's remaining draws fall in the tile; those are then placed uniformly.
+"""
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.kernels.compile import kernel, multiply_high
+from bootfit.stats.kernels.streams import State, Words, load, next_binomial, next_word, save, u64
+
+TILE = 1024
+_PER_WORD = 6  # TILE ** 6 fits in a 64-bit word
+
+
+@kernel
+def draw_counts(states: Words, owed: Ints, bounds: Ints, start: int, counts: Floats) -> None:
+    """Fill `counts` (replicates by units) for the units from `start` on. Tiles must come in order.
+
+    `bounds` are the strata's limits, and `owed` carries the draws that an unfinished stratum has left.
+    """
+    stop = start + counts.shape[1]
+    first = np.searchsorted(bounds, start, side="right") - 1
+    for replicate in range(len(counts)):
+        state, row = load(states, replicate), counts[replicate]
+        row[:] = 0.0
+        at, stratum = start, first
+        while at < stop:
+            end = bounds[stratum + 1]
+            if at == bounds[stratum]:
+                owed[replicate] = end - at
+            size, draws = min(end, stop) - at, owed[replicate]
+            if end > stop:
+                draws, state = next_binomial(state, draws, size / (end - at))
+            state = _place(state, draws, u64(size), u64(at - start), row)
+            owed[replicate] -= draws
+            at, stratum = at + size, stratum + 1
+        save(states, replicate, state)
+
+
+@kernel
+def _place(state: State, draws: int, size: np.uint64, offset: np.uint64, counts: Floats) -> State:
+    """Six exactly uniform indices from each word (Brackett-Rozinsky and Lemire's batched method)."""
+    outcomes = (size * size * size) * (size * size * size)
+    unfair = (u64(0) - outcomes) % outcomes
+    while draws > 0:
+        word, state = next_word(state)
+        if word * outcomes < unfair:
+            continue
+        if draws >= _PER_WORD:  # a constant count lets the compiler unroll the loop
+            for _ in range(_PER_WORD):
+                counts[offset + multiply_high(word, size)] += 1.0
+                word *= size
+        else:
+            for _ in range(draws):
+                counts[offset + multiply_high(word, size)] += 1.0
+                word *= size
+        draws -= _PER_WORD
+    return state

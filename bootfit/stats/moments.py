@@ -1,0 +1,142 @@
+"""Weighted sums of products of columns, for a block of replicates: one matrix product a tile."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.fit import Fit
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.products import add_level_sums, cluster_products, row_products
+from bootfit.stats.units import Units
+
+_PANEL = 128
+_KEPT_BYTES = 32 * 2**20
+_FEW_LEVELS = 8
+
+
+@dataclass(frozen=True)
+class Products:
+    """The products of `pairs` of `columns`, by unit. The rows are in the units' order."""
+
+    columns: Floats
+    pairs: Ints
+    units: Units
+
+    @cached_property
+    def _kept(self) -> dict[int, list[Floats]]:
+        """Kept where they take no more room than the columns. Otherwise making them is as quick as reading."""
+        if 8 * len(self.pairs) * self.units.count > max(_KEPT_BYTES, self.columns.nbytes):
+            return {}
+        return {start: list(self._panels(start)) for start in range(0, self.units.count, TILE)}
+
+    def _panels(self, start: int) -> Iterator[Floats]:
+        stop = min(start + TILE, self.units.count)
+        for first in range(0, len(self.pairs), _PANEL):
+            pairs = self.pairs[first : first + _PANEL]
+            if self.units.bounds is None:
+                yield row_products(self.columns, pairs, start, stop)
+            else:
+                yield cluster_products(self.columns, pairs, self.units.bounds[start : stop + 1])
+
+    def add(self, sums: Floats, start: int, weights: Floats) -> None:
+        """Add the tile that begins at unit `start` to `sums` (pairs by replicates)."""
+        for index, panel in enumerate(self._kept.get(start) or self._panels(start)):
+            sums[index * _PANEL : (index + 1) * _PANEL] += panel @ weights.T
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The products of the sparse columns, summed over each unit's rows at each level."""
+
+    bounds: Ints
+    levels: Ints
+    products: Floats
+
+    @classmethod
+    def of(cls, level: Ints, products: Floats, units: Units) -> Self:
+        """From each row's level (-1 for none) and products, in the units' order."""
+        unit = np.arange(units.count)
+        unit = unit if units.bounds is None else np.repeat(unit, np.diff(units.bounds))
+        count, rows = level.max() + 1, level >= 0
+        cells, cell = np.unique(unit[rows] * count + level[rows], return_inverse=True)
+        totals = np.column_stack([np.bincount(cell, product[rows]) for product in products])
+        return cls(np.searchsorted(cells // count, np.arange(units.count + 1)), cells % count, totals)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A fit's normal equations under any weights on its units.
+
+    Columns that share no row, such as a factor's, stay orthogonal under any weights. Where there are many,
+    they join the basis as they are, and cost their non-zeros rather than their number squared.
+    """
+
+    dense: Products
+    cells: Cells | None
+    rotation: Floats
+    """Takes a solution, dense coordinates first, to the coordinates of the fit's Q."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        units = fit.units
+        if fit.rank < _FEW_LEVELS or len(disjoint := _disjoint_columns(fit)) < _FEW_LEVELS:
+            columns = np.ascontiguousarray(fit.columns[:, units.order])
+            return cls(Products(columns, _lower_pairs(fit.rank), units), None, np.eye(fit.rank))
+        level, value, along = _levels(fit, disjoint)
+        across = np.linalg.qr(along, mode="complete")[0][:, along.shape[1] :]
+        columns = np.ascontiguousarray(np.vstack([across.T @ fit.q.T, fit.residuals])[:, units.order])
+        value = value[units.order]
+        cells = Cells.of(level[units.order], np.vstack([columns, value]) * value, units)
+        return cls(
+            Products(columns, _lower_pairs(len(columns) - 1), units), cells, np.hstack([across, along])
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.dense.columns) - 1
+
+    @property
+    def cost(self) -> float:
+        """About the nanoseconds that a replicate takes."""
+        sparse = 0 if self.cells is None else self.cells.products.size
+        solve = len(self.rotation) * (self.size**2 + len(self.rotation))
+        return self.dense.units.count * (1 + len(self.dense.pairs) / 20) + sparse / 4 + solve / 10
+
+    def sums(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]:
+        """The dense and the sparse sums, as `solve_block` takes them."""
+        dense = np.zeros((len(self.dense.pairs), block))
+        levels = np.zeros((len(self.rotation) - self.size, self.size + 2, block))
+        for start, weights in zip(range(0, self.dense.units.count, TILE), tiles, strict=True):
+            self.dense.add(dense, start, weights)
+            if cells := self.cells:
+                by_unit = np.ascontiguousarray(weights.T)
+                add_level_sums(levels, by_unit, cells.bounds[start:], cells.levels, cells.products)
+        return dense, levels
+
+
+def _lower_pairs(size: int) -> Ints:
+    """The lower triangle of [Q, e]'[Q, e] by rows, without e'e."""
+    return np.column_stack(np.tril_indices(size + 1))[:-1].copy()
+
+
+def _disjoint_columns(fit: Fit) -> Ints:
+    """The longest run of columns that share no row."""
+    best, start, taken = fit.kept[:0], 0, np.zeros(len(fit.residuals), bool)
+    for index, nonzero in enumerate((fit.sample.x != 0).T[fit.kept]):
+        if (taken & nonzero).any():
+            start, taken[:] = index, False
+        taken |= nonzero
+        best = max(best, fit.kept[start : index + 1], key=len)
+    return best
+
+
+def _levels(fit: Fit, disjoint: Ints) -> tuple[Ints, Floats, Floats]:
+    """Each row's level (-1 for none), its value in that column at unit length, and the columns' place in Q."""
+    columns = fit.sample.x[:, disjoint] * fit.sample.root_weights[:, None]
+    columns /= np.linalg.norm(columns, axis=0)
+    value = columns.sum(axis=1)
+    return np.where(value != 0, (columns != 0).argmax(axis=1), -1), value, fit.q.T @ columns

@@ -1,0 +1,68 @@
+"""Schemes whose replicate is the same rows under new weights. No resample is ever gathered.
+
+With X = QR and residuals e, the fit under weights W is β + R⁻¹ (Q'WQ)⁻¹ Q'We.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.stats.fit import ORTHOGONAL, Targets, fit_linear
+from bootfit.stats.kernels.counts import TILE, draw_counts
+from bootfit.stats.kernels.solve import solve_block
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.moments import Moments
+from bootfit.stats.sample import Drawn
+from bootfit.stats.schemes.scheme import Scheme
+
+
+class Reweighting(Scheme):
+    @abstractmethod
+    def tiles(self, streams: Words) -> Iterator[Floats]:
+        """The weights, streams by units, for each tile of units in turn. Advances the streams."""
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.fit)
+
+    @property
+    def cost(self) -> float:
+        return self.moments.cost
+
+    def refit(self, streams: Words, targets: Targets) -> Floats:
+        solution, null, doubtful = solve_block(*self.moments.sums(self.tiles(streams.copy()), len(streams)))
+        loadings = targets.loadings @ self.moments.rotation
+        values = targets.estimates + solution.T @ loadings.T
+        if null.any():
+            lengths = np.outer(np.linalg.norm(null, axis=0), np.linalg.norm(loadings, axis=1))
+            values[np.abs(null.T @ loadings.T) > ORTHOGONAL * lengths] = np.nan
+        for k in np.flatnonzero(doubtful):
+            values[k] = self._refit_gathered(streams[k : k + 1], targets)
+        return values
+
+    def draw(self, stream: Words) -> Drawn:
+        weights = self.fit.units.spread(np.hstack(list(self.tiles(stream.copy())))[0])
+        rows = np.flatnonzero(weights)
+        return Drawn(rows, weights[rows], self.fit.sample.y[rows])
+
+    def _refit_gathered(self, stream: Words, targets: Targets) -> Floats:
+        """The slow, rank-revealing path, for the rare resample that is nearly singular."""
+        sample = self.fit.sample.redrawn(self.draw(stream))
+        refit = fit_linear(replace(sample, x=sample.x[:, self.fit.kept]))
+        contrasts = targets.contrasts[:, self.fit.kept]
+        return np.where(refit.identifies(contrasts), contrasts @ refit.coefficients, np.nan)
+
+
+class Pairs(Reweighting):
+    """As many rows or clusters as there are, with replacement, within each stratum (Efron, 1979)."""
+
+    def tiles(self, streams: Words) -> Iterator[Floats]:
+        units, owed = self.fit.units, np.zeros(len(streams), np.int64)
+        for start in range(0, units.count, TILE):
+            counts = np.empty((len(streams), min(TILE, units.count - start)))
+            draw_counts(streams, owed, units.strata, start, counts)
+            yield counts
