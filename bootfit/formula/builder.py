@@ -1,0 +1,166 @@
+"""A spec and a table to a design: evaluate on every row, choose the rows, then code the terms."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from bootfit.arrays import Bools, Floats, Ints
+from bootfit.errors import FitError
+from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
+from bootfit.formula.columns import Columns
+from bootfit.formula.design import Design
+from bootfit.formula.evaluate import evaluate, evaluate_condition
+from bootfit.formula.model import Model, read_condition, read_model
+from bootfit.formula.new_rows import Encoder, Input, inputs_of
+from bootfit.formula.rows import Timeline, group_codes, refuse_unordered_text, repeated_rows, select
+from bootfit.formula.scope import Scope
+from bootfit.formula.tree import Name
+from bootfit.formula.values import Value
+from bootfit.results import Note
+from bootfit.settings import Limits
+from bootfit.spec import Spec
+from bootfit.tables.table import Table
+
+
+def build(spec: Spec, table: Table, limits: Limits) -> Design:
+    model = read_model(spec, table.profile, limits)
+    formula, scope = model.formula, _scope(model, table, limits)
+    values = _evaluate_all(model, scope)
+    selection = select(model, values, scope)
+    in_place = len(selection.kept) == len(scope.rows) and "order_by" not in model.roles
+    kept = slice(None) if in_place else selection.kept
+    rows = scope.rows[kept]
+    used = dict.fromkeys((formula.response, *formula.predictors, *formula.offsets))
+    values = {label: _finite(label, values.pop(label).take(kept), rows) for label in used}
+    response, event = _response(formula.response, values[formula.response])
+    variables = {label: _predictor(label, values[label]) for label in formula.predictors}
+    factors = {label for label, variable in variables.items() if variable.coded}
+    terms = lay_out(formula, {label: width(each) for label, each in variables.items()}, factors, limits)
+    _refuse_overflow(terms, variables)
+    variables = {label: variables[label] for term in terms for label in term.variables}
+    roles = {role: scope.values[name].take(kept) for role, name in model.roles.items()}
+    names = [name for term in terms for name in column_names(term, variables)]
+    return Design(
+        response=response,
+        response_name=formula.response,
+        event=event,
+        offset=np.sum([values[label].data for label in formula.offsets], axis=0) if formula.offsets else None,
+        weights=roles["weights"].data if "weights" in roles else None,
+        cluster=group_codes(roles["cluster"]) if "cluster" in roles else None,
+        strata=group_codes(roles["strata"]) if "strata" in roles else None,
+        rows=rows,
+        dropped=selection.dropped,
+        intercept=formula.intercept,
+        names=tuple(["(Intercept)"] * formula.intercept + names),
+        terms=terms,
+        variables=variables,
+        notes=(*selection.notes, *formula.notes, *scope.notes.values(), *_notes(model, event)),
+        encoder=_encoder(model, [*variables, *formula.offsets], scope, kept),
+    )
+
+
+def condition(text: str, table: Table, limits: Limits) -> Bools:
+    """The rows that meet a condition. One where it is missing does not."""
+    columns, size = Columns(table.profile), table.profile.rows
+    tree = read_condition(text, columns, limits)
+    values = _values(table, (column.name for column in columns.within(tree)))
+    scope = Scope("learn", columns, values, limits, np.arange(size), Timeline(size, None, None).earlier_rows)
+    met: Bools = evaluate_condition(tree, scope).data == 1
+    return met
+
+
+def _values(table: Table, names: Iterable[str]) -> dict[str, Value]:
+    columns = {name: table.columns[name] for name in names}
+    return {
+        name: Value(each.profile.type, each.values, each.levels, any_case=bool(each.profile.notes))
+        for name, each in columns.items()
+    }
+
+
+def _scope(model: Model, table: Table, limits: Limits) -> Scope:
+    values = _values(table, model.needs)
+    if name := model.roles.get("counts"):
+        rows = repeated_rows(values[name], name, limits)
+        cells = len(rows) * len(values)
+        limits.enforce("max_design_cells", cells, f"With its rows repeated, the table has {cells:,} cells.")
+        values = {name: value.take(rows) for name, value in values.items()}
+    else:
+        rows = np.arange(table.profile.rows)
+    roles = {role: values[name] for role, name in model.roles.items()}
+    if "order_by" in roles:
+        refuse_unordered_text(roles["order_by"], model.roles["order_by"])
+    timeline = Timeline(len(rows), roles.get("order_by"), roles.get("cluster"))
+    return Scope("learn", model.columns, values, limits, rows, timeline.earlier_rows)
+
+
+def _evaluate_all(model: Model, scope: Scope) -> dict[str, Value]:
+    values, cells = {}, 0
+    for label, tree in model.variables.items():
+        values[label] = evaluate(tree, scope)
+        cells += 0 if isinstance(tree, Name) else values[label].data.size
+        scope.limits.enforce("max_design_cells", cells, f"The computed terms have at least {cells:,} cells.")
+    return values
+
+
+def _finite(label: str, value: Value, rows: Ints) -> Value:
+    if (unusable := value.unusable()).any():
+        others = f" and {count - 1:,} more" if (count := int(unusable.sum())) > 1 else ""
+        hint = (
+            "Look for a log of 0 or less, a root of a negative or a division by 0; subset can leave rows out."
+        )
+        raise FitError(f"{label} is not finite in row {rows[unusable].min() + 1}{others}.", hint=hint)
+    return value.without_unused_levels() if value.coded else value
+
+
+def _response(label: str, value: Value) -> tuple[Floats, str | None]:
+    if not value.coded:
+        return value.data, "TRUE" if value.kind == "boolean" else None
+    if len(value.levels) != 2:
+        cause = f"The response {label} must be a number or have two levels, but has {len(value.levels):,}."
+        raise FitError(cause, hint=f'To model one level, write I({label} == "{value.levels[-1]}").')
+    return value.data.astype(np.float64), value.levels[1]
+
+
+def _predictor(label: str, value: Value) -> Value:
+    if value.coded and len(value.levels) < 2:
+        cause = f"{label} has only the level {value.levels[0]!r} in the rows that are used."
+        raise FitError(cause, hint="Take it out of the formula.")
+    return as_variable(value)
+
+
+def _refuse_overflow(terms: Iterable[Term], variables: Mapping[str, Value]) -> None:
+    crossed = [term for term in terms if len(term.variables) > 1]
+    labels = {label for term in crossed for label in term.variables if not variables[label].coded}
+    largest = {
+        label: float(max(variables[label].data.max(), -variables[label].data.min())) for label in labels
+    }
+    for term in crossed:
+        if math.isinf(math.prod(largest.get(label, 1.0) for label in term.variables)):
+            raise FitError(f"{term.label} is too large to be finite.", hint="Rescale its columns.")
+
+
+def _encoder(model: Model, labels: list[str], scope: Scope, kept: Ints | slice) -> Encoder:
+    given = dict(pair for label in labels for pair in inputs_of(model.variables[label], scope))
+    inputs = {name: Input.of(value, kept) for name, value in given.items()}
+    return Encoder(model.formula, model.columns, inputs, scope.learnt, scope.limits)
+
+
+def _notes(model: Model, event: str | None) -> Iterator[Note]:
+    formula = model.formula
+    if event is not None:
+        yield Note(code="event", message=f"The event modelled is that {formula.response} is {event}.")
+    if not formula.intercept:
+        message = "The model has no intercept, so R² is uncentred: it compares the fit with 0, not the mean."
+        yield Note(code="no_intercept", message=message)
+    if (formula.response,) in formula.terms:
+        message = f"The response {formula.response} was also on the right side, and was left out there."
+        yield Note(code="response_as_term", message=message)
+    bare = [tree for label in formula.predictors if isinstance(tree := formula.variables[label], Name)]
+    dotted = formula.dotted & {column.name for tree in bare for column in model.columns.within(tree)}
+    for role, name in model.roles.items():
+        if name in dotted:
+            message = f"The dot makes a term of {name}, which is also the {role} column. `-` takes it out."
+            yield Note(code="dot_includes", message=message)
+    for name in sorted(model.needs):
+        yield from model.columns.exact[name].notes

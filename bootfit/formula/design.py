@@ -1,0 +1,55 @@
+"""A model's rows and columns, built once and then only read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bootfit.arrays import Floats, Ints
+from bootfit.formula.coding import Term, model_matrix
+from bootfit.formula.new_rows import Cell, Encoder, NewRows
+from bootfit.formula.values import Value
+from bootfit.results import Note
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Its arrays may be the table's own, so they must not be written to."""
+
+    response: Floats
+    response_name: str
+    event: str | None
+    """The level that a boolean or two-level response models as 1."""
+    offset: Floats | None
+    weights: Floats | None
+    cluster: Ints | None
+    strata: Ints | None
+    rows: Ints
+    """The dataset's row, from 0, behind each of the design's."""
+    dropped: int
+    """The rows lost to missing values."""
+    intercept: bool
+    names: tuple[str, ...]
+    terms: tuple[Term, ...]
+    variables: Mapping[str, Value]
+    """The terms' variables on the kept rows: each a number, a matrix, or a factor as codes."""
+    notes: tuple[Note, ...]
+    encoder: Encoder = field(repr=False)
+
+    @property
+    def nbytes(self) -> int:
+        own = (self.response, self.offset, self.weights, self.cluster, self.strata, self.rows)
+        arrays = (*own, *(variable.data for variable in self.variables.values()))
+        return sum(array.nbytes for array in arrays if array is not None)
+
+    def matrix(self) -> Floats:
+        """A new model matrix, which the caller may overwrite."""
+        self._reserve(len(self.rows))
+        return model_matrix(self.terms, self.variables, len(self.rows), self.intercept)
+
+    def encode(self, rows: Sequence[Mapping[str, Cell]]) -> NewRows:
+        self._reserve(len(rows))
+        return self.encoder.encode(rows, self.terms, self.variables)
+
+    def _reserve(self, rows: int) -> None:
+        cells = rows * len(self.names)
+        cause = f"A design of {rows:,} rows and {len(self.names):,} columns has {cells:,} cells."
+        self.encoder.limits.enforce("max_design_cells", cells, cause)

@@ -1,0 +1,162 @@
+"""A spec, checked as far as a table's profile allows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.errors import SpecError
+from bootfit.formula.coding import lay_out, width
+from bootfit.formula.columns import Columns
+from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
+from bootfit.formula.parse import parse_expression, parse_formula
+from bootfit.formula.scope import Scope
+from bootfit.formula.terms import Formula, expand
+from bootfit.formula.tree import Call, Name, Node, calls
+from bootfit.formula.values import Value
+from bootfit.settings import Limits
+from bootfit.spec import Spec
+from bootfit.tables.table import ColumnProfile, Profile
+
+ROLES = ("weights", "counts", "cluster", "strata", "order_by")
+SETTLE_CASE = ("tolower", "factor", "as.factor", "is.na")
+
+
+@dataclass(frozen=True)
+class Model:
+    formula: Formula
+    subset: Node | None
+    roles: dict[str, str]
+    """The column behind each of the spec's fields that names one."""
+    columns: Columns
+    variables: dict[str, Node]
+    """The variables to evaluate. As in R, one that `-` removed still costs its missing rows."""
+
+    @property
+    def trees(self) -> list[Node]:
+        return [*self.variables.values(), *([self.subset] if self.subset else [])]
+
+    @property
+    def needs(self) -> frozenset[str]:
+        named = (column.name for tree in self.trees for column in self.columns.within(tree))
+        return frozenset((*named, *self.roles.values()))
+
+
+def check(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
+    """Refuse what can be refused without the table's values, and name the columns that the job needs."""
+    return read_model(spec, profile, limits).needs
+
+
+def lags_response(spec: Spec, profile: Profile, limits: Limits | None = None) -> bool:
+    """Whether the right side holds a lag of a column of the response."""
+    columns = Columns(profile)
+    formula = _formula(spec, columns, limits or Limits())
+    response = {column.name for column in columns.within(formula.variables[formula.response])}
+    right = (formula.variables[label] for label in (*formula.predictors, *formula.offsets))
+    lagged = (column for tree in right for lag in calls(tree, "lag") for column in columns.within(lag))
+    return any(column.name in response for column in lagged)
+
+
+def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
+    columns = Columns(profile)
+    formula = _formula(spec, columns, limits)
+    subset = read_condition(spec.subset, columns, limits) if spec.subset and spec.subset.strip() else None
+    used = {formula.response, *formula.predictors, *formula.offsets}
+    for label, tree in formula.variables.items():
+        if label in used:
+            _refuse_doubtful_columns(tree, columns)
+    readable = {
+        label: tree
+        for label, tree in formula.variables.items()
+        if not any(column.problem for column in columns.within(tree))
+    }
+    model = Model(formula, subset, _roles(spec, columns), columns, readable)
+    if "counts" in model.roles and (lags := [lag for tree in model.trees for lag in calls(tree, "lag")]):
+        raise lags[0].error("lag() cannot be used with counts: the copies of a row have no order.")
+    scope = _without_rows(columns, limits)
+    _check_sizes(model, {label: evaluate(tree, scope) for label, tree in readable.items()}, limits)
+    return model
+
+
+def read_condition(text: str, columns: Columns, limits: Limits) -> Node:
+    tree = parse_expression(text, limits)
+    refuse_unknown_functions(tree)
+    _refuse_doubtful_columns(tree, columns)
+    evaluate_condition(tree, _without_rows(columns, limits))
+    return tree
+
+
+def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
+    response, right = parse_formula(spec.formula, limits)
+    refuse_unknown_functions(response)
+    refuse_unknown_functions(right)
+    return expand(response, right, columns, limits)
+
+
+def _without_rows(columns: Columns, limits: Limits) -> Scope:
+    values = {
+        name: Value(column.type, np.empty(0, np.int32 if column.type == "text" else np.float64))
+        for name, column in columns.exact.items()
+    }
+    return Scope("check", columns, values, limits, np.arange(0))
+
+
+def _refuse_doubtful_columns(node: Node, columns: Columns, case_settled: bool = False) -> None:
+    if isinstance(node, Name) and (column := columns.named(node)):
+        if column.problem:
+            raise node.error(column.problem)
+        if column.case_clash and not case_settled:
+            hint = f"Write tolower({node.name}) if they are the same, or factor({node.name}) if they differ."
+            raise node.error(_clash(column), hint)
+    for child in node.children:
+        _refuse_doubtful_columns(child, columns, isinstance(node, Call) and node.function in SETTLE_CASE)
+
+
+def _clash(column: ColumnProfile) -> str:
+    codes = " and ".join(map(repr, column.case_clash or ()))
+    return f"The column {column.name!r} has the codes {codes}, which differ only in case."
+
+
+def _roles(spec: Spec, columns: Columns) -> dict[str, str]:
+    named = {role: name for role in ROLES if (name := getattr(spec, role)) is not None}
+    if "counts" in named and "order_by" in named:
+        raise SpecError("counts cannot be used with order_by: the copies of a row have no order.")
+    return {role: _role(role, name, columns).name for role, name in named.items()}
+
+
+def _role(role: str, name: str, columns: Columns) -> ColumnProfile:
+    column = columns.find(name)
+    if column is None:
+        raise SpecError(f"{role} must name a column. {columns.why_not(name)}")
+    if column.problem:
+        raise SpecError(column.problem)
+    if role in ("weights", "counts") and column.type != "number":
+        raise SpecError(f"{role} needs a column of numbers, but {column.name!r} is of type {column.type}.")
+    if column.case_clash:
+        raise SpecError(_clash(column), hint=f"For {role}, give each group one distinct code in the file.")
+    return column
+
+
+def _check_sizes(model: Model, values: dict[str, Value], limits: Limits) -> None:
+    formula = model.formula
+    response, tree = values[formula.response], formula.variables[formula.response]
+    if response.kind == "matrix":
+        raise tree.error("The response must be a single column.")
+    if response.coded and (count := _least_levels(model, tree)) > 2:
+        hint = f'It must be a number, or have two levels; to model one, write I({formula.response} == "...").'
+        raise tree.error(f"The response {formula.response} is text with {count:,} levels.", hint)
+    factors = {
+        label for label in formula.predictors if values[label].coded or values[label].kind == "boolean"
+    }
+    widths = {
+        label: _least_levels(model, formula.variables[label]) if label in factors else width(values[label])
+        for label in formula.predictors
+    }
+    lay_out(formula, widths, factors, limits)
+
+
+def _least_levels(model: Model, tree: Node) -> int:
+    """The levels that the profile promises. Under a subset, only the values can tell."""
+    if isinstance(tree, Call) and tree.function in ("factor", "as.factor") and len(tree.children) == 1:
+        tree = tree.children[0]
+    column = model.columns.named(tree) if isinstance(tree, Name) and not model.subset else None
+    return max(2, column.distinct or 0) if column else 2

@@ -1,0 +1,133 @@
+"""Text to a tree, with the precedence of R's operators (see ?Syntax)."""
+
+import re
+from functools import cache
+
+from lark import Lark, Token, Tree, UnexpectedInput
+
+from bootfit.errors import FormulaError
+from bootfit.formula.tree import Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary
+from bootfit.settings import Limits
+
+# `!` may start any operand, yet takes in a whole comparison. The parser's preference for shifting does that.
+GRAMMAR = r"""
+formula: either "~" either
+expression: either
+
+?either: both (OR both)*
+?both: comparison (AND comparison)*
+?comparison: sum (COMPARE sum)?
+?sum: product (SIGN product)*
+?product: special (TIMES special)*
+?special: range (SPECIAL range)*
+?range: signed (COLON signed)*
+?signed: power | SIGN signed -> unary | NOT comparison -> unary
+?power: atom (POWER signed)?
+?atom: NUMBER | STRING | NAME | QUOTED
+     | OPEN either ")" -> brackets
+     | NAME OPEN (argument ("," argument)*)? ")" -> call
+argument: (NAME "=")? either
+
+OR: "|"
+AND: "&"
+NOT: "!"
+OPEN: "("
+COLON: ":"
+SIGN: "+" | "-"
+TIMES: "*" | "/"
+POWER.2: "^" | "**"
+COMPARE.2: /[<>=!]=|<(?!-)|>/
+SPECIAL: "%%" | "%/%" | "%in%"
+NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?L?/
+NAME: /((splines|stats|dplyr)::)?([^\W\d_]|\.)[\w.]*/
+QUOTED: /`([^`\\]|\\[`\\nt])+`/
+STRING: /"([^"\\]|\\["'\\nt])*"|'([^'\\]|\\["'\\nt])*'/
+%ignore /\s+|#[^\n]*/
+"""
+KEYWORDS = ("TRUE", "FALSE", "NA", "Inf")
+WAYS_OUT = {
+    "=": "To compare, write ==.",
+    "&": "Write a single &.",
+    "|": "Write a single |.",
+    "<": "To compare with a negative number, put a space after <.",
+    "$": "Name the column alone, without its table.",
+    "~": "Only a formula has a ~, and just one, after the response: y ~ x.",
+    "%": "The operators with % are %%, %/% and %in%.",
+    **dict.fromkeys("\"'`", "Close the quote, and write a backslash within it as \\\\."),
+    **dict.fromkeys("“”‘’", "Use straight quotes."),
+}
+QUOTE_NAMES = "Join terms with +, and put backticks round a name with spaces or signs: `floor area`."
+
+
+def parse_formula(text: str, limits: Limits) -> tuple[Node, Node]:
+    """The response and the right side."""
+    response, right = _parse(text, "formula", limits)
+    return response, right
+
+
+def parse_expression(text: str, limits: Limits) -> Node:
+    return _parse(text, "expression", limits)[0]
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(GRAMMAR, parser="lalr", lexer="basic", start=["formula", "expression"])
+
+
+def _parse(text: str, start: str, limits: Limits) -> list[Node]:
+    limits.enforce("max_formula_length", len(text), f"The {start} has {len(text):,} characters.")
+    try:
+        parsed = _parser().parse(text, start=start)
+    except UnexpectedInput as error:
+        raise _syntax_error(text, start, error) from None
+    return [_node(child, text, 0, limits) for child in parsed.children]
+
+
+def _syntax_error(text: str, start: str, error: UnexpectedInput) -> FormulaError:
+    token = getattr(error, "token", None)
+    if token is not None and token.type == "$END":
+        if text.count("(") > text.count(")"):
+            hint = "Close the open bracket."
+        else:
+            hint = "Write it as response ~ terms." if start == "formula" else "Write a whole condition."
+        return FormulaError(f"The {start} ends too soon.", hint=hint, text=text, position=len(text))
+    position = error.pos_in_stream or 0
+    found = str(token or text[position])
+    hint = QUOTE_NAMES if len(found) > 1 else WAYS_OUT.get(found, QUOTE_NAMES)
+    cause = f"The {start} cannot have {found!r:.40} at character {position + 1}."
+    return FormulaError(cause, hint=hint, text=text, position=position)
+
+
+def _node(parsed: Tree[Token] | Token, text: str, depth: int, limits: Limits) -> Node:
+    limits.enforce("max_formula_depth", depth, "Brackets, calls and operators are nested too deeply.")
+    if isinstance(parsed, Token):
+        return _leaf(parsed, text)
+
+    def nodes(parts: list[Tree[Token] | Token]) -> tuple[Node, ...]:
+        return tuple(_node(part, text, depth + 1, limits) for part in parts)
+
+    parts = parsed.children
+    if parsed.data not in ("brackets", "unary", "call"):
+        operands = nodes(parts[::2])
+        operators = tuple(str(operator).replace("**", "^") for operator in parts[1::2])
+        return Chain(text, operands[0].position, operands, operators)
+    first = parts[0]
+    assert isinstance(first, Token)
+    position = first.start_pos or 0
+    if parsed.data == "brackets":
+        return Brackets(text, position, nodes(parts[1:]))
+    if parsed.data == "unary":
+        return Unary(text, position, nodes(parts[1:]), str(first))
+    arguments = [part.children for part in parts if isinstance(part, Tree)]
+    keywords = tuple(str(each[0]) if len(each) == 2 else None for each in arguments)
+    return Call(text, position, nodes([each[-1] for each in arguments]), str(first), keywords)
+
+
+def _leaf(token: Token, text: str) -> Node:
+    position = token.start_pos or 0
+    if token.type == "NUMBER":
+        return Number(text, position, (), float(token.removesuffix("L")), "L" if token[-1] == "L" else "")
+    if token.type == "NAME":
+        return (Keyword if token in KEYWORDS else Name)(text, position, (), str(token))
+    content = re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), token[1:-1])
+    return (String if token.type == "STRING" else Name)(text, position, (), content)

@@ -1,0 +1,158 @@
+"""Which rows a fit uses, and in what order and groups."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bootfit.arrays import Bools, Ints
+from bootfit.errors import FitError
+from bootfit.formula.evaluate import evaluate_condition
+from bootfit.formula.model import Model
+from bootfit.formula.scope import Scope
+from bootfit.formula.tree import Node, calls
+from bootfit.formula.values import Value
+from bootfit.results import Note
+from bootfit.settings import Limits
+from bootfit.tables.collation import sort_levels
+
+
+def repeated_rows(counts: Value, name: str, limits: Limits) -> Ints:
+    """Each row as often as it occurs. One without a count stays once, to be dropped as missing."""
+    times = np.where(counts.gaps(), 1, counts.data)
+    if (bad := (times < 0) | (times != np.floor(times)) | np.isinf(times)).any():
+        cause = f"counts must be whole and not negative, but {name!r} is {times[bad][0]:g} in row {bad.argmax() + 1}."
+        raise FitError(cause, hint="For precision weights, use weights.")
+    limits.enforce("max_rows", times.sum(), f"The counts in {name!r} add up to {times.sum():,.0f} rows.")
+    return np.repeat(np.arange(len(times)), times.astype(np.int64))
+
+
+def refuse_unordered_text(order: Value, name: str) -> None:
+    """Text gives a time order if the file fixed its levels' order, or if all is shaped like 2020-Q1."""
+    if not order.coded or list(order.levels) != list(sort_levels(list(order.levels))):
+        return
+    shapes = {re.sub(r"\d", "0", level) for level in order.levels}
+    if len(shapes) > 1 or not all(shape.startswith("0000") or shape.isdigit() for shape in shapes):
+        hint = "Use numbers, dates, or labels of one shape that start with the year, such as 2020-Q1."
+        raise FitError(f"order_by names {name!r}, whose text has no clear order in time.", hint=hint)
+
+
+@dataclass
+class Timeline:
+    """The rows in time order within each cluster, for `lag`."""
+
+    size: int
+    order: Value | None
+    cluster: Value | None
+
+    def earlier_rows(self, steps: int) -> Ints:
+        earlier = np.full(self.size, -1)
+        if steps < len(self._sequence):
+            later, sooner = self._sequence[steps:], self._sequence[: len(self._sequence) - steps]
+            same = self.cluster.data[later] == self.cluster.data[sooner] if self.cluster else True
+            earlier[later] = np.where(same, sooner, -1)
+        return earlier
+
+    @cached_property
+    def _sequence(self) -> Ints:
+        keys = [key for key in (self.order, self.cluster) if key]
+        if not keys:
+            return np.arange(self.size)
+        placed = np.flatnonzero(~np.any([key.gaps() for key in keys], axis=0))
+        sequence = placed[np.lexsort([key.data[placed] for key in keys])]
+        tied = np.all([key.data[sequence[1:]] == key.data[sequence[:-1]] for key in keys], axis=0)
+        if self.order and tied.any():
+            first, second = sequence[tied.argmax() :][:2] + 1
+            hint = "Give each row of a cluster its own time; for a panel, set cluster to its unit."
+            raise FitError(
+                f"lag() needs one order, but rows {first} and {second} tie in order_by.", hint=hint
+            )
+        return sequence
+
+
+@dataclass(frozen=True)
+class Selection:
+    kept: Ints
+    dropped: int
+    notes: tuple[Note, ...]
+
+
+def select(model: Model, values: Mapping[str, Value], scope: Scope) -> Selection:
+    """Apply the subset, then drop the rows with a missing value or no weight, and put the rest in order."""
+    roles = {role: scope.values[name] for role, name in model.roles.items()}
+    wanted, lost = np.ones(len(scope.rows), dtype=bool), _Losses(scope)
+    if model.subset:
+        condition = evaluate_condition(model.subset, scope)
+        wanted = condition.data != 0
+        lost.blame(model.subset, "subset", condition.gaps())
+    for label, value in values.items():
+        lost.blame(model.variables[label], label, value.missing() & wanted)
+    for role, value in roles.items():
+        lost.add(model.roles[role], value.gaps() & wanted)
+    keep, notes = wanted & ~lost.rows, lost.notes()
+    if "weights" in roles:
+        notes += _drop_weightless(keep, roles["weights"], model.roles["weights"], scope)
+    if not keep.any():
+        cause = "No row meets the subset." if model.subset and not wanted.any() else "No row is left to fit."
+        raise FitError(cause, hint=" ".join(note.message for note in (*notes, *scope.notes.values())))
+    kept = np.flatnonzero(keep)
+    if "order_by" in roles:
+        kept = kept[np.argsort(roles["order_by"].data[kept], kind="stable")]
+    return Selection(kept, int(lost.rows.sum()), tuple(notes))
+
+
+class _Losses:
+    """The rows lost to missing values, by the column at fault."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.rows = np.zeros(len(scope.rows), dtype=bool)
+        self.causes: dict[str, Bools] = {}
+
+    def add(self, cause: str, rows: Bools) -> None:
+        if rows.any():
+            self.rows |= rows
+            self.causes[cause] = self.causes.get(cause, False) | rows
+
+    def blame(self, tree: Node, label: str, rows: Bools) -> None:
+        """Gaps that no column explains, as from `lag` or `cut`, go under the variable's own label."""
+        if not rows.any():
+            return
+        unexplained = rows
+        for column in () if calls(tree, "lag") else self.scope.columns.within(tree):
+            gaps = self.scope.values[column.name].gaps()
+            self.add(column.name, rows & gaps)
+            unexplained = unexplained & ~gaps
+        self.add(label, unexplained)
+
+    def notes(self) -> list[Note]:
+        counts = Counter({cause: int(rows.sum()) for cause, rows in self.causes.items()})
+        causes = ", ".join(f"{count:,} in {cause}" for cause, count in counts.most_common())
+        message = f"{_rows_were(int(self.rows.sum()))} dropped for missing values: {causes}."
+        return [Note(code="rows_dropped", message=message)] if counts else []
+
+
+def _drop_weightless(keep: Bools, weights: Value, name: str, scope: Scope) -> list[Note]:
+    if (bad := keep & ((weights.data < 0) | np.isinf(weights.data))).any():
+        value, row = weights.data[bad][0], scope.rows[bad.argmax()] + 1
+        raise FitError(f"weights must be finite and not negative, but {name!r} is {value:g} in row {row}.")
+    count = int((keep & (weights.data == 0)).sum())
+    keep &= weights.data != 0
+    return (
+        [Note(code="zero_weights", message=f"{_rows_were(count)} left out for a weight of 0.")]
+        if count
+        else []
+    )
+
+
+def _rows_were(count: int) -> str:
+    return "1 row was" if count == 1 else f"{count:,} rows were"
+
+
+def group_codes(groups: Value) -> Ints:
+    """Dense codes from 0, in order of first appearance."""
+    _, first, codes = np.unique(groups.data, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]

@@ -1,0 +1,188 @@
+"""The algebra of terms, as R's terms.formula has it. A term is a set of variables, held as bits."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from bootfit.errors import LimitError
+from bootfit.formula.columns import Columns
+from bootfit.formula.deparse import deparse
+from bootfit.formula.tree import Brackets, Chain, Keyword, Name, Node, Number, String, Unary, calls
+from bootfit.results import Note
+from bootfit.settings import Limits
+
+TERM_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
+RESPONSE = 1
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`variables` are in order of first mention, the response first; the rest refer to them by label."""
+
+    variables: dict[str, Node]
+    terms: tuple[tuple[str, ...], ...]
+    offsets: tuple[str, ...]
+    intercept: bool
+    notes: tuple[Note, ...]
+    dotted: frozenset[str]
+    """The columns that came from `.`."""
+
+    @property
+    def response(self) -> str:
+        return next(iter(self.variables))
+
+    @property
+    def predictors(self) -> list[str]:
+        used = {label for term in self.terms for label in term}
+        return [label for label in self.variables if label in used]
+
+
+def expand(response: Node, right: Node, columns: Columns, limits: Limits) -> Formula:
+    return _Expansion(response, right, columns, limits).formula()
+
+
+class _Expansion:
+    def __init__(self, response: Node, right: Node, columns: Columns, limits: Limits) -> None:
+        self.response, self.right, self.columns, self.limits = response, right, columns, limits
+        self.bits: dict[str, int] = {}
+        self.variables: list[Node] = []
+        self.intercept = True
+        self.notes: dict[str, Note] = {}
+        self.dot: list[int] | None = None
+        self.dotted: list[str] = []
+        # Many products that each stay under the limit must not add up to minutes.
+        self.steps_left = 2 * limits.max_terms**2 + 100_000
+        self._variable(response)
+
+    def formula(self) -> Formula:
+        terms = sorted(self._terms(self.right, adding=True), key=int.bit_count)
+        labels = [deparse(node) for node in self.variables]
+        offsets = self._offsets(terms)
+        kept = [term for term in terms if term not in offsets]
+        if not self.intercept and not set(kept) - {RESPONSE}:
+            raise self.right.error("The model has no term and no intercept.", "For a mean, write y ~ 1.")
+        return Formula(
+            variables=dict(zip(labels, self.variables, strict=True)),
+            terms=tuple(tuple(labels[index] for index in _members(term)) for term in kept),
+            offsets=tuple(labels[_members(term)[0]] for term in offsets),
+            intercept=self.intercept,
+            notes=tuple(self.notes.values()),
+            dotted=frozenset(self.dotted),
+        )
+
+    def _offsets(self, terms: list[int]) -> list[int]:
+        offsets = []
+        for index, node in enumerate(self.variables):
+            for call in calls(node, "offset"):
+                if call is not node or not index or [t for t in terms if t >> index & 1] != [1 << index]:
+                    raise call.error("An offset can only be added to the right side, as a term of its own.")
+                offsets.append(1 << index)
+        return offsets
+
+    def _variable(self, node: Node) -> int:
+        key = deparse(node, lambda name: (self.columns.named(name) or name).name)
+        if key not in self.bits:
+            self.bits[key] = 1 << len(self.variables)
+            self.variables.append(node)
+        return self.bits[key]
+
+    def _terms(self, node: Node, adding: bool) -> list[int]:
+        match node:
+            case Number(value=0 | 1):
+                self.intercept = adding == bool(node.value)
+                return []
+            case Number() | String() | Keyword():
+                hint = "Put arithmetic inside I(), and a column's name in backticks."
+                raise node.error(f"{deparse(node):.80} is not a term.", hint)
+            case Name(name="."):
+                return self._other_columns(node)
+            case Brackets() | Unary(operator="+"):
+                return self._terms(node.children[0], adding)
+            case Unary(operator="-"):
+                self._terms(node.children[0], not adding)
+                return []
+            case Chain(operators=("^",)):
+                return self._power(node, adding)
+            case Chain() if "|" in node.operators:
+                hint = "Random effects are not fitted: set cluster, or add factor(g). For 'or', use I(a | b)."
+                raise node.error("A term cannot hold a bare |.", hint)
+            case Chain() if node.operators[-1] in TERM_OPERATORS:
+                return self._chain(node, adding)
+        return [self._variable(node)]
+
+    def _other_columns(self, dot: Node) -> list[int]:
+        if self.dot is None:
+            taken = {column.name for column in self.columns.within(self.response)}
+            names = [node for node in self.right.walk() if isinstance(node, Name)]
+            spelt = {
+                c.name: node.name
+                for node in reversed(names)
+                if node.name != "." and (c := self.columns.named(node))
+            }
+            self.dotted = [n for n, c in self.columns.exact.items() if n not in taken and not c.row_names]
+            self.dot = [
+                self._variable(Name(dot.source, dot.position, (), spelt.get(n, n))) for n in self.dotted
+            ]
+        return self.dot
+
+    def _chain(self, node: Chain, adding: bool) -> list[int]:
+        if not set(node.operators) <= set(TERM_OPERATORS):
+            raise node.error("This mixes arithmetic with terms.", "Put the arithmetic inside I().")
+        left = self._terms(node.children[0], adding)
+        for operator, operand in zip(node.operators, node.children[1:], strict=True):
+            right = self._terms(operand, adding != (operator == "-"))
+            if operator not in "+-" and not (left and right):
+                cause = f"Each side of {operator} needs a term."
+                raise (operand if left else node).error(cause, "Put arithmetic inside I().")
+            left = self._combine(operator, left, right)
+        return left
+
+    def _combine(self, operator: str, left: list[int], right: list[int]) -> list[int]:
+        match operator:
+            case "+":
+                return self._union([left, right])
+            case "-":
+                removed = set(right)
+                return self._union([[term for term in left if term not in removed]])
+            case ":":
+                return self._union([a | b for b in right] for a in left)
+            case "*":
+                return self._union([left, right, self._combine(":", left, right)])
+            case "/":
+                return self._union([left, self._combine(":", [reduce(or_, left)], right)])
+        return self._combine(":", left, [reduce(or_, right)])
+
+    def _power(self, node: Chain, adding: bool) -> list[int]:
+        base, exponent = node.children
+        if not (isinstance(exponent, Number) and exponent.value >= 1 and exponent.value.is_integer()):
+            raise exponent.error("A power of terms needs a whole number.", "Put arithmetic inside I().")
+        terms = crossed = self._terms(base, adding)
+        if len(terms) == 1:
+            text = deparse(node)
+            message = f"In a formula {text} is just {deparse(base)}. For the power, write I({text})."
+            self.notes[text] = Note(code="power_of_term", message=message)
+        for _ in range(int(exponent.value) - 1):
+            previous, crossed = crossed, self._combine(":", terms, crossed)
+            if crossed == previous:
+                break
+        return crossed
+
+    def _union(self, groups: Iterable[list[int]]) -> list[int]:
+        terms: dict[int, None] = {}
+        for group in groups:
+            terms.update(dict.fromkeys(group))
+            self.steps_left -= len(group)
+            if len(terms) > self.limits.max_terms or self.steps_left < 0:
+                raise LimitError.past(
+                    "The formula expands to too many terms.", "max_terms", self.limits.max_terms
+                )
+        return list(terms)
+
+
+def _members(term: int) -> list[int]:
+    members = []
+    while term:
+        members.append((term & -term).bit_length() - 1)
+        term &= term - 1
+    return members

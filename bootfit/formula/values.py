@@ -1,0 +1,126 @@
+"""What an expression evaluates to."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import reduce
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bootfit.arrays import Bools, Floats, Ints
+from bootfit.formula.tree import Node
+
+Kind = Literal["number", "boolean", "date", "text", "factor", "matrix"]
+KIND_NAMES = {
+    "number": "a number",
+    "boolean": "TRUE or FALSE",
+    "date": "a date",
+    "text": "text",
+    "factor": "a factor",
+    "matrix": "a basis of several columns",
+}
+EPOCH = date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Value:
+    """Text and factors are codes into `levels`, with -1 for missing; the rest are floats, with NaN."""
+
+    kind: Kind
+    data: NDArray[Any]
+    levels: tuple[str, ...] = ()
+    constant: bool = False
+    """The entries are not rows: a literal, a summary or a `c(...)`."""
+    undefined: Bools | None = None
+    """Where a gap comes from arithmetic, such as log(-1), and not from a missing value."""
+    any_case: bool = False
+    """The reader merged this text's spellings, so a label matches in any case."""
+
+    @classmethod
+    def scalar(cls, kind: Kind, value: float) -> Self:
+        return cls(kind, np.array([value], dtype=np.float64), constant=True)
+
+    @property
+    def coded(self) -> bool:
+        return self.kind in ("text", "factor")
+
+    @property
+    def is_na(self) -> bool:
+        """A bare NA, which may stand among values of any kind."""
+        return self.kind == "boolean" and self.constant and bool(self.gaps().all())
+
+    def gaps(self) -> Bools:
+        if self.coded:
+            return self.data < 0
+        gaps: Bools = np.isnan(self.data[:, 0] if self.kind == "matrix" else self.data)
+        return gaps
+
+    def missing(self) -> Bools:
+        return self.gaps() if self.undefined is None else self.gaps() & ~self.undefined
+
+    def unusable(self) -> Bools:
+        if self.coded:
+            return self.gaps()
+        finite = np.isfinite(self.data)
+        return np.asarray(~(finite.all(axis=1) if self.kind == "matrix" else finite))
+
+    def take(self, rows: Ints | slice) -> Self:
+        undefined = None if self.undefined is None else self.undefined[rows]
+        return replace(self, data=self.data[rows], undefined=undefined)
+
+    def codes_in(self, levels: Sequence[str]) -> Ints:
+        """The entries as codes into other levels, with -1 where those lack the label."""
+        index = {level: code for code, level in enumerate(levels)}
+        return recode(self.data, (index.get(level, -1) for level in self.levels))
+
+    def without_unused_levels(self) -> Self:
+        used = np.zeros(len(self.levels) + 1, dtype=bool)
+        used[self.data] = True
+        if used[:-1].all():
+            return self
+        levels = tuple(self.levels[code] for code in np.flatnonzero(used[:-1]))
+        return replace(self, data=self.codes_in(levels), levels=levels)
+
+    def spelling_of(self, label: str) -> str:
+        if not self.any_case or label in self.levels:
+            return label
+        return next((level for level in self.levels if level.casefold() == label.casefold()), label)
+
+
+def recode(codes: Ints, new_codes: Iterable[int]) -> Ints:
+    return np.array([*new_codes, -1], dtype=np.int32)[codes]
+
+
+def derived(kind: Kind, data: NDArray[Any], *operands: Value, levels: Iterable[str] = ()) -> Value:
+    """A result, whose gaps count as missing only where an operand is missing."""
+    result = Value(kind, data, tuple(levels), all(operand.constant for operand in operands))
+    gaps = result.gaps()
+    if not gaps.any():
+        return result
+    undefined = reduce(lambda rest, operand: rest & ~operand.missing(), operands, gaps)
+    return replace(result, undefined=undefined) if undefined.any() else result
+
+
+def numbers(value: Value, node: Node, user: str) -> Floats:
+    if value.kind not in ("number", "boolean"):
+        hint = "as.numeric() gives its days since 1970." if value.kind == "date" else ""
+        raise node.error(f"{user} needs a number, but was given {KIND_NAMES[value.kind]}.", hint)
+    return value.data
+
+
+def refuse_recycling(node: Node, *operands: Value) -> None:
+    lengths = {len(each.data) if each.constant else None for each in operands} - {1}
+    if len(lengths) > 1:
+        hint = "To test for any of several values, write x %in% c(...)."
+        raise node.error("A list of values cannot be paired with something of another length.", hint)
+
+
+def days_since_epoch(text: str) -> float:
+    return float((date.fromisoformat(text) - EPOCH).days)
+
+
+def date_label(days: float) -> str:
+    moment = np.datetime64(round(days * 86_400), "s")
+    return str(moment).replace("T", " ").removesuffix(" 00:00:00")
