@@ -10,6 +10,7 @@ from bootfit.arrays import Arrays
 from bootfit.settings import Settings
 from bootfit.spec import Spec
 from bootfit.stats import steps
+from bootfit.stats.blas import one_thread
 from bootfit.stats.stages import REPLICATES, Plan, Summary
 from bootfit.tables import Table
 
@@ -25,6 +26,7 @@ class Finished:
     chunks: dict[str, list[Arrays]]
 
 
+@one_thread
 def run_job(spec: Spec, table: Table, settings: Settings, progress: Progress = lambda *_: None) -> Finished:
     study = steps.prepare(steps.check(spec, table.profile, settings), table, settings)
     chunks: dict[str, list[Arrays]] = defaultdict(list)

@@ -108,7 +108,7 @@ def row_slices(rows: int, width: int) -> Iterator[slice]:
 def _triangle(x: Floats) -> Floats:
     triangle = x[:0]
     for rows in row_slices(*x.shape):
-        triangle = np.linalg.qr(np.vstack([triangle, x[rows]]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, x[rows]]), mode="r"))
     return triangle
 
 

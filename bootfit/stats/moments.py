@@ -63,7 +63,7 @@ class Cells:
         unit = unit if units.bounds is None else np.repeat(unit, np.diff(units.bounds))
         count, rows = level.max() + 1, level >= 0
         cells, cell = np.unique(unit[rows] * count + level[rows], return_inverse=True)
-        totals = np.column_stack([np.bincount(cell, product[rows]) for product in products])
+        totals = np.column_stack([np.bincount(cell, product[rows]) for product in products]).astype(float)
         return cls(np.searchsorted(cells // count, np.arange(units.count + 1)), cells % count, totals)
 
 

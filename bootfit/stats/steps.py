@@ -83,8 +83,8 @@ def replay(study: Study, k: int) -> Resample:
     )
 
 
-@one_thread
 def warm_up() -> None:
-    """Compile or load the kernel, so that the first job does not wait for it."""
+    """Make this process a worker: BLAS on one thread for good, and the kernel loaded before the first job."""
+    one_thread.__enter__()
     fit = fit_linear(Sample(np.vander(np.arange(8.0), 2), np.arange(8.0) % 3))
     Pairs(fit).replicates(stream_key(0, REPLICATES), range(1), fit.targets(np.eye(2)))

@@ -1,0 +1,14 @@
+"""`python -m benchmarks [NAME...]` prints a table of ratios. Run it on an idle machine."""
+
+import importlib
+import sys
+
+from bootfit.stats.blas import one_thread
+
+NAMES = ("kernel", "whole_job", "memory", "upload")
+
+print("| what | ratio | target | measured |\n|---|---:|---|---|")
+with one_thread:
+    for name in sys.argv[1:] or NAMES:
+        for row in importlib.import_module(f"benchmarks.{name}").measure():
+            print(row, flush=True)
