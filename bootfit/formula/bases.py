@@ -9,14 +9,14 @@ from bootfit.formula import arithmetic
 from bootfit.formula.scope import Arguments
 from bootfit.formula.values import Value, derived
 
+HIGHEST_SPLINE_DEGREE = 20  # The work for each row grows with its square.
+
 
 def _basis(call: Arguments, columns: Floats) -> Value:
     columns[call.column().gaps()] = np.nan
-    return (
-        derived("matrix", columns, call.column())
-        if columns.shape[1] > 1
-        else derived("number", columns[:, 0], call.column())
-    )
+    if columns.shape[1] == 1:
+        return derived("number", columns[:, 0], call.column())
+    return derived("matrix", columns, call.column())
 
 
 def scale(call: Arguments) -> Value:
@@ -89,6 +89,8 @@ def _recurrence(call: Arguments, degree: int) -> tuple[float, list[tuple[float, 
 def bs(call: Arguments) -> Value:
     x, degree, first = call.measurements(), call.whole("degree", 3, 1), 1 - call.flag("intercept", False)
     inner = _count_knots(call, degree + 1 - first)
+    if degree > HIGHEST_SPLINE_DEGREE:
+        raise call.wrong("degree", f"at most {HIGHEST_SPLINE_DEGREE}")
     if call.checking:
         return _basis(call, np.empty((0, inner + degree + 1 - first)))
     knots = call.learn(lambda: _knots(call, inner, degree))

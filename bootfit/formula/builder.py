@@ -1,6 +1,7 @@
 """A spec and a table to a design: evaluate on every row, choose the rows, then code the terms."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
@@ -20,7 +21,7 @@ from bootfit.formula.values import Value
 from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import Spec
-from bootfit.tables.table import Table
+from bootfit.tables.table import Column, Table
 
 
 def build(spec: Spec, table: Table, limits: Limits) -> Design:
@@ -55,7 +56,7 @@ def build(spec: Spec, table: Table, limits: Limits) -> Design:
         names=tuple(["(Intercept)"] * formula.intercept + names),
         terms=terms,
         variables=variables,
-        notes=(*selection.notes, *formula.notes, *scope.notes.values(), *_notes(model, event)),
+        notes=(*selection.notes, *formula.notes, *scope.notes.values(), *_notes(model, event, names)),
         encoder=_encoder(model, [*variables, *formula.offsets], scope, kept),
     )
 
@@ -71,11 +72,19 @@ def condition(text: str, table: Table, limits: Limits) -> Bools:
 
 
 def _values(table: Table, names: Iterable[str]) -> dict[str, Value]:
-    columns = {name: table.columns[name] for name in names}
-    return {
-        name: Value(each.profile.type, each.values, each.levels, any_case=bool(each.profile.notes))
-        for name, each in columns.items()
-    }
+    return {name: _value(table.columns[name]) for name in names}
+
+
+def _value(column: Column) -> Value:
+    kind, data = column.profile.type, column.values
+    merged = any(note.code == "case-merged" for note in column.profile.notes)
+    integer = kind == "number" and _all_integers(data[:100]) and _all_integers(data)
+    return Value(kind, data, column.levels, any_case=merged, integer=integer)
+
+
+def _all_integers(data: Floats) -> bool:
+    """Whether R's read.csv would give integers."""
+    return not ((np.abs(data) >= 2**31) | (np.floor(data) < data)).any()
 
 
 def _scope(model: Model, table: Table, limits: Limits) -> Scope:
@@ -146,8 +155,11 @@ def _encoder(model: Model, labels: list[str], scope: Scope, kept: Ints | slice) 
     return Encoder(model.formula, model.columns, inputs, scope.learnt, scope.limits)
 
 
-def _notes(model: Model, event: str | None) -> Iterator[Note]:
+def _notes(model: Model, event: str | None, names: list[str]) -> Iterator[Note]:
     formula = model.formula
+    for name in (name for name, count in Counter(names).items() if count > 1):
+        message = f"Several coefficients are named {name}, as in R. Rename a column to tell them apart."
+        yield Note(code="repeated_name", message=message)
     if event is not None:
         yield Note(code="event", message=f"The event modelled is that {formula.response} is {event}.")
     if not formula.intercept:

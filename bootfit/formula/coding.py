@@ -40,7 +40,7 @@ def width(variable: Value) -> int:
 def lay_out(
     formula: Formula, widths: Mapping[str, int], factors: set[str], limits: Limits
 ) -> tuple[Term, ...]:
-    """A factor takes contrasts where the rest of its term lies within an earlier term, else all its levels."""
+    """A factor takes contrasts if the rest of its term lies within an earlier term, else all its levels."""
     terms: list[Term] = []
     holders: dict[str, set[int]] = {label: set() for label in widths}
     start, has_constant = int(formula.intercept), formula.intercept

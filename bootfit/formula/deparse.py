@@ -25,9 +25,7 @@ def deparse(node: Node, rename: Callable[[Name], str] = lambda node: node.name) 
             name = rename(node)
             return name if name == make_name(name) else _quote(name, "`")
         case Number():
-            return (
-                f"{node.value:.0f}L" if node.suffix and node.value.is_integer() else number_label(node.value)
-            )
+            return number_label(node.value, node.integer)
         case Keyword():
             return node.word
         case String():
@@ -52,8 +50,10 @@ def make_name(heading: str) -> str:
     return f"{name}." if name in RESERVED else name
 
 
-def number_label(value: float) -> str:
-    """15 significant digits, in scientific notation only where that is shorter."""
+def number_label(value: float, integer: bool = False) -> str:
+    """15 significant digits, in scientific notation only where that is shorter, and never for an integer."""
+    if integer and value.is_integer():
+        return str(int(value))
     if math.isinf(value):
         return "Inf" if value > 0 else "-Inf"
     mantissa, exponent = f"{value + 0.0:.14e}".split("e")

@@ -45,7 +45,7 @@ def _evaluate(node: Node, scope: Scope) -> Value:
             column = scope.columns.named(node)
             return scope.values[column.name] if column else CONSTANTS[node.name]
         case Number():
-            return Value.scalar("number", node.value)
+            return Value("number", np.array([node.value]), constant=True, integer=node.integer)
         case Keyword():
             return CONSTANTS[node.word]
         case String():

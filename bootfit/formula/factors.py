@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from bootfit.formula.deparse import deparse, number_label
 from bootfit.formula.scope import Arguments
 from bootfit.formula.values import Value, date_label, recode
 
-LABELS: dict[str, Callable[[float], str]] = {
-    "number": number_label,
-    "boolean": lambda value: "TRUE" if value else "FALSE",
-    "date": date_label,
-}
+
+def label_of(entry: float, value: Value) -> str:
+    if value.kind == "boolean":
+        return "TRUE" if entry else "FALSE"
+    return date_label(entry) if value.kind == "date" else number_label(entry, value.integer)
 
 
 def as_labels(value: Value, bound: Callable[[int], None] = lambda count: None) -> Value:
@@ -27,7 +28,7 @@ def as_labels(value: Value, bound: Callable[[int], None] = lambda count: None) -
     bound(len(distinct))
     codes = np.searchsorted(distinct, value.data)
     codes[gaps] = -1
-    return _relabelled(replace(value, data=codes), [LABELS[value.kind](each) for each in distinct.tolist()])
+    return _relabelled(replace(value, data=codes), [label_of(each, value) for each in distinct.tolist()])
 
 
 def _relabelled(value: Value, labels: Sequence[str]) -> Value:
@@ -71,7 +72,7 @@ def _labelled(call: Arguments, x: Value) -> Value:
         labels = [f"{labels[0]}{number + 1}" for number in range(len(x.levels))]
     if len(labels) != len(x.levels):
         raise call.failure(f"has {len(x.levels)} levels but {len(labels)} labels.")
-    return replace(_relabelled(x, labels), any_case=False)
+    return replace(_relabelled(x, labels), any_case=False, integer=False)
 
 
 def refuse_unseen(value: Value, levels: Sequence[str], label: str) -> None:
@@ -151,7 +152,7 @@ def _intervals(breaks: Floats, least_digits: int, right: bool, closed: bool) -> 
             break
     else:
         return tuple(f"Range_{number}" for number in range(1, len(breaks)))
-    labels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in zip(ends, ends[1:], strict=False)]
+    labels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(ends)]
     if closed:
         edge = 0 if right else -1
         labels[edge] = f"[{labels[edge][1:-1]}]"

@@ -13,7 +13,7 @@ from bootfit.formula.coding import Term, as_variable, model_matrix
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse, number_label
 from bootfit.formula.evaluate import evaluate
-from bootfit.formula.factors import LABELS, refuse_unseen
+from bootfit.formula.factors import label_of, refuse_unseen
 from bootfit.formula.functions import SUMMARIES
 from bootfit.formula.scope import Scope
 from bootfit.formula.terms import Formula
@@ -51,7 +51,7 @@ class Input:
     def read(self, name: str, cells: Sequence[Cell]) -> Value:
         parsed = [self._cell(name, cell, number) for number, cell in enumerate(cells, 1)]
         if not self.like.coded:
-            return Value(self.like.kind, np.array(parsed, dtype=np.float64))
+            return replace(self.like, data=np.array(parsed, dtype=np.float64), undefined=None)
         labels = dict.fromkeys([*self.like.levels, *(label for label in parsed if label is not None)])
         codes = {label: code for code, label in enumerate(labels)}
         data = np.array([codes.get(label, -1) for label in parsed], dtype=np.int32)
@@ -69,7 +69,7 @@ class Input:
                 case "text" | "factor", str():
                     return self.like.spelling_of(cell.strip())
                 case "factor", int() | float():
-                    return number_label(cell)
+                    return number_label(float(cell), self.like.integer)
         except (ValueError, OverflowError):
             pass
         needed = 'a date such as "2020-12-31"' if self.like.kind == "date" else KIND_NAMES[self.like.kind]
@@ -81,7 +81,7 @@ class Input:
         else:
             beyond, fitted = (value.data < self.low) | (value.data > self.high), ""
         if beyond.any():
-            fitted = fitted or f"range, {LABELS[value.kind](self.low)} to {LABELS[value.kind](self.high)}"
+            fitted = fitted or f"range, {label_of(self.low, value)} to {label_of(self.high, value)}"
             rows = ", ".join(str(row + 1) for row in np.flatnonzero(beyond)[:10])
             more = " and more" if beyond.sum() > 10 else ""
             message = f"In new row {rows}{more}, {name} lies outside the fitted rows' {fitted}."

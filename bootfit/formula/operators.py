@@ -67,7 +67,8 @@ def binary(operator: str, left: Value, right: Value, node: Node, scope: Scope) -
         return derived(kind, ARITHMETIC[operator](left.data, right.data), left, right)
     a, b = numbers(left, node, operator), numbers(right, node, operator)
     if operator in ARITHMETIC:
-        return derived("number", ARITHMETIC[operator](a, b), left, right)
+        result = derived("number", ARITHMETIC[operator](a, b), left, right)
+        return replace(result, integer=left.integer and right.integer and operator not in ("/", "^"))
     # One operand can settle the answer though the other is missing: NA & FALSE is FALSE.
     settled = (a == 0) | (b == 0) if operator == "&" else (np.abs(a) > 0) | (np.abs(b) > 0)
     otherwise = np.where(np.isnan(a) | np.isnan(b), np.nan, operator == "&")
@@ -126,9 +127,8 @@ def _converted(value: Value, other: Value, node: Node) -> Value:
         except ValueError:
             raise node.error('A date to compare with must be written like "2020-12-31".') from None
         return Value("date", days[value.data], constant=True)
-    if value.kind == "text":
-        return replace(value, levels=tuple(map(other.spelling_of, value.levels)))
-    return as_labels(value) if other.kind == "factor" else value
+    value = as_labels(value) if other.kind == "factor" else value
+    return replace(value, levels=tuple(map(other.spelling_of, value.levels))) if other.coded else value
 
 
 def _note_absent_labels(column: Value, labels: Value, node: Node, scope: Scope) -> None:

@@ -126,7 +126,7 @@ def _node(parsed: Tree[Token] | Token, text: str, depth: int, limits: Limits) ->
 def _leaf(token: Token, text: str) -> Node:
     position = token.start_pos or 0
     if token.type == "NUMBER":
-        return Number(text, position, (), float(token.removesuffix("L")), "L" if token[-1] == "L" else "")
+        return Number(text, position, (), float(token.removesuffix("L")), token.endswith("L"))
     if token.type == "NAME":
         return (Keyword if token in KEYWORDS else Name)(text, position, (), str(token))
     content = re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), token[1:-1])

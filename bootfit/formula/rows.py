@@ -24,7 +24,8 @@ def repeated_rows(counts: Value, name: str, limits: Limits) -> Ints:
     """Each row as often as it occurs. One without a count stays once, to be dropped as missing."""
     times = np.where(counts.gaps(), 1, counts.data)
     if (bad := (times < 0) | (times != np.floor(times)) | np.isinf(times)).any():
-        cause = f"counts must be whole and not negative, but {name!r} is {times[bad][0]:g} in row {bad.argmax() + 1}."
+        found = f"{name!r} is {times[bad][0]:g} in row {bad.argmax() + 1}"
+        cause = f"counts must be whole and not negative, but {found}."
         raise FitError(cause, hint="For precision weights, use weights.")
     limits.enforce("max_rows", times.sum(), f"The counts in {name!r} add up to {times.sum():,.0f} rows.")
     return np.repeat(np.arange(len(times)), times.astype(np.int64))

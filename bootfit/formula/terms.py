@@ -132,7 +132,7 @@ class _Expansion:
         left = self._terms(node.children[0], adding)
         for operator, operand in zip(node.operators, node.children[1:], strict=True):
             right = self._terms(operand, adding != (operator == "-"))
-            if operator not in "+-" and not (left and right):
+            if operator not in "+-" and (not left or (not right and isinstance(operand, Number | Unary))):
                 cause = f"Each side of {operator} needs a term."
                 raise (operand if left else node).error(cause, "Put arithmetic inside I().")
             left = self._combine(operator, left, right)
@@ -151,7 +151,7 @@ class _Expansion:
                 return self._union([left, right, self._combine(":", left, right)])
             case "/":
                 return self._union([left, self._combine(":", [reduce(or_, left)], right)])
-        return self._combine(":", left, [reduce(or_, right)])
+        return self._combine(":", left, [reduce(or_, right, 0)])
 
     def _power(self, node: Chain, adding: bool) -> list[int]:
         base, exponent = node.children

@@ -29,7 +29,7 @@ class Name(Node):
 @dataclass(frozen=True, eq=False)
 class Number(Node):
     value: float
-    suffix: str = ""
+    integer: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,9 @@
 """What an expression evaluates to."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import datetime, timedelta
 from functools import reduce
 from typing import Any, Literal, Self
 
@@ -21,7 +22,7 @@ KIND_NAMES = {
     "factor": "a factor",
     "matrix": "a basis of several columns",
 }
-EPOCH = date(1970, 1, 1)
+EPOCH = datetime(1970, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Value:
     """Where a gap comes from arithmetic, such as log(-1), and not from a missing value."""
     any_case: bool = False
     """The reader merged this text's spellings, so a label matches in any case."""
+    integer: bool = False
+    """R would hold these numbers as integers, and so label 100000 in full, not as 1e+05."""
 
     @classmethod
     def scalar(cls, kind: Kind, value: float) -> Self:
@@ -84,6 +87,8 @@ class Value:
         return replace(self, data=self.codes_in(levels), levels=levels)
 
     def spelling_of(self, label: str) -> str:
+        if self.integer and re.fullmatch(r"-?\d(\.\d+)?e\+0\d", label):
+            return f"{float(label):.0f}"
         if not self.any_case or label in self.levels:
             return label
         return next((level for level in self.levels if level.casefold() == label.casefold()), label)
@@ -93,9 +98,9 @@ def recode(codes: Ints, new_codes: Iterable[int]) -> Ints:
     return np.array([*new_codes, -1], dtype=np.int32)[codes]
 
 
-def derived(kind: Kind, data: NDArray[Any], *operands: Value, levels: Iterable[str] = ()) -> Value:
+def derived(kind: Kind, data: NDArray[Any], *operands: Value) -> Value:
     """A result, whose gaps count as missing only where an operand is missing."""
-    result = Value(kind, data, tuple(levels), all(operand.constant for operand in operands))
+    result = Value(kind, data, constant=all(operand.constant for operand in operands))
     gaps = result.gaps()
     if not gaps.any():
         return result
@@ -118,7 +123,7 @@ def refuse_recycling(node: Node, *operands: Value) -> None:
 
 
 def days_since_epoch(text: str) -> float:
-    return float((date.fromisoformat(text) - EPOCH).days)
+    return (datetime.fromisoformat(text).replace(tzinfo=None) - EPOCH) / timedelta(days=1)
 
 
 def date_label(days: float) -> str:
