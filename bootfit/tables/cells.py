@@ -11,6 +11,8 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.results import Note
 from bootfit.tables.table import ColumnType
 
+AS_LABELS = "or name the column in the option 'text' to keep it as labels."
+
 
 @dataclass(frozen=True)
 class Typed:
@@ -40,6 +42,21 @@ class Cells:
         """Name the first row that holds one of the chosen spellings."""
         row = int(chosen[self.codes].argmax())
         return f"{self.spellings[int(self.codes[row])].as_py()!r:.80} in row {row + 1:,}"
+
+    def mostly(self, chosen: Bools, present: Bools) -> bool:
+        """Whether the chosen spellings make the column, by rows or by variety, and the rest are strays."""
+        rest = present & ~chosen
+        by_rows = self.counts[chosen].sum() >= self.counts[rest].sum()
+        return bool(chosen.any() and (by_rows or chosen.sum() > 2 * rest.sum()))
+
+    def with_strays(self, present: Bools, stray: Bools, kind: str) -> Typed:
+        others = int(self.counts[stray].sum()) - 1
+        more = f", and {others:,} more like it" if others else ""
+        problem = (
+            f"The column {self.name!r} holds {kind}, but also {self.first(stray)}{more}. "
+            f"Correct the file, list the value in the option 'missing', {AS_LABELS}"
+        )
+        return self.as_text(~present, problem)
 
     def spread(self, kind: ColumnType, values: Floats, notes: tuple[Note, ...] = ()) -> Typed:
         return Typed(kind, pa.array(values[self.codes]), notes=notes)

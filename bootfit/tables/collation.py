@@ -1,6 +1,6 @@
 """The order of a factor's levels: R's, in an English locale.
 
-R collates with ICU, which compares base letters first, then accents, then case (Unicode Technical Standard 10).
+R collates with ICU: base letters first, then accents, then case (Unicode Technical Standard 10).
 """
 
 import re

@@ -56,7 +56,7 @@ def _month(fields: pa.StructArray) -> Floats:
     named = pc.index_in(fields.field("month"), pa.array(list(_MONTH_NUMBERS)))
     if named.null_count:
         return _number(fields, "month")
-    return np.array(list(_MONTH_NUMBERS.values()), float)[np.asarray(named, int)]
+    return np.asarray(pa.array(list(_MONTH_NUMBERS.values())).take(named), float)
 
 
 def _days(fields: pa.StructArray) -> Floats:

@@ -31,7 +31,7 @@ def keep_type(heading: Heading, values: pa.ChunkedArray) -> Typed:
     if pa.types.is_time(kind):
         return _text(values.cast(pa.string()), [])
     problem = (
-        f"The column {heading.name!r} has the type {str(kind):.80}, which a model cannot use. "
+        f"The column {heading.name!r} has the type {kind!s:.80}, which a model cannot use. "
         "Convert it to numbers, booleans, dates or text."
     )
     return Typed("text", pa.nulls(len(values), pa.string()).dictionary_encode(), problem)

@@ -83,7 +83,7 @@ def _ragged(row: list[str], place: str, dialect: Dialect) -> TableError:
     cells = "1 cell" if len(row) == 1 else f"{len(row):,} cells"
     return TableError(
         f"{place} has {cells} where the header has {len(dialect.columns):,}: {shown!r:.120}.",
-        hint="Correct or delete the row, quote a cell that holds the delimiter, or set the option 'delimiter'.",
+        hint="Correct the row, quote any cell that holds the delimiter, or set the option 'delimiter'.",
     )
 
 

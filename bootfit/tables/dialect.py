@@ -59,7 +59,8 @@ class Dialect:
     def fit(self) -> float:
         """The share of rows that are as wide as the header. Spaces also occur within cells, so count less."""
         width = len(self.columns)
-        if width < 2:
+        is_prose = self.delimiter == " " and not any(is_number(cell) for row in self.body for cell in row)
+        if width < 2 or is_prose:
             return -1
         share = sum(len(row) == width for row in self.body) / len(self.body) if self.body else 1
         return share - 0.5 if self.delimiter == " " else share

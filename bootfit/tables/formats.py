@@ -55,7 +55,7 @@ def open_grid(source: BinaryIO, options: ReadOptions, limits: Limits, files: Exi
 
 
 def temporary(files: ExitStack) -> BinaryIO:
-    return cast(BinaryIO, files.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+    return cast(BinaryIO, files.enter_context(tempfile.TemporaryFile()))
 
 
 def _start(source: BinaryIO) -> bytes:

@@ -64,10 +64,10 @@ def _after_details(rows: Sequence[Row], first: int, usual: int) -> int:
 
 def read_header(header: Row, body: Sequence[Row]) -> list[Heading]:
     names = [unicodedata.normalize("NFC", " ".join(cell.strip(PADDING).splitlines())) for cell in header]
-    if any(re.search(r"[\0-\x08]", name) for name in names):
+    if any(re.search(r"[\x01-\x08]|\x00[^\x00\s]", cell) for cell in header):
         raise TableError(
             "The file is not a table in a known format: its first row holds control characters.",
-            hint="Save it as CSV; for UTF-16 with no byte-order mark, set the option 'encoding' to utf-16-le.",
+            hint="Save it as CSV. For UTF-16 with no byte-order mark, set 'encoding' to utf-16-le.",
         )
     if _is_data(names, body):
         raise TableError(
@@ -79,12 +79,13 @@ def read_header(header: Row, body: Sequence[Row]) -> list[Heading]:
 
 def _is_data(names: Row, body: Sequence[Row]) -> bool:
     numbers = [name for name in names if is_number(name)]
-    if not numbers or (numbers != names and all(map(_YEAR.fullmatch, numbers))):
+    are_years = len(set(numbers)) > 1 and all(map(_YEAR.fullmatch, numbers))
+    if not numbers or (are_years and numbers != names):
         return False
     over_numbers = {
         name for row in body[:20] for name, cell in zip(names, row, strict=False) if is_number(cell)
     }
-    return all(not name or _is_value(name) for name in over_numbers)
+    return bool(over_numbers) and all(not name or _is_value(name) for name in over_numbers)
 
 
 def name_columns(headings: Sequence[Heading]) -> list[Heading]:

@@ -71,7 +71,7 @@ def note_near_twins(name: str, column: Typed) -> Typed:
     keys = pc.replace_substring_regex(pc.utf8_rtrim(labels, ".,;"), r"\s+", " ")
     for group in _alike(labels, keys):
         first, second, *_ = group.values()
-        message = f"In {name!r}, {first!r:.80} and {second!r:.80} are separate levels. If they are one, correct the file."
+        message = f"In {name!r}, {first!r:.80} and {second!r:.80} are separate levels, though alike."
         return replace(column, notes=(*column.notes, Note(code="similar-levels", message=message)))
     return column
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,8 +12,8 @@ from bootfit.tables.cells import flags, matches, to_floats
 _UNIT = r"(?:(?:US|[ACR])?\p{Sc}|%|USD|EUR|GBP|CHF)"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _WRITTEN = {
-    ".": rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:,\d\d)*(?:,\d{{3}})+|(?:[ ']\d{{3}})+))(?:\.\d*)?|\.\d+){_EXPONENT}",
-    ",": rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:\.\d{{3}})+|(?:[ ']\d{{3}})+))(?:,\d+)?|,\d+){_EXPONENT}",
+    ".": r"(?:(?:\d+|[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:[ ']\d{3})+))(?:\.\d*)?|\.\d+)" + _EXPONENT,
+    ",": r"(?:(?:\d+|[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[ ']\d{3})+))(?:,\d+)?|,\d+)" + _EXPONENT,
 }
 _INFINITY = r"(?i:inf|infinity)"
 _SHAPES = [
@@ -77,16 +76,9 @@ def marks_shown(columns: Iterable[pa.Array]) -> frozenset[str]:
     """The decimal marks that columns of numbers leave in no doubt."""
     shown = set()
     for cells in columns:
-        plain = matches(cells, r"[-+$€£ ]*[\d.,]*[ %€]*|NA")
-        if np.mean(plain) > 0.9:
-            sure = plain & ~matches(cells, rf"\D*{EITHER_WAY}\D*")
-            shown |= {
-                mark
-                for mark in ".,"
-                if (
-                    sure & matches(cells, rf"\D*{_WRITTEN[mark]}\D*") & matches(cells, rf".*\d[{mark}]\d.*")
-                ).any()
-            }
+        if matches(cells, r"[-+$€£ ]*[\d.,]*[ %€]*|NA").mean() > 0.9:
+            numerals = Numerals.of(cells)
+            shown |= {mark for mark in ".," if numerals.only(mark).any()}
     return frozenset(shown)
 
 

@@ -1,8 +1,9 @@
-"""Spreadsheets: xlsx, xls and the others that calamine reads."""
+"""Spreadsheets: xlsx and xls."""
 
 import zipfile
+from collections.abc import Iterable
 from itertools import chain, islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import python_calamine as calamine
 
@@ -10,7 +11,8 @@ from bootfit.errors import TableError, did_you_mean
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.grid import Grid, batches_of, cell_text, enforce_shape, enforce_size, refuse_options, tidy
-from bootfit.tables.header import HEAD_ROWS, filled, find_header, read_header
+from bootfit.tables.header import HEAD_ROWS, find_header, read_header
+from bootfit.tables.xlsx import check_archive
 
 _CELL_BYTES = 32
 
@@ -18,28 +20,31 @@ _CELL_BYTES = 32
 def read_workbook(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
     refuse_options(options, "a workbook", "missing", "decimal", "sheet", "dates", "text")
     if zipfile.is_zipfile(source):
-        with zipfile.ZipFile(source) as archive:
-            enforce_size(sum(member.file_size for member in archive.infolist()), limits)
+        check_archive(source, limits)
     source.seek(0)
     sheet = _sheet(calamine.load_workbook(source), options.sheet)
     enforce_shape(0, sheet.width, limits)
     enforce_size(sheet.height * sheet.width * _CELL_BYTES, limits)
-    cells = sheet.iter_rows(preserve_errors=True) if sheet.height else []
-    rows = filter(filled, ([_text(cell, options.decimal) for cell in row] for row in cells))
+    cells: Iterable[list[Any]] = sheet.iter_rows(preserve_errors=True) if sheet.height else []
+    rows = (
+        [_text(cell, options.decimal) for cell in row] if row.count("") < len(row) else [] for row in cells
+    )
     head = list(islice(rows, HEAD_ROWS))
     at = find_header(head)
     body = head[at + 1 :]
-    return Grid(read_header(head[at], body), map(tidy, batches_of(chain(body, rows))))
+    return Grid(read_header(head[at], body), map(tidy, batches_of(filter(None, chain(body, rows)))))
 
 
-def _text(cell: object, decimal: str | None) -> str:
-    return cell.value if isinstance(cell, calamine.CellError) else cell_text(cell, decimal)
+def _texts(row: list[Any], decimal: str | None) -> list[str]:
+    if row.count("") == len(row):
+        return []
+    return [cell.value if isinstance(cell, calamine.CellError) else cell_text(cell, decimal) for cell in row]
 
 
 def _sheet(book: calamine.CalamineWorkbook, option: str | None) -> calamine.CalamineSheet:
     names = book.sheet_names
     if option is None:
-        return book.get_sheet_by_name(_only_sheet(book))
+        return book.get_sheet_by_name(_only_sheet(book), load_merged_cells=False)
     numbered = {str(number): name for number, name in enumerate(names, start=1)}
     name = option if option in names else numbered.get(option)
     if name is None:
@@ -47,7 +52,7 @@ def _sheet(book: calamine.CalamineWorkbook, option: str | None) -> calamine.Cala
             f"The workbook has no sheet {option!r:.80}, only {_listed(names)}.",
             hint=did_you_mean(option, names),
         )
-    return book.get_sheet_by_name(name)
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _only_sheet(book: calamine.CalamineWorkbook) -> str:
@@ -58,7 +63,7 @@ def _only_sheet(book: calamine.CalamineWorkbook) -> str:
         and sheet.typ == calamine.SheetTypeEnum.WorkSheet
     ]
     if len(names) > 1:
-        names = [name for name in names if book.get_sheet_by_name(name).height]
+        names = [name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height]
     if not names:
         raise TableError("The workbook's visible sheets are empty.", hint="Export the table again.")
     if len(names) > 1:

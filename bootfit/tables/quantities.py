@@ -1,0 +1,140 @@
+"""The typing rule for a column of numbers."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bootfit.arrays import Bools, Floats
+from bootfit.results import Note
+from bootfit.tables.cells import AS_LABELS, Cells, Typed, among, flags, matches
+from bootfit.tables.numerals import EITHER_WAY, Numerals, settle_mark
+
+_TOO_MANY_FOR_ONE_VOTE = 20
+
+
+@dataclass(frozen=True)
+class NumberRule:
+    missing: list[str]
+    decimal: str | None
+    delimiter: str | None
+    marks_shown: Callable[[], frozenset[str]]
+    """The decimal marks of the file's columns, which few columns need to ask for."""
+
+    def plain(self, text: pa.ChunkedArray) -> Typed | None:
+        """A short cut for the usual column, which gives up wherever the whole rule could differ."""
+        if self.decimal == ",":
+            return None
+        missing = pa.array(self.missing)
+        chunks = []
+        for chunk in text.chunks:
+            absent = pc.is_in(chunk, missing)
+            chunk = pc.if_else(absent, None, chunk) if absent.true_count else chunk
+            try:
+                chunk[:16].cast(pa.float64())  # A cast that fails is slow, so fail on a few cells.
+                chunks.append(np.asarray(chunk.cast(pa.float64())))
+            except pa.ArrowInvalid:
+                return None
+            if _has_leading_zeros(chunk):
+                return None
+        values = np.concatenate(chunks)
+        if (np.abs(values) >= 2**53).any():
+            return None
+        if self.decimal is None and not _shows_point(text) and self._mark_of(".") != ".":
+            return None
+        return Typed("number", pa.array(self._without_codes(values)))
+
+    def apply(self, cells: Cells, present: Bools) -> Typed | None:
+        if not present.any():
+            return cells.spread("number", np.full(len(present), np.nan))
+        numerals = Numerals.of(cells.spellings)
+        if not cells.mostly(present & (numerals.valid["."] | numerals.valid[","]), present):
+            return None
+        if (padded := present & matches(cells.spellings, r"0\d+")).any():
+            return _codes(cells, present, f"it has leading zeros, as in {cells.first(padded)}")
+        mark = self.decimal or self._mark_in(cells, numerals, present)
+        if mark is None:
+            return _doubtful_mark(cells, present, present & matches(numerals.bare, EITHER_WAY))
+        if (stray := present & ~numerals.valid[mark]).any():
+            return cells.with_strays(present, stray, "numbers" if mark == "." else "decimal-comma numbers")
+        values = np.where(present, numerals.values(mark), np.nan)
+        if _would_merge(cells, values, present):
+            return _codes(cells, present, "its whole numbers are too long to tell apart as numbers")
+        return _with_units(cells, numerals, self._without_codes(values), present)
+
+    def _mark_in(self, cells: Cells, numerals: Numerals, present: Bools) -> str | None:
+        """The decimal mark, by the column's values and then by the file. None if it stays in doubt."""
+        votes = {mark: int(cells.counts[present & numerals.only(mark)].sum()) for mark in ".,"}
+        doubts = {mark: int(cells.counts[present & numerals.either_way(mark)].sum()) for mark in ".,"}
+        if any(votes.values()):
+            mark, other = sorted(".,", key=lambda each: -votes[each])
+            # One slip of the pen must not multiply a whole column by a thousand.
+            is_slip = votes[mark] == 1 and doubts[other] >= _TOO_MANY_FOR_ONE_VOTE
+            return None if is_slip and self._mark_of(other) != mark else mark
+        written = [mark for mark in ".," if doubts[mark]]
+        if len(written) == 1:
+            return self._mark_of(written[0])
+        return None if written else "."
+
+    def _mark_of(self, written: str) -> str | None:
+        return settle_mark(written, self.delimiter, self.marks_shown())
+
+    def _without_codes(self, values: Floats) -> Floats:
+        """A missing code such as -999 also covers -999.0."""
+        for spelling in self.missing:
+            with suppress(ValueError):
+                values[values == float(spelling.replace(self.decimal or ".", "."))] = np.nan
+        return values
+
+
+def _has_leading_zeros(text: pa.Array) -> bool:
+    suspects = text.filter(pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0.")))
+    return bool((pc.max(pc.binary_length(suspects)).as_py() or 0) > 1 and matches(suspects, r"0\d+").any())
+
+
+def _shows_point(text: pa.ChunkedArray) -> bool:
+    """Whether no point in these plain numbers can be a thousands mark."""
+    for chunk in text.chunks:
+        for cells in (chunk[:100], chunk):
+            pointed = cells.filter(pc.match_substring(cells, "."))
+            if len(pointed) and not matches(pointed, EITHER_WAY).all():
+                return True
+    return not flags(pc.match_substring(text, ".")).any()
+
+
+def _would_merge(cells: Cells, values: Floats, present: Bools) -> bool:
+    long = present & (np.abs(values) >= 2**53) & matches(cells.spellings, r"-?\d+")
+    return len(np.unique(values[long])) < int(long.sum())
+
+
+def _codes(cells: Cells, present: Bools, reason: str) -> Typed:
+    note = Note(code="read-as-text", message=f"The column {cells.name!r} is text: {reason}.")
+    return replace(cells.as_text(~present), notes=(note,))
+
+
+def _doubtful_mark(cells: Cells, present: Bools, doubtful: Bools) -> Typed:
+    problem = (
+        f"The column {cells.name!r} holds {cells.first(doubtful)}, whose mark may be for thousands or for "
+        "decimals. Upload the file with the option 'decimal' set to '.' or ','."
+    )
+    return cells.as_text(~present, problem)
+
+
+def _with_units(cells: Cells, numerals: Numerals, values: Floats, present: Bools) -> Typed:
+    units = numerals.units.filter(pa.array(present)).drop_null().unique().to_pylist()
+    if not units:
+        return cells.spread("number", values)
+    first = present & among(numerals.units, units[:1])
+    # A bare 12 among dollars is dollars, but a bare 0.12 among per cents may be 12% or 0.12%.
+    other = present & ~first & (flags(numerals.units.is_valid()) | ((units[0] == "%") & (values != 0)))
+    if other.any():
+        problem = (
+            f"The column {cells.name!r} mixes units: {cells.first(first)} and {cells.first(other)}. "
+            f"Give every value in one unit, {AS_LABELS}"
+        )
+        return cells.as_text(~present, problem)
+    note = Note(code="per-cent", message=f"The column {cells.name!r} is in per cent: 12% is read as 12.")
+    return cells.spread("number", values, (note,) if units == ["%"] else ())

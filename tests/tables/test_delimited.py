@@ -1,0 +1,135 @@
+import csv
+import gzip
+from pathlib import Path
+
+import pytest
+
+from bootfit.errors import TableError
+
+FILES = Path(__file__).parents[1] / "data/files"
+HOMES = {
+    "area": [1200.5, 1350, 980.25, 1500, 1720, 1100, 1640.5, 1890],
+    "style": ["ranch", "lodge", "ranch", "lodge", "ranch", "lodge", "ranch", "lodge"],
+    "price": [210.5, 250, 180.75, 301.5, 288, 221.25, 279, 352.5],
+}
+PLAIN = "x,y,g\n1.5,2,a\n3,4,b\n5,6,a\n"
+MANY = "1.5,abcdefghijklmnopqrstuvwxyz\n" * 80_000
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "clean.csv",
+        "european.csv",
+        "unicode-text.txt",
+        "report.csv",
+        "write-table.txt",
+        "write-csv.csv",
+        "typed.csv",
+    ],
+)
+def test_saved_forms_give_the_same_values(table_of, values_in, name):
+    found = {
+        key.lower(): value[:8] for key, value in values_in(table_of((FILES / name).read_bytes())).items()
+    }
+    assert {key: found[key] for key in HOMES} == HOMES
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(PLAIN.replace(",", delimiter) for delimiter in [";", "\t", "|", " ", "   ", " , "]),
+        *(PLAIN.replace("\n", end) for end in ["\r", "\r\n", "\n\n", ",\n", "\n  \n"]),
+        PLAIN.replace("a\n", "a,\n").replace("b\n", "b,\n"),
+        PLAIN.replace("a", ' "a" '),
+        PLAIN.replace("b", "b\0\0"),
+        PLAIN.rstrip(),
+        "sep=;\n" + PLAIN.replace(",", ";"),
+        "Sales; by region, 2020\n" + PLAIN,
+        "Exported,2024-01-31\nBy,me\n\n" + PLAIN,
+        "Sizes,,Kind\n" + PLAIN,
+        f"```csv\n{PLAIN}```\n",
+        PLAIN.encode("utf-16"),
+        gzip.compress(PLAIN.encode(), mtime=0),
+    ],
+)
+def test_the_layout_does_not_change_the_values(table_of, values_in, content):
+    assert values_in(table_of(content)) == {"x": [1.5, 3, 5], "y": [2, 4, 6], "g": ["a", "b", "a"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
+        ("sale price\n1\n2\n", {"sale price": [1, 2]}),
+        ("city\nNew York\nSan Jose\n", {"city": ["New York", "San Jose"]}),
+        ("a,b;c\n1,5;2\n2,5;3\n", {"a,b": [1.5, 2.5], "c": [2, 3]}),
+        ('x,g\n1,"a\nb, c"\n2,5" nail\n', {"x": [1, 2], "g": ["a\nb, c", '5" nail']}),
+        ("By,me\n\nx,y\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("land,2019,2020\nA,1,2\n", {"land": ["A"], "2019": [1], "2020": [2]}),
+        ("x,,y\n1,2,3\n4,5,6\n", {"x": [1, 4], "X": [2, 5], "y": [3, 6]}),
+    ],
+)
+def test_narrow_and_odd_tables_are_split_rightly(table_of, values_in, content, expected):
+    assert values_in(table_of(content)) == expected
+
+
+@pytest.mark.parametrize("name", ["write-table.txt", "write-csv.csv"])
+def test_row_names_are_marked(table_of, name):
+    columns = table_of((FILES / name).read_bytes()).profile.columns
+    assert [column.name for column in columns if column.row_names] == ["X"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (PLAIN + "7,8\n", "Row 4 .*2 cells.*'7,8'"),
+        (PLAIN + "7,8,a,9\n", "Row 4 .*4 cells"),
+        ("x,y\n1,2,5\n2,3,5\n", "Row 1 .*3 cells"),
+        ("x,y,x\n1,2,3\n", "repeats 'x', in columns 1 and 3"),
+        ('x,g\n1,"a\n2,b\n3,c\n', "Row 1 .*quote"),
+        ('x,g\n1,"a\n2,"b\n3,c\n', "Row 1 .*quote"),
+        ("1.5,2,a\n3,4,b\n", "no header"),
+        (PLAIN + "9.5,12,Total\n", "row 4, is 'Total'"),
+        ("g,x\n" + "a,1\n" * 6 + ",6\n", "row 7, holds the totals"),
+        ("x,g\n1,a\0b\n", "NUL.*row 1"),
+        (PLAIN.encode("utf-16-le"), "utf-16-le"),
+        ("", "empty"),
+        ("x,y\n", "no rows"),
+        ("%PDF-1.4", "a PDF"),
+    ],
+)
+def test_a_broken_table_is_refused_with_its_cause(table_of, content, message):
+    with pytest.raises(TableError, match=message):
+        table_of(content)
+
+
+def test_a_late_cp1252_byte_decides_the_encoding(table_of):
+    assert "Mühle" in table_of(f"x,g\n{MANY}2,Mühle\n".encode("cp1252")).columns["g"].levels
+
+
+def test_mixed_encodings_are_refused(table_of):
+    with pytest.raises(TableError, match="Line 80,003"):
+        table_of(f"x,g\n1,é\n{MANY}".encode() + "2,é\n".encode("cp1252"))
+
+
+def test_a_late_row_decides_the_type(table_of):
+    assert "'oops' in row 80,001" in table_of(f"x,g\n{MANY}oops,a\n").columns["x"].profile.problem
+
+
+def test_a_late_line_break_in_a_cell_loses_and_repeats_no_row(table_of):
+    table = table_of(f'x,g\n,\n{MANY}2,"a\nb"\n3,c\n')
+    assert table.profile.rows == 80_002
+    assert table.columns["x"].values[-3:].tolist() == [1.5, 2, 3]
+
+
+def test_public_files_read_as_a_plain_reader_has_them(table_of, values_in, public_data):
+    paths = [*(public_data / "data").rglob("*.csv"), public_data / "data/Saratoga.txt"]
+    for path in paths:
+        header, *rows = csv.reader(
+            path.read_text().splitlines(), delimiter="," if path.suffix == ".csv" else "\t"
+        )
+        found = values_in(table_of(path.read_bytes()))
+        assert list(found) == header
+        for values, cells in zip(found.values(), zip(*rows, strict=True), strict=True):
+            assert values == list(map(type(values[0]), cells))

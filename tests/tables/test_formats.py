@@ -1,0 +1,177 @@
+import gzip
+import io
+import json
+import random
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlwt
+
+from bootfit.errors import LimitError, TableError
+from bootfit.settings import Limits
+
+ROWS = [["x", "g", "ok"], [1.234, "low", True], [None, "high", False], [3, "low", True]]
+RECORDS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
+EXPECTED = {"x": [1.234, None, 3], "g": ["low", "high", "low"], "ok": [1, 0, 1]}
+
+
+def saved(save):
+    file = io.BytesIO()
+    save(file)
+    return file.getvalue()
+
+
+def xlsx(far=None, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+        if far:
+            sheet[far] = 1
+    return saved(book.save)
+
+
+def xls(rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for at, row in enumerate(rows):
+        for column, value in enumerate(row):
+            sheet.write(at, column, value)
+    return saved(book.save)
+
+
+def parquet(**columns):
+    return saved(lambda file: pq.write_table(pa.table(columns), file))
+
+
+def dta(frame, **options):
+    return saved(
+        lambda file: frame.to_stata(file, write_index=False, time_stamp=datetime(2020, 1, 1), **options)
+    )
+
+
+FILES = {
+    "csv": b"x,g,ok\n1.234,low,TRUE\n,high,FALSE\n3,low,TRUE\n",
+    "xlsx": xlsx(data=[["A title"], [], *ROWS]),
+    "xls": xls(ROWS),
+    "json": json.dumps(RECORDS, indent=1).encode(),
+    "json lines": "\n".join(map(json.dumps, RECORDS)).encode(),
+    "parquet": saved(pd.DataFrame(RECORDS).to_parquet),
+    "dta 114": dta(pd.DataFrame(RECORDS)),
+    "dta 118": dta(pd.DataFrame(RECORDS), version=118),
+}
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("name", FILES)
+def test_each_format_is_told_from_its_content(table_of, values_in, name, pack):
+    assert values_in(table_of(pack(FILES[name]))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [
+        ("csv", "sheet"),
+        ("xlsx", "delimiter"),
+        ("json", "sheet"),
+        ("parquet", "encoding"),
+        ("dta 114", "sheet"),
+    ],
+)
+def test_an_option_of_another_format_is_refused(table_of, name, option):
+    with pytest.raises(TableError, match=f"'{option}' does not apply"):
+        table_of(FILES[name], **{option: "1"})
+
+
+def test_several_sheets_need_a_choice(table_of, values_in):
+    book = xlsx(notes=[["n"], [1]], data=ROWS)
+    with pytest.raises(TableError, match=r"'notes', 'data'.*'sheet'"):
+        table_of(book)
+    assert values_in(table_of(book, sheet="data")) == values_in(table_of(book, sheet="3")) == EXPECTED
+
+
+def test_a_sheet_keeps_its_numbers_beside_typed_text(table_of, values_in):
+    book = xlsx(data=[["x", "day"], [1.234, date(1970, 1, 3)], ["2,5", "#N/A"]])
+    assert values_in(table_of(book, decimal=",")) == {"x": [1.234, 2.5], "day": [2, None]}
+    assert "'2,5'" in table_of(book).columns["x"].profile.problem
+
+
+@pytest.mark.parametrize("far", ["XFD1048576", "CA1000000"])
+def test_a_far_cell_is_refused(table_of, far):
+    with pytest.raises(TableError, match="far from the table"):
+        table_of(xlsx(far, data=ROWS))
+
+
+def test_a_key_may_first_occur_late(table_of, values_in):
+    assert values_in(table_of('{"x": 1}\n{"y": 2, "x": 3}')) == {"x": [1, 3], "y": [None, 2]}
+
+
+@pytest.mark.parametrize("content", ['[{"x": 1}', '[{"x": [1]}]', '[{"x": 1, "x": 2}]', "[[1, 2]]"])
+def test_json_that_is_not_whole_flat_records_is_refused(table_of, content):
+    with pytest.raises(TableError, match="JSON"):
+        table_of(content)
+
+
+def test_parquet_keeps_its_types(table_of, values_in):
+    content = parquet(
+        text=["1", "NA"],
+        day=[date(1970, 1, 2), None],
+        cost=[Decimal("0.3"), Decimal("1.1")],
+        id=[2**60, 2**60 + 1],
+    )
+    expected = {"text": ["1", "NA"], "day": [1, None], "cost": [0.3, 1.1], "id": [str(2**60), str(2**60 + 1)]}
+    assert values_in(table_of(content)) == expected
+
+
+def test_a_nested_column_spoils_only_itself(table_of):
+    columns = table_of(parquet(nest=[{"a": "b", "c": 1}], x=[1], g=["a"])).columns
+    assert "struct" in columns["nest"].profile.problem
+    assert (columns["x"].values.tolist(), columns["g"].levels) == ([1], ("a",))
+
+
+def test_stata_labels_become_levels_in_the_order_of_their_codes(table_of):
+    labels = {"g": {1: "low", 2: "high"}, "age": {99: "refused"}}
+    columns = table_of(dta(pd.DataFrame({"g": [2, 1], "age": [30, 99]}), value_labels=labels)).columns
+    assert (columns["g"].levels, columns["g"].values.tolist()) == (("low", "high"), [1, 0])
+    assert [note.code for note in columns["age"].profile.notes] == ["partly-labelled"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gzip.compress(b"x\n" + b"1\n" * 10**6),
+        lambda: xlsx(data=[["x"]] + [[f"{row}" + "a" * 30_000] for row in range(50)]),
+        lambda: parquet(x=pa.repeat(0, 10**6)),
+        lambda: parquet(x=pa.DictionaryArray.from_arrays([0] * 50_000, ["a" * 100_000])),
+    ],
+)
+def test_a_file_that_unpacks_past_the_limit_is_refused(table_of, make):
+    with pytest.raises(LimitError, match=r"Unpacked.*BOOTFIT_MAX_UPLOAD_BYTES"):
+        table_of(make(), Limits(max_upload_bytes=10**6))
+
+
+@pytest.mark.parametrize("setting", ["max_rows", "max_columns"])
+@pytest.mark.parametrize("name", FILES)
+def test_each_format_keeps_to_the_limits(table_of, name, setting):
+    with pytest.raises(LimitError, match=setting.upper()):
+        table_of(FILES[name], Limits(**{setting: 2}))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", FILES)
+def test_damaged_bytes_give_a_table_or_a_clear_error(table_of, name):
+    chance = random.Random(1)
+    for _ in range(60):
+        content = bytearray(FILES[name])
+        for _ in range(chance.randint(1, 3)):
+            content[chance.randrange(len(content))] = chance.randrange(256)
+        with suppress(TableError, LimitError):
+            table = table_of(bytes(content))
+            assert json.loads(table.profile.model_dump_json())["rows"] > 0
