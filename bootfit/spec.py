@@ -1,11 +1,10 @@
 """What a user asks for. One model gives the validation, the schema and the command line's flags."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, from_json
 
 from bootfit.errors import SpecError, did_you_mean
 
@@ -41,8 +40,8 @@ class Request(BaseModel):
         if list in shapes and not text.lstrip().startswith(("[", "{")):
             return [item.strip() for item in text.split(",")]
         try:
-            return json.loads(text)
-        except (ValueError, RecursionError) as error:
+            return from_json(text)
+        except (ValueError, TypeError) as error:
             raise SpecError(f"The field {name!r} is not valid JSON: {error}.") from None
 
     @classmethod
