@@ -1,0 +1,1 @@
+"""Datasets, jobs and their queue, in SQLite or Postgres. No other code changes a job's status."""

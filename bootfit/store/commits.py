@@ -1,0 +1,98 @@
+"""What a finished unit does to its job. When two workers finish one unit, only the first counts."""
+
+import dataclasses
+import time
+
+import pydantic_core
+import sqlalchemy as sa
+
+from bootfit.arrays import Arrays
+from bootfit.results import Problem
+from bootfit.stats.stages import REPLICATES, Plan, Summary
+from bootfit.store.database import Database
+from bootfit.store.jobs import abandon, pack
+from bootfit.store.leases import Unit
+from bootfit.store.schema import chunks, documents, jobs, units
+
+Outcome = Plan | Arrays | Summary | Problem
+
+# Built once, since they run for every chunk.
+_COUNT_UNIT = (
+    jobs.update()
+    .where(jobs.c.id == sa.bindparam("job"))
+    .values(
+        open_units=jobs.c.open_units - 1,
+        done=jobs.c.done + sa.bindparam("drawn"),
+        seconds=jobs.c.seconds + sa.bindparam("spent"),
+    )
+    .returning(jobs.c.open_units)
+)
+_DELETE_UNIT = units.delete().where(units.c.id == sa.bindparam("unit"))
+
+
+def mark_running(database: Database, job_id: str) -> None:
+    queued = jobs.update().filter_by(id=job_id, status="queued")
+    with database.write() as connection:
+        connection.execute(queued.values(status="running", started_at=time.time()))
+
+
+def commit(database: Database, unit: Unit, outcome: Outcome, seconds: float) -> None:
+    drawn = len(unit.draws) if unit.stage == REPLICATES and isinstance(outcome, dict) else 0
+    with database.write() as connection:
+        open_units = connection.scalar(_COUNT_UNIT, {"job": unit.job_id, "drawn": drawn, "spent": seconds})
+        if not connection.execute(_DELETE_UNIT, {"unit": unit.id}).rowcount:
+            connection.rollback()
+            return
+        match outcome:
+            case Problem():
+                abandon(connection, unit.job_id, "failed", outcome)
+            case Plan():
+                _queue_stages(connection, unit.job_id, outcome)
+            case Summary():
+                _succeed(connection, unit.job_id, outcome)
+            case _:
+                _keep_chunk(connection, unit, outcome)
+                if open_units == 0:
+                    _queue_summary(connection, unit.job_id)
+
+
+def _keep_chunk(connection: sa.Connection, unit: Unit, arrays: Arrays) -> None:
+    row = {"job_id": unit.job_id, "stage": unit.stage, "start": unit.start, "arrays": pack(arrays)}
+    connection.execute(chunks.insert(), row)
+
+
+def _queue_stages(connection: sa.Connection, job_id: str, plan: Plan) -> None:
+    work = [(stage.name, draws) for stage in plan.stages for draws in stage.chunks()]
+    total = jobs.c.done + sum(len(draws) for name, draws in work if name == REPLICATES)
+    _update(connection, job_id, spec=plan.spec.model_dump_json(), total=total, open_units=len(work))
+    rows = [
+        {
+            "job_id": job_id,
+            "step": "run",
+            "stage": name,
+            "start": draws.start,
+            "stop": draws.stop,
+            "turn": turn,
+        }
+        for turn, (name, draws) in enumerate(work)
+    ]
+    if rows:
+        connection.execute(units.insert(), rows)
+    else:
+        _queue_summary(connection, job_id)
+
+
+def _queue_summary(connection: sa.Connection, job_id: str) -> None:
+    _update(connection, job_id, open_units=1)
+    connection.execute(units.insert(), {"job_id": job_id, "step": "summarise"})
+
+
+def _succeed(connection: sa.Connection, job_id: str, summary: Summary) -> None:
+    for field in dataclasses.fields(summary):
+        json = pydantic_core.to_json(getattr(summary, field.name), inf_nan_mode="null").decode()
+        connection.execute(documents.insert(), {"job_id": job_id, "name": field.name, "json": json})
+    _update(connection, job_id, status="succeeded", finished_at=time.time())
+
+
+def _update(connection: sa.Connection, job_id: str, **values: object) -> None:
+    connection.execute(jobs.update().filter_by(id=job_id).values(values))

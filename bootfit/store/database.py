@@ -1,0 +1,102 @@
+"""Connections and transactions, alike on SQLite and Postgres."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from bootfit.errors import BootfitError
+from bootfit.settings import Settings
+
+UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+"""What a database raises when it is down, full or too busy."""
+
+CLOCKS = {
+    "sqlite": "((julianday('now') - 2440587.5) * 86400)",
+    "postgresql": "date_part('epoch', clock_timestamp())",
+}
+
+
+class Database:
+    """`now` is the database's clock, which leases use so that the workers' clocks need not agree."""
+
+    def __init__(self, settings: Settings, *, for_worker: bool = False) -> None:
+        url = _url(settings)
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(url, for_worker) if self.is_sqlite else _postgres_engine(url, for_worker)
+        self.now = sa.literal_column(CLOCKS[url.get_backend_name()], sa.Double)
+        self._sqlite_writer = threading.Lock()
+
+    def read(self, query: sa.Executable) -> Sequence[Any]:
+        with self.engine.connect() as connection:
+            return connection.execute(query).all()
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        if not self.is_sqlite:
+            with self.engine.begin() as connection:
+                yield connection
+            return
+        # SQLite's own wait for its lock is a sleep and a retry, so this process's threads queue here.
+        with self._sqlite_writer, self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def page(self, table: sa.Table, cursor: int | None, limit: int) -> tuple[Sequence[Any], str | None]:
+        """The newest rows from `cursor` on, and the cursor of those after them."""
+        query = table.select().order_by(table.c.serial.desc()).limit(limit + 1)
+        rows = self.read(query if cursor is None else query.where(table.c.serial <= cursor))
+        return rows[:limit], str(rows[limit].serial) if len(rows) > limit else None
+
+    def ping(self) -> None:
+        self.read(sa.select(1))
+
+
+def equals(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
+    """Compare with a user's text. Only printable text is stored, and Postgres cannot be sent a NUL."""
+    return column == text if text.isprintable() else sa.false()
+
+
+def _url(settings: Settings) -> sa.URL:
+    if settings.database_url is None:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return sa.URL.create("sqlite", database=str(settings.home / "bootfit.sqlite"))
+    scheme = settings.database_url.partition("://")[0].partition("+")[0]
+    if scheme in ("postgres", "postgresql"):
+        return sa.make_url(settings.database_url).set(drivername="postgresql+psycopg")
+    if scheme == "sqlite" and (url := sa.make_url(settings.database_url)).database not in (
+        None,
+        "",
+        ":memory:",
+    ):
+        return url
+    raise BootfitError("BOOTFIT_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")
+
+
+def _sqlite_engine(url: sa.URL, for_worker: bool) -> sa.Engine:
+    options = {"timeout": 120, "isolation_level": None}
+    engine = sa.create_engine(url, connect_args=options, pool_size=16, max_overflow=-1, hide_parameters=True)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
+        # A power cut may undo a worker's last commits, which are then computed again; never a submission.
+        connection.execute(f"PRAGMA synchronous = {'NORMAL' if for_worker else 'FULL'}")
+
+    return engine
+
+
+def _postgres_engine(url: sa.URL, for_worker: bool) -> sa.Engine:
+    # A worker retries on a broken connection, so it can spare each chunk the ping.
+    return sa.create_engine(
+        url,
+        connect_args={"connect_timeout": 5},
+        pool_size=10,
+        pool_pre_ping=not for_worker,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )

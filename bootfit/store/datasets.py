@@ -1,0 +1,131 @@
+"""Stored tables. A dataset never changes; its name may get further versions."""
+
+import secrets
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from bootfit.errors import ConflictError, NotFoundError, did_you_mean
+from bootfit.resources import UNFINISHED, Dataset, DatasetPage
+from bootfit.store.database import Database, equals
+from bootfit.store.schema import dataset_names, dataset_parts, datasets, jobs
+from bootfit.tables.table import Profile
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A table that has been read whole but not stored. Its parts lie end to end in `spool`."""
+
+    id: str
+    name: str | None
+    filename: str
+    profile: Profile
+    spool: IO[bytes]
+    sizes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    id: str
+    profile: Profile
+    parts: int
+
+
+@contextmanager
+def spooled(name: str | None, filename: str, profile: Profile, parts: Iterable[bytes]) -> Iterator[Upload]:
+    """Encode the parts first, since on SQLite the transaction that stores them holds up all other writers."""
+    with tempfile.SpooledTemporaryFile(max_size=16 * 2**20) as spool:
+        sizes = tuple(spool.write(part) for part in parts)
+        printable = "".join(filter(str.isprintable, filename[:255]))
+        yield Upload(f"ds_{secrets.token_hex(12)}", name, printable, profile, spool, sizes)
+
+
+def insert(connection: sa.Connection, upload: Upload) -> None:
+    row = {
+        "id": upload.id,
+        "name": upload.name,
+        "version": 1 if upload.name is None else _next_version(connection, upload.name),
+        "filename": upload.filename,
+        "created_at": time.time(),
+        "parts": len(upload.sizes),
+        "profile": upload.profile.model_dump_json(),
+    }
+    connection.execute(datasets.insert(), row)
+    upload.spool.seek(0)
+    for number, size in enumerate(upload.sizes):
+        part = {"dataset_id": upload.id, "number": number, "parquet": upload.spool.read(size)}
+        connection.execute(dataset_parts.insert(), part)
+
+
+def _next_version(connection: sa.Connection, name: str) -> int:
+    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
+    last = dataset_names.c.last_version
+    first = dialect.insert(dataset_names).values(name=name, last_version=1)
+    upsert = first.on_conflict_do_update(index_elements=["name"], set_={"last_version": last + 1})
+    return int(connection.execute(upsert.returning(last)).scalar_one())
+
+
+class Datasets:
+    """A `reference` is a dataset's id, or a name, meaning its newest version."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, upload: Upload) -> Dataset:
+        with self._database.write() as connection:
+            insert(connection, upload)
+        return self.get(upload.id)
+
+    def get(self, reference: str) -> Dataset:
+        return _dataset(self._row(reference))
+
+    def table(self, reference: str) -> StoredTable:
+        row = self._row(reference)
+        return StoredTable(row.id, Profile.model_validate_json(row.profile), row.parts)
+
+    def parts(self, table: StoredTable) -> Iterator[bytes]:
+        query = sa.select(dataset_parts.c.parquet).where(dataset_parts.c.dataset_id == table.id)
+        for number in range(table.parts):
+            rows = self._database.read(query.where(dataset_parts.c.number == number))
+            if not rows:
+                raise NotFoundError(f"The dataset {table.id!r} has been deleted.")
+            yield rows[0].parquet
+
+    def page(self, cursor: int | None, limit: int) -> DatasetPage:
+        rows, following = self._database.page(datasets, cursor, limit)
+        return DatasetPage(items=[_dataset(row) for row in rows], next=following)
+
+    def delete(self, dataset_id: str) -> None:
+        """By id alone: a repeated request by name would take one version after another."""
+        this = equals(datasets.c.id, dataset_id)
+        needing = sa.select(jobs.c.id).where(jobs.c.dataset_id == dataset_id, jobs.c.status.in_(UNFINISHED))
+        with self._database.write() as connection:
+            if not connection.scalar(sa.select(datasets.c.id).where(this).with_for_update()):
+                cause = f"There is no dataset with the id {dataset_id!r:.80}."
+                raise NotFoundError(cause, hint="A dataset is deleted by its id, not by its name.")
+            if job_id := connection.scalar(needing.limit(1)):
+                cause = f"The job {job_id} still needs this dataset."
+                raise ConflictError(cause, hint="Wait for the job to end, or cancel it.")
+            connection.execute(datasets.delete().where(this))
+
+    def _row(self, reference: str) -> Any:
+        by_id = datasets.select().where(equals(datasets.c.id, reference))
+        by_name = datasets.select().where(equals(datasets.c.name, reference))
+        newest = by_name.order_by(datasets.c.version.desc()).limit(1)
+        if rows := self._database.read(by_id) or self._database.read(newest):
+            return rows[0]
+        recent = self._database.read(sa.select(datasets.c.name).order_by(datasets.c.serial.desc()).limit(200))
+        hint = did_you_mean(reference, {name for (name,) in recent if name})
+        raise NotFoundError(
+            f"There is no dataset {reference!r:.80}.", hint=hint or "Upload it to /v1/datasets."
+        )
+
+
+def _dataset(row: Any) -> Dataset:
+    return Dataset.model_validate({**row._mapping, **Profile.model_validate_json(row.profile).model_dump()})

@@ -1,0 +1,183 @@
+"""Jobs as their users see them: submitted, read, cancelled and deleted.
+
+A transaction that changes a job and its units locks the job's row first, so that no two deadlock.
+"""
+
+import io
+import secrets
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from bootfit.arrays import Arrays
+from bootfit.errors import BootfitError, ConflictError, NotFoundError
+from bootfit.resources import UNFINISHED, Job, JobPage, ListedJob, Progress, Status
+from bootfit.results import Problem, Result
+from bootfit.spec import Spec
+from bootfit.store.database import Database, equals
+from bootfit.store.datasets import Upload, insert
+from bootfit.store.schema import chunks, datasets, documents, jobs, units
+
+READ_BYTES = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    """A client's key for a submission, and a digest of what it submitted."""
+
+    key: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a job's numbers depend on."""
+
+    spec: Spec
+    dataset_id: str
+    draws_version: int
+
+
+class Jobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def submit(self, recipe: Recipe, once: Idempotency | None = None, upload: Upload | None = None) -> str:
+        """Queue a job, and store its `upload`: both or neither. Gives the job's id."""
+        try:
+            with self._database.write() as connection:
+                if upload:
+                    insert(connection, upload)
+                return _insert_job(connection, recipe, once)
+        except sa.exc.IntegrityError:
+            if earlier := self.submitted(once):
+                return earlier
+            raise
+
+    def submitted(self, once: Idempotency | None) -> str | None:
+        """The id of the job that an earlier request with this key made."""
+        if once is None:
+            return None
+        query = sa.select(jobs.c.id, jobs.c.fingerprint).where(jobs.c.idempotency_key == once.key)
+        for job_id, fingerprint in self._database.read(query):
+            if fingerprint != once.fingerprint:
+                cause = f"This Idempotency-Key made the job {job_id} from a different request."
+                raise BootfitError(cause, hint="Use a new key for a new job.")
+            return str(job_id)
+        return None
+
+    def get(self, job_id: str) -> Job:
+        its_result = (documents.c.job_id == jobs.c.id) & (documents.c.name == "result")
+        row = self._row(job_id, sa.select(jobs, documents.c.json).outerjoin(documents, its_result))
+        return Job(**_fields(row), result=row.json and Result.model_validate_json(row.json))
+
+    def recipe(self, job_id: str) -> Recipe:
+        row = self._row(job_id, jobs.select())
+        return Recipe(Spec.model_validate_json(row.spec), row.dataset_id, row.draws_version)
+
+    def page(self, cursor: int | None, limit: int) -> JobPage:
+        rows, following = self._database.page(jobs, cursor, limit)
+        return JobPage(items=[ListedJob(**_fields(row)) for row in rows], next=following)
+
+    def unfinished(self, job_ids: Collection[str]) -> set[str]:
+        query = sa.select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at.is_(None))
+        return {job_id for (job_id,) in self._database.read(query)}
+
+    def document(self, job_id: str, name: str) -> str:
+        """A field of the job's summary, as JSON."""
+        query = sa.select(documents.c.json).join(jobs).where(documents.c.name == name)
+        return str(self._row(job_id, query).json)
+
+    def outputs(self, job_id: str, stage: str) -> Iterator[Arrays]:
+        """A stage's chunks in order, read a few megabytes at a time with no connection held between."""
+        query = sa.select(chunks.c.start, chunks.c.arrays).filter_by(job_id=job_id, stage=stage)
+        after, count = -1, 4
+        while rows := self._database.read(query.where(chunks.c.start > after).order_by("start").limit(count)):
+            yield from (unpack(row.arrays) for row in rows)
+            if len(rows) < count:
+                return
+            after, count = rows[-1].start, 1 + READ_BYTES // max(len(row.arrays) for row in rows)
+
+    def cancel(self, job_id: str) -> Job:
+        with self._database.write() as connection:
+            abandon(connection, job_id, "cancelled")
+        job = self.get(job_id)
+        if job.status != "cancelled":
+            raise ConflictError(f"The job has already {job.status}.", hint="To remove it, delete it.")
+        return job
+
+    def delete(self, job_id: str) -> None:
+        with self._database.write() as connection:
+            if not connection.execute(jobs.delete().where(equals(jobs.c.id, job_id))).rowcount:
+                raise _no_job(job_id)
+
+    def _row(self, job_id: str, query: Any) -> Any:
+        if rows := self._database.read(query.where(equals(jobs.c.id, job_id))):
+            return rows[0]
+        raise _no_job(job_id)
+
+
+def abandon(connection: sa.Connection, job_id: str, status: Status, error: Problem | None = None) -> None:
+    """End an unfinished job with no result, and free what it had computed."""
+    unfinished = jobs.update().where(equals(jobs.c.id, job_id), jobs.c.status.in_(UNFINISHED))
+    ending = {"status": status, "error": error and error.model_dump_json(), "finished_at": time.time()}
+    if connection.execute(unfinished.values(ending)).rowcount:
+        connection.execute(units.delete().where(units.c.job_id == job_id))
+        connection.execute(chunks.delete().where(chunks.c.job_id == job_id))
+
+
+def pack(arrays: Arrays) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def unpack(packed: bytes) -> Arrays:
+    with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def _insert_job(connection: sa.Connection, recipe: Recipe, once: Idempotency | None) -> str:
+    # The shared lock keeps the dataset from being deleted until this job is there to be seen.
+    dataset = sa.select(datasets.c.id).filter_by(id=recipe.dataset_id).with_for_update(read=True)
+    if not connection.scalar(dataset):
+        raise NotFoundError(f"The dataset {recipe.dataset_id!r} has been deleted.")
+    job_id = f"job_{secrets.token_hex(12)}"
+    row = {
+        "id": job_id,
+        "dataset_id": recipe.dataset_id,
+        "status": "queued",
+        "done": 0,
+        "total": recipe.spec.replicates,
+        "open_units": 1,
+        "seconds": 0,
+        "draws_version": recipe.draws_version,
+        "created_at": time.time(),
+        "idempotency_key": once and once.key,
+        "fingerprint": once and once.fingerprint,
+        "spec": recipe.spec.model_dump_json(),
+    }
+    connection.execute(jobs.insert(), row)
+    connection.execute(units.insert(), {"job_id": job_id, "step": "plan"})
+    return job_id
+
+
+def _fields(row: Any) -> dict[str, Any]:
+    return {
+        "id": row.id,
+        "status": row.status,
+        "progress": Progress(done=row.done, total=row.total),
+        "created_at": row.created_at,
+        "started_at": row.started_at,
+        "finished_at": row.finished_at,
+        "spec": Spec.model_validate_json(row.spec),
+        "error": row.error and Problem.model_validate_json(row.error),
+    }
+
+
+def _no_job(job_id: str) -> NotFoundError:
+    return NotFoundError(f"There is no job {job_id!r:.80}.", hint="GET /v1/jobs lists the jobs.")

@@ -1,0 +1,112 @@
+"""The tables. A change here needs a revision in migrations/versions.
+
+Documents are JSON in text columns, because Postgres's jsonb refuses an escaped NUL and reorders keys.
+Times are seconds since 1970.
+"""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+# SQLite numbers rows by itself only in a column declared INTEGER.
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+dataset_names = sa.Table(
+    "dataset_names",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    # Outlives the datasets, so that a version's number never names two tables.
+    sa.Column("last_version", sa.Integer, nullable=False),
+)
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("name", sa.Text),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("filename", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("parts", sa.Integer, nullable=False),
+    sa.Column("profile", sa.Text, nullable=False),
+    sa.UniqueConstraint("id", name="datasets_by_id"),
+    sa.UniqueConstraint("name", "version", name="datasets_by_name"),
+)
+
+dataset_parts = sa.Table(
+    "dataset_parts",
+    metadata,
+    sa.Column("dataset_id", sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("parquet", sa.LargeBinary, nullable=False),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    # No foreign key: a finished job outlives its dataset.
+    sa.Column("dataset_id", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("done", sa.Integer, nullable=False),
+    sa.Column("total", sa.Integer, nullable=False),
+    sa.Column("open_units", sa.Integer, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("draws_version", sa.Integer, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("started_at", sa.Double),
+    sa.Column("finished_at", sa.Double),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("fingerprint", sa.Text),
+    sa.Column("spec", sa.Text, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.UniqueConstraint("id", name="jobs_by_id"),
+    sa.UniqueConstraint("idempotency_key", name="jobs_by_idempotency_key"),
+    sa.Index("jobs_by_dataset", "dataset_id", "status"),
+)
+
+# A row for each field of a job's Summary, so that a poll reads the result alone.
+documents = sa.Table(
+    "documents",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("json", sa.Text, nullable=False),
+)
+
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("stage", sa.Text, primary_key=True),
+    sa.Column("start", sa.BigInteger, primary_key=True),
+    sa.Column("arrays", sa.LargeBinary, nullable=False),
+)
+
+# Work not yet done. A unit is deleted when it is committed, and its id is never used again.
+units = sa.Table(
+    "units",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("step", sa.Text, nullable=False),
+    sa.Column("stage", sa.Text, nullable=False, default=""),
+    sa.Column("start", sa.BigInteger, nullable=False, default=0),
+    sa.Column("stop", sa.BigInteger, nullable=False, default=0),
+    sa.Column("turn", sa.Integer, nullable=False, default=0),
+    sa.Column("suspect", sa.Boolean, nullable=False, default=False),
+    sa.Column("attempts", sa.Integer, nullable=False, default=0),
+    sa.Column("holder", sa.Text),
+    sa.Column("expires_at", sa.Double),
+    sa.Index("units_by_job", "job_id"),
+    sa.Index("units_by_turn", "turn", "id"),
+    sa.Index(
+        "units_by_expiry",
+        "expires_at",
+        sqlite_where=sa.text("expires_at IS NOT NULL"),
+        postgresql_where=sa.text("expires_at IS NOT NULL"),
+    ),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,168 @@
+"""Throwaway Redis, Postgres and bootfit processes, on ports that the system picks."""
+
+import os
+import re
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+import redis
+
+from bootfit.migrations import upgrade
+from bootfit.settings import Settings
+from bootfit.store.database import Database
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def program(name):
+    """Debian keeps Postgres's programs off the PATH."""
+    folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
+        return found
+    return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+
+
+class Redis:
+    def __init__(self, folder):
+        self.port, self._folder = free_port(), folder
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def start(self):
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self._process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)
+        eventually(self._listens)
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def workers(self):
+        """How many are listening: each subscribes to Celery's remote control."""
+        with redis.Redis.from_url(self.url) as client:
+            return sum(int(each["psub"]) for each in client.client_list())
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    server = Redis(tmp_path)
+    server.start()
+    yield server
+    server.stop()
+
+
+@contextmanager
+def running_postgres():
+    initdb, postgres, ready = program("initdb"), program("postgres"), program("pg_isready")
+    port = str(free_port())
+    # Postgres refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+        quiet = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        setup = ["-U", "bootfit", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run([initdb, "-D", "data", *setup], check=True, **quiet)
+        where = ["-h", "127.0.0.1", "-p", port]
+        with subprocess.Popen([postgres, "-D", "data", "-F", "-k", "", *where], **quiet) as process:
+            try:
+                eventually(lambda: subprocess.run([ready, "-q", *where]).returncode == 0)
+                yield f"postgresql://bootfit@127.0.0.1:{port}"
+            finally:
+                process.send_signal(signal.SIGQUIT)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running_postgres() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """An empty database."""
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres_server}/{name}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store_settings(request, tmp_path):
+    """Settings for an empty database of each kind."""
+    url = request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+    return Settings(home=tmp_path, database_url=url, broker_url=None)
+
+
+@pytest.fixture
+def database(store_settings):
+    database = Database(store_settings)
+    upgrade(database)
+    yield database
+    database.engine.dispose()
+
+
+class Commands:
+    """Runs `bootfit` as a user would, with `settings` as its BOOTFIT_* variables."""
+
+    def __init__(self, folder):
+        self.settings = {"home": folder / "home", "concurrency": 1}
+        self._folder, self._processes = folder, []
+
+    def start(self, *arguments):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("BOOTFIT_")}
+        own = {f"BOOTFIT_{name.upper()}": str(value) for name, value in self.settings.items()}
+        log = self._folder / f"{len(self._processes)}.log"
+        with log.open("w") as output:
+            command = [sys.executable, "-m", "bootfit", *arguments]
+            process = subprocess.Popen(command, env=inherited | own, stdout=output, stderr=output)
+        process.output = log.read_text
+        self._processes.append(process)
+        return process
+
+    def serve(self, *arguments):
+        """Gives the process, and a client of it."""
+        process = self.start("serve", "--port", "0", *arguments)
+        eventually(lambda: "Serving at" in process.output() or process.poll() is not None, 120)
+        address = re.search(r"Serving at (\S+)", process.output())
+        assert address, process.output()
+        return process, httpx.Client(base_url=address[1], timeout=90, trust_env=False)
+
+    def stop(self):
+        for process in self._processes:
+            process.terminate()
+        for process in self._processes:
+            process.wait()
+            print(process.output())
+
+
+@pytest.fixture
+def commands(tmp_path):
+    commands = Commands(tmp_path)
+    yield commands
+    commands.stop()
