@@ -1,0 +1,1 @@
+"""Celery workers, which lease units of work from the store."""

@@ -1,0 +1,83 @@
+"""The process that computes.
+
+Its standard input is a pipe from its supervisor: a line of settings, then a byte for each ring. When the
+pipe closes, because the supervisor stops or dies, the child hands back its units and ends.
+"""
+
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from bootfit.settings import Settings
+from bootfit.stats import steps
+from bootfit.store.database import UNAVAILABLE, Database
+from bootfit.workers import broker
+from bootfit.workers.supervisor import LOG_FORMAT
+from bootfit.workers.upkeep import enforce_limits, sweep
+from bootfit.workers.worker import Worker
+
+log = logging.getLogger(__name__)
+
+UPKEEP_SECONDS = 0.25
+
+
+def main(holder: str) -> None:
+    logging.basicConfig(format=LOG_FORMAT)
+    settings = Settings(**json.loads(sys.stdin.buffer.readline()))
+    url = settings.broker_url or broker.IN_PROCESS
+    worker, bell = Worker(Database(settings, for_worker=True), settings, holder), broker.Bell(url)
+    signal.signal(signal.SIGTERM, lambda *_: _leave(worker))
+    threading.Thread(target=_follow_supervisor, args=(worker, bell), daemon=True).start()
+    worker.leases.reclaim_own()
+    steps.warm_up()
+    _every(settings.lease_seconds / 4, worker.renew)
+    _every(UPKEEP_SECONDS, partial(sweep, worker, bell))
+    _every(UPKEEP_SECONDS, partial(enforce_limits, worker))
+
+    def drain() -> None:
+        try:
+            worker.drain(bell.ring)
+        except UNAVAILABLE as error:
+            log.warning("The database cannot be used: %s", error)
+
+    try:
+        broker.consume(url, settings.concurrency, drain)
+    except Exception:
+        log.exception("Celery stopped")
+    finally:
+        _leave(worker)
+
+
+def _follow_supervisor(worker: Worker, bell: broker.Bell) -> None:
+    while os.read(sys.stdin.fileno(), 4096):
+        bell.ring()
+    _leave(worker)
+
+
+def _leave(worker: Worker) -> None:
+    try:
+        worker.stop()
+    finally:
+        os._exit(0)
+
+
+def _every(seconds: float, duty: Callable[[], None]) -> None:
+    def repeat() -> None:
+        failing = False
+        while True:
+            try:
+                duty()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    log.warning("Upkeep failed, and will keep trying: %s", error)
+                failing = True
+            time.sleep(seconds)
+
+    threading.Thread(target=repeat, daemon=True).start()

@@ -1,0 +1,73 @@
+"""The designs that a process's threads share."""
+
+import threading
+from collections import OrderedDict
+from concurrent.futures import Future
+
+from bootfit import tables
+from bootfit.errors import ConflictError
+from bootfit.settings import Settings
+from bootfit.stats import steps
+from bootfit.store.database import Database
+from bootfit.store.datasets import Datasets
+from bootfit.store.jobs import Jobs
+
+
+class Studies:
+    """Each job's study, built by one thread. Past `cache_bytes`, the least recently used are dropped."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._jobs, self._datasets = Jobs(database), Datasets(database)
+        self._settings = settings
+        self._held: OrderedDict[str, Future[steps.Study]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, job_id: str) -> steps.Study:
+        mine: Future[steps.Study] = Future()
+        with self._lock:
+            study = self._held.setdefault(job_id, mine)
+            self._held.move_to_end(job_id)
+        if study is mine:
+            self._fill(job_id, mine)
+        return study.result()
+
+    def job_ids(self) -> set[str]:
+        with self._lock:
+            return set(self._held)
+
+    def drop(self, *job_ids: str) -> None:
+        with self._lock:
+            for job_id in job_ids:
+                self._held.pop(job_id, None)
+
+    def _fill(self, job_id: str, study: Future[steps.Study]) -> None:
+        try:
+            study.set_result(self._build(job_id))
+        except Exception as error:
+            self.drop(job_id)
+            study.set_exception(error)
+        self._trim()
+
+    def _trim(self) -> None:
+        """The newest study stays whatever its size, or each of its chunks would build it again."""
+        with self._lock:
+            sizes = {
+                job_id: study.result().nbytes
+                for job_id, study in self._held.items()
+                if study.done() and not study.exception()
+            }
+            excess = sum(sizes.values()) - self._settings.cache_bytes
+            for job_id in list(sizes)[:-1]:
+                if excess > 0:
+                    excess -= sizes[job_id]
+                    del self._held[job_id]
+
+    def _build(self, job_id: str) -> steps.Study:
+        recipe = self._jobs.recipe(job_id)
+        if recipe.draws_version != steps.DRAWS_VERSION:
+            cause = "This job's seed was meant for a version of bootfit that draws other resamples from it."
+            raise ConflictError(cause, hint="Submit its spec again.")
+        stored = self._datasets.table(recipe.dataset_id)
+        names = steps.columns(recipe.spec, stored.profile, self._settings)
+        table = tables.load(stored.profile, self._datasets.parts(stored), names)
+        return steps.prepare(recipe.spec, table, self._settings)

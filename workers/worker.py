@@ -1,0 +1,158 @@
+"""Lease, compute, commit."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from bootfit.errors import BootfitError, LimitError
+from bootfit.results import Problem
+from bootfit.settings import Settings
+from bootfit.stats import steps
+from bootfit.store.commits import Outcome, commit, mark_running
+from bootfit.store.database import UNAVAILABLE, Database
+from bootfit.store.jobs import Jobs
+from bootfit.store.leases import Leases, Unit
+from bootfit.workers.fairness import Fairness
+from bootfit.workers.studies import Studies
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 3
+RETRY_SECONDS = 0.5
+
+
+class CrashError(BootfitError):
+    status = 500
+    code = "crash"
+    title = "The job could not be computed"
+
+
+class Worker:
+    """What the threads of one process share."""
+
+    def __init__(self, database: Database, settings: Settings, holder: str) -> None:
+        self.settings = settings
+        self.jobs = Jobs(database)
+        self.leases = Leases(database, holder, settings.lease_seconds)
+        self.studies = Studies(database, settings)
+        self._database = database
+        self._held: set[Unit] = set()
+        self._running: dict[Unit, float] = {}
+        self._changed = threading.Condition()
+        self._door = threading.Lock()
+        self._stopped = False
+
+    def drain(self, ring: Callable[[], None]) -> None:
+        """Work until nothing waits. `ring` wakes another thread, in any worker, which rings in turn."""
+        fairness, may_ring = Fairness(), True
+        while True:
+            with self._next_unit(oldest=fairness.owes_the_oldest) as unit:
+                if unit is None:
+                    return
+                if may_ring and unit.oldest_waiting is not None:
+                    ring()
+                started = time.monotonic()
+                self._perform(unit)
+            fairness.record(unit, time.monotonic() - started)
+            may_ring = unit.step != "run"
+
+    def running(self) -> dict[Unit, float]:
+        """The units being computed, each with the seconds that it has taken so far."""
+        with self._changed:
+            return {unit: time.monotonic() - started for unit, started in self._running.items()}
+
+    def is_full(self) -> bool:
+        return len(self._held) >= self.settings.concurrency or any(unit.suspect for unit in self.running())
+
+    def renew(self) -> None:
+        with self._changed:
+            held = {unit.id for unit in self._held}
+        if held:
+            self.leases.renew(held)
+
+    def fail(self, unit: Unit, error: BootfitError) -> None:
+        commit(self._database, unit, Problem.of(error), 0)
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.leases.hand_back()
+
+    def time_error(self) -> LimitError:
+        cause = "The job has used too many seconds of computing. Ask for fewer replicates or a smaller model."
+        return LimitError.past(cause, "max_job_seconds", self.settings.max_job_seconds)
+
+    @contextmanager
+    def _next_unit(self, *, oldest: bool) -> Iterator[Unit | None]:
+        """Threads die together, so a suspect runs alone behind a shut door: a death is then its doing."""
+        with ExitStack() as door:
+            door.enter_context(self._door)
+            unit = None if self._stopped else self.leases.take(oldest=oldest)
+            if unit is None:
+                yield None
+                return
+            self._admit(unit)
+            if not unit.suspect:
+                door.close()
+            try:
+                yield unit
+            finally:
+                self._release(unit)
+
+    def _admit(self, unit: Unit) -> None:
+        with self._changed:
+            self._held.add(unit)
+            self._changed.wait_for(lambda: not (unit.suspect and self._running))
+            self._running[unit] = time.monotonic()
+
+    def _release(self, unit: Unit) -> None:
+        with self._changed:
+            self._held.discard(unit)
+            self._running.pop(unit, None)
+            self._changed.notify_all()
+
+    def _perform(self, unit: Unit) -> None:
+        """A database that is down is no fault of the job's, so wait for it."""
+        while True:
+            try:
+                started = time.monotonic()
+                outcome = self._compute(unit)
+                return commit(self._database, unit, outcome, time.monotonic() - started)
+            except UNAVAILABLE as error:
+                log.warning("Job %s waits for the database: %s", unit.job_id, error)
+                time.sleep(RETRY_SECONDS)
+            except BootfitError as error:
+                return self.fail(unit, error)
+            except MemoryError:
+                return self.fail(
+                    unit, LimitError("The worker ran out of memory.", hint="Try a smaller model.")
+                )
+            except Exception:
+                log.exception("Job %s failed in its %s step", unit.job_id, unit.step)
+                cause = "The job met a fault in bootfit."
+                return self.fail(unit, CrashError(cause, hint="The worker's log has the details."))
+
+    def _compute(self, unit: Unit) -> Outcome:
+        if unit.job_seconds > self.settings.max_job_seconds:
+            raise self.time_error()
+        if unit.suspect:
+            self._begin_alone(unit)
+        if unit.step == "plan":
+            mark_running(self._database, unit.job_id)
+        study = self.studies.get(unit.job_id)
+        match unit.step:
+            case "plan":
+                return steps.plan(study)
+            case "run":
+                return steps.run(study, unit.stage, unit.draws)
+            case "summarise":
+                return steps.summarise(study, partial(self.jobs.outputs, unit.job_id))
+
+    def _begin_alone(self, unit: Unit) -> None:
+        if unit.attempts >= MAX_ATTEMPTS:
+            cause = f"The worker died each of the {MAX_ATTEMPTS} times that it ran this job alone."
+            raise CrashError(cause, hint="It may lack memory: give it more, or try a smaller model.")
+        self.studies.drop(*self.studies.job_ids() - {unit.job_id})
+        self.leases.count_attempt(unit)
