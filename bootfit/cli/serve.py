@@ -1,0 +1,130 @@
+"""`bootfit serve` and `bootfit worker`. The servers are imported late, so that other commands start fast."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from bootfit.service.operations import Service
+    from bootfit.settings import Settings
+    from bootfit.store.database import Database
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one."
+)
+@click.option("--example", is_flag=True, help="Run the example job, the first time, and print its table.")
+def serve(host: str, port: int, example: bool) -> None:
+    """Serve the API. With no broker set, run a worker too."""
+    from bootfit.service import access, server
+    from bootfit.service.operations import Service
+    from bootfit.workers.broker import Bell
+    from bootfit.workers.supervisor import Supervisor
+
+    with _started() as (settings, database), ExitStack() as stack:
+        listener = stack.enter_context(server.listen(host, port))
+        bell = Bell(settings.broker_url) if settings.broker_url else stack.enter_context(Supervisor(settings))
+        service = Service(database, settings, bell.ring)
+        if not access.is_loopback(host):
+            logging.warning("There are no keys: whoever can reach %s can read and delete everything.", host)
+        announcement = (service, server.address(listener), example)
+        threading.Thread(target=_announce, args=announcement, daemon=True).start()
+        server.run(service, listener)
+
+
+@click.command()
+@click.option(
+    "--concurrency", type=click.IntRange(1), help="Threads that compute.  [default: the usable cores]"
+)
+def worker(concurrency: int | None) -> None:
+    """Compute the jobs of a service that has a broker."""
+    from bootfit.workers.supervisor import Supervisor
+
+    with _started(**({"concurrency": concurrency} if concurrency else {})) as (settings, _):
+        if settings.broker_url is None:
+            raise click.ClickException(
+                "Set BOOTFIT_BROKER_URL. With no broker, `bootfit serve` is its own worker."
+            )
+        with Supervisor(settings):
+            click.echo(f"Working with a concurrency of {settings.concurrency}.")
+            threading.Event().wait()
+
+
+@contextmanager
+def _started(**overrides: Any) -> Iterator[tuple["Settings", "Database"]]:
+    """The settings and the migrated database, for a command that SIGTERM or Ctrl-C ends cleanly."""
+    from bootfit.workers.supervisor import LOG_FORMAT
+
+    logging.basicConfig(format=LOG_FORMAT)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    settings = _read_settings(overrides)
+    with suppress(KeyboardInterrupt):
+        yield settings, _open_database(settings)
+
+
+def _read_settings(overrides: dict[str, Any]) -> "Settings":
+    from pydantic import ValidationError
+
+    from bootfit.settings import Settings
+
+    try:
+        settings = Settings(**overrides)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise click.ClickException(f"BOOTFIT_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+    if settings.broker_url and not settings.broker_url.startswith(("redis://", "rediss://")):
+        raise click.ClickException("BOOTFIT_BROKER_URL must start with redis:// or rediss://.")
+    return settings
+
+
+def _open_database(settings: "Settings") -> "Database":
+    from sqlalchemy.exc import DBAPIError
+
+    from bootfit.migrations import upgrade
+    from bootfit.store.database import Database
+
+    try:
+        database = Database(settings)
+        upgrade(database)
+    except (DBAPIError, OSError, ValueError) as error:
+        reason = error.orig if isinstance(error, DBAPIError) else error
+        hint = "Check BOOTFIT_DATABASE_URL, or BOOTFIT_HOME if that is not set."
+        raise click.ClickException(f"The database cannot be opened: {reason}\n{hint}") from None
+    return database
+
+
+def _announce(service: "Service", address: str, example: bool) -> None:
+    try:
+        if example:
+            _show_example(service, address)
+    finally:
+        click.echo(f"Serving at {address} (the API's page is {address}/docs). Ctrl-C stops it.")
+
+
+def _show_example(service: "Service", address: str) -> None:
+    from bootfit import example
+    from bootfit.cli.show import print_result
+    from bootfit.resources import UNFINISHED
+    from bootfit.service.operations import SentFile
+
+    with example.PATH.open("rb") as stream:
+        file = SentFile(stream, example.PATH.name, example.NAME)
+        spec = example.SPEC.model_copy(update={"dataset": None})
+        # The key finds the job at the next start, until the example itself changes.
+        key = f"example {example.PATH.stat().st_size} {spec.model_dump_json(exclude_defaults=True)}"
+        job = service.job(service.submit(spec, file, key))
+    if job.status in UNFINISHED:
+        click.echo(f"Running the example: {job.spec.formula}")
+    while job.status in UNFINISHED:
+        job = service.job(job.id, wait=60)
+    if job.result:
+        print_result(job.result)
+    click.echo(f"The example job ({job.status}) is at {address}/v1/jobs/{job.id}")

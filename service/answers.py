@@ -1,0 +1,58 @@
+"""Answers and problem documents as HTTP responses."""
+
+import logging
+from typing import NoReturn
+
+from flask import Flask, Response
+from pydantic import BaseModel, ValidationError
+from werkzeug.exceptions import HTTPException
+
+from bootfit.errors import BootfitError, SpecError
+from bootfit.results import Problem
+from bootfit.store.database import UNAVAILABLE
+
+log = logging.getLogger(__name__)
+
+PROBLEM = "application/problem+json"
+
+
+def answer(model: BaseModel, status: int = 200, location: str | None = None) -> Response:
+    headers = {"Location": location} if location else {}
+    return Response(model.model_dump_json() + "\n", status, headers, mimetype="application/json")
+
+
+def answer_errors(app: Flask) -> None:
+    app.register_error_handler(BootfitError, lambda error: _refuse(Problem.of(error)))
+    app.register_error_handler(HTTPException, _http_error)
+    for kind in UNAVAILABLE:
+        app.register_error_handler(kind, _database_error)
+
+
+def refuse_parameters(error: ValidationError) -> NoReturn:
+    first = error.errors()[0]
+    name = first["loc"][0]
+    if first["type"] == "extra_forbidden":
+        raise SpecError(f"This route has no parameter {name!r:.80}.", hint="/docs lists those that it has.")
+    raise SpecError(f"The parameter {name!r} cannot be {first['input']!r:.80}.", hint=f"{first['msg']}.")
+
+
+def _refuse(problem: Problem) -> Response:
+    return Response(problem.model_dump_json(exclude_none=True) + "\n", problem.status, mimetype=PROBLEM)
+
+
+def _http_error(error: HTTPException) -> Response:
+    """Flask brings an unexpected exception here too, as a 500, once it has logged it."""
+    problem = Problem(
+        type="about:blank", title=error.name, status=error.code or 500, detail=str(error.description)
+    )
+    response = _refuse(problem)
+    response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
+    return response
+
+
+def _database_error(error: Exception) -> Response:
+    log.warning("The database cannot be used: %s", error)
+    detail = "The database is down, full or too busy. Try again shortly; the server's log has the cause."
+    response = _refuse(Problem(type="about:blank", title="Service Unavailable", status=503, detail=detail))
+    response.headers["Retry-After"] = "2"
+    return response

@@ -1,0 +1,67 @@
+"""The Flask application."""
+
+from functools import partial
+from importlib.resources import files
+
+from flask import Flask, Response, redirect, render_template
+from flask_openapi.blueprint import APIBlueprint
+from flask_openapi.openapi import OpenAPI
+
+from bootfit import __version__
+from bootfit.results import Problem
+from bootfit.service import dataset_routes, job_routes
+from bootfit.service.access import check_caller
+from bootfit.service.answers import answer_errors, refuse_parameters
+from bootfit.service.bodies import MAX_SPEC_BYTES
+from bootfit.service.operations import Service
+from bootfit.service.routing import REFUSALS, service
+
+health = APIBlueprint("health", __name__, abp_tags=[{"name": "health"}], abp_responses=REFUSALS)
+
+
+@health.get("/healthz", responses={200: None})
+def is_alive() -> dict[str, str]:
+    """Whether the process answers"""
+    return {"status": "alive"}
+
+
+@health.get("/readyz", responses={200: None})
+def is_ready() -> dict[str, str]:
+    """Whether it can take jobs"""
+    service().database.ping()
+    return {"status": "ready"}
+
+
+def create_app(behind: Service) -> Flask:
+    app = OpenAPI(
+        __name__,
+        info={"title": "bootfit", "version": __version__, "summary": "Bootstrap inference on regressions"},
+        operation_id_callback=lambda name, **_: name,
+        validation_error_model=Problem,
+        validation_error_callback=refuse_parameters,
+        doc_ui=False,
+        static_folder=str(files("flask_openapi_swagger") / "templates" / "swagger"),
+        static_url_path="/docs",
+    )
+    app.extensions["bootfit"] = behind
+    app.config["MAX_FORM_MEMORY_SIZE"] = MAX_SPEC_BYTES
+    app.before_request(partial(check_caller, behind.settings.allowed_hosts))
+    app.after_request(_harden)
+    answer_errors(app)
+    for routes in (job_routes.routes, dataset_routes.routes, health):
+        app.register_api(routes)
+    _add_docs(app)
+    return app
+
+
+def _add_docs(app: OpenAPI) -> None:
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.add_url_rule("/openapi.json", "schema", lambda: app.api_doc)
+    app.add_url_rule("/docs", "docs", lambda: render_template("docs.html"))
+    app.add_url_rule("/", "home", lambda: redirect("/docs"))
+
+
+def _harden(response: Response) -> Response:
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["X-Frame-Options"] = "DENY"
+    return response

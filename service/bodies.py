@@ -1,0 +1,83 @@
+"""Reads the body of a request: JSON, or a form with a file."""
+
+from typing import Any, BinaryIO, cast
+
+import pydantic_core
+from flask import request
+from werkzeug.exceptions import BadRequest, UnsupportedMediaType
+
+from bootfit.errors import LimitError, SpecError, did_you_mean
+from bootfit.service.operations import SentFile
+from bootfit.spec import ReadOptions, Request, Spec
+
+MAX_SPEC_BYTES = 8 * 2**20
+MAX_NAME_LENGTH = 200
+FORM = "multipart/form-data"
+FILE_FIELDS = ("file", "name", *ReadOptions.model_fields)
+SEND_A_FILE = "With curl, send it as -F file=@PATH, with the @."
+
+
+def read_upload() -> SentFile:
+    file, _ = _read_form(others=())
+    if file is None:
+        raise SpecError(f"A dataset is uploaded as the field 'file' of a {FORM} body.", hint=SEND_A_FILE)
+    return file
+
+
+def read_submission() -> tuple[Spec, SentFile | None]:
+    if request.mimetype == FORM:
+        file, fields = _read_form(others=tuple(Spec.model_fields))
+        return Spec.parse_text(fields), file
+    if not request.is_json:
+        raise UnsupportedMediaType(f"Send the spec with 'Content-Type: application/json', or as {FORM}.")
+    if (request.content_length or 0) > MAX_SPEC_BYTES:
+        raise LimitError(
+            f"A spec may have {MAX_SPEC_BYTES:,} bytes.", hint="Upload the data to /v1/datasets."
+        )
+    try:
+        # Unlike the standard library's, this parser refuses lone surrogates and deep nesting.
+        return Spec.parse(pydantic_core.from_json(request.get_data())), None
+    except ValueError as error:
+        raise BadRequest(f"The body is not valid JSON: {error}.") from None
+
+
+def form_schema(*models: type[Request]) -> dict[str, Any]:
+    """The schema of a form with a file and the fields of `models`, which are all text there."""
+    requests: tuple[type[Request], ...] = (*models, ReadOptions)
+    fields = {name: field for model in requests for name, field in model.model_fields.items()}
+    texts = {name: field.description for name, field in fields.items()}
+    texts["name"] = "A name for the file's dataset. The same name again makes its next version."
+    # An empty default keeps the docs page from sending its placeholder as a value.
+    properties = {
+        name: {"type": "string", "default": "", "description": text} for name, text in texts.items()
+    }
+    file = {"type": "string", "format": "binary", "description": "The table."}
+    required = [name for name, field in fields.items() if field.is_required()]
+    return {"type": "object", "properties": {"file": file, **properties}, "required": ["file", *required]}
+
+
+def _read_form(others: tuple[str, ...]) -> tuple[SentFile | None, dict[str, str]]:
+    _check_names(known=(*FILE_FIELDS, *others))
+    # A browser sends a field that was left blank. But an empty `missing` says that no word is missing.
+    fields = {name: text for name, text in request.form.items() if text or name == "missing"}
+    about_file = {name: fields.pop(name) for name in FILE_FIELDS if name in fields}
+    if "file" in about_file or (about_file and "file" not in request.files):
+        raise SpecError("The field 'file' must hold a file.", hint=SEND_A_FILE)
+    if "file" not in request.files:
+        return None, fields
+    sent, name = request.files["file"], about_file.pop("name", None)
+    if name is not None and (len(name) > MAX_NAME_LENGTH or not name.isprintable()):
+        raise SpecError(f"The name {name!r:.80} must be at most {MAX_NAME_LENGTH} printable characters.")
+    options = ReadOptions.parse_text(about_file)
+    return SentFile(cast(BinaryIO, sent.stream), sent.filename or "", name, options), fields
+
+
+def _check_names(known: tuple[str, ...]) -> None:
+    for name in request.files:
+        if name != "file":
+            raise SpecError(f"The field {name!r:.80} cannot hold a file.", hint="Send the table as 'file'.")
+    for name in (*request.form, *request.files):
+        if name not in known:
+            raise SpecError(f"There is no field {name!r:.80}.", hint=did_you_mean(name, known))
+        if len(request.form.getlist(name)) + len(request.files.getlist(name)) > 1:
+            raise SpecError(f"The field {name!r} is given twice.", hint="Give it once; a list takes commas.")

@@ -1,0 +1,115 @@
+"""/v1/jobs"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from flask import Response, request
+from flask_openapi.blueprint import APIBlueprint
+from pydantic import BaseModel, Field
+
+from bootfit.arrays import Arrays
+from bootfit.resources import UNFINISHED, Job, JobPage
+from bootfit.results import Covariance, Resample, Result
+from bootfit.service import downloads
+from bootfit.service.answers import answer
+from bootfit.service.bodies import FORM, form_schema, read_submission
+from bootfit.service.routing import REFUSALS, ById, Paging, service
+from bootfit.spec import Request, Spec
+from bootfit.stats.stages import REPLICATES
+
+routes = APIBlueprint("jobs", __name__, abp_tags=[{"name": "jobs"}], abp_responses=REFUSALS)
+
+CSV, PARQUET = "text/csv", "application/vnd.apache.parquet"
+SUBMISSION = {
+    "required": True,
+    "content": {
+        "application/json": {
+            "schema": {"$ref": "#/components/schemas/Spec"},
+            "example": {"dataset": "homes", "formula": "price ~ area", "seed": 1},
+        },
+        FORM: {"schema": form_schema(Spec)},
+    },
+}
+
+
+class Waiting(Request):
+    wait: float = Field(0, ge=0, description="Hold the answer until the job ends, for up to 60 seconds.")
+
+
+class Once(BaseModel):
+    key: str | None = Field(
+        None, alias="Idempotency-Key", description="A retry with this key makes no new job."
+    )
+
+
+class ByReplicate(ById):
+    k: int = Field(description="The replicate's number, from 1.")
+
+
+@routes.post("/v1/jobs", request_body=SUBMISSION, responses={201: Job, 202: Job})
+def submit_job(query: Waiting, header: Once) -> Response:
+    """Submit a job, on a stored dataset or with its file"""
+    spec, file = read_submission()
+    job = service().job(service().submit(spec, file, header.key), query.wait)
+    return answer(job, 202 if job.status in UNFINISHED else 201, f"/v1/jobs/{job.id}")
+
+
+@routes.get("/v1/jobs", responses={200: JobPage})
+def list_jobs(query: Paging) -> Response:
+    """List the jobs, newest first, without their results"""
+    return answer(service().jobs.page(query.cursor, query.limit))
+
+
+@routes.get("/v1/jobs/<id>", responses={200: Job, 304: None})
+def get_job(path: ById, query: Waiting) -> Response:
+    """Get a job, with its progress or its result"""
+    response = answer(service().job(path.id, query.wait))
+    response.cache_control.no_cache = True
+    response.add_etag()
+    response.make_conditional(request)
+    return response
+
+
+@routes.delete("/v1/jobs/<id>", responses={204: None})
+def delete_job(path: ById) -> Response:
+    """Delete a job and its replicates, stopping it if need be"""
+    service().jobs.delete(path.id)
+    return Response(status=204)
+
+
+@routes.post("/v1/jobs/<id>/cancel", responses={200: Job})
+def cancel_job(path: ById) -> Response:
+    """Stop a job"""
+    return answer(service().jobs.cancel(path.id))
+
+
+@routes.get("/v1/jobs/<id>/replicates.csv", responses={200: {"content": {CSV: {}}}})
+def download_csv(path: ById) -> Response:
+    """Download the replicates as CSV"""
+    return _download(path.id, downloads.as_csv, CSV, "csv")
+
+
+@routes.get("/v1/jobs/<id>/replicates.parquet", responses={200: {"content": {PARQUET: {}}}})
+def download_parquet(path: ById) -> Response:
+    """Download the replicates as Parquet"""
+    return _download(path.id, downloads.as_parquet, PARQUET, "parquet")
+
+
+@routes.get("/v1/jobs/<id>/covariance", responses={200: Covariance})
+def get_covariance(path: ById) -> Response:
+    """Get the covariance matrix of the replicates"""
+    service().result(path.id)
+    return Response(service().jobs.document(path.id, "covariance") + "\n", mimetype="application/json")
+
+
+@routes.get("/v1/jobs/<id>/resamples/<k>", responses={200: Resample})
+def get_resample(path: ByReplicate) -> Response:
+    """Get the rows and weights that give replicate k"""
+    return answer(service().resample(path.id, path.k))
+
+
+def _download(
+    job_id: str, write: Callable[[Result, Iterable[Arrays]], Iterator[bytes]], mimetype: str, suffix: str
+) -> Response:
+    body = write(service().result(job_id), service().jobs.outputs(job_id, REPLICATES))
+    headers = {"Content-Disposition": f"attachment; filename={job_id}.{suffix}"}
+    return Response(body, headers=headers, mimetype=mimetype)

@@ -1,0 +1,113 @@
+"""What the routes do, with no HTTP in it."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from bootfit import tables
+from bootfit.errors import ConflictError, NotFoundError, SpecError
+from bootfit.resources import UNFINISHED, Dataset, Job
+from bootfit.results import Resample, Result
+from bootfit.service.long_polls import LongPolls
+from bootfit.settings import Settings
+from bootfit.spec import ReadOptions, Spec
+from bootfit.stats import steps
+from bootfit.store.database import Database
+from bootfit.store.datasets import Datasets, Upload, spooled
+from bootfit.store.jobs import Idempotency, Jobs, Recipe
+from bootfit.tables.table import Profile
+from bootfit.workers.studies import Studies
+
+
+@dataclass(frozen=True)
+class SentFile:
+    stream: BinaryIO
+    filename: str
+    name: str | None = None
+    options: ReadOptions = field(default_factory=lambda: ReadOptions.parse({}))
+
+
+class Service:
+    """`ring` tells the workers that there is work, and must not block."""
+
+    def __init__(self, database: Database, settings: Settings, ring: Callable[[], None]) -> None:
+        self.database, self.settings = database, settings
+        self.datasets, self.jobs = Datasets(database), Jobs(database)
+        self._ring = ring
+        self._long_polls = LongPolls(self.jobs, settings.max_long_polls)
+        self._studies = Studies(database, settings)
+
+    def add_dataset(self, file: SentFile) -> Dataset:
+        with self._read(file) as upload:
+            return self.datasets.add(upload)
+
+    def submit(self, spec: Spec, file: SentFile | None = None, key: str | None = None) -> str:
+        """Gives the job's id. A submission that is refused stores nothing, not even its file."""
+        if (file is None) == (spec.dataset is None):
+            cause = "A job needs one table: a `dataset` (its id or name) or a `file`, but not both."
+            raise SpecError(
+                cause, hint="With curl, send a file as -F file=@PATH, and name it with -F name=NAME."
+            )
+        once = _idempotency(key, spec, file) if key else None
+        if earlier := self.jobs.submitted(once):
+            return earlier
+        if file is None:
+            stored = self.datasets.table(str(spec.dataset))
+            job_id = self.jobs.submit(self._recipe(spec, stored.id, stored.profile), once)
+        else:
+            with self._read(file) as upload:
+                job_id = self.jobs.submit(self._recipe(spec, upload.id, upload.profile), once, upload)
+        self._ring()
+        return job_id
+
+    def job(self, job_id: str, wait: float = 0) -> Job:
+        job = self.jobs.get(job_id)
+        if wait and job.status in UNFINISHED:
+            self._long_polls.wait(job_id, wait)
+            return self.jobs.get(job_id)
+        return job
+
+    def result(self, job_id: str) -> Result:
+        job = self.jobs.get(job_id)
+        if job.result is None:
+            hint = f"Wait for it with GET /v1/jobs/{job_id}?wait=60." if job.status in UNFINISHED else ""
+            raise ConflictError(f"The job has no result: its status is {job.status!r}.", hint=hint)
+        return job.result
+
+    def resample(self, job_id: str, k: int) -> Resample:
+        replicates = self.result(job_id).replicates
+        if not 1 <= k <= replicates:
+            raise NotFoundError(f"There is no replicate {k}.", hint=f"They run from 1 to {replicates:,}.")
+        try:
+            self.datasets.table(self.jobs.recipe(job_id).dataset_id)
+        except NotFoundError:
+            self._studies.drop(job_id)
+            cause = "The job's dataset has been deleted, and a resample is made of its rows."
+            hint = "Upload the file again and submit the same spec and seed: it draws the same resamples."
+            raise ConflictError(cause, hint=hint) from None
+        return steps.replay(self._studies.get(job_id), k)
+
+    @contextmanager
+    def _read(self, file: SentFile) -> Iterator[Upload]:
+        with (
+            tables.ingest(file.stream, file.options, self.settings) as table,
+            spooled(file.name, file.filename, table.profile, table.parts()) as upload,
+        ):
+            yield upload
+
+    def _recipe(self, spec: Spec, dataset_id: str, profile: Profile) -> Recipe:
+        checked = steps.check(spec.model_copy(update={"dataset": dataset_id}), profile, self.settings)
+        return Recipe(checked, dataset_id, steps.DRAWS_VERSION)
+
+
+def _idempotency(key: str, spec: Spec, file: SentFile | None) -> Idempotency:
+    """Defaults are left out of the digest, so that it survives an upgrade that adds fields."""
+    digest = hashlib.sha256(spec.model_dump_json(exclude_defaults=True).encode())
+    if file:
+        digest.update(f"{file.name!r}{file.options.model_dump_json(exclude_defaults=True)}".encode())
+        while block := file.stream.read(2**20):
+            digest.update(block)
+        file.stream.seek(0)
+    return Idempotency(hashlib.sha256(key.encode()).hexdigest(), digest.hexdigest())

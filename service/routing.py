@@ -1,0 +1,29 @@
+"""What the routes share: the service behind them, and their parameters."""
+
+from typing import cast
+
+from flask import current_app
+from flask_openapi.types import ResponseDict
+from pydantic import BaseModel, Field
+
+from bootfit.service.operations import Service
+from bootfit.spec import Request
+
+_PROBLEM = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
+REFUSALS: ResponseDict = {
+    "422": {"description": "The request cannot be used", "content": _PROBLEM},
+    "default": {"description": "Any other problem", "content": _PROBLEM},
+}
+
+
+class ById(BaseModel):
+    id: str
+
+
+class Paging(Request):
+    cursor: int | None = Field(None, ge=0, lt=2**63, description="The `next` of the page before.")
+    limit: int = Field(50, ge=1, le=1000, description="The most items on a page.")
+
+
+def service() -> Service:
+    return cast(Service, current_app.extensions["bootfit"])

@@ -1,0 +1,73 @@
+"""The application on waitress."""
+
+import logging
+import os
+import socket
+from typing import Any
+
+import waitress
+from waitress.channel import HTTPChannel
+from waitress.task import ErrorTask
+
+from bootfit.errors import BootfitError, LimitError
+from bootfit.results import Problem
+from bootfit.service.answers import PROBLEM
+from bootfit.service.app import create_app
+from bootfit.service.operations import Service
+
+SPARE_THREADS = 16
+"""Threads that long polls cannot take."""
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        cause = f"Cannot listen on {host}, port {port}: {reason}."
+        raise BootfitError(cause, hint="Choose another with --host or --port.") from None
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(service: Service, listener: socket.socket) -> None:
+    """Serve until KeyboardInterrupt or SystemExit."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    server = waitress.create_server(
+        create_app(service),
+        sockets=[listener],
+        threads=service.settings.max_long_polls + SPARE_THREADS,
+        connection_limit=500,
+        asyncore_use_poll=True,
+        max_request_body_size=service.settings.max_upload_bytes,
+        ident="bootfit",
+    )
+    server.channel_class = _Channel
+    server.run()
+
+
+class _ProblemTask(ErrorTask):  # type: ignore[misc]
+    """waitress refuses some requests before Flask sees them, and would answer in plain text."""
+
+    def execute(self) -> None:
+        problem = self._problem(self.request.error)
+        body = problem.model_dump_json(exclude_none=True).encode()
+        self.status = f"{problem.status} {self.request.error.reason}"
+        self.response_headers.append(("Content-Type", PROBLEM))
+        self.set_close_on_finish()
+        self.content_length = len(body)
+        self.write(body)
+
+    def _problem(self, error: Any) -> Problem:
+        if error.code != LimitError.status:
+            return Problem(type="about:blank", title=error.reason, status=error.code, detail=error.body)
+        limit = self.channel.adj.max_request_body_size
+        return Problem.of(LimitError.past("The upload has too many bytes.", "max_upload_bytes", limit))
+
+
+class _Channel(HTTPChannel):  # type: ignore[misc]
+    error_task_class = _ProblemTask
