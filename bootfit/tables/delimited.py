@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -15,7 +14,16 @@ from bootfit.errors import TableError
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.dialect import ONE_COLUMN, Dialect, find_dialect, is_empty, split
-from bootfit.tables.grid import BATCH_BYTES, Batch, Grid, batches_of, enforce_shape, refuse_options, tidy
+from bootfit.tables.grid import (
+    BATCH_BYTES,
+    Batch,
+    Grid,
+    batches_of,
+    characters,
+    enforce_shape,
+    refuse_options,
+    tidy,
+)
 from bootfit.tables.header import HEAD_ROWS, filled, read_header
 
 _HEAD_BYTES = 2**18
@@ -120,5 +128,4 @@ def _split_block(block: bytes, dialect: Dialect) -> Batch | None:
 
 
 def _has_line_break(cells: pa.Array) -> bool:
-    characters = cells.buffers()[2]
-    return characters is not None and bool((np.frombuffer(characters, np.uint8) == ord("\n")).any())
+    return bool((characters(cells) == ord("\n")).any())

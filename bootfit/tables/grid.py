@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from bootfit.errors import TableError
 from bootfit.settings import Limits
@@ -86,7 +88,7 @@ def _columns(rows: list[Sequence[str]]) -> Batch:
 
 def tidy(batch: Batch) -> Batch:
     """Trim the cells, and leave out the rows that are empty throughout."""
-    batch = [pc.utf8_trim(cells, PADDING) for cells in batch]
+    batch = list(map(_trimmed, batch))
     filled = None
     for cells in batch:
         here = pc.binary_length(cells).cast(pa.bool_())
@@ -94,3 +96,14 @@ def tidy(batch: Batch) -> Batch:
         if pc.all(filled).as_py():
             return batch
     return [cells.filter(filled) for cells in batch]
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    # As signed bytes, all padding is at most a space, and most columns have none.
+    may_be_padded = characters(cells).min(initial=127) <= ord(" ")
+    return pc.utf8_trim(cells, PADDING) if may_be_padded else cells
+
+
+def characters(cells: pa.Array) -> NDArray[np.int8]:
+    """The bytes of the buffer that holds the cells' text."""
+    return np.frombuffer(cells.buffers()[2] or b"", np.int8)

@@ -1,6 +1,6 @@
 """The typing rule for a column of numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from bootfit.arrays import Bools, Floats
 from bootfit.results import Note
 from bootfit.tables.cells import AS_LABELS, Cells, Typed, among, flags, matches
+from bootfit.tables.grid import characters
 from bootfit.tables.numerals import EITHER_WAY, Numerals, settle_mark
 
 _TOO_MANY_FOR_ONE_VOTE = 20
@@ -28,19 +29,12 @@ class NumberRule:
         """A short cut for the usual column, which gives up wherever the whole rule could differ."""
         if self.decimal == ",":
             return None
-        missing = pa.array(self.missing)
-        chunks = []
-        for chunk in text.chunks:
-            absent = pc.is_in(chunk, missing)
-            chunk = pc.if_else(absent, None, chunk) if absent.true_count else chunk
-            try:
-                chunk[:16].cast(pa.float64())  # A cast that fails is slow, so fail on a few cells.
-                chunks.append(np.asarray(chunk.cast(pa.float64())))
-            except pa.ArrowInvalid:
-                return None
-            if _has_leading_zeros(chunk):
-                return None
-        values = np.concatenate(chunks)
+        try:
+            values = np.concatenate(list(_cast(text, pa.array(self.missing))))
+        except pa.ArrowInvalid:
+            return None
+        if any(map(_has_leading_zeros, text.chunks)):
+            return None
         if (np.abs(values) >= 2**53).any():
             return None
         if self.decimal is None and not _shows_point(text) and self._mark_of(".") != ".":
@@ -90,9 +84,25 @@ class NumberRule:
         return values
 
 
+def _cast(text: pa.ChunkedArray, missing: pa.Array) -> Iterator[Floats]:
+    """Missing cells are looked for only once a cast has failed. That is slow, so a few cells go first."""
+    has_gaps = False
+    for chunk in text.chunks:
+        for cells in (chunk[:16], chunk):
+            try:
+                values = None if has_gaps else cells.cast(pa.float64())
+            except pa.ArrowInvalid:
+                values, has_gaps = None, True
+            if values is None:
+                values = pc.if_else(pc.is_in(cells, missing), None, cells).cast(pa.float64())
+        yield np.asarray(values)
+
+
 def _has_leading_zeros(text: pa.Array) -> bool:
-    suspects = text.filter(pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0.")))
-    return bool((pc.max(pc.binary_length(suspects)).as_py() or 0) > 1 and matches(suspects, r"0\d+").any())
+    offsets = np.frombuffer(text.buffers()[1], np.int32)[text.offset :][: len(text) + 1]
+    starts = offsets[:-1][np.diff(offsets) > 1]
+    letters = characters(text)
+    return bool(((letters.take(starts) == ord("0")) & (letters[1:].take(starts) >= ord("0"))).any())
 
 
 def _shows_point(text: pa.ChunkedArray) -> bool:

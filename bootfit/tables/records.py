@@ -27,7 +27,8 @@ _SHAPE = 'Give an array of flat records, as in [{"x": 1, "y": 2}], or one record
 def is_json(text: IO[bytes]) -> bool:
     start = text.read(4096)
     text.seek(0)
-    return bool(re.match(rb'\s*(\[\s*([\[\]]|\{\s*["}])|\{\s*["}])', start))
+    # A fence or a comment above it is still JSON, and is refused as such.
+    return bool(re.match(rb'\s*((```|//|/\*|#).*\n\s*)*(\[\s*([\[\]]|\{\s*["}])|\{\s*["}])', start))
 
 
 def read_records(text: IO[bytes], options: ReadOptions, limits: Limits) -> Grid:

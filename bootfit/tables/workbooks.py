@@ -11,7 +11,7 @@ from bootfit.errors import TableError, did_you_mean
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.grid import Grid, batches_of, cell_text, enforce_shape, enforce_size, refuse_options, tidy
-from bootfit.tables.header import HEAD_ROWS, find_header, read_header
+from bootfit.tables.header import HEAD_ROWS, find_header, is_number, read_header
 from bootfit.tables.xlsx import check_archive
 
 _CELL_BYTES = 32
@@ -26,9 +26,7 @@ def read_workbook(source: BinaryIO, options: ReadOptions, limits: Limits) -> Gri
     enforce_shape(0, sheet.width, limits)
     enforce_size(sheet.height * sheet.width * _CELL_BYTES, limits)
     cells: Iterable[list[Any]] = sheet.iter_rows(preserve_errors=True) if sheet.height else []
-    rows = (
-        [_text(cell, options.decimal) for cell in row] if row.count("") < len(row) else [] for row in cells
-    )
+    rows = (_texts(row, options.decimal) for row in cells)
     head = list(islice(rows, HEAD_ROWS))
     at = find_header(head)
     body = head[at + 1 :]
@@ -63,7 +61,8 @@ def _only_sheet(book: calamine.CalamineWorkbook) -> str:
         and sheet.typ == calamine.SheetTypeEnum.WorkSheet
     ]
     if len(names) > 1:
-        names = [name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height]
+        ranks = {name: _rank(book.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
+        names = [name for name in names if ranks[name] == max(1, *ranks.values())]
     if not names:
         raise TableError("The workbook's visible sheets are empty.", hint="Export the table again.")
     if len(names) > 1:
@@ -72,6 +71,14 @@ def _only_sheet(book: calamine.CalamineWorkbook) -> str:
             hint="Choose one with the option 'sheet'.",
         )
     return names[0]
+
+
+def _rank(sheet: calamine.CalamineSheet) -> int:
+    """2 for a sheet that may hold data, 1 for one of words only, such as notes, and 0 for an empty one."""
+    if not sheet.height:
+        return 0
+    cells = chain.from_iterable(islice(sheet.iter_rows(), HEAD_ROWS))
+    return 2 if any(is_number(cell_text(cell)) for cell in cells) else 1
 
 
 def _listed(names: list[str]) -> str:

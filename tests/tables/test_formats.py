@@ -97,6 +97,10 @@ def test_several_sheets_need_a_choice(table_of, values_in):
     assert values_in(table_of(book, sheet="data")) == values_in(table_of(book, sheet="3")) == EXPECTED
 
 
+def test_a_sheet_of_words_is_passed_over(table_of, values_in):
+    assert values_in(table_of(xlsx(about=[["Read me"], ["Made in 2020"]], data=ROWS))) == EXPECTED
+
+
 def test_a_sheet_keeps_its_numbers_beside_typed_text(table_of, values_in):
     book = xlsx(data=[["x", "day"], [1.234, date(1970, 1, 3)], ["2,5", "#N/A"]])
     assert values_in(table_of(book, decimal=",")) == {"x": [1.234, 2.5], "day": [2, None]}
@@ -113,7 +117,9 @@ def test_a_key_may_first_occur_late(table_of, values_in):
     assert values_in(table_of('{"x": 1}\n{"y": 2, "x": 3}')) == {"x": [1, 3], "y": [None, 2]}
 
 
-@pytest.mark.parametrize("content", ['[{"x": 1}', '[{"x": [1]}]', '[{"x": 1, "x": 2}]', "[[1, 2]]"])
+@pytest.mark.parametrize(
+    "content", ['[{"x": 1}', '[{"x": [1]}]', '[{"x": 1, "x": 2}]', "[[1, 2]]", '// c\n[{"x": 1}]']
+)
 def test_json_that_is_not_whole_flat_records_is_refused(table_of, content):
     with pytest.raises(TableError, match="JSON"):
         table_of(content)
