@@ -30,8 +30,9 @@ def keep_type(heading: Heading, values: pa.ChunkedArray) -> Typed:
         return Typed("number", _floats(values))
     if pa.types.is_time(kind):
         return _text(values.cast(pa.string()), [])
+    held = "lists or records" if pa.types.is_nested(kind) else f"values of the type {kind}"
     problem = (
-        f"The column {heading.name!r} has the type {kind!s:.80}, which a model cannot use. "
+        f"The column {heading.name!r} holds {held}, which a model cannot use. "
         "Convert it to numbers, booleans, dates or text."
     )
     return Typed("text", pa.nulls(len(values), pa.string()).dictionary_encode(), problem)

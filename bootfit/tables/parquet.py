@@ -22,6 +22,7 @@ from bootfit.tables.grid import (
 
 CELLS = {b"bootfit": b"cells"}
 ROW_NAMES = {b"bootfit": b"row names"}
+_NESTED = pa.struct([])
 
 
 def read_parquet(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
@@ -30,17 +31,33 @@ def read_parquet(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid
     has_cells = any(field.metadata == CELLS for field in schema)
     refuse_options(options, "Parquet", *(("missing", "decimal", "dates", "text") if has_cells else ()))
     enforce_shape(metadata.num_rows, len(schema), limits)
+    # A column chunk's metadata is left alone: if it is damaged, pyarrow aborts the process on reading it.
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
-    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    enforce_size(sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks), limits)
-    # Text stays in its dictionary until its full size is known.
-    coded = {chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page}
-    coded -= {chunk.path_in_schema for chunk in chunks if any("DELTA" in each for each in chunk.encodings)}
-    file = pq.ParquetFile(
-        source, metadata=metadata, read_dictionary=coded & set(schema.names), pre_buffer=False
+    enforce_size(
+        sum(max(group.total_byte_size, 8 * group.num_rows * len(schema)) for group in groups), limits
     )
     headings = _headings(schema)
-    return Grid(headings, _batches(file, headings, limits))
+    return Grid(headings, _batches(_flat_batches(source, file), schema, headings, limits))
+
+
+def _flat_batches(source: BinaryIO, file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
+    """The columns that are not nested. Text stays in a dictionary, if it can, until its size is known."""
+    flat = [at for at, path in enumerate(file.reader.column_paths) if len(path) == 1]
+    groups = range(file.num_row_groups)
+
+    def batches(coded: list[int], columns: list[int], rows: int) -> Iterator[pa.RecordBatch]:
+        opened = pq.ParquetFile(source, metadata=file.metadata, read_dictionary=coded, pre_buffer=False)
+        yield from opened.reader.iter_batches(rows, groups, column_indices=columns, use_threads=False)
+
+    def can_be_coded(column: int) -> bool:
+        try:
+            next(batches([column], [column], 1), None)
+        except (OSError, pa.ArrowNotImplementedError):  # The delta encodings cannot.
+            return False
+        return True
+
+    text = [at for at in flat if file.schema.column(at).physical_type == "BYTE_ARRAY"]
+    return batches(list(filter(can_be_coded, text)), flat, max(1024, BATCH_BYTES // (8 * len(flat) or 1)))
 
 
 def _headings(schema: pa.Schema) -> list[Heading]:
@@ -60,19 +77,23 @@ def _headings(schema: pa.Schema) -> list[Heading]:
     ]
 
 
-def _batches(file: pq.ParquetFile, headings: list[Heading], limits: Limits) -> Iterator[Batch]:
+def _batches(
+    flat: Iterator[pa.RecordBatch], schema: pa.Schema, headings: list[Heading], limits: Limits
+) -> Iterator[Batch]:
     total = 0
-    for batch in file.iter_batches(max(1024, BATCH_BYTES // (8 * len(headings) or 1)), use_threads=False):
+    for batch in flat:
         batch.validate(full=True)
         size = sum(map(_full_size, batch.columns))
         total += size
         enforce_size(total, limits)
-        for heading, values in zip(headings, batch.columns, strict=True):
+        found = dict(zip(batch.schema.names, batch.columns, strict=True))
+        columns = [found.get(name, pa.nulls(len(batch), _NESTED)) for name in schema.names]
+        for heading, values in zip(headings, columns, strict=True):
             if heading.levels is not None and pa.types.is_dictionary(values.type):
                 heading.levels.update(dict.fromkeys(values.dictionary.cast(pa.string()).to_pylist()))
         step = max(1, len(batch) * BATCH_BYTES // max(size, 1))
         for start in range(0, len(batch), step):
-            yield list(map(_plain, headings, batch.slice(start, step).columns))
+            yield list(map(_plain, headings, (values[start : start + step] for values in columns)))
 
 
 def _full_size(values: pa.Array) -> int:

@@ -29,7 +29,13 @@ def _part(batches: list[pa.RecordBatch]) -> bytes:
     table = pa.Table.from_batches(batches)
     text = [field.name for field in table.schema if field.type == pa.string()]
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, use_dictionary=text, compression="lz4", write_statistics=False)
+    pq.write_table(
+        table,
+        sink,
+        use_dictionary=text,
+        compression=dict.fromkeys(text, "lz4") or None,
+        write_statistics=False,
+    )
     return bytes(sink.getvalue())
 
 

@@ -4,13 +4,14 @@ import errno
 import io
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +36,8 @@ from bootfit.tables.totals import last_cell, refuse_totals
 PREVIEW_ROWS = 5
 _SAMPLE_ROWS = 1000
 
+Item = TypeVar("Item")
+
 
 @dataclass(frozen=True)
 class Upload:
@@ -57,10 +60,13 @@ def ingest(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[U
         values = Spool(temporary(kept))
         with ExitStack() as files:
             cells = Spool(temporary(files))
-            with _damage_reported():
+            with _damage_reported(), ThreadPoolExecutor(1) as thread:
                 grid = open_grid(source, options, limits, files)
-                bounds = _spool(grid, cells, limits)
-            profile = _type_columns(grid, cells, bounds, options, values)
+                bounds = _spool(replace(grid, batches=_ahead(grid.batches, thread)), cells, limits)
+            headings = _columns_in_use(grid, cells)
+            with ThreadPoolExecutor(1) as thread:
+                typed = _ahead(_typed(headings, cells, options, grid.delimiter), thread)
+                profile = _store(list(headings.values()), typed, bounds, values)
         yield Upload(profile, values, len(bounds) - 1)
 
 
@@ -115,26 +121,37 @@ def _spool(grid: Grid, cells: Spool, limits: Limits) -> list[int]:
     return bounds
 
 
-def _type_columns(
-    grid: Grid, cells: Spool, bounds: list[int], options: ReadOptions, values: Spool
-) -> Profile:
-    headings = _columns_in_use(grid, cells)
+def _ahead(items: Iterator[Item], thread: ThreadPoolExecutor) -> Iterator[Item]:
+    """Make the next item while the caller writes this one to disk."""
+    coming = thread.submit(lambda: next(items, None))
+    while (item := coming.result()) is not None:
+        coming = thread.submit(lambda: next(items, None))
+        yield item
+
+
+def _typed(
+    headings: dict[int, Heading], cells: Spool, options: ReadOptions, delimiter: str | None
+) -> Iterator[Typed]:
     as_labels = _named(options.text or [], [heading.name for heading in headings.values()])
     samples = (cells.chunk(at, 0)[:_SAMPLE_ROWS] for at, heading in headings.items() if not heading.typed)
-    rule = Rule(options, grid.delimiter, cache(lambda: marks_shown(samples)))
-    columns, previews, last_row = [], [], []
-    for position, (at, heading) in enumerate(headings.items()):
+    rule = Rule(options, delimiter, cache(lambda: marks_shown(samples)))
+    for at, heading in headings.items():
         if heading.typed:
-            column = keep_type(heading, cells.column(at))
+            yield keep_type(heading, cells.column(at))
         else:
-            column = rule.apply(heading.name, cells.column(at), as_labels=heading.name in as_labels)
+            yield rule.apply(heading.name, cells.column(at), as_labels=heading.name in as_labels)
+
+
+def _store(headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool) -> Profile:
+    columns, previews, last_row = [], [], []
+    for position, (heading, column) in enumerate(zip(headings, typed, strict=True)):
         for start, end in pairwise(bounds):
             chunk = column.values[start:end]
             values.append(position, chunk.dictionary_decode() if column.type == "text" else chunk)
         columns.append(_profile(heading, column))
         previews.append([_shown(column.type, value) for value in column.values[:PREVIEW_ROWS].to_pylist()])
         last_row.append(last_cell(column))
-    if not any(heading.typed for heading in grid.headings):
+    if not any(heading.typed for heading in headings):
         refuse_totals(last_row, bounds[-1])
     names = [column.name for column in columns]
     preview = [dict(zip(names, row, strict=True)) for row in zip(*previews, strict=True)]

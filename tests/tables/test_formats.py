@@ -5,6 +5,7 @@ import random
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -136,9 +137,20 @@ def test_parquet_keeps_its_types(table_of, values_in):
     assert values_in(table_of(content)) == expected
 
 
+def test_delta_encoded_text_is_read(table_of, values_in):
+    encoding = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    content = saved(lambda file: pq.write_table(pa.table({"g": ["ab", "ac"]}), file, **encoding))
+    assert values_in(table_of(content)) == {"g": ["ab", "ac"]}
+
+
+def test_damaged_size_statistics_do_not_end_the_process(table_of):
+    with pytest.raises(TableError, match="damaged"):
+        table_of((Path(__file__).parents[1] / "data/files/damaged.parquet").read_bytes())
+
+
 def test_a_nested_column_spoils_only_itself(table_of):
     columns = table_of(parquet(nest=[{"a": "b", "c": 1}], x=[1], g=["a"])).columns
-    assert "struct" in columns["nest"].profile.problem
+    assert "lists or records" in columns["nest"].profile.problem
     assert (columns["x"].values.tolist(), columns["g"].levels) == ([1], ("a",))
 
 
