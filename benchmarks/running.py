@@ -1,0 +1,50 @@
+"""A throwaway service, and R, as the benchmarks run them."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+import pandas as pd
+
+from tests.servers import Commands
+
+
+@contextmanager
+def service(**settings: object) -> Iterator[tuple["subprocess.Popen[bytes]", httpx.Client]]:
+    with tempfile.TemporaryDirectory() as folder:
+        commands = Commands(Path(folder))
+        commands.settings |= {"concurrency": 2, **settings}
+        try:
+            yield commands.serve()
+        finally:
+            commands.stop()
+
+
+def run_job(client: httpx.Client, csv: bytes | None = None, **fields: object) -> dict[str, Any]:
+    if csv is None:
+        answer = client.post("/v1/jobs?wait=60", json=fields)
+    else:
+        answer = client.post("/v1/jobs?wait=60", files={"file": csv}, data=fields)
+    job: dict[str, Any] = answer.raise_for_status().json()
+    while job["status"] in ("queued", "running"):
+        job = client.get(f"/v1/jobs/{job['id']}?wait=60").json()
+    if job["status"] != "succeeded":
+        raise RuntimeError(job["error"])
+    return job
+
+
+def r_seconds(frame: pd.DataFrame, package: str, call: str) -> float:
+    """How long `call` takes in R, with `frame` as `d`. Starting R and reading the table do not count."""
+    script = (
+        f"suppressMessages(library({package})); d <- read.csv(file('stdin'));"
+        f"cat(system.time(suppressWarnings({call}))[['elapsed']])"
+    )
+    done = subprocess.run(
+        ["env", "OPENBLAS_NUM_THREADS=1", "Rscript", "-e", script],
+        input=frame.to_csv(index=False), text=True, stdout=subprocess.PIPE, check=True,
+    )  # fmt: skip
+    return float(done.stdout)
