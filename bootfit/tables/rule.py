@@ -38,6 +38,8 @@ class Rule:
         if as_labels:
             return cells.as_text(missing)
         present = ~missing & ~matches(cells.spellings, _NO_VALUE)
+        if not matches(cells.spellings, r"(?is:.*(?:\d|inf|∞).*)").any() and present.any():
+            return _booleans(cells, present) or self._labels(cells, missing)
         return (
             _booleans(cells, present)
             or self._dates(cells, present)
@@ -86,6 +88,8 @@ def _booleans(cells: Cells, present: Bools) -> Typed | None:
 
 def _measures(cells: Cells, present: Bools, column: Typed) -> Typed:
     """Values like 12 kg are labels when they are few and repeat, as doses do, but else meant as numbers."""
+    if not matches(cells.spellings, r"[-+.,]?\d.*").any():
+        return column
     measure = present & matches(
         cells.spellings, r"[-+]?[\d.,]*\d(?: [\pL°][\pL°/²³23.]{0,9}|[a-z°µ][\pL/²³]{0,3})"
     )
