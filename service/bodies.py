@@ -58,8 +58,8 @@ def form_schema(*models: type[Request]) -> dict[str, Any]:
 
 def _read_form(others: tuple[str, ...]) -> tuple[SentFile | None, dict[str, str]]:
     _check_names(known=(*FILE_FIELDS, *others))
-    # A browser sends a field that was left blank. But an empty `missing` says that no word is missing.
-    fields = {name: text for name, text in request.form.items() if text or name == "missing"}
+    # A browser sends a field that was left blank.
+    fields = {name: text for name, text in request.form.items() if text}
     about_file = {name: fields.pop(name) for name in FILE_FIELDS if name in fields}
     if "file" in about_file or (about_file and "file" not in request.files):
         raise SpecError("The field 'file' must hold a file.", hint=SEND_A_FILE)

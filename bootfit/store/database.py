@@ -1,5 +1,6 @@
 """Connections and transactions, alike on SQLite and Postgres."""
 
+import math
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,8 +12,8 @@ import sqlalchemy as sa
 from bootfit.errors import BootfitError
 from bootfit.settings import Settings
 
-UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
-"""What a database raises when it is down, full or too busy."""
+UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
+"""What a database raises when it is down, full or too busy, or has ended an idle transaction."""
 
 CLOCKS = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400)",
@@ -26,7 +27,9 @@ class Database:
     def __init__(self, settings: Settings, *, for_worker: bool = False) -> None:
         url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(url, for_worker) if self.is_sqlite else _postgres_engine(url, for_worker)
+        self.engine = (
+            _sqlite_engine(url, for_worker) if self.is_sqlite else _postgres_engine(url, settings, for_worker)
+        )
         self.now = sa.literal_column(CLOCKS[url.get_backend_name()], sa.Double)
         self._sqlite_writer = threading.Lock()
 
@@ -90,9 +93,9 @@ def _sqlite_engine(url: sa.URL, for_worker: bool) -> sa.Engine:
     return engine
 
 
-def _postgres_engine(url: sa.URL, for_worker: bool) -> sa.Engine:
+def _postgres_engine(url: sa.URL, settings: Settings, for_worker: bool) -> sa.Engine:
     # A worker retries on a broken connection, so it can spare each chunk the ping.
-    return sa.create_engine(
+    engine = sa.create_engine(
         url,
         connect_args={"connect_timeout": 5},
         pool_size=10,
@@ -100,3 +103,12 @@ def _postgres_engine(url: sa.URL, for_worker: bool) -> sa.Engine:
         pool_use_lifo=True,
         hide_parameters=True,
     )
+    patience = settings.lease_seconds if for_worker else max(settings.lease_seconds, 60)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A process that freezes inside a transaction would keep its job's row locked against all others.
+        connection.execute(f"SET idle_in_transaction_session_timeout = {math.ceil(1000 * patience)}")
+        connection.commit()
+
+    return engine

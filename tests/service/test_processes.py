@@ -38,15 +38,15 @@ def test_the_embedded_service_keeps_its_bits_through_kills_and_a_restart(command
     assert "(Intercept)" in server.output()
     too_large = client.post("/v1/datasets", content=b"x" * (10**6 + 1))
     assert "BOOTFIT_MAX_UPLOAD_BYTES" in too_large.json()["detail"]
-    calm = submit(client, 150_000)
+    calm = submit(client, 100_000)
     expected = outcome(client, calm)
 
-    struck = submit(client, 150_000)
+    struck = submit(client, 100_000)
     under_way(client, struck)
     psutil.Process(server.pid).children()[0].kill()
     assert outcome(client, struck) == expected
 
-    interrupted = submit(client, 150_000)
+    interrupted = submit(client, 100_000)
     under_way(client, interrupted)
     (child,) = psutil.Process(server.pid).children()
     server.kill()
@@ -63,15 +63,15 @@ def test_one_worker_and_three_give_the_same_bits_and_redis_may_die(postgres_url,
     commands.settings |= {"database_url": postgres_url, "broker_url": redis_server.url}
     commands.start("worker")
     _, client = commands.serve()
-    expected = outcome(client, submit(client, 150_000))
+    expected = outcome(client, submit(client, 100_000))
 
     for _ in range(2):
         commands.start("worker")
     eventually(lambda: redis_server.workers() == 3)
-    assert outcome(client, submit(client, 150_000)) == expected
+    assert outcome(client, submit(client, 100_000)) == expected
 
     redis_server.stop()
-    unannounced = submit(client, 150_000)
+    unannounced = submit(client, 100_000)
     redis_server.start()
     assert outcome(client, unannounced) == expected
 

@@ -2,11 +2,13 @@ import io
 import re
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from bootfit.errors import NotFoundError
 from bootfit.service import downloads
 from bootfit.service.long_polls import LongPolls
 from bootfit.store.jobs import Jobs
@@ -55,7 +57,17 @@ def test_a_coefficient_that_is_not_estimable_is_an_empty_cell(api):
 
 @pytest.mark.parametrize("name", ["=1+1", "+x", "-x", "@x", " =x"])
 def test_a_heading_cannot_run_in_a_spreadsheet(name):
-    assert downloads._inert(name) == f"'{name}"
+    result = SimpleNamespace(terms=[SimpleNamespace(term=name)], replicates=0)
+    assert b"".join(downloads.as_csv(result, [])).decode() == f"replicate,'{name}\n"
+
+
+@on_sqlite
+def test_a_download_breaks_off_when_its_job_is_deleted(api):
+    job = api.run()
+    download = api.get(f"{job}/replicates.csv")
+    api.delete(job)
+    with pytest.raises(NotFoundError):
+        download.get_data()
 
 
 @on_sqlite
@@ -87,6 +99,12 @@ def test_pages_go_from_newest_to_oldest(api):
     second = api.get(f"/v1/jobs?limit=2&cursor={first['next']}").json
     assert [job["id"] for job in first["items"] + second["items"]] == ids[::-1]
     assert second["next"] is None
+
+
+@on_sqlite
+def test_a_blank_field_is_absent(api):
+    column, _ = api.upload(table=b"x,y\n1,2\nNA,3\n", missing="", name="").json["columns"]
+    assert (column["type"], column["missing"]) == ("number", 1)
 
 
 @on_sqlite

@@ -9,6 +9,7 @@ from bootfit.errors import ConflictError, NotFoundError
 from bootfit.spec import Spec
 from bootfit.stats.stages import REPLICATES, Plan, Stage
 from bootfit.store.commits import commit
+from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.store.datasets import Datasets, spooled
 from bootfit.store.jobs import Idempotency, Jobs, Recipe
 from bootfit.store.leases import Leases
@@ -103,6 +104,16 @@ def test_only_a_lease_that_is_not_renewed_expires_and_its_unit_becomes_suspect(d
     again = take(database, "other")
     assert (again.id, again.suspect) == (lost.id, True)
     assert take(database, "other") is None
+
+
+@pytest.mark.parametrize("store_settings", ["postgres"], indirect=True)
+def test_a_worker_frozen_inside_a_commit_holds_up_its_job_for_one_lease(database, store_settings):
+    job_id = planned(database, 2)
+    frozen = Database(store_settings.model_copy(update={"lease_seconds": 0.2}), for_worker=True)
+    with ThreadPoolExecutor() as pool, pytest.raises(UNAVAILABLE), frozen.write() as connection:
+        connection.execute(sa.text("UPDATE jobs SET done = 1000"))
+        pool.submit(finish, database, take(database)).result(timeout=20)
+    assert Jobs(database).get(job_id).progress.done == 10
 
 
 def test_handing_back_blames_nothing_and_frees_only_the_holders_units(database):
