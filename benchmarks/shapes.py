@@ -19,7 +19,7 @@ def dense(rows: int, columns: int) -> pd.DataFrame:
 
 
 def houses() -> pd.DataFrame:
-    """The shape of the Saratoga house sales: 1,728 rows and 16 columns, with a spread that grows with area."""
+    """The shape of the Saratoga house sales: 1,728 rows and 16 columns, with a growing spread."""
     random = np.random.default_rng(0)
     area, fireplaces = random.lognormal(7.4, 0.35, 1728).round(), random.poisson(0.6, 1728)
     price = (area * (100 + 20 * (fireplaces > 0) + 35 * random.standard_t(5, 1728))).round()

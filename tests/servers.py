@@ -158,7 +158,9 @@ class Commands:
             process.terminate()
         for process in self._processes:
             process.wait()
-            print(process.output())
+
+    def output(self):
+        return "".join(process.output() for process in self._processes)
 
 
 @pytest.fixture
@@ -166,3 +168,4 @@ def commands(tmp_path):
     commands = Commands(tmp_path)
     yield commands
     commands.stop()
+    print(commands.output())

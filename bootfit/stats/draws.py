@@ -51,7 +51,7 @@ class Draws:
         return float(np.sqrt(np.divide(share * (1 - share), self.usable)))
 
     def slope(self, share: float) -> float:
-        """How fast the quantile moves with its share. Taken against normal scores, where it is nearly constant."""
+        """How fast the quantile moves with its share, measured on normal scores, where that is steady."""
         error = self.share_error(share)
         if self.usable > 1 and self.quantile(share - 3 * error) == self.quantile(share + 3 * error):
             return 0.0

@@ -28,7 +28,7 @@ class Products:
 
     @cached_property
     def _kept(self) -> dict[int, list[Floats]]:
-        """Kept where they take no more room than the columns. Otherwise making them is as quick as reading."""
+        """Kept if no larger than the columns. Otherwise making them is as quick as reading them."""
         if 8 * len(self.pairs) * self.units.count > max(_KEPT_BYTES, self.columns.nbytes):
             return {}
         return {start: list(self._panels(start)) for start in range(0, self.units.count, TILE)}
@@ -135,7 +135,7 @@ def _disjoint_columns(fit: Fit) -> Ints:
 
 
 def _levels(fit: Fit, disjoint: Ints) -> tuple[Ints, Floats, Floats]:
-    """Each row's level (-1 for none), its value in that column at unit length, and the columns' place in Q."""
+    """Each row's level (-1 for none), its value in that unit-length column, and those columns in Q."""
     columns = fit.sample.x[:, disjoint] * fit.sample.root_weights[:, None]
     columns /= np.linalg.norm(columns, axis=0)
     value = columns.sum(axis=1)

@@ -16,17 +16,16 @@ _WAY_OUT = "Set the option 'encoding' to the file's encoding, or save the file a
 def decode(source: BinaryIO, encoding: str | None, target: IO[bytes]) -> None:
     encoding = encoding or _encoding(source)
     source.seek(0)
-    lines = 1
     try:
         "".encode(encoding)  # Refuses the codecs that are not for text, such as zlib.
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
         while block := source.read(_BLOCK):
             text = decoder.decode(block)
             target.write((text if target.tell() else text.removeprefix("\ufeff")).encode())
-            lines += text.count("\n")
         target.write(decoder.decode(b"", final=True).encode())
     except UnicodeDecodeError as error:
-        lines += error.object.count(b"\n", 0, error.start)
+        target.seek(0)
+        lines = 1 + sum(line.endswith(b"\n") for line in target) + error.object.count(b"\n", 0, error.start)
         raise TableError(f"Line {lines:,} is not valid {encoding} text.", hint=_WAY_OUT) from None
     except (LookupError, ValueError):
         raise TableError(f"The file cannot be read as {encoding!r:.40} text.", hint=_WAY_OUT) from None

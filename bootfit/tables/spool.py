@@ -1,6 +1,7 @@
-"""Batches of rows on disk, to be read back by column or by batch."""
+"""Batches of rows, in memory up to a budget and then on disk, to be read back by column or by batch."""
 
 import io
+import threading
 from collections import defaultdict
 from typing import BinaryIO
 
@@ -8,21 +9,28 @@ import pyarrow as pa
 
 
 class Spool:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, held_bytes: int = 0) -> None:
+        self._file, self._room, self._lock = file, held_bytes, threading.Lock()
         self._schemas: dict[int, pa.Schema] = {}
-        self._extents: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._chunks: dict[int, list[pa.Array | tuple[int, int]]] = defaultdict(list)
 
     def append(self, column: int, values: pa.Array) -> None:
+        if self._room > 0:
+            self._room -= values.nbytes
+            self._chunks[column].append(values)
+            return
         batch = pa.record_batch([values], ["values"])
         self._schemas.setdefault(column, batch.schema)
         start = self._file.seek(0, io.SEEK_END)
-        self._extents[column].append((start, self._file.write(batch.serialize())))
+        self._chunks[column].append((start, self._file.write(batch.serialize())))
 
     def chunk(self, column: int, batch: int) -> pa.Array:
-        start, size = self._extents[column][batch]
-        self._file.seek(start)
-        return pa.ipc.read_record_batch(pa.py_buffer(self._file.read(size)), self._schemas[column]).column(0)
+        if not isinstance(kept := self._chunks[column][batch], tuple):
+            return kept
+        with self._lock:
+            self._file.seek(kept[0])
+            stored = self._file.read(kept[1])
+        return pa.ipc.read_record_batch(pa.py_buffer(stored), self._schemas[column]).column(0)
 
     def column(self, column: int) -> pa.ChunkedArray:
-        return pa.chunked_array([self.chunk(column, batch) for batch in range(len(self._extents[column]))])
+        return pa.chunked_array([self.chunk(column, batch) for batch in range(len(self._chunks[column]))])

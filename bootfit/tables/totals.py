@@ -37,9 +37,10 @@ def last_cell(column: Typed) -> LastCell:
     if column.type != "number" or np.isnan(last) or len(above) < 2:
         return LastCell(is_gap=bool(np.isnan(last) and not np.isnan(above).any()))
     with np.errstate(all="ignore"):
-        total = np.nansum(above)
+        known = ~np.isnan(above)
+        total = above.sum(where=known)
         is_sum = bool(last and abs(total - last) <= 1e-6 * abs(last))
-        is_mean = bool(last and abs(total / (~np.isnan(above)).sum() - last) <= 1e-3 * abs(last))
+        is_mean = bool(last and abs(total / np.count_nonzero(known) - last) <= 1e-3 * abs(last))
     is_large = is_sum and not (above < 0).any() and bool((above > 0).sum() >= _FEWEST_ADDENDS)
     return LastCell(is_sum=is_sum, is_mean=is_mean, is_large_sum=is_large)
 

@@ -3,8 +3,9 @@
 import errno
 import io
 import math
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -35,6 +36,8 @@ from bootfit.tables.totals import last_cell, refuse_totals
 
 PREVIEW_ROWS = 5
 _SAMPLE_ROWS = 1000
+_HELD_VALUE_BYTES = 2**30
+_TYPISTS = 2
 
 Item = TypeVar("Item")
 
@@ -57,15 +60,15 @@ class Upload:
 def ingest(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Upload]:
     """Read a seekable file of any known format. The parts are to be taken within the context."""
     with ExitStack() as kept:
-        values = Spool(temporary(kept))
+        values = Spool(temporary(kept), _HELD_VALUE_BYTES)
         with ExitStack() as files:
             cells = Spool(temporary(files))
-            with _damage_reported(), ThreadPoolExecutor(1) as thread:
-                grid = open_grid(source, options, limits, files)
+            with _damage_reported(), ExitStack() as unpacked, ThreadPoolExecutor(1) as thread:
+                grid = open_grid(source, options, limits, unpacked)
                 bounds = _spool(replace(grid, batches=_ahead(grid.batches, thread)), cells, limits)
             headings = _columns_in_use(grid, cells)
-            with ThreadPoolExecutor(1) as thread:
-                typed = _ahead(_typed(headings, cells, options, grid.delimiter), thread)
+            with ThreadPoolExecutor(_TYPISTS) as threads:
+                typed = _typed(headings, cells, options, grid.delimiter, threads)
                 profile = _store(list(headings.values()), typed, bounds, values)
         yield Upload(profile, values, len(bounds) - 1)
 
@@ -130,16 +133,30 @@ def _ahead(items: Iterator[Item], thread: ThreadPoolExecutor) -> Iterator[Item]:
 
 
 def _typed(
-    headings: dict[int, Heading], cells: Spool, options: ReadOptions, delimiter: str | None
+    headings: dict[int, Heading],
+    cells: Spool,
+    options: ReadOptions,
+    delimiter: str | None,
+    threads: ThreadPoolExecutor,
 ) -> Iterator[Typed]:
+    """Each column in turn, with only a few more under way."""
     as_labels = _named(options.text or [], [heading.name for heading in headings.values()])
-    samples = (cells.chunk(at, 0)[:_SAMPLE_ROWS] for at, heading in headings.items() if not heading.typed)
-    rule = Rule(options, delimiter, cache(lambda: marks_shown(samples)))
-    for at, heading in headings.items():
+    untyped = [at for at, heading in headings.items() if not heading.typed]
+    rule = Rule(
+        options, delimiter, cache(lambda: marks_shown(cells.chunk(at, 0)[:_SAMPLE_ROWS] for at in untyped))
+    )
+
+    def typed(at: int, heading: Heading) -> Typed:
         if heading.typed:
-            yield keep_type(heading, cells.column(at))
-        else:
-            yield rule.apply(heading.name, cells.column(at), as_labels=heading.name in as_labels)
+            return keep_type(heading, cells.column(at))
+        return rule.apply(heading.name, cells.column(at), as_labels=heading.name in as_labels)
+
+    coming: deque[Future[Typed]] = deque()
+    for column in headings.items():
+        coming.append(threads.submit(typed, *column))
+        if len(coming) > _TYPISTS:
+            yield coming.popleft().result()
+    yield from (each.result() for each in coming)
 
 
 def _store(headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool) -> Profile:
