@@ -77,7 +77,7 @@ def _values(table: Table, names: Iterable[str]) -> dict[str, Value]:
 
 def _value(column: Column) -> Value:
     kind, data = column.profile.type, column.values
-    merged = any(note.code == "case-merged" for note in column.profile.notes)
+    merged = any(note.code == "spellings_merged" for note in column.profile.notes)
     integer = kind == "number" and _all_integers(data[:100]) and _all_integers(data)
     return Value(kind, data, column.levels, any_case=merged, integer=integer)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.formula.tree import Node
+from bootfit.tables.labels import bare
 
 Kind = Literal["number", "boolean", "date", "text", "factor", "matrix"]
 KIND_NAMES = {
@@ -91,7 +92,9 @@ class Value:
             return f"{float(label):.0f}"
         if not self.any_case or label in self.levels:
             return label
-        return next((level for level in self.levels if level.casefold() == label.casefold()), label)
+        return next(
+            (level for level in self.levels if bare(level).casefold() == bare(label).casefold()), label
+        )
 
 
 def recode(codes: Ints, new_codes: Iterable[int]) -> Ints:

@@ -61,7 +61,7 @@ def _exact(name: str, values: pa.ChunkedArray) -> Typed:
         return Typed("number", numbers)
     message = f"The column {name!r} is text: its whole numbers are too long to tell apart as numbers."
     return Typed(
-        "text", encode(values.cast(pa.string())), notes=(Note(code="read-as-text", message=message),)
+        "text", encode(values.cast(pa.string())), notes=(Note(code="read_as_text", message=message),)
     )
 
 
@@ -77,6 +77,6 @@ def _labelled(heading: Heading, values: pa.ChunkedArray) -> Typed:
             f"The column {heading.name!r} is read as numbers: some values have a label, such as "
             f"{labels[0]!r}, but not each has its own."
         )
-        return Typed("number", numbers, notes=(Note(code="partly-labelled", message=message),))
+        return Typed("number", numbers, notes=(Note(code="partly_labelled", message=message),))
     coded = pa.DictionaryArray.from_arrays(pc.index_in(numbers, pa.array(codes)), pa.array(labels))
     return Typed("text", coded, levels=labels)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -36,44 +37,39 @@ def normalise(cells: Cells) -> Cells:
     return Cells(cells.name, coded.dictionary, np.asarray(coded.indices)[cells.codes])
 
 
-def merge_cases(name: str, column: Typed) -> Typed:
-    """The lower, UPPER and Title spellings of a word become the most frequent of them."""
+def bare(label: str) -> str:
+    """Without the slips of typing: a closing stop or comma, and doubled spaces."""
+    return " ".join(label.rstrip(".,;").split())
+
+
+def merge_spellings(name: str, column: Typed) -> Typed:
+    """The lower, UPPER and Title spellings of a word, with or without slips, become the most frequent."""
     labels, codes = column.values.dictionary, column.values.indices
     counts = np.bincount(np.asarray(codes.drop_null()), minlength=len(labels))
     target = np.arange(len(labels))
     merged, clash = [], None
-    for group in _alike(labels, pc.utf8_lower(labels)):
-        if _are_one_word(list(group.values())):
-            kept = max(group, key=lambda at: (counts[at], group[at]))
+    keys = pc.replace_substring_regex(pc.utf8_rtrim(pc.utf8_lower(labels), ".,;"), r"\s+", " ")
+    for group in _alike(labels, keys):
+        if _are_one_word(list(map(bare, group.values()))):
+            kept = max(group, key=lambda at: (counts[at], -len(group[at]), group[at]))
             target[list(group)] = kept
             merged.append(
                 f"{' and '.join(repr(group[at]) for at in group if at != kept):.80} as {group[kept]!r:.80}"
             )
         elif clash is None:
-            first, second, *_ = group.values()
-            clash = first, second
+            clash = next(
+                (pair for pair in combinations(group.values(), 2) if pair[0].lower() == pair[1].lower()), None
+            )
     if not merged:
         return replace(column, case_clash=clash)
     coded = labels.take(target).dictionary_encode()
-    message = f"In {name!r}, spellings that differ only in case are one level: {'; '.join(merged[:5])}."
+    message = f"In {name!r}, spellings of one word are one level: {'; '.join(merged[:5])}."
     return replace(
         column,
         values=pa.DictionaryArray.from_arrays(coded.indices.take(codes), coded.dictionary),
         case_clash=clash,
-        notes=(*column.notes, Note(code="case-merged", message=message)),
+        notes=(*column.notes, Note(code="spellings_merged", message=message)),
     )
-
-
-def note_near_twins(name: str, column: Typed) -> Typed:
-    labels = column.values.dictionary
-    if not flags(pc.match_substring_regex(labels, r"[.,;]$|\s\s")).any():
-        return column
-    keys = pc.replace_substring_regex(pc.utf8_rtrim(labels, ".,;"), r"\s+", " ")
-    for group in _alike(labels, keys):
-        first, second, *_ = group.values()
-        message = f"In {name!r}, {first!r:.80} and {second!r:.80} are separate levels, though alike."
-        return replace(column, notes=(*column.notes, Note(code="similar-levels", message=message)))
-    return column
 
 
 def _alike(labels: pa.Array, keys: pa.Array) -> Iterator[dict[int, str]]:

@@ -121,7 +121,7 @@ def _would_merge(cells: Cells, values: Floats, present: Bools) -> bool:
 
 
 def _codes(cells: Cells, present: Bools, reason: str) -> Typed:
-    note = Note(code="read-as-text", message=f"The column {cells.name!r} is text: {reason}.")
+    note = Note(code="read_as_text", message=f"The column {cells.name!r} is text: {reason}.")
     return replace(cells.as_text(~present), notes=(note,))
 
 
@@ -146,5 +146,5 @@ def _with_units(cells: Cells, numerals: Numerals, values: Floats, present: Bools
             f"Give every value in one unit, {AS_LABELS}"
         )
         return cells.as_text(~present, problem)
-    note = Note(code="per-cent", message=f"The column {cells.name!r} is in per cent: 12% is read as 12.")
+    note = Note(code="per_cent", message=f"The column {cells.name!r} is in per cent: 12% is read as 12.")
     return cells.spread("number", values, (note,) if units == ["%"] else ())

@@ -10,7 +10,7 @@ from bootfit.arrays import Bools
 from bootfit.spec import ReadOptions
 from bootfit.tables.cells import AS_LABELS, Cells, Typed, among, encode, matches
 from bootfit.tables.dates import look_like_dates, parse_dates
-from bootfit.tables.labels import merge_cases, normalise, note_near_twins
+from bootfit.tables.labels import merge_spellings, normalise
 from bootfit.tables.quantities import NumberRule
 
 _NO_VALUE = (
@@ -74,7 +74,7 @@ class Rule:
                 "or another spelling, such as N/A, if it is a code."
             )
             return cells.as_text(missing & ~code, problem)
-        column = note_near_twins(cells.name, merge_cases(cells.name, cells.as_text(missing)))
+        column = merge_spellings(cells.name, cells.as_text(missing))
         return _measures(cells, ~missing & ~matches(cells.spellings, _NO_VALUE), column)
 
 

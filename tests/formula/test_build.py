@@ -126,7 +126,7 @@ def test_a_label_matches_any_spelling_that_the_reader_merged(design):
     text = "y,style\n1,ranch\n2,Ranch\n3,ranch\n4,lodge\n"
     built = design("y ~ 1", text, subset="style == 'Ranch'")
     assert built.rows.tolist() == [0, 1, 2]
-    assert "case-merged" in notes(built)
+    assert "spellings_merged" in notes(built)
 
 
 def test_codes_that_differ_in_case_need_a_choice(design):

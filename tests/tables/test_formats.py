@@ -158,7 +158,7 @@ def test_stata_labels_become_levels_in_the_order_of_their_codes(table_of):
     labels = {"g": {1: "low", 2: "high"}, "age": {99: "refused"}}
     columns = table_of(dta(pd.DataFrame({"g": [2, 1], "age": [30, 99]}), value_labels=labels)).columns
     assert (columns["g"].levels, columns["g"].values.tolist()) == (("low", "high"), [1, 0])
-    assert [note.code for note in columns["age"].profile.notes] == ["partly-labelled"]
+    assert [note.code for note in columns["age"].profile.notes] == ["partly_labelled"]
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_short_codes_that_differ_in_case_stay_apart(column_of):
 
 @pytest.mark.parametrize(
     ("cells", "code"),
-    [(["red", "Red"], "case-merged"), (["red", "red."], "similar-levels"), (["1%"], "per-cent")],
+    [(["red", "Red"], "spellings_merged"), (["red", "red."], "spellings_merged"), (["1%"], "per_cent")],
 )
 def test_a_reading_that_could_surprise_has_a_note(column_of, cells, code):
     assert [note.code for note in column_of(cells).columns["v"].profile.notes] == [code]
