@@ -2,9 +2,21 @@
 
 from bootfit.formula.builder import build, condition
 from bootfit.formula.coding import Term
+from bootfit.formula.coefficients import Coefficients, Expression
 from bootfit.formula.design import Design
 from bootfit.formula.model import check, lags_response
 from bootfit.formula.new_rows import NewRows
 from bootfit.formula.values import Value
 
-__all__ = ["Design", "NewRows", "Term", "Value", "build", "check", "condition", "lags_response"]
+__all__ = [
+    "Coefficients",
+    "Design",
+    "Expression",
+    "NewRows",
+    "Term",
+    "Value",
+    "build",
+    "check",
+    "condition",
+    "lags_response",
+]

@@ -24,11 +24,16 @@ CONSTANTS = {
 
 def evaluate(tree: Node, scope: Scope) -> Value:
     """A value with an entry for each row."""
-    with np.errstate(all="ignore"):
-        value = _evaluate(tree, scope)
+    value = evaluate_entries(tree, scope)
     if value.constant:
         raise tree.error(f"{deparse(tree):.200} is a constant.", "It must differ by row, through a column.")
     return value
+
+
+def evaluate_entries(tree: Node, scope: Scope) -> Value:
+    """A value, which may be a constant."""
+    with np.errstate(all="ignore"):
+        return _evaluate(tree, scope)
 
 
 def evaluate_condition(tree: Node, scope: Scope) -> Value:

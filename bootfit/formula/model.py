@@ -6,8 +6,10 @@ import numpy as np
 
 from bootfit.errors import SpecError
 from bootfit.formula.coding import lay_out, width
+from bootfit.formula.coefficients import Coefficients, squeezed
 from bootfit.formula.columns import Columns
 from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
+from bootfit.formula.new_rows import Encoder, Input, inputs_of
 from bootfit.formula.parse import parse_expression, parse_formula
 from bootfit.formula.scope import Scope
 from bootfit.formula.terms import Formula, expand
@@ -43,7 +45,10 @@ class Model:
 
 def check(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
     """Refuse what can be refused without the table's values, and name the columns that the job needs."""
-    return read_model(spec, profile, limits).needs
+    model = read_model(spec, profile, limits)
+    if spec.derived or spec.tests or spec.predict:
+        _check_questions(spec, model, _without_rows(model.columns, limits))
+    return model.needs
 
 
 def lags_response(spec: Spec, profile: Profile, limits: Limits | None = None) -> bool:
@@ -160,3 +165,28 @@ def _least_levels(model: Model, tree: Node) -> int:
         tree = tree.children[0]
     column = model.columns.named(tree) if isinstance(tree, Name) and not model.subset else None
     return max(2, column.distinct or 0) if column else 2
+
+
+def _check_questions(spec: Spec, model: Model, scope: Scope) -> None:
+    """Check the derived quantities, hypotheses and new rows, but for the levels that they name."""
+    formula = model.formula
+    values = {
+        label: evaluate(formula.variables[label], scope) for label in (*formula.predictors, *formula.offsets)
+    }
+    if spec.derived or spec.tests:
+        coefficients = _possible_coefficients(formula, values, scope.limits)
+        for text in (spec.derived or {}).values():
+            coefficients.expression(text)
+        for text in (text for test in spec.tests or () for text in test.hypotheses):
+            coefficients.hypothesis(text)
+    given = dict(pair for label in values for pair in inputs_of(formula.variables[label], scope))
+    inputs = {name: Input(value, -np.inf, np.inf) for name, value in given.items()}
+    Encoder(formula, model.columns, inputs, {}, scope.limits).read(spec.predict or ())
+
+
+def _possible_coefficients(formula: Formula, values: dict[str, Value], limits: Limits) -> Coefficients:
+    plain = {label for label, value in values.items() if value.kind in ("number", "date")}
+    terms = [term for term in formula.terms if term != (formula.response,)]
+    names = ["(Intercept)"] * formula.intercept + [":".join(term) for term in terms if plain.issuperset(term)]
+    starts = tuple(squeezed(term[0]) for term in terms if not plain.issuperset(term))
+    return Coefficients(names, limits, lambda name: squeezed(name).startswith(starts))

@@ -109,8 +109,7 @@ class Encoder:
     def encode(
         self, rows: Sequence[Mapping[str, Cell]], terms: Sequence[Term], fitted: Mapping[str, Value]
     ) -> NewRows:
-        cells = [self._cells(row, number) for number, row in enumerate(rows, 1)]
-        given = {name: each.read(name, [row[name] for row in cells]) for name, each in self.inputs.items()}
+        given = self.read(rows)
         scope = Scope(
             "apply", self.columns, given, self.limits, np.arange(len(rows)), None, self.learnt, given
         )
@@ -121,6 +120,10 @@ class Encoder:
         )
         matrix = model_matrix(terms, variables, len(rows), self.formula.intercept)
         return NewRows(matrix, np.sum(offsets, axis=0) if offsets else None, tuple(notes))
+
+    def read(self, rows: Sequence[Mapping[str, Cell]]) -> dict[str, Value]:
+        cells = [self._cells(row, number) for number, row in enumerate(rows, 1)]
+        return {name: each.read(name, [row[name] for row in cells]) for name, each in self.inputs.items()}
 
     def _cells(self, row: Mapping[str, Cell], number: int) -> dict[str, Cell]:
         cells = {self._input_named(key, number): cell for key, cell in row.items()}

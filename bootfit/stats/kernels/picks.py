@@ -1,0 +1,102 @@
+"""Draws other than multinomial counts. Each fills a row a replicate, and advances that replicate's stream."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.kernels.compile import kernel, multiply_high
+from bootfit.stats.kernels.streams import State, Words, load, next_uniform, next_word, save, u64
+
+
+@kernel
+def _next_fair(state: State, outcomes: np.uint64) -> tuple[np.uint64, State]:
+    """A word that maps onto `outcomes` values with no bias (Lemire, 2019)."""
+    while True:
+        word, state = next_word(state)
+        if word * outcomes >= outcomes or word * outcomes >= (u64(0) - outcomes) % outcomes:
+            return word, state
+
+
+@kernel
+def _next_below(state: State, bound: int) -> tuple[int, State]:
+    word, state = _next_fair(state, u64(bound))
+    return int(np.int64(multiply_high(word, u64(bound)))), state
+
+
+@kernel
+def draw_from(states: Words, pool: Floats, out: Floats) -> None:
+    """Uniformly from `pool`, with replacement, taking as many picks from each word as it holds."""
+    size, outcomes, per_word = u64(len(pool)), u64(len(pool)), 1
+    while per_word < 20 and outcomes <= u64(2**58) // size:
+        outcomes, per_word = outcomes * size, per_word + 1
+    for replicate in range(len(out)):
+        state, row = load(states, replicate), out[replicate]
+        for start in range(0, len(row), per_word):
+            word, state = _next_fair(state, outcomes)
+            for i in range(start, min(start + per_word, len(row))):
+                row[u64(i)] = pool[multiply_high(word, size)]
+                word *= size
+        save(states, replicate, state)
+
+
+@kernel
+def draw_signs(states: Words, out: Floats) -> None:
+    for replicate in range(len(out)):
+        state = load(states, replicate)
+        for start in range(0, out.shape[1], 64):
+            word, state = next_word(state)
+            signs = out[replicate, start : start + 64]
+            for bit in range(len(signs)):
+                signs[bit] = 1.0 if (word >> u64(bit)) & u64(1) else -1.0
+        save(states, replicate, state)
+
+
+@kernel
+def draw_uniforms(states: Words, out: Floats) -> None:
+    for replicate in range(len(out)):
+        state, row = load(states, replicate), out[replicate]
+        for i in range(len(row)):
+            row[i], state = next_uniform(state)
+        save(states, replicate, state)
+
+
+@kernel
+def draw_blocks(
+    states: Words, starts: int, length: float, geometric: bool, counts: NDArray[np.uint8]
+) -> None:
+    """Count the rows in blocks that begin at one of the first `starts` rows, and wrap round the end."""
+    rows, rate = counts.shape[1], math.log1p(-1 / length)
+    for replicate in range(len(counts)):
+        state, row, left = load(states, replicate), counts[replicate], rows
+        while left > 0:
+            start, state = _next_below(state, starts)
+            size = length
+            if geometric:
+                uniform, state = next_uniform(state)
+                size = 1 + math.log(uniform) / rate
+            taken = int(min(size, left))
+            for i in range(start, min(start + taken, rows)):
+                row[u64(i)] += 1
+            for i in range(start + taken - rows):
+                row[u64(i)] += 1
+            left -= taken
+        save(states, replicate, state)
+
+
+@kernel
+def shuffle(states: Words, ranks: Ints, bounds: Ints, out: Floats) -> None:
+    """Permute each row between consecutive `bounds`: at random or, given `ranks`, as the one of that rank."""
+    for replicate in range(len(out)):
+        state, row = load(states, replicate), out[replicate]
+        rank = ranks[replicate] if len(ranks) else 0
+        for stratum in range(len(bounds) - 1):
+            part = row[bounds[stratum] : bounds[stratum + 1]]
+            for i in range(len(part) - 1, 0, -1):
+                if len(ranks):
+                    rank, j = divmod(rank, i + 1)
+                else:
+                    j, state = _next_below(state, i + 1)
+                part[i], part[j] = part[j], part[i]
+        save(states, replicate, state)
