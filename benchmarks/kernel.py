@@ -24,7 +24,7 @@ def measure() -> Iterator[Row]:
         study = shapes.study(shapes.dense(rows, columns), "y ~ .")
         ours = seconds(partial(steps.run, study, REPLICATES, range(replicates))) / replicates
         few = replicates // 32
-        theirs = seconds(partial(lstsq_loop, study.fit.sample.x, study.fit.sample.y, few)) / few
+        theirs = seconds(partial(lstsq_loop, study.study.fit.sample.x, study.study.fit.sample.y, few)) / few
         detail = f"{ours * 1e6:,.1f} µs against {theirs * 1e6:,.0f} µs"
         yield Row(
             f"pairs at {rows:,} × {columns}, against the `lstsq` loop", theirs / ours, target, detail=detail

@@ -21,27 +21,27 @@ Progress = Callable[[int, int], None]
 @dataclass(frozen=True)
 class Finished:
     spec: Spec
-    study: steps.Study
+    job: steps.Prepared
     summary: Summary
     chunks: dict[str, list[Arrays]]
 
 
 @one_thread
 def run_job(spec: Spec, table: Table, settings: Settings, progress: Progress = lambda *_: None) -> Finished:
-    study = steps.prepare(steps.check(spec, table.profile, settings), table, settings)
+    job = steps.prepare(steps.check(spec, table.profile, settings), table, settings)
     chunks: dict[str, list[Arrays]] = defaultdict(list)
-    step: Plan | Summary = steps.plan(study)
+    step: Plan | Summary = steps.plan(job)
     pool = ThreadPoolExecutor(settings.concurrency)
     try:
         while isinstance(step, Plan):
             spec = step.spec
             for stage in step.stages:
-                done = pool.map(partial(steps.run, study, stage.name), stage.chunks())
+                done = pool.map(partial(steps.run, job, stage.name), stage.chunks())
                 for draws, arrays in zip(stage.chunks(), done, strict=True):
                     chunks[stage.name].append(arrays)
                     if stage.name == REPLICATES:
                         progress(draws.stop, stage.stop)
-            step = steps.summarise(study, chunks.__getitem__)
+            step = steps.summarise(job, chunks.__getitem__)
     finally:
         pool.shutdown(cancel_futures=True)
-    return Finished(spec, study, step, chunks)
+    return Finished(spec, job, step, chunks)

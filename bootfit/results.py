@@ -1,12 +1,12 @@
 """What a job answers. A number that does not exist is null: JSON never holds NaN."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from bootfit.errors import BootfitError, FormulaError
-from bootfit.spec import IntervalName
+from bootfit.spec import Alternative, IntervalName, TestMethod
 
 
 def _finite_or_none(value: float | None) -> float | None:
@@ -45,9 +45,12 @@ class Note(Answer):
     term: str | None = None
 
 
-class Interval(Answer):
+class Bounds(Answer):
     lower: Number
     upper: Number
+
+
+class Interval(Bounds):
     mc_error: tuple[Number, Number]
 
 
@@ -59,6 +62,11 @@ class Classical(Answer):
     upper: Number
 
 
+class Robust(Answer):
+    type: Literal["HC3", "CR1"]
+    std_error: Number
+
+
 class Term(Answer):
     term: str
     estimate: Number
@@ -67,7 +75,27 @@ class Term(Answer):
     usable: int
     intervals: dict[IntervalName, Interval]
     recommended: IntervalName
+    reason: str
+    """Why that interval is recommended."""
+    p_value: Number
+    """Against zero, by the recommended interval."""
+    effective_df: Number
+    robust: Robust
     classical: Classical
+
+
+class Prediction(Term):
+    prediction_interval: Bounds
+
+
+class TestResult(Answer):
+    hypothesis: str | list[str]
+    alternative: Alternative
+    method: TestMethod
+    statistic: Number
+    p_value: Number
+    draws: int
+    exact: bool
 
 
 class FitStatistics(Answer):
@@ -93,6 +121,9 @@ class Result(Answer):
     terms: list[Term]
     fit: FitStatistics
     notes: list[Note]
+    derived: list[Term] | None = None
+    predictions: list[Prediction] | None = None
+    tests: list[TestResult] | None = None
 
 
 class Covariance(Answer):

@@ -3,15 +3,35 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StrictBool,
+    StrictFloat,
+    StrictStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, from_json
 
 from bootfit.errors import SpecError, did_you_mean
 
 MAX_SEED = 2**53 - 1
 
-SchemeName = Literal["pairs"]
-IntervalName = Literal["percentile"]
+DEFAULT_REPLICATES = 10_000
+
+SchemeName = Literal["pairs", "bayesian", "residual", "wild", "block", "sieve"]
+WildWeights = Literal["rademacher", "mammen", "webb"]
+BlockType = Literal["stationary", "moving", "circular"]
+IntervalName = Literal[
+    "percentile", "basic", "normal", "bca", "studentized", "calibrated", "inverted", "jackknife", "envelope"
+]
+TestMethod = Literal["wild", "permutation", "jackknife", "studentized", "envelope"]
+Alternative = Literal["two-sided", "less", "greater"]
 
 
 class Request(BaseModel):
@@ -68,6 +88,21 @@ class ReadOptions(Request):
     text: list[str] | None = Field(None, description="Columns to keep as labels, whatever they look like.")
 
 
+class Test(Request):
+    hypothesis: str | list[str] = Field(description="Such as `area = 100`. A list is tested jointly.")
+    alternative: Alternative = "two-sided"
+    method: TestMethod | None = Field(None, description="By default, chosen for the design.")
+
+    @property
+    def hypotheses(self) -> list[str]:
+        return [self.hypothesis] if isinstance(self.hypothesis, str) else self.hypothesis
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_the_hypothesis_alone(cls, value: Any) -> Any:
+        return {"hypothesis": value} if isinstance(value, str) else value
+
+
 class Spec(Request):
     """One analysis."""
 
@@ -82,14 +117,32 @@ class Spec(Request):
     kind: Literal["bootstrap"] = Field("bootstrap", description="What the job does.")
     model: Literal["linear"] = Field("linear", description="The kind of regression.")
     scheme: SchemeName | None = Field(None, description="How a replicate is drawn.")
-    replicates: int = Field(10_000, ge=1, description="How many replicates to draw.")
+    wild_weights: WildWeights | None = Field(None, description="For the wild scheme, test and interval.")
+    block_type: BlockType | None = Field(None, description="For the block scheme.")
+    block_length: float | None = Field(None, ge=1, description="In rows. By default, chosen from the data.")
+    replicates: PositiveInt | Literal["auto"] = Field(
+        DEFAULT_REPLICATES, description="How many to draw, or 'auto' for as many as the intervals need."
+    )
     seed: int | None = Field(None, ge=0, le=MAX_SEED, description="Drawn and stored when absent.")
     level: float = Field(0.95, description="The intervals' level, between 0 and 1.")
     intervals: list[IntervalName] | None = Field(
         None, min_length=1, description="The intervals to give; the first is then the recommended one."
     )
+    derived: dict[str, str] | None = Field(None, description="Named expressions in the coefficients.")
+    predict: list[dict[str, StrictBool | StrictFloat | StrictStr | None]] | None = Field(
+        None, description="New rows to predict for."
+    )
+    tests: list[Test] | None = Field(None, description="Linear hypotheses to test.")
 
-    @field_validator("replicates", "seed", "level", mode="before")
+    @field_validator("replicates", mode="wrap")
+    @classmethod
+    def _is_a_count_or_auto(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError("it must be a whole number from 1, or 'auto'") from None
+
+    @field_validator("replicates", "seed", "level", "block_length", mode="before")
     @classmethod
     def _is_no_boolean(cls, value: Any) -> Any:
         if isinstance(value, bool):

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bootfit.settings import Settings
-from bootfit.stats import steps
+from bootfit.stats.warm_up import warm_up
 from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.workers import broker
 from bootfit.workers.supervisor import LOG_FORMAT
@@ -35,7 +35,7 @@ def main(holder: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: _leave(worker))
     threading.Thread(target=_follow_supervisor, args=(worker, bell), daemon=True).start()
     worker.leases.reclaim_own()
-    steps.warm_up()
+    warm_up()
     _every(settings.lease_seconds / 4, worker.renew)
     _every(UPKEEP_SECONDS, partial(sweep, worker, bell))
     _every(UPKEEP_SECONDS, partial(enforce_limits, worker))

@@ -19,11 +19,11 @@ class Studies:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._jobs, self._datasets = Jobs(database), Datasets(database)
         self._settings = settings
-        self._held: OrderedDict[str, Future[steps.Study]] = OrderedDict()
+        self._held: OrderedDict[str, Future[steps.Prepared]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, job_id: str) -> steps.Study:
-        mine: Future[steps.Study] = Future()
+    def get(self, job_id: str) -> steps.Prepared:
+        mine: Future[steps.Prepared] = Future()
         with self._lock:
             study = self._held.setdefault(job_id, mine)
             self._held.move_to_end(job_id)
@@ -40,7 +40,7 @@ class Studies:
             for job_id in job_ids:
                 self._held.pop(job_id, None)
 
-    def _fill(self, job_id: str, study: Future[steps.Study]) -> None:
+    def _fill(self, job_id: str, study: Future[steps.Prepared]) -> None:
         try:
             study.set_result(self._build(job_id))
         except Exception as error:
@@ -62,7 +62,7 @@ class Studies:
                     excess -= sizes[job_id]
                     del self._held[job_id]
 
-    def _build(self, job_id: str) -> steps.Study:
+    def _build(self, job_id: str) -> steps.Prepared:
         recipe = self._jobs.recipe(job_id)
         if recipe.draws_version != steps.DRAWS_VERSION:
             cause = "This job's seed was meant for a version of bootfit that draws other resamples from it."

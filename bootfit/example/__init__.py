@@ -6,4 +6,4 @@ from bootfit.spec import Spec
 
 NAME = "ames"
 PATH = Path(__file__).with_name("ames.csv")
-SPEC = Spec(formula="price ~ area * I(fireplaces > 0)", seed=333)
+SPEC = Spec(formula="price ~ area * I(fireplaces > 0)", cluster="neighborhood", seed=333)

@@ -8,6 +8,7 @@ import numpy as np
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.fit import ORTHOGONAL, Fit
 from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.robust import over_leverage
 
 
 @dataclass(frozen=True)
@@ -41,3 +42,15 @@ class Deletion:
         """Which targets some single row or cluster is needed to identify."""
         alone = self.q[1 - self.leverage <= LOST]
         return np.asarray((np.abs(alone @ loadings.T) > ORTHOGONAL * np.linalg.norm(loadings, axis=1)).any(0))
+
+    def pull(self, loadings: Floats, rows: slice | Ints = slice(None)) -> Floats:
+        """Targets by rows: leaving a unit out takes away the sum of its pulls times residuals."""
+        return over_leverage(loadings @ self.q[rows].T, self.leverage[rows])
+
+    def changes(self, loadings: Floats) -> Floats:
+        """Targets by units: the change in the estimate when the unit is left out."""
+        return -self.total(self.pull(loadings) * self.residuals)
+
+    def total(self, values: Floats) -> Floats:
+        """Each unit's sum, along the last axis."""
+        return values if self.starts is None else np.add.reduceat(values, self.starts, axis=-1)

@@ -1,16 +1,16 @@
 """A quantity's replicates, and how a stage's chunks are read in bounded memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from bootfit.arrays import Floats
+from bootfit.stats.cached import cached
 from bootfit.stats.stages import Outputs
 
-_HELD_CELLS = 2**23
+_HELD_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Draws:
     values: Floats
     """In the replicates' order, with NaN where a resample does not identify the quantity."""
 
-    @cached_property
+    @cached
     def ordered(self) -> Floats:
         return np.sort(self.values[~np.isnan(self.values)])
 
@@ -27,7 +27,7 @@ class Draws:
     def usable(self) -> int:
         return len(self.ordered)
 
-    @cached_property
+    @cached
     def sd(self) -> float:
         return float(np.std(self.ordered - self.estimate, ddof=1)) if self.usable > 1 else np.nan
 
@@ -41,7 +41,13 @@ class Draws:
             return np.nan
         whole, part = divmod(min(max(share, 0.0), 1.0) * (self.usable - 1), 1)
         below, above = self.ordered[int(whole)], self.ordered[int(whole) + (part > 0)]
-        return float(below if below == above else below + part * (above - below))
+        if np.isinf(below) or np.isinf(above):
+            return float(below if np.isinf(below) else above)
+        return float(below + part * (above - below))
+
+    def shares(self, value: float) -> tuple[float, float]:
+        """The largest share whose quantile is at most `value`, and the same from the top."""
+        return _share_up_to(self.ordered, value), _share_up_to(-self.ordered[::-1], -value)
 
     def quantile_error(self, share: float) -> float:
         """The quantile's standard deviation over seeds: its slope, times the binomial error of its share."""
@@ -62,17 +68,41 @@ class Draws:
         return float(rise / (2 * step * density))
 
 
-def read_columns(outputs: Outputs, stage: str, array: str, rows: int) -> Iterator[Floats]:
-    """Each column of a stage's array. Many replicates are read in several passes, a few columns at a time."""
-    start, width, step = 0, 1, max(1, _HELD_CELLS // rows)
-    while start < width:
-        pieces = []
-        for chunk in outputs(stage):
-            width = chunk[array].shape[1]
-            pieces.append(chunk[array][:, start : start + step].T.copy())
-        for index in range(min(step, width - start)):
-            yield np.concatenate([piece[index] for piece in pieces])
-        start += step
+def _share_up_to(ordered: Floats, value: float) -> float:
+    count = int(np.searchsorted(ordered, value, side="right"))
+    if count in (0, len(ordered)):
+        return float(count > 0)
+    below, above = ordered[count - 1 : count + 1]
+    return float(count - 1 + (1 if np.isinf(below) else (value - below) / (above - below))) / (
+        len(ordered) - 1
+    )
+
+
+class Chunks:
+    """Reads a stage's arrays by column. Many replicates take several passes, a few columns at a time."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        self.outputs = outputs
+        self._held: dict[tuple[str, str], tuple[range, Floats]] = {}
+
+    def column(self, stage: str, array: str, index: int) -> Floats:
+        if index not in self._held.get((stage, array), (range(0),))[0]:
+            self._held.pop((stage, array), None)
+            self._held[stage, array] = self._read(stage, array, index)
+        columns, values = self._held[stage, array]
+        return values[index - columns.start, :].copy()
+
+    def _read(self, stage: str, array: str, index: int) -> tuple[range, Floats]:
+        """All columns while they fit; past that, fewer and fewer from `index` on."""
+        columns, pieces, rows = None, [], 0
+        for chunk in self.outputs(stage):
+            columns, rows = columns or range(chunk[array].shape[1]), rows + len(chunk[array])
+            pieces.append(chunk[array][:, columns.start : columns.stop].T.copy())
+            if rows * len(columns) > _HELD_CELLS and len(columns) > 1:
+                kept = range(index, min(index + len(columns) * 2 // 3, columns.stop))
+                pieces = [piece[index - columns.start :][: len(kept)].copy() for piece in pieces]
+                columns = kept
+        return columns or range(0), np.hstack(pieces)
 
 
 def covariance(chunks: Iterable[Floats], centre: Floats) -> Floats:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
+from bootfit.stats.cached import cached
 from bootfit.stats.kernels.precise import precise_product, residuals_and_gradient
 from bootfit.stats.sample import Sample
 from bootfit.stats.units import Units
@@ -63,20 +63,25 @@ class Fit:
     def residuals(self) -> Floats:
         return self.columns[self.rank, :]
 
-    @cached_property
+    @cached
     def leverage(self) -> Floats:
         return np.asarray(np.einsum("ij,ij->i", self.q, self.q))
 
-    @cached_property
+    @cached
     def units(self) -> Units:
         return Units.of(self.sample)
+
+    @property
+    def fitted(self) -> Floats:
+        """On the response's own scale, with the offset."""
+        return self.sample.y - self.residuals / self.sample.root_weights
 
     @property
     def sigma(self) -> float:
         return float(np.sqrt(self.residuals @ self.residuals / self.df_residual))
 
-    def targets(self, contrasts: Floats) -> Targets:
-        return Targets(contrasts, contrasts @ self.coefficients, contrasts @ self.transform)
+    def targets(self, contrasts: Floats, offsets: Floats | float = 0.0) -> Targets:
+        return Targets(contrasts, contrasts @ self.coefficients + offsets, contrasts @ self.transform)
 
     def identifies(self, contrasts: Floats) -> Bools:
         scaled = contrasts / self.scale

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
+from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.products import add_level_sums, cluster_products, row_products
@@ -26,7 +26,7 @@ class Products:
     pairs: Ints
     units: Units
 
-    @cached_property
+    @cached
     def _kept(self) -> dict[int, list[Floats]]:
         """Kept if no larger than the columns. Otherwise making them is as quick as reading them."""
         if 8 * len(self.pairs) * self.units.count > max(_KEPT_BYTES, self.columns.nbytes):
@@ -116,6 +116,13 @@ class Moments:
                 by_unit = np.ascontiguousarray(weights.T)
                 add_level_sums(levels, by_unit, cells.bounds[start:], cells.levels, cells.products)
         return dense, levels
+
+    def squared_norms(self, tiles: Iterator[Floats], block: int) -> Floats:
+        """The sum of the squared entries of each Q'WQ."""
+        dense, levels = self.sums(tiles, block)
+        left, right = self.dense.pairs.T
+        times, level_times = (left < self.size) * (2 - (left == right)), np.array([2] * self.size + [0, 1])
+        return np.asarray(times @ dense**2 + level_times @ np.square(levels).sum(axis=0))
 
 
 def _lower_pairs(size: int) -> Ints:

@@ -1,38 +1,66 @@
 """The pure steps of every job, which a worker and an in-process call share: plan, run, summarise."""
 
 import secrets
+from dataclasses import dataclass
 
 import numpy as np
 
 from bootfit import formula
 from bootfit.arrays import Arrays
-from bootfit.errors import NotFoundError
 from bootfit.results import Resample
 from bootfit.settings import Limits
 from bootfit.spec import MAX_SEED, Spec
 from bootfit.stats.blas import one_thread
-from bootfit.stats.fit import fit_linear
-from bootfit.stats.kernels.streams import DRAWS_VERSION, open_streams, stream_key
-from bootfit.stats.sample import Sample
-from bootfit.stats.schemes.reweighting import Pairs
-from bootfit.stats.stages import COEFFICIENTS, REPLICATES, Outputs, Plan, Stage, Summary
-from bootfit.stats.study import Study, fit_design
-from bootfit.stats.summary import summarise_bootstrap
+from bootfit.stats.combinations import with_scheme
+from bootfit.stats.inference import Inference
+from bootfit.stats.kernels.streams import DRAWS_VERSION, open_streams
+from bootfit.stats.stages import REPLICATES, Outputs, Plan, Summary
+from bootfit.stats.study import Study
+from bootfit.stats.summary import Summariser
+from bootfit.stats.work import Work
 from bootfit.tables import Profile, Table
 
-__all__ = [
-    "DRAWS_VERSION", "Study", "check", "columns", "plan", "prepare", "replay", "run", "summarise", "warm_up",
-]  # fmt: skip
+__all__ = ["DRAWS_VERSION", "Prepared", "check", "columns", "plan", "prepare", "replay", "run", "summarise"]
 
-_CHUNK_NANOSECONDS = 1e8
+_FIRST_AUTO = 5000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A job, ready for any of its steps."""
+
+    study: Study
+    inference: Inference
+
+    @property
+    def works(self) -> dict[str, Work]:
+        return self.inference.works
+
+    @property
+    def nbytes(self) -> int:
+        return self.study.design.nbytes + 4 * self.study.fit.sample.x.nbytes + 16 * 2**20
+
+    @property
+    def most_replicates(self) -> int:
+        limits = self.study.limits
+        return max(1, min(limits.max_replicates, limits.max_replicate_cells // self.works[REPLICATES].width))
 
 
 def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
     """Refuse what the spec and the columns alone show to be wrong, and fill in the defaults."""
-    limits.enforce("max_replicates", spec.replicates, f"The job asks for {spec.replicates:,} replicates.")
+    if spec.replicates != "auto":
+        limits.enforce("max_replicates", spec.replicates, f"The job asks for {spec.replicates:,} replicates.")
+    questions = (
+        len(spec.derived or ()) + len(spec.predict or ()) + sum(len(t.hypotheses) for t in spec.tests or ())
+    )
+    limits.enforce(
+        "max_questions", questions, f"The job has {questions:,} derived quantities, new rows and hypotheses."
+    )
+    spec = with_scheme(spec, formula.lags_response(spec, profile, limits))
     formula.check(spec, profile, limits)
-    seed = secrets.randbelow(MAX_SEED + 1) if spec.seed is None else spec.seed
-    return spec.model_copy(update={"seed": seed, "scheme": "pairs"})
+    return spec.model_copy(
+        update={"seed": secrets.randbelow(MAX_SEED + 1) if spec.seed is None else spec.seed}
+    )
 
 
 def columns(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
@@ -41,41 +69,47 @@ def columns(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
 
 @one_thread
 @np.errstate(all="ignore")
-def prepare(spec: Spec, table: Table, limits: Limits) -> Study:
-    design = formula.build(spec, table, limits)
-    return Study(spec, design, fit_design(design))
-
-
-@one_thread
-def plan(study: Study) -> Plan:
-    scheme = study.scheme
-    blocks = min(_CHUNK_NANOSECONDS / scheme.cost, 2**19 / len(study.design.names)) // scheme.block
-    return Plan(
-        study.spec, (Stage(REPLICATES, 0, study.spec.replicates, max(1, int(blocks)) * scheme.block),)
-    )
+def prepare(spec: Spec, table: Table, limits: Limits) -> Prepared:
+    study = Study.of(spec, formula.build(spec, table, limits), limits)
+    return Prepared(study, Inference(study))
 
 
 @one_thread
 @np.errstate(all="ignore")
-def run(study: Study, stage: str, draws: range) -> Arrays:
-    return {COEFFICIENTS: study.scheme.replicates(study.key(stage), draws, study.targets)}
-
-
-@one_thread
-@np.errstate(all="ignore")
-def summarise(study: Study, outputs: Outputs) -> Summary | Plan:
-    return summarise_bootstrap(study, outputs)
-
-
-@one_thread
-def replay(study: Study, k: int) -> Resample:
-    """The resample behind replicate `k`, from 1."""
-    if not 1 <= k <= study.spec.replicates:
-        raise NotFoundError(
-            f"There is no replicate {k}.", hint=f"They run from 1 to {study.spec.replicates}."
+def plan(job: Prepared) -> Plan:
+    asked = job.study.spec.replicates
+    replicates = min(_FIRST_AUTO, job.most_replicates) if asked == "auto" else asked
+    cells = sum(work.width * work.count(replicates) for work in job.works.values())
+    if asked != "auto":
+        job.study.limits.enforce(
+            "max_replicate_cells", cells, f"The replicates would hold {cells:,} numbers."
         )
-    drawn = study.scheme.draw(open_streams(study.key(REPLICATES), k - 1, k))
-    own = study.design.weights
+    return _plan(job, 0, replicates)
+
+
+@one_thread
+@np.errstate(all="ignore")
+def run(job: Prepared, stage: str, draws: range) -> Arrays:
+    return job.works[stage].run(draws)
+
+
+@one_thread
+@np.errstate(all="ignore")
+def summarise(job: Prepared, outputs: Outputs) -> Summary | Plan:
+    """The result or, while `auto` needs more replicates, a plan that doubles them."""
+    summariser = Summariser(job.inference, outputs)
+    summary, done = summariser.summary(), summariser.replicates
+    if job.study.spec.replicates == "auto" and not summariser.settled and done < job.most_replicates:
+        return _plan(job, done, min(2 * done, job.most_replicates))
+    return summary
+
+
+@one_thread
+@np.errstate(all="ignore")
+def replay(job: Prepared, k: int) -> Resample:
+    """The resample behind replicate `k`, from 1."""
+    study = job.study
+    drawn, own = study.scheme.draw(open_streams(study.key(REPLICATES), k - 1, k)), study.design.weights
     return Resample(
         rows=(study.design.rows[drawn.rows] + 1).tolist(),
         weights=(drawn.weights if own is None else drawn.weights * own[drawn.rows]).tolist(),
@@ -83,8 +117,5 @@ def replay(study: Study, k: int) -> Resample:
     )
 
 
-def warm_up() -> None:
-    """Make this process a worker: BLAS on one thread for good, and the kernel loaded before the first job."""
-    one_thread.__enter__()
-    fit = fit_linear(Sample(np.vander(np.arange(8.0), 2), np.arange(8.0) % 3))
-    Pairs(fit).replicates(stream_key(0, REPLICATES), range(1), fit.targets(np.eye(2)))
+def _plan(job: Prepared, done: int, replicates: int) -> Plan:
+    return Plan(job.inference.spec, tuple(work.stage(done, replicates) for work in job.works.values()))

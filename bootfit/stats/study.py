@@ -1,19 +1,34 @@
 """A job's design, fit and scheme: all that its steps share, and that can be rebuilt from the spec."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from bootfit.arrays import Bools, Floats
 from bootfit.errors import FitError
 from bootfit.formula import Design
-from bootfit.spec import Spec
+from bootfit.settings import Limits
+from bootfit.spec import Spec, WildWeights
+from bootfit.stats.adjustment import Adjustment, jackknife_adjustments
+from bootfit.stats.cached import cached
+from bootfit.stats.combinations import ORDERED
 from bootfit.stats.deletion import Deletion
-from bootfit.stats.fit import Fit, Targets, fit_linear
+from bootfit.stats.fit import Fit, fit_linear
 from bootfit.stats.kernels.streams import Words, stream_key
+from bootfit.stats.quantities import Quantities
+from bootfit.stats.robust import robust_covariance
 from bootfit.stats.sample import Sample
-from bootfit.stats.schemes.reweighting import Pairs
+from bootfit.stats.schemes.block import Block, block_length
+from bootfit.stats.schemes.errors import Residual, Wild
+from bootfit.stats.schemes.reweighting import Bayesian, Pairs
 from bootfit.stats.schemes.scheme import Scheme
+from bootfit.stats.schemes.sieve import Sieve
+from bootfit.stats.skew import Skew
+from bootfit.stats.spread import Spread
+
+FEW_CLUSTERS = 12
+_SHORTEST_SERIES = 8
+_CLEARLY_UNEVEN = 9.0
 
 
 @dataclass(frozen=True)
@@ -21,43 +36,132 @@ class Study:
     spec: Spec
     design: Design
     fit: Fit
+    quantities: Quantities
+    limits: Limits
 
-    @cached_property
+    @classmethod
+    def of(cls, spec: Spec, design: Design, limits: Limits) -> "Study":
+        fit = fit_linear(
+            Sample(
+                design.matrix(), design.response, design.offset, design.weights, design.cluster, design.strata
+            )
+        )
+        _refuse_too_little_data(spec, design, fit)
+        return cls(spec, design, fit, Quantities.of(spec, design, fit, limits), limits)
+
+    @property
+    def ordered(self) -> bool:
+        return self.spec.scheme in ORDERED
+
+    @property
+    def clustered(self) -> bool:
+        return self.design.cluster is not None
+
+    @property
+    def is_a_mean(self) -> bool:
+        return self.design.intercept and self.fit.rank == 1
+
+    @property
+    def wild_weights(self) -> WildWeights:
+        few = self.clustered and self.fit.units.count < FEW_CLUSTERS
+        return self.spec.wild_weights or ("webb" if few else "rademacher")
+
+    @cached
+    def block_length(self) -> float:
+        return self.spec.block_length or float(
+            round(block_length(self.fit.residuals, self.spec.block_type or "stationary"))
+        )
+
+    @cached
     def scheme(self) -> Scheme:
-        return Pairs(self.fit)
+        return self.scheme_on(self.fit)
 
-    @cached_property
+    def scheme_on(self, fit: Fit) -> Scheme:
+        if self.spec.scheme == "wild":
+            return Wild(fit, self.wild_weights)
+        if self.spec.scheme == "block":
+            return Block(fit, self.spec.block_type or "stationary", self.block_length)
+        plain: dict[str, type[Scheme]] = {
+            "pairs": Pairs,
+            "bayesian": Bayesian,
+            "residual": Residual,
+            "sieve": Sieve,
+        }
+        return plain[self.spec.scheme or "pairs"](fit)
+
+    @cached
     def deletion(self) -> Deletion:
         return Deletion.of(self.fit)
 
-    @cached_property
-    def targets(self) -> Targets:
-        contrasts = np.full((len(self.design.names),) * 2, np.nan)
-        contrasts[self.fit.kept] = np.eye(len(contrasts))[self.fit.kept]
-        return self.fit.targets(contrasts)
+    @cached
+    def rests_on_one(self) -> Bools:
+        return self.deletion.rests_on_one(self.quantities.loadings)
 
-    @property
-    def nbytes(self) -> int:
-        return self.design.nbytes + self.fit.sample.x.nbytes + 2 * self.fit.columns.nbytes + 32 * 2**20
+    @cached
+    def inferable(self) -> Bools:
+        """Which quantities resampling can say anything about."""
+        lengths = np.linalg.norm(self.quantities.loadings, axis=1)
+        return np.asarray(np.isfinite(self.quantities.estimates + lengths) & ~self.rests_on_one)
 
-    def key(self, stage: str) -> Words:
-        return stream_key(self.spec.seed or 0, stage)
+    @cached
+    def adjustments(self) -> list[Adjustment]:
+        found = iter(jackknife_adjustments(self.fit, self.deletion, self.quantities.loadings[self.inferable]))
+        return [next(found) if known else Adjustment(np.nan, np.nan) for known in self.inferable]
+
+    @cached
+    def robust_covariance(self) -> Floats:
+        return robust_covariance(self.fit)
+
+    @cached
+    def robust_errors(self) -> Floats:
+        return self._errors(self.robust_covariance)
+
+    @cached
+    def scheme_errors(self) -> Floats:
+        """The standard errors that the scheme's studentized replicates mimic."""
+        return self._errors(self.scheme.covariance)
+
+    @cached
+    def skew(self) -> Skew:
+        return Skew.of(self.fit)
+
+    @cached
+    def series_spread(self) -> Spread:
+        """Even, unless the residuals clearly say otherwise, since a series' neighbours are weak evidence."""
+        return Spread.of(self.fit, _CLEARLY_UNEVEN)
+
+    def key(self, stream: str) -> Words:
+        return stream_key(self.spec.seed or 0, stream)
+
+    def _errors(self, covariance: Floats) -> Floats:
+        loadings = self.quantities.loadings
+        variances = np.einsum("tr,tr->t", loadings @ covariance, loadings)
+        return np.where(self.inferable, np.sqrt(np.maximum(variances, 0)), np.nan)
 
 
-def fit_design(design: Design) -> Fit:
-    columns = (design.offset, design.weights, design.cluster, design.strata)
-    fit = fit_linear(Sample(design.matrix(), design.response, *columns))
+def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
+    rows = len(design.rows)
     if not fit.rank:
         raise FitError(
             "Every column of the model is zero on the rows used.", hint="Add an intercept or a term."
         )
     if not fit.df_residual:
-        cause = f"The model has {len(design.names):,} coefficients for {len(design.rows):,} rows"
+        cause = f"The model has {len(design.names):,} coefficients for {rows:,} rows"
         raise FitError(
             f"{cause}, which leaves no residual degrees of freedom.", hint="Drop terms or add rows."
         )
     if fit.units.count < 2:
         raise FitError(
-            "All rows are in one cluster.", hint="Name a column with more groups, or drop `cluster`."
+            "All rows are in one cluster.", hint="Name a column with more groups, or drop cluster."
         )
-    return fit
+    if len(fit.units.strata) > fit.units.count:
+        cause = "Every stratum has a single row or cluster, so every resample would be the data itself."
+        raise FitError(cause, hint="Name a column with fewer groups, or drop strata.")
+    if spec.scheme in ORDERED and rows < _SHORTEST_SERIES:
+        cause = f"{rows} rows are too few to show how a series depends on its past."
+        raise FitError(
+            cause, hint=f"The {spec.scheme} scheme needs {_SHORTEST_SERIES}; scheme: pairs ignores the order."
+        )
+    if (spec.block_length or 0) >= rows:
+        cause = f"A block_length of {spec.block_length:g} leaves nothing to resample in {rows:,} rows."
+        raise FitError(cause, hint="Leave it out to have it chosen from the data.")

@@ -1,54 +1,78 @@
-"""From a study's replicates to its result."""
+"""From a study's finished draws to its result."""
 
 import numpy as np
 
-from bootfit.results import Covariance, Note, Result, Rows, Term
-from bootfit.stats.classical import classical_row, fit_statistics
-from bootfit.stats.draws import Draws, covariance, read_columns
-from bootfit.stats.intervals import NO_INTERVAL, percentile
+from bootfit.results import Bounds, Covariance, Note, Prediction, Result, Rows, Term
+from bootfit.stats import hypotheses
+from bootfit.stats.cautions import cautions
+from bootfit.stats.classical import fit_statistics
+from bootfit.stats.draws import Chunks, covariance
+from bootfit.stats.evidence import Evidence
+from bootfit.stats.inference import Inference
+from bootfit.stats.intervals.method import Unavailable
+from bootfit.stats.prediction import NewObservations
+from bootfit.stats.report_rows import Row
 from bootfit.stats.stages import COEFFICIENTS, REPLICATES, Outputs, Summary
-from bootfit.stats.study import Study
 
 
-def summarise_bootstrap(study: Study, outputs: Outputs) -> Summary:
-    spec, design, targets = study.spec, study.design, study.targets
-    alone = study.deletion.rests_on_one(targets.loadings)
-    terms, notes = [], list(design.notes)
-    for j, values in enumerate(read_columns(outputs, REPLICATES, COEFFICIENTS, spec.replicates)):
-        name, draws = design.names[j], Draws(targets.estimates[j], values)
-        terms.append(
-            Term(
-                term=name,
-                estimate=draws.estimate,
-                sd=None if alone[j] else draws.sd,
-                bias=None if alone[j] else draws.bias,
-                usable=draws.usable,
-                intervals={"percentile": NO_INTERVAL if alone[j] else percentile(draws, spec.level)},
-                recommended="percentile",
-                classical=classical_row(study.fit, draws.estimate, targets.loadings[j], spec.level),
+class Summariser:
+    """Holds one quantity's replicates at a time."""
+
+    def __init__(self, inference: Inference, outputs: Outputs) -> None:
+        self.inference, self.study, self.chunks = inference, inference.study, Chunks(outputs)
+        self.replicates = len(self.chunks.column(REPLICATES, COEFFICIENTS, 0))
+        self.notes = [*self.study.design.notes, *self.study.quantities.notes]
+        self.settled = True
+
+    def summary(self) -> Summary:
+        study, spec, quantities = self.study, self.study.spec, self.study.quantities
+        self.notes += cautions(self.inference, self.replicates)
+        observations = NewObservations(study, self.replicates)
+        terms = [self._term(self._row(index)) for index in quantities.terms]
+        predictions = [self._prediction(index, observations) for index in quantities.predictions]
+        derived = [self._term(self._row(index)) for index in quantities.derived]
+        tests = [hypotheses.conclude(self.inference, self.chunks, each) for each in self.inference.tests]
+        if spec.replicates == "auto" and not self.settled:
+            limit = (
+                f"At the limit of {self.replicates:,} replicates, "
+                "an endpoint's mc_error is still over 1% of its interval."
             )
+            self.notes.append(Note(code="replicate_limit", message=f"{limit} Round it accordingly."))
+        result = Result(
+            rows=Rows(used=len(study.design.rows), dropped=study.design.dropped),
+            replicates=self.replicates,
+            terms=terms,
+            fit=fit_statistics(study.fit, study.design.intercept),
+            notes=[*self.notes, *(note for _, notes in tests for note in notes)],
+            derived=derived or None,
+            predictions=predictions or None,
+            tests=[test for test, _ in tests] or None,
         )
-        notes += _notes(name, draws, alone[j])
-    result = Result(
-        rows=Rows(used=len(design.rows), dropped=design.dropped),
-        replicates=spec.replicates,
-        terms=terms,
-        fit=fit_statistics(study.fit, design.intercept),
-        notes=notes,
-    )
-    matrix = covariance((chunk[COEFFICIENTS] for chunk in outputs(REPLICATES)), targets.estimates)
-    matrix[alone] = matrix[:, alone] = np.nan
-    return Summary(result, Covariance(terms=list(design.names), matrix=matrix.tolist()))
+        return Summary(result, self._covariance(terms))
 
+    def _row(self, index: int) -> Row:
+        return Row(Evidence(self.inference, self.chunks, index), self.notes)
 
-def _notes(name: str, draws: Draws, alone: bool) -> list[Note]:
-    if np.isnan(draws.estimate):
-        message = f"{name} is a combination of earlier terms, so it has no estimate. Drop one of them."
-        return [Note(code="aliased", term=name, message=message)]
-    if alone:
-        message = f"{name} rests on one row or cluster, whose noise resampling cannot see, so it has no SD."
-        return [Note(code="rests_on_one", term=name, message=message)]
-    if lost := len(draws.values) - draws.usable:
-        message = f"{lost:,} resamples do not identify {name}, and do not count for it."
-        return [Note(code="lost_in_resamples", term=name, message=message)]
-    return []
+    def _term(self, row: Row) -> Term:
+        term = row.term()
+        self.settled &= row.settled
+        return term
+
+    def _prediction(self, index: int, observations: NewObservations) -> Prediction:
+        row, lower, upper = self._row(index), None, None
+        term = self._term(row)
+        try:
+            if self.study.inferable[index]:
+                lower, upper = observations.interval(
+                    self.study.quantities.predictions.index(index), row.evidence.draws
+                )
+        except Unavailable as reason:
+            row.note("no_prediction_interval", f"A new observation at {row.name} has no interval: {reason}.")
+        return Prediction(**dict(term), prediction_interval=Bounds(lower=lower, upper=upper))
+
+    def _covariance(self, terms: list[Term]) -> Covariance:
+        chunks = (chunk[COEFFICIENTS] for chunk in self.chunks.outputs(REPLICATES))
+        matrix = covariance(chunks, self.study.quantities.estimates[: len(terms)])
+        unknown = np.array([term.sd is None for term in terms])
+        matrix[unknown] = matrix[:, unknown] = np.nan
+        return Covariance(terms=[term.term for term in terms], matrix=matrix.tolist())

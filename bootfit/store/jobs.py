@@ -152,7 +152,7 @@ def _insert_job(connection: sa.Connection, recipe: Recipe, once: Idempotency | N
         "dataset_id": recipe.dataset_id,
         "status": "queued",
         "done": 0,
-        "total": recipe.spec.replicates,
+        "total": 0 if recipe.spec.replicates == "auto" else recipe.spec.replicates,
         "open_units": 1,
         "seconds": 0,
         "draws_version": recipe.draws_version,

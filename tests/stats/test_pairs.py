@@ -62,7 +62,7 @@ def test_the_bits_do_not_depend_on_the_split_or_the_count():
     random = np.random.default_rng(2)
     frame = pd.DataFrame(random.normal(size=(1500, 3)), columns=["y", "a", "b"])
     whole = finish(frame, "y ~ a * b", replicates=500)
-    pieces = [steps.run(whole.study, REPLICATES, range(*ends)) for ends in [(0, 1), (1, 130), (130, 500)]]
+    pieces = [steps.run(whole.job, REPLICATES, range(*ends)) for ends in [(0, 1), (1, 130), (130, 500)]]
     assert (np.vstack([piece[COEFFICIENTS] for piece in pieces]) == coefficients(whole)).all()
     assert (coefficients(finish(frame, "y ~ a * b", replicates=77)) == coefficients(whole)[:77]).all()
     assert (coefficients(finish(frame, "y ~ a * b", replicates=77, seed=2)) != coefficients(whole)[:77]).all()
@@ -73,7 +73,7 @@ def test_a_replicate_is_the_fit_of_its_resample(twelve, fields):
     twelve.loc[4, "y"] = np.nan
     finished = finish(twelve, "y ~ x", replicates=20, **fields)
     for k, values in enumerate(coefficients(finished), 1):
-        expected = replayed(np.column_stack([np.ones(12), twelve.x]), steps.replay(finished.study, k))
+        expected = replayed(np.column_stack([np.ones(12), twelve.x]), steps.replay(finished.job, k))
         np.testing.assert_allclose(values, expected, atol=1e-10)
 
 
@@ -81,8 +81,8 @@ def test_a_cluster_drawn_three_times_counts_three_times(twelve):
     finished = finish(twelve, "y ~ x", cluster="g", replicates=1000)
     assert np.isclose(coefficients(finished)[:, 1], 1.112360, atol=1e-6).any()
     rows = np.array([0, 1, 2, 6, 7, 8])
-    drawn = Drawn(rows, np.array([3.0, 3, 3, 1, 1, 1]), finished.study.fit.sample.y[rows])
-    assert fit_linear(finished.study.fit.sample.redrawn(drawn)).coefficients[1] == pytest.approx(
+    drawn = Drawn(rows, np.array([3.0, 3, 3, 1, 1, 1]), finished.job.study.fit.sample.y[rows])
+    assert fit_linear(finished.job.study.fit.sample.redrawn(drawn)).coefficients[1] == pytest.approx(
         1.112360, abs=1e-6
     )
 

@@ -6,18 +6,20 @@ With X = QR and residuals e, the fit under weights W is β + R⁻¹ (Q'WQ)⁻¹ 
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from bootfit.arrays import Floats
+from bootfit.stats.cached import cached
 from bootfit.stats.fit import ORTHOGONAL, Targets, fit_linear
 from bootfit.stats.kernels.counts import TILE, draw_counts
+from bootfit.stats.kernels.picks import draw_uniforms
 from bootfit.stats.kernels.solve import solve_block
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.moments import Moments
+from bootfit.stats.robust import Reweighted
 from bootfit.stats.sample import Drawn
-from bootfit.stats.schemes.scheme import Scheme
+from bootfit.stats.schemes.scheme import Refits, Scheme
 
 
 class Reweighting(Scheme):
@@ -25,15 +27,19 @@ class Reweighting(Scheme):
     def tiles(self, streams: Words) -> Iterator[Floats]:
         """The weights, streams by units, for each tile of units in turn. Advances the streams."""
 
-    @cached_property
+    @cached
     def moments(self) -> Moments:
         return Moments.of(self.fit)
+
+    @cached
+    def _reweighted(self) -> Reweighted:
+        return Reweighted(self.fit)
 
     @property
     def cost(self) -> float:
         return self.moments.cost
 
-    def refit(self, streams: Words, targets: Targets) -> Floats:
+    def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
         solution, null, doubtful = solve_block(*self.moments.sums(self.tiles(streams.copy()), len(streams)))
         loadings = targets.loadings @ self.moments.rotation
         values = targets.estimates + solution.T @ loadings.T
@@ -42,7 +48,10 @@ class Reweighting(Scheme):
             values[np.abs(null.T @ loadings.T) > ORTHOGONAL * lengths] = np.nan
         for k in np.flatnonzero(doubtful):
             values[k] = self._refit_gathered(streams[k : k + 1], targets)
-        return values
+        if not studentized:
+            return Refits(values)
+        shifts = solution.T @ self.moments.rotation.T
+        return Refits(values, self._reweighted.covariances(lambda: self.tiles(streams.copy()), shifts))
 
     def draw(self, stream: Words) -> Drawn:
         weights = self.fit.units.spread(np.hstack(list(self.tiles(stream.copy())))[0])
@@ -54,7 +63,8 @@ class Reweighting(Scheme):
         sample = self.fit.sample.redrawn(self.draw(stream))
         refit = fit_linear(replace(sample, x=sample.x[:, self.fit.kept]))
         contrasts = targets.contrasts[:, self.fit.kept]
-        return np.where(refit.identifies(contrasts), contrasts @ refit.coefficients, np.nan)
+        shifts = contrasts @ (refit.coefficients - self.fit.coefficients[self.fit.kept])
+        return np.where(refit.identifies(contrasts), targets.estimates + shifts, np.nan)
 
 
 class Pairs(Reweighting):
@@ -66,3 +76,21 @@ class Pairs(Reweighting):
             counts = np.empty((len(streams), min(TILE, units.count - start)))
             draw_counts(streams, owed, units.strata, start, counts)
             yield counts
+
+
+class Bayesian(Reweighting):
+    """Dirichlet(1, …, 1) weights (Rubin, 1981).
+
+    A fit ignores their scale, so only a replay normalises them.
+    """
+
+    def tiles(self, streams: Words) -> Iterator[Floats]:
+        count = self.fit.units.count
+        for start in range(0, count, TILE):
+            weights = np.empty((len(streams), min(TILE, count - start)))
+            draw_uniforms(streams, weights)
+            yield np.negative(np.log(weights, out=weights), out=weights)
+
+    def draw(self, stream: Words) -> Drawn:
+        drawn = super().draw(stream)
+        return replace(drawn, weights=drawn.weights / drawn.weights.mean())

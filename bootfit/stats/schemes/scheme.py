@@ -2,14 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from bootfit.arrays import Floats
+from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit, Targets
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import Words, open_streams
+from bootfit.stats.robust import robust_covariance
 from bootfit.stats.sample import Drawn
+
+
+@dataclass(frozen=True)
+class Refits:
+    values: Floats
+    """Replicates by targets, with NaN where a resample does not identify one."""
+    covariances: Floats | None = None
+    """Each replicate's own estimate of its covariance, in Q's coordinates."""
 
 
 class Scheme(ABC):
@@ -26,25 +37,33 @@ class Scheme(ABC):
     def cost(self) -> float:
         """About the nanoseconds that a replicate takes, by a rule on the design alone."""
 
+    @property
+    def studentizing_cost(self) -> float:
+        return self.fit.units.count * (10 + 3 * self.fit.rank + self.fit.rank**2 / 4)
+
+    @cached
+    def covariance(self) -> Floats:
+        """The fit's covariance, estimated as a studentized replicate estimates its own."""
+        return robust_covariance(self.fit)
+
     @abstractmethod
-    def refit(self, streams: Words, targets: Targets) -> Floats:
-        """The targets' values, a row for each stream, with NaN where the resample does not identify one."""
+    def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
+        """A replicate for each stream."""
 
     @abstractmethod
     def draw(self, stream: Words) -> Drawn:
         """The resample that one stream gives."""
 
-    def blocks(self, key: Words, draws: range) -> Iterator[tuple[Words, slice]]:
-        """Whole blocks of streams that cover `draws`, each with the part of it that is wanted.
-
-        A product's last bits depend on its shape, so blocks are aligned on the replicate's number and padded.
-        """
-        block = self.block
-        for start in range(draws.start - draws.start % block, draws.stop, block):
-            wanted = slice(max(draws.start - start, 0), draws.stop - start)
-            yield open_streams(key, start, start + block), wanted
-
     def replicates(self, key: Words, draws: range, targets: Targets) -> Floats:
-        return np.vstack(
-            [self.refit(streams, targets)[wanted] for streams, wanted in self.blocks(key, draws)]
-        )
+        pieces = blocks(key, draws, self.block)
+        return np.vstack([self.refit(streams, targets).values[wanted] for _, streams, wanted in pieces])
+
+
+def blocks(key: Words, draws: range, size: int) -> Iterator[tuple[int, Words, slice]]:
+    """Whole blocks that cover `draws`: each one's first number, its streams, and the part that is wanted.
+
+    A product's last bits depend on its shape, so blocks are aligned on the replicate's number and padded.
+    """
+    for start in range(draws.start - draws.start % size, draws.stop, size):
+        wanted = slice(max(draws.start - start, 0), draws.stop - start)
+        yield start, open_streams(key, start, start + size), wanted

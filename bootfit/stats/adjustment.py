@@ -1,0 +1,106 @@
+"""Small-sample adjustments of a variance estimate V = ε′Lε, after Hansen (2022), "Jackknife standard errors
+for clustered regression". They depend on the design alone, and L is never formed.
+
+If V = Σ (c_g′ e)² and e = Mε, then L has the traces of the matrix with entries c_g′c_h − u_g′u_h, where
+u_g = Q′c_g.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bootfit.arrays import Floats
+from bootfit.stats.deletion import Deletion
+from bootfit.stats.fit import Fit, row_slices
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.moments import Moments
+
+# Past this leverage a unit's own entry cancels, so its row of the matrix is formed and summed directly.
+_HEAVY = 0.99
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    df: float
+    """K = (tr L)² / tr L²."""
+    scale: float
+    """a, with a² = tr L over the true variance under independent, equal errors."""
+
+    @classmethod
+    def of(cls, trace: float, trace_of_square: float) -> "Adjustment":
+        """From the traces for a direction of unit length."""
+        return cls(np.divide(trace**2, trace_of_square), np.sqrt(trace))
+
+    def margin(self, level: float) -> float:
+        return float(-special.stdtrit(self.df, (1 - level) / 2) / self.scale)
+
+    def tail(self, statistic: float) -> float:
+        return float(special.stdtr(self.df, -statistic * self.scale))
+
+
+def jackknife_adjustments(fit: Fit, deletion: Deletion, loadings: Floats) -> list[Adjustment]:
+    directions = loadings / np.linalg.norm(loadings, axis=1, keepdims=True)
+    if deletion.starts is not None:
+        return [_by_cluster(deletion, direction) for direction in directions]
+    moments = Moments.of(fit)
+    batches = (directions[start : start + _BATCH] for start in range(0, len(directions), _BATCH))
+    return [each for batch in batches for each in _by_row(fit, deletion, moments, batch)]
+
+
+def _by_cluster(deletion: Deletion, direction: Floats) -> Adjustment:
+    pull = deletion.pull(direction)
+    own, u = deletion.total(pull**2 * (1 - deletion.leverage)), deletion.total(deletion.q.T * pull)
+    heavy = deletion.total((deletion.leverage > _HEAVY).astype(float)) > 0
+    light = u[:, ~heavy]
+    product = light @ light.T if len(light) < light.shape[1] else light.T @ light
+    among_light = np.square(product).sum() - np.square(np.square(light).sum(axis=0)).sum()
+    crossed = np.square(u[:, heavy].T @ u)
+    crossed[np.arange(heavy.sum()), heavy] = 0
+    return Adjustment.of(own.sum(), own @ own + among_light + crossed.sum(axis=0) @ (2 - heavy))
+
+
+def _by_row(fit: Fit, deletion: Deletion, moments: Moments, directions: Floats) -> list[Adjustment]:
+    """Here Σ u u′ is Q′WQ with the squared pulls as weights, so a term costs what a replicate does."""
+    leverage, heavy = deletion.leverage, np.flatnonzero(deletion.leverage > _HEAVY)
+    heavy_weights = np.square(deletion.pull(directions, heavy))
+    trace, square = np.zeros((2, len(directions)))
+    for rows in row_slices(len(leverage), len(directions)):
+        weights, h = np.square(deletion.pull(directions, rows)), leverage[rows]
+        trace += weights @ (1 - h)
+        square += weights**2 @ ((1 - h) ** 2 - h**2 * (h <= _HEAVY))
+        crossed = np.square(deletion.q[heavy] @ deletion.q[rows].T) * (2 - (h > _HEAVY))
+        crossed[heavy[:, None] == np.arange(rows.start, rows.start + len(h))] = 0
+        square += (heavy_weights @ crossed * weights).sum(axis=1)
+    order = np.arange(len(leverage))[fit.units.order]
+    pieces = (order[start : start + TILE] for start in range(0, len(order), TILE))
+    tiles = (np.square(deletion.pull(directions, rows)) * (leverage[rows] <= _HEAVY) for rows in pieces)
+    square += moments.squared_norms(tiles, len(directions))
+    return [Adjustment.of(*traces) for traces in zip(trace, square, strict=True)]
+
+
+def cosine_variance(fit: Fit, loadings: Floats, spread: Floats) -> tuple[float, Adjustment]:
+    """The equal-weighted cosine estimate of a long-run variance (Lazarus, Lewis, Stock and Watson, 2018).
+
+    It is adjusted for independent errors whose SDs are in proportion to `spread`.
+    """
+    from scipy.fft import dct
+
+    rows, along = len(fit.residuals), fit.q @ loadings
+    count = min(max(1, int(0.4 * rows ** (2 / 3) + 1e-9)), rows - 1)
+    variances = np.square(spread / np.linalg.norm(along * spread))
+
+    def projected(series: Floats) -> Floats:
+        return np.asarray(dct(along * series)[1 : count + 1] / np.sqrt(2 * count))
+
+    u, v = (np.array([projected(column * times) for column in fit.q.T]) for times in (1, variances))
+    v -= (fit.q.T * variances) @ fit.q @ u / 2
+    # A product of two cosines is the sum of two, so one transform of the squares gives every c_j′c_k.
+    squares, terms = dct(along**2 * variances) / (2 * count), np.arange(1, count + 1)
+    trace = square = 0.0
+    for part in row_slices(count, 1 + count // 64):
+        own = terms[part, None]
+        entries = squares[np.abs(own - terms)] + squares[own + terms] - u[:, part].T @ v - v[:, part].T @ u
+        trace, square = trace + entries[own == terms].sum(), square + np.square(entries).sum()
+    return float(np.square(projected(fit.residuals)).sum()), Adjustment.of(trace, square)

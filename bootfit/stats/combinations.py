@@ -1,0 +1,99 @@
+"""Which models, schemes, intervals and tests go together. Anything else is refused at submission."""
+
+from dataclasses import dataclass
+
+from bootfit.errors import SpecError
+from bootfit.spec import IntervalName, SchemeName, Spec, Test, TestMethod
+
+
+@dataclass(frozen=True)
+class Support:
+    """The first interval and test are those to suggest."""
+
+    fields: tuple[str, ...]
+    intervals: tuple[IntervalName, ...]
+    tests: tuple[TestMethod, ...]
+
+
+_ANY: tuple[IntervalName, ...] = ("studentized", "percentile", "basic", "normal", "envelope")
+_INDEPENDENT: tuple[IntervalName, ...] = ("jackknife", "inverted", "bca", *_ANY)
+_RESAMPLED: tuple[TestMethod, ...] = ("studentized", "envelope")
+_ALL_TESTS: tuple[TestMethod, ...] = ("wild", "permutation", "jackknife", *_RESAMPLED)
+
+SUPPORT: dict[tuple[str, SchemeName], Support] = {
+    ("linear", "pairs"): Support(("cluster", "strata"), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
+    ("linear", "wild"): Support(("cluster",), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
+    ("linear", "bayesian"): Support(("cluster",), _INDEPENDENT, _ALL_TESTS),
+    ("linear", "residual"): Support((), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
+    ("linear", "block"): Support(("block_type", "block_length"), _ANY, _RESAMPLED),
+    ("linear", "sieve"): Support((), _ANY, _RESAMPLED),
+}
+ORDERED = ("block", "sieve")
+_JOINT: tuple[TestMethod, ...] = ("wild", "permutation", "studentized")
+
+
+def with_scheme(spec: Spec, lags_response: bool) -> Spec:
+    """The spec with its scheme, and the defaults that go with it, once all is known to fit together."""
+    series = spec.order_by is not None and spec.cluster is None and not lags_response
+    scheme = spec.scheme or ("sieve" if series else "pairs")
+    support = SUPPORT[spec.model, scheme]
+    _check_fields(spec, scheme, support)
+    if scheme == "sieve" and lags_response:
+        cause = "The sieve scheme holds the predictors fixed, so it cannot have a lag of the response."
+        raise SpecError(cause, hint="Use scheme: pairs, or block if the residuals are still correlated.")
+    for name in spec.intervals or ():
+        _check_offered(f"The {name} interval", name, support.intervals, scheme)
+    for test in spec.tests or ():
+        _check_test(spec, test, scheme, support)
+    block_type = spec.block_type or ("stationary" if scheme == "block" else None)
+    spec = spec.model_copy(update={"scheme": scheme, "block_type": block_type})
+    _check_options(spec)
+    return spec
+
+
+def uses_wild_weights(spec: Spec) -> bool:
+    """Given `wild_weights`, a test that names no method is a wild one."""
+    methods = {test.method for test in spec.tests or ()} if spec.scheme not in ORDERED else set()
+    return spec.scheme == "wild" or "inverted" in (spec.intervals or ()) or bool(methods & {"wild", None})
+
+
+def _check_fields(spec: Spec, scheme: SchemeName, support: Support) -> None:
+    for field in ("cluster", "strata", "block_type", "block_length"):
+        if getattr(spec, field) is not None and field not in support.fields:
+            others = [
+                name
+                for (model, name), each in SUPPORT.items()
+                if model == spec.model and field in each.fields
+            ]
+            hint = f"Use scheme: {' or '.join(others)}, or drop {field}."
+            raise SpecError(f"{field} has no meaning with the {scheme} scheme.", hint=hint)
+
+
+def _check_offered(what: str, name: str, offered: tuple[str, ...], scheme: SchemeName) -> None:
+    if name not in offered:
+        hint = f"Use {offered[0]}, or leave the choice to bootfit. The others are {', '.join(offered[1:])}."
+        raise SpecError(f"{what} is not valid under the {scheme} scheme.", hint=hint)
+
+
+def _check_test(spec: Spec, test: Test, scheme: SchemeName, support: Support) -> None:
+    if not test.hypotheses:
+        raise SpecError("A test has an empty list of hypotheses.", hint='Give one such as "x = 0".')
+    if test.method:
+        _check_offered(f"The {test.method} test", test.method, support.tests, scheme)
+    if test.method == "permutation" and spec.cluster is not None:
+        raise SpecError("Permuting rows would break up the clusters.", hint="Use method: wild.")
+    if len(test.hypotheses) > 1 and test.alternative != "two-sided":
+        raise SpecError("A joint test has no sides.", hint="Drop alternative, or test each hypothesis alone.")
+    if len(test.hypotheses) > 1 and test.method not in (*_JOINT, None):
+        raise SpecError(
+            f"The {test.method} test takes one hypothesis.", hint=f"Use method: {support.tests[0]}."
+        )
+
+
+def _check_options(spec: Spec) -> None:
+    if spec.wild_weights and not uses_wild_weights(spec):
+        hint = "Add scheme: wild, a wild test or the inverted interval; or drop wild_weights."
+        raise SpecError("Nothing in this job uses wild_weights.", hint=hint)
+    if spec.block_length and spec.block_type != "stationary" and not spec.block_length.is_integer():
+        hint = "Round it, or use block_type: stationary, whose length is a mean."
+        raise SpecError(f"A {spec.block_type} block has a whole number of rows.", hint=hint)

@@ -1,0 +1,244 @@
+"""What a study's intervals and tests need drawn, and the work that draws it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.arrays import Arrays, Floats
+from bootfit.errors import FitError
+from bootfit.spec import DEFAULT_REPLICATES, IntervalName, Spec, Test
+from bootfit.stats import calibration, recommendation
+from bootfit.stats.cached import cached
+from bootfit.stats.combinations import uses_wild_weights
+from bootfit.stats.fit import ORTHOGONAL
+from bootfit.stats.intervals import inverted
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.nulls import Null, Permutations, WildDraws, statistics
+from bootfit.stats.quantities import Hypothesis
+from bootfit.stats.recommendation import Choice
+from bootfit.stats.robust import Perturbation
+from bootfit.stats.schemes.errors import whole_row_block
+from bootfit.stats.stages import COEFFICIENTS, REPLICATES
+from bootfit.stats.study import Study
+from bootfit.stats.work import Work
+
+CALIBRATION, INVERSION, SKEW = "calibration", "inversion", "skew"
+VALUES, OTHERS, PIVOTS, WALD = "values", "others", "pivots", "wald"
+
+_LEAST_SKEW_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class PlannedTest:
+    test: Test
+    hypothesis: Hypothesis
+    null: Null
+    stage: str
+    source: WildDraws | Permutations | None
+    """Its own draws, unless it uses the job's replicates or none."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    study: Study
+
+    @cached
+    def spec(self) -> Spec:
+        """With the defaults that the data chose."""
+        study = self.study
+        tests = [each.test for each in self.tests] if study.spec.tests else study.spec.tests
+        spec = study.spec.model_copy(update={"tests": tests})
+        wild_weights = study.wild_weights if uses_wild_weights(spec) else None
+        block_length = study.block_length if spec.scheme == "block" else None
+        return spec.model_copy(update={"wild_weights": wild_weights, "block_length": block_length})
+
+    @cached
+    def choices(self) -> dict[int, Choice]:
+        """A denominator's interval decides whether its ratio has one, so it goes by the rule alone."""
+        study, quantities = self.study, self.study.quantities
+        below = {
+            index: recommendation.by_rule(study, index)
+            for each in quantities.denominators.values()
+            for index in each
+        }
+        return below | {index: recommendation.recommend(study, index) for index in quantities.shown}
+
+    @cached
+    def tests(self) -> list[PlannedTest]:
+        pairs = zip(self.study.spec.tests or (), self.study.quantities.hypotheses, strict=True)
+        return [self._plan_test(f"test {number}", *pair) for number, pair in enumerate(pairs, 1)]
+
+    @cached
+    def joint(self) -> list[PlannedTest]:
+        """The joint tests that use the job's replicates."""
+        return [each for each in self.tests if each.source is None and len(each.hypothesis.indices) > 1]
+
+    @cached
+    def by_skew(self) -> list[int]:
+        """The quantities whose envelope holds the bootstrap-t for skewed errors."""
+        study = self.study
+        return [] if study.ordered or study.clustered or study.is_a_mean else self._wanting("envelope")
+
+    @cached
+    def by_inversion(self) -> list[int]:
+        linear = (index for index in self._wanting("inverted") if not self.study.quantities.function(index))
+        return [index for index in linear if self.study.robust_errors[index]]
+
+    @property
+    def wild_draws(self) -> WildDraws:
+        return WildDraws(self.study.fit.units.count, self.study.wild_weights, self._test_draws)
+
+    @cached
+    def works(self) -> dict[str, Work]:
+        return {work.name: work for work in self._works()}
+
+    def _works(self) -> Iterator[Work]:
+        yield self._replicates()
+        if self._wanting("calibrated"):
+            yield self._calibration()
+        if self.by_inversion:
+            yield self._inversion()
+        if self.by_skew:
+            yield self._skew()
+        yield from (self._test(each, each.source) for each in self.tests if each.source)
+
+    def _wanting(self, method: IntervalName) -> list[int]:
+        shown = self.study.quantities.shown if method in (self.study.spec.intervals or ()) else []
+        chosen = (index for index, choice in self.choices.items() if choice.interval == method)
+        tested = (each.hypothesis.indices[0] for each in self.tests if each.test.method == method)
+        return [index for index in sorted({*shown, *chosen, *tested}) if self.study.inferable[index]]
+
+    @property
+    def _test_draws(self) -> int:
+        replicates = self.study.spec.replicates
+        return DEFAULT_REPLICATES if replicates == "auto" else replicates
+
+    def _plan_test(self, stage: str, test: Test, hypothesis: Hypothesis) -> PlannedTest:
+        study, fit, rows = self.study, self.study.fit, hypothesis.indices
+        test = test.model_copy(update={"method": recommendation.test_method(study, test, hypothesis)})
+        null = Null.of(
+            fit, study.quantities.loadings[rows], study.quantities.estimates[rows] - hypothesis.values
+        )
+        if test.method != "permutation":
+            return PlannedTest(
+                test, hypothesis, null, stage, self.wild_draws if test.method == "wild" else None
+            )
+        if np.abs(fit.sample.root_weights @ null.along).max() > ORTHOGONAL * np.linalg.norm(
+            fit.sample.root_weights
+        ):
+            cause = (
+                "Permuting leaves the response's overall level as it is, "
+                f"so it cannot test {test.hypothesis}."
+            )
+            raise FitError(cause, hint="Use method: wild.")
+        permutations = Permutations(null.residuals[fit.units.order], fit.units.strata, self._test_draws)
+        return PlannedTest(test, hypothesis, null, stage, permutations)
+
+    def _replicates(self) -> Work:
+        study, scheme, quantities = self.study, self.study.scheme, self.study.quantities
+        studentized = bool(self._wanting("studentized") or (self._wanting("envelope") and not self.by_skew))
+
+        def compute(_first: int, streams: Words) -> Arrays:
+            refits = scheme.refit(streams, quantities.linear, studentized)
+            values, terms = quantities.values(refits.values), len(quantities.terms)
+            arrays = {COEFFICIENTS: values[:, :terms], OTHERS: values[:, terms:]}
+            return arrays if refits.covariances is None else arrays | self._pivots(values, refits.covariances)
+
+        if studentized and study.clustered:
+            cells = study.fit.units.count * study.fit.rank**2
+            study.limits.enforce("max_design_cells", cells, f"Studentizing by cluster needs {cells:,} cells.")
+        cost, width = (
+            scheme.cost + studentized * scheme.studentizing_cost,
+            len(quantities.names) * (1 + studentized),
+        )
+        return Work(
+            REPLICATES, study.key(REPLICATES), compute, lambda count: count, scheme.block, cost, width
+        )
+
+    def _pivots(self, values: Floats, covariances: Floats) -> Arrays:
+        quantities = self.study.quantities
+        gaps, errors, rounding = (
+            values - quantities.estimates,
+            quantities.errors(values, covariances),
+            ORTHOGONAL * self.study.scheme_errors,
+        )
+        gaps[np.abs(gaps) < rounding], errors[errors < 10 * rounding] = 0, 0
+        wald = np.empty((len(values), len(self.joint)))
+        for column, each in zip(wald.T, self.joint, strict=True):
+            rows, directions = each.hypothesis.indices, each.null.directions
+            rotated = np.linalg.solve(quantities.loadings[rows] @ directions.T, gaps[:, rows].T).T
+            column[:] = statistics(np.asarray(rotated, float), directions @ covariances @ directions.T)
+        return {PIVOTS: gaps / errors, WALD: wald}
+
+    def _calibration(self) -> Work:
+        study = self.study
+
+        def compute(number: int, stream: Words) -> Arrays:
+            return {VALUES: calibration.needed_levels(study, number, stream)[None]}
+
+        cost = 1e6 + calibration.INNER * study.scheme.cost + 20 * study.fit.sample.x.size
+        width = len(study.quantities.names)
+        return Work(CALIBRATION, study.key(CALIBRATION), compute, lambda _: calibration.OUTER, 1, cost, width)
+
+    def _inversion(self) -> Work:
+        study, source = self.study, self.wild_draws
+        nulls = (
+            Null.of(study.fit, study.quantities.loadings[[j]], study.robust_errors[[j]])
+            for j in self.by_inversion
+        )
+        cells = 2 * len(self.by_inversion) * study.fit.units.count * study.fit.rank
+        study.limits.enforce("max_design_cells", cells, f"Inverting the wild test needs {cells:,} cells.")
+        pairs = [inverted.perturbations(null) for null in nulls]
+
+        def compute(first: int, streams: Words) -> Arrays:
+            weights = source.multipliers(first, streams)
+            return {VALUES: np.hstack([inverted.parts(*pair, weights) for pair in pairs])}
+
+        cost, width = 2 * len(pairs) * self._refit_cost(1), inverted.PARTS * len(pairs)
+        return Work(
+            INVERSION,
+            study.key("wild"),
+            compute,
+            lambda count: source.count if source.exact else count,
+            whole_row_block(study.fit),
+            cost,
+            width,
+        )
+
+    def _skew(self) -> Work:
+        study, skew = self.study, self.study.skew
+        models = list(
+            zip(skew.perturbations(study.quantities.loadings[self.by_skew]), skew.pools, strict=True)
+        )
+
+        def compute(_first: int, streams: Words) -> Arrays:
+            return {VALUES: np.hstack([skew.pivots(streams, *model) for model in models])}
+
+        cost, width = 2 * self._refit_cost(len(self.by_skew)), 2 * len(self.by_skew)
+        return Work(
+            SKEW,
+            study.key(SKEW),
+            compute,
+            lambda count: max(count // 4, min(count, _LEAST_SKEW_DRAWS)),
+            whole_row_block(study.fit),
+            cost,
+            width,
+        )
+
+    def _test(self, planned: PlannedTest, source: WildDraws | Permutations) -> Work:
+        """Every wild test and the inverted interval share one stream, so that they agree draw for draw."""
+        fit, null = self.study.fit, planned.null
+        wild = isinstance(source, WildDraws)
+        perturbation = (
+            null.wild(null.residuals) if wild else Perturbation(fit, np.ones(len(fit.q)), null.directions)
+        )
+
+        def compute(first: int, streams: Words) -> Arrays:
+            return {VALUES: null.drawn(perturbation, source.multipliers(first, streams))[:, None]}
+
+        key, cost = self.study.key(str(planned.test.method)), self._refit_cost(len(null.gaps))
+        return Work(planned.stage, key, compute, lambda _: source.count, whole_row_block(fit), cost, 1)
+
+    def _refit_cost(self, directions: int) -> float:
+        return self.study.fit.units.count * (3 + self.study.fit.rank / 5 + directions * (1 + directions / 10))

@@ -1,0 +1,1 @@
+"""Intervals. Each also gives the p-value that agrees with it."""

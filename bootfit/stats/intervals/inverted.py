@@ -1,0 +1,82 @@
+"""The values that the wild test does not reject (Roodman, MacKinnon, Nielsen and Webb, 2019).
+
+The restricted residuals are linear in the gap between the estimate and the value. So a draw's t statistic is,
+for every value at once, a line over the root of a quadratic: five numbers.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.stats.intervals.method import Method, Pair, halved
+from bootfit.stats.nulls import TIE, Null, p_value
+from bootfit.stats.robust import Perturbation
+
+PARTS = 5
+_GRID = np.concatenate([[0], 1.25 ** np.arange(-6, 16), 10.0 ** np.arange(2, 7)])
+_HALVINGS = 40
+
+
+def perturbations(null: Null) -> tuple[Perturbation, Perturbation]:
+    """The part of a draw that is there with no gap, and the part that grows with it."""
+    return null.wild(null.fit.residuals), null.wild(null.along @ null.gaps)
+
+
+def parts(fixed: Perturbation, growing: Perturbation, weights: Floats) -> Floats:
+    shifts = fixed.shifts(weights), growing.shifts(weights)
+    quadratic = np.zeros((3, len(weights)))
+    for (_, a), (_, b) in zip(
+        fixed.scores(weights, shifts[0]), growing.scores(weights, shifts[1]), strict=True
+    ):
+        quadratic += [np.einsum("bkm,bkm->b", *pair) for pair in ((a, a), (a, b), (b, b))]
+    return np.column_stack([*(each @ fixed.directions[0] for each in shifts), *quadratic])
+
+
+@dataclass(frozen=True)
+class Inverted(Method):
+    estimate: float
+    error: float
+    parts: list[Floats]
+    """With the gap in standard errors."""
+    exact: bool
+
+    @property
+    def draws(self) -> int:
+        return len(self.parts[0])
+
+    def bounds(self, level: float) -> Pair:
+        lower, upper = (self.estimate - self.error * self._reach(side, 1 - level) for side in (1, -1))
+        return lower, upper
+
+    def errors(self, level: float) -> Pair:
+        if self.exact:
+            return 0.0, 0.0
+        size, noise = 1 - level, np.sqrt(level * (1 - level) / self.draws)
+        step = min(5 * noise, size / 2)
+        spans = (self._reach(side, size - step) - self._reach(side, size + step) for side in (1, -1))
+        low, high = (abs(span) * self.error * noise / (2 * step) for span in spans)
+        return low, high
+
+    def tails(self, value: float) -> Pair:
+        return halved(self._p_value((self.estimate - value) / self.error), self.estimate - value)
+
+    def _p_value(self, t: float) -> float:
+        start, slope, constant, linear, square = self.parts
+        milder = (start + t * slope) ** 2 < (t * (1 - TIE)) ** 2 * (constant + t * (2 * linear + t * square))
+        return p_value(self.draws - int(milder.sum()), self.draws, self.exact)
+
+    def _reach(self, side: int, size: float) -> float:
+        """The farthest t on this side that is not rejected."""
+        last = max(
+            step for step, t in enumerate(_GRID) if not t or self._p_value(side * t) > size * (1 + TIE)
+        )
+        if last + 1 == len(_GRID):
+            return side * np.inf
+        inside, outside = _GRID[last : last + 2]
+        for _ in range(_HALVINGS):
+            middle = (inside + outside) / 2
+            inside, outside = (
+                (middle, outside) if self._p_value(side * middle) > size * (1 + TIE) else (inside, middle)
+            )
+        return float(side * inside)

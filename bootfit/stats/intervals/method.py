@@ -1,0 +1,48 @@
+"""What every kind of interval offers."""
+
+from abc import ABC, abstractmethod
+
+from bootfit.results import Interval
+from bootfit.spec import Alternative
+
+Pair = tuple[float, float]
+NO_INTERVAL = Interval(lower=None, upper=None, mc_error=(None, None))
+
+
+class Unavailable(Exception):
+    """The interval does not exist for this quantity, for the reason given."""
+
+
+class Method(ABC):
+    @abstractmethod
+    def bounds(self, level: float) -> Pair: ...
+
+    @abstractmethod
+    def errors(self, level: float) -> Pair:
+        """The bounds' standard deviations over seeds."""
+
+    @abstractmethod
+    def tails(self, value: float) -> Pair:
+        """The one-sided p-values of `value`, for a truth that is greater and one that is less.
+
+        Each is the tail share at which the lower, or the upper, bound reaches `value`.
+        """
+
+    @property
+    def draws(self) -> int:
+        return 0
+
+    def p_value(self, value: float, alternative: Alternative = "two-sided") -> float:
+        """No smaller than the draws can resolve."""
+        greater, less = self.tails(value)
+        p = {"greater": greater, "less": less, "two-sided": min(2 * min(greater, less), 1)}[alternative]
+        return max(p, 1 / (self.draws + 1) if self.draws else 0)
+
+
+def tail_shares(level: float) -> Pair:
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def halved(p_value: float, gap: float) -> Pair:
+    """The tails of a symmetric method, whose estimate lies `gap` above the value."""
+    return (p_value / 2, 1 - p_value / 2) if gap > 0 else (1 - p_value / 2, p_value / 2)

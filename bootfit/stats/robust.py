@@ -1,0 +1,142 @@
+"""Robust covariances, HC3 or with clusters CR1, of the fit and its replicates, in Q's coordinates."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.stats.cached import cached
+from bootfit.stats.fit import Fit, row_slices
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.solve import LOST
+
+_SCORE_CELLS = 2**17
+
+
+def over_leverage(values: Floats, leverage: Floats, power: float = 1) -> Floats:
+    """values / (1 − h) ** power. A row that the fit passes through has no residual to inflate."""
+    rest = 1 - leverage
+    return values / np.where(rest > LOST, rest, np.inf) ** power
+
+
+def cr1_factor(clusters: int, rows: Floats | int, rank: Floats | int) -> Floats:
+    return np.asarray(np.divide(clusters * (rows - 1), (clusters - 1) * (rows - rank)))
+
+
+def robust_covariance(fit: Fit) -> Floats:
+    if fit.units.bounds is not None:
+        scores = fit.units.total(fit.q * fit.residuals[:, None])
+        return scores.T @ scores * cr1_factor(fit.units.count, len(fit.residuals), fit.rank)
+    inflated = over_leverage(fit.residuals, fit.leverage)
+    pieces = (fit.q[rows] * inflated[rows, None] for rows in row_slices(*fit.q.shape))
+    return sum((scores.T @ scores for scores in pieces), np.zeros((fit.rank, fit.rank)))
+
+
+def gram(scores: Floats) -> Floats:
+    return scores @ scores.swapaxes(-1, -2)
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    """Refits on new errors, which are `base` times a multiplier for each unit. X stays, so nothing is solved.
+
+    Multipliers are replicates by units, in the units' order. With clusters a refit costs G, not n (Roodman,
+    MacKinnon, Nielsen and Webb, 2019).
+    """
+
+    fit: Fit
+    base: Floats
+    directions: Floats
+    """The combinations of Q's coordinates, one a row, whose scores are wanted."""
+
+    @cached
+    def unit_scores(self) -> Floats:
+        return self.fit.units.total(self.fit.q * self.base[:, None])
+
+    def shifts(self, multipliers: Floats) -> Floats:
+        return multipliers @ self.unit_scores
+
+    def scores(self, multipliers: Floats, shifts: Floats) -> Iterator[tuple[slice, Floats]]:
+        """The refits' scores, replicates by directions by units, for a few units at a time."""
+        step = max(16, _SCORE_CELLS // (len(shifts) * len(self.directions)))
+        score = self._row_scores if self.fit.units.bounds is None else self._cluster_scores
+        for start in range(0, self.fit.units.count, step):
+            units = slice(start, start + step)
+            yield units, score(multipliers[:, units], shifts, units)
+
+    def covariances(self, multipliers: Floats, shifts: Floats) -> Floats:
+        return np.asarray(sum(gram(scores) for _, scores in self.scores(multipliers, shifts)))
+
+    def _row_scores(self, multipliers: Floats, shifts: Floats, rows: slice) -> Floats:
+        base, q, inflated = self._by_row
+        return (multipliers * base[rows] - shifts @ q[:, rows])[:, None, :] * inflated[:, rows]
+
+    def _cluster_scores(self, multipliers: Floats, shifts: Floats, clusters: slice) -> Floats:
+        own = self.unit_scores[clusters] @ self.directions.T
+        drift = shifts @ self.information[clusters].reshape(-1, self.fit.rank).T
+        scores = multipliers[:, :, None] * own - drift.reshape(*multipliers.shape, -1)
+        factor = cr1_factor(self.fit.units.count, len(self.base), self.fit.rank)
+        return np.ascontiguousarray(scores.swapaxes(1, 2)) * np.sqrt(factor)
+
+    @cached
+    def _by_row(self) -> tuple[Floats, Floats, Floats]:
+        order = self.fit.units.order
+        q = self.fit.columns[:-1, order]
+        return self.base[order], q, over_leverage(self.directions @ q, self.fit.leverage[order])
+
+    @cached
+    def information(self) -> Floats:
+        """For each cluster, directions · Q'Q."""
+        q, total = self.fit.q, self.fit.units.total
+        return np.stack([total(q * along[:, None]) for along in self.directions @ q.T], axis=1)
+
+
+@dataclass(frozen=True)
+class Reweighted:
+    """Robust covariances of refits under new weights, where each copy of a row or cluster is its own."""
+
+    fit: Fit
+
+    def covariances(self, tiles: Callable[[], Iterator[Floats]], shifts: Floats) -> Floats:
+        """`tiles` gives the weights anew each time, so that they need not be held for both passes."""
+        bread, rank = _pseudo_inverse(np.asarray(sum(self._information(*tile) for tile in _placed(tiles()))))
+        if self.fit.units.bounds is None:
+            return np.asarray(sum(gram(self._row_scores(*tile, shifts, bread)) for tile in _placed(tiles())))
+        weights = np.hstack(list(tiles()))
+        pieces = self._unperturbed.scores(np.ones_like(weights), shifts)
+        meat = sum(gram(scores * np.sqrt(weights[:, None, units])) for units, scores in pieces)
+        rows, count = weights @ np.diff(self.fit.units.bounds), self.fit.units.count
+        resized = cr1_factor(count, rows, rank) / cr1_factor(count, len(self.fit.residuals), self.fit.rank)
+        return np.asarray(bread @ meat @ bread * resized[:, None, None])
+
+    @cached
+    def _columns(self) -> Floats:
+        return self.fit.columns[:, self.fit.units.order]
+
+    @cached
+    def _unperturbed(self) -> Perturbation:
+        return Perturbation(self.fit, self.fit.residuals, np.eye(self.fit.rank))
+
+    def _information(self, units: slice, weights: Floats) -> Floats:
+        if self.fit.units.bounds is None:
+            q = self._columns[:-1, units]
+            return (q * weights[:, None, :]) @ q.T
+        return np.tensordot(weights, self._unperturbed.information[units], 1)
+
+    def _row_scores(self, rows: slice, weights: Floats, shifts: Floats, bread: Floats) -> Floats:
+        q, residuals = self._columns[:-1, rows], self._columns[-1, rows]
+        pull = bread @ q
+        leverage = np.einsum("brm,rm->bm", pull, q) * np.minimum(weights, 1)
+        pull *= over_leverage(np.sqrt(weights) * (residuals - shifts @ q), leverage)[:, None, :]
+        return pull
+
+
+def _placed(tiles: Iterator[Floats]) -> Iterator[tuple[slice, Floats]]:
+    return ((slice(index * TILE, (index + 1) * TILE), tile) for index, tile in enumerate(tiles))
+
+
+def _pseudo_inverse(matrices: Floats) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(matrices)
+    kept = values > LOST
+    return (vectors / np.where(kept, values, np.inf)[:, None, :]) @ vectors.swapaxes(1, 2), kept.sum(axis=1)

@@ -1,0 +1,45 @@
+"""Blocks of consecutive rows, which keep the dependence within them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.spec import BlockType
+from bootfit.stats.fit import Fit
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.picks import draw_blocks
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.schemes.reweighting import Reweighting
+from bootfit.stats.series import lagged_products
+
+
+class Block(Reweighting):
+    """Moving (Künsch, 1989), circular (Politis and Romano, 1992) or stationary (the same, 1994)."""
+
+    def __init__(self, fit: Fit, kind: BlockType, length: float) -> None:
+        super().__init__(fit)
+        self.kind, self.length = kind, length
+
+    def tiles(self, streams: Words) -> Iterator[Floats]:
+        rows = self.fit.units.count
+        counts = np.zeros((len(streams), rows), np.uint8)
+        starts = rows - int(self.length) + 1 if self.kind == "moving" else rows
+        draw_blocks(streams, starts, float(self.length), self.kind == "stationary", counts)
+        return (counts[:, start : start + TILE].astype(float) for start in range(0, rows, TILE))
+
+
+def block_length(series: Floats, kind: BlockType) -> float:
+    """Politis and White (2004), as corrected by Patton, Politis and White (2009)."""
+    rows, run = len(series), max(5, int(np.sqrt(np.log10(len(series)))))
+    most = int(np.ceil(np.sqrt(rows))) + run
+    covariances = lagged_products(series - series.mean(), series - series.mean(), most + 1) / rows
+    if not covariances[0]:
+        return 1.0
+    quiet = np.abs(covariances[1:] / covariances[0]) < 2 * np.sqrt(np.log10(rows) / rows)
+    last_loud = next((lag for lag in range(most - run + 1) if quiet[lag : lag + run].all()), most)
+    lags = np.arange(1, min(2 * max(last_loud, 1), most) + 1)
+    tapered = 2 * np.minimum(1, 2 * (1 - lags / lags[-1])) * covariances[lags]
+    spread = (2 if kind == "stationary" else 4 / 3) * (covariances[0] + tapered.sum()) ** 2
+    length = (2 * (lags @ tapered) ** 2 / spread * rows) ** (1 / 3)
+    return float(np.clip(length, 1, np.ceil(min(3 * np.sqrt(rows), rows / 3))))

@@ -1,0 +1,114 @@
+"""Schemes that keep X, and add new errors to the fitted values."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.spec import WildWeights
+from bootfit.stats.cached import cached
+from bootfit.stats.fit import Fit, Targets
+from bootfit.stats.kernels.picks import draw_from, draw_signs, draw_uniforms
+from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.robust import Perturbation, over_leverage
+from bootfit.stats.sample import Drawn
+from bootfit.stats.schemes.scheme import Refits, Scheme
+
+_GOLDEN = (1 + np.sqrt(5)) / 2
+_WEBB = np.array([-1, -1, -1, 1, 1, 1]) * np.sqrt([1.5, 1, 0.5, 0.5, 1, 1.5])
+
+
+class NewErrors(Scheme):
+    @abstractmethod
+    def multipliers(self, streams: Words) -> Floats:
+        """Streams by units: what each unit's `base` is multiplied by. Advances the streams."""
+
+    @property
+    def base(self) -> Floats:
+        return np.ones(len(self.fit.residuals))
+
+    @property
+    def block(self) -> int:
+        return whole_row_block(self.fit)
+
+    @property
+    def cost(self) -> float:
+        return self.fit.units.count * (2 + self.fit.rank / 10)
+
+    @cached
+    def perturbation(self) -> Perturbation:
+        return Perturbation(self.fit, self.base, np.eye(self.fit.rank))
+
+    def covariances(self, multipliers: Floats, shifts: Floats) -> Floats:
+        return self.perturbation.covariances(multipliers, shifts)
+
+    def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
+        multipliers = self.multipliers(streams.copy())
+        shifts = self.perturbation.shifts(multipliers)
+        values = targets.estimates + shifts @ targets.loadings.T
+        return Refits(values, self.covariances(multipliers, shifts) if studentized else None)
+
+    def draw(self, stream: Words) -> Drawn:
+        errors = self.fit.units.spread(self.multipliers(stream.copy())[0]) * self.base
+        response = self.fit.fitted + errors / self.fit.sample.root_weights
+        return Drawn(np.arange(len(errors)), np.ones(len(errors)), response)
+
+
+class Residual(NewErrors):
+    """Errors drawn from the centred e/√(1−h) (Davison and Hinkley, 1997, section 6.2.3)."""
+
+    @cached
+    def pool(self) -> Floats:
+        return residual_pool(self.fit)
+
+    def multipliers(self, streams: Words) -> Floats:
+        return picks(streams, self.pool, self.fit.units.count)
+
+
+class Wild(NewErrors):
+    """Each residual, or each cluster's residuals, times a random weight (Wu, 1986; Liu, 1988)."""
+
+    def __init__(self, fit: Fit, weights: WildWeights) -> None:
+        super().__init__(fit)
+        self.weights = weights
+
+    @property
+    def base(self) -> Floats:
+        return wild_base(self.fit, self.fit.residuals, self.fit.leverage)
+
+    def multipliers(self, streams: Words) -> Floats:
+        return wild_weights(streams, self.weights, self.fit.units.count)
+
+
+def whole_row_block(fit: Fit) -> int:
+    """A block of multipliers is held whole, so many units take a small one."""
+    count = fit.units.count
+    return min(64 if fit.rank > 16 else 512, max(2**16 // count, min(32, 2**22 // count), 1))
+
+
+def residual_pool(fit: Fit, scale: Floats | float = 1.0) -> Floats:
+    pool = (over_leverage(fit.residuals, fit.leverage, 0.5) / scale)[1 - fit.leverage > LOST]
+    return np.asarray(pool - pool.mean())
+
+
+def picks(streams: Words, pool: Floats, count: int) -> Floats:
+    drawn = np.empty((len(streams), count))
+    draw_from(streams, pool, drawn)
+    return drawn
+
+
+def wild_base(fit: Fit, residuals: Floats, leverage: Floats) -> Floats:
+    return over_leverage(residuals, leverage, 0.5) if fit.units.bounds is None else residuals
+
+
+def wild_weights(streams: Words, kind: WildWeights, count: int) -> Floats:
+    """Each has mean 0 and variance 1: two points, Webb's six (2023), or Mammen's skewed two (1993)."""
+    if kind == "webb":
+        return picks(streams, _WEBB, count)
+    weights = np.empty((len(streams), count))
+    if kind == "rademacher":
+        draw_signs(streams, weights)
+        return weights
+    draw_uniforms(streams, weights)
+    return np.asarray(_GOLDEN - np.sqrt(5) * (weights < _GOLDEN / np.sqrt(5)))
