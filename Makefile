@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test bench constraints
+.PHONY: run test bench coverage constraints
 
 run: .venv/installed
 	$(BIN)/bootfit serve --example --port $(PORT)
@@ -16,6 +16,9 @@ test: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+coverage: .venv/installed-dev
+	$(BIN)/python -m benchmarks.coverage --only '$(ONLY)'
 
 # Pins whatever is installed. Run it after adding or upgrading a dependency.
 constraints: .venv/installed-dev

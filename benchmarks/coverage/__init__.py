@@ -1,0 +1,1 @@
+"""How often the default interval covers, and the default test rejects, on simulated data."""
