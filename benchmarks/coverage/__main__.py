@@ -42,10 +42,8 @@ def _row(name: str, trials: list[Trial]) -> str:
     test = "" if np.isnan(rejected) else _marked(f"{rejected:.1f}", 3 <= rejected <= 7)
     usual = Counter(each.recommended for each in trials).most_common(1)[0][0]
     noted = f"{100 * np.mean([each.cautioned for each in trials]):.0f}"
-    return (
-        "| "
-        f"{' | '.join([name, usual, _marked(cells[0], 93.5 <= covered[0] <= 97.5), *cells[1:3], test, noted])} |"
-    )
+    default = _marked(cells[0], 93.5 <= covered[0] <= 97.5)
+    return f"| {' | '.join([name, usual, default, *cells[1:3], test, noted])} |"
 
 
 def _marked(cell: str, within_band: bool) -> str:

@@ -103,7 +103,8 @@ class Evidence:
     def _envelope(self) -> Method:
         study, skewed = self.study, self.inference.by_skew
         if study.ordered:
-            spread = study.series_spread.at(study.fit.sample.x)
+            # Half way to even: a log-linear spread overstates the extreme rows, which decide the adjustment.
+            spread = np.sqrt(study.series_spread.at(study.fit.sample.x))
             cosine = pivots.AdjustedT(
                 self.estimate, *cosine_variance(study.fit, study.quantities.loadings[self.index], spread)
             )
