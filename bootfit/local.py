@@ -32,11 +32,12 @@ def run_job(spec: Spec, table: Table, settings: Settings, progress: Progress = l
     chunks: dict[str, list[Arrays]] = defaultdict(list)
     step: Plan | Summary = steps.plan(job)
     pool = ThreadPoolExecutor(settings.concurrency)
+    each = pool.map if settings.concurrency > 1 else map
     try:
         while isinstance(step, Plan):
             spec = step.spec
             for stage in step.stages:
-                done = pool.map(partial(steps.run, job, stage.name), stage.chunks())
+                done = each(partial(steps.run, job, stage.name), stage.chunks())
                 for draws, arrays in zip(stage.chunks(), done, strict=True):
                     chunks[stage.name].append(arrays)
                     if stage.name == REPLICATES:

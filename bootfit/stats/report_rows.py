@@ -11,7 +11,7 @@ from bootfit.stats.evidence import Evidence
 from bootfit.stats.intervals.method import NO_INTERVAL, Unavailable
 from bootfit.stats.intervals.quantiles import Calibrated, Percentile
 
-_FEW_DF = 4
+_FEW_DF, _ROWS_A_DF = (2, 4), 8
 _SETTLED = 0.01
 
 
@@ -83,6 +83,15 @@ class Row:
                 else "is undefined at the estimates"
             )
             self.note("not_estimable", f"{name} {why}, so it has no value or interval.")
+        elif not study.quantities.loadings[index].any():
+            why = f"{name} stays the same when the coefficients move a little, so it has no SD or interval."
+            self.note("not_estimable", f"{why} Ask for a quantity that changes smoothly with them.")
+        elif study.shows_no_noise(index):
+            why = (
+                f"The {self._unit}s that decide {name} show no noise, as when a group's responses "
+                "are all alike, so it has no SD or interval."
+            )
+            self.note("no_variation", f"{why} Merge that group with another, or get more {self._unit}s.")
         elif vanishing := self._vanishing_denominator():
             why = (
                 f"{name} divides by {vanishing}, whose interval includes zero, "
@@ -139,7 +148,9 @@ class Row:
                 "lost_in_resamples",
                 f"{lost:,} of {len(draws.values):,} resamples do not count for {name}: they {why}.",
             )
-        if (df := study.adjustments[self.evidence.index].df) < _FEW_DF:
+        # In a small table every term has few degrees of freedom, so only far fewer than its rows count.
+        few = np.clip(study.fit.units.count / _ROWS_A_DF, *_FEW_DF)
+        if (df := study.adjustments[self.evidence.index].df) < few:
             why = (
                 f"{name} rests on few {self._unit}s ({df:.2g} effective degrees of freedom), "
                 "so no interval is exact."
