@@ -40,6 +40,7 @@ class Coefficients:
         expression(np.empty((0, len(expression.names))))
         return expression
 
+    @np.errstate(all="ignore")
     def hypothesis(self, text: str) -> tuple[dict[str, float], float]:
         """`Σ weight · coefficient = value`, as its weights and its value. With no `=`, the value is 0."""
         try:
@@ -62,6 +63,9 @@ class Coefficients:
 
     def _resolve(self, node: Node) -> Node:
         """Whatever is spelt as a coefficient is, such as `(Intercept)` or `I(x^2)`, needs no backticks."""
+        if isinstance(node, Chain) and ":" in node.operators and isinstance(sign := node.children[0], Unary):
+            # R's grammar reads -a:b as (-a):b, but here a:b is one name.
+            node = replace(sign, children=(replace(node, children=(*sign.children, *node.children[1:])),))
         spelling = node.name if isinstance(node, Name) else deparse(node)
         if name := self._find(spelling, node):
             return Name(node.source, node.position, (), name)
@@ -112,11 +116,26 @@ class Expression:
                 parts = [replace(self, tree=child) for child in node.children]
                 for operator, left, right in zip(node.operators, parts, parts[1:], strict=False):
                     if operator in ("/", "%/%") and right.names:
-                        yield right
+                        yield from right._with_factors()
                     elif (
                         operator == "^" and left.names and not right.names and right(np.empty((1, 0)))[0] < 0
                     ):
-                        yield left
+                        yield from left._with_factors()
+
+    def _with_factors(self) -> Iterator["Expression"]:
+        """Itself, and what is squared or folded in it, whose change of sign its own interval would hide."""
+        yield self
+        yield from (part for node in _folded(self.tree) if (part := replace(self, tree=node)).names)
+
+
+def _folded(node: Node) -> Iterator[Node]:
+    """The bases of powers and the arguments of `abs` that make a product zero when they are."""
+    operators = set(node.operators) if isinstance(node, Chain) else set()
+    if operators == {"^"} or (isinstance(node, Call) and node.function == "abs"):
+        yield node.children[0]
+    elif isinstance(node, Brackets | Unary) or (operators and operators <= {"*", "/"}):
+        for child in node.children:
+            yield from _folded(child)
 
 
 def _must_be_a_coefficient(node: Node) -> bool:

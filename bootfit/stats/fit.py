@@ -165,5 +165,9 @@ def _refined(x: Floats, y: Floats, basis: Floats, transform: Floats) -> tuple[Fl
         residuals, gradient = residuals_and_gradient(x, y, coefficients)
         coefficients = coefficients + transform @ (gradient @ transform)
     residuals -= (basis @ residuals) @ basis
-    exact = np.abs(residuals).max() <= 8 * np.finfo(float).eps * np.abs(y).max()
-    return coefficients, np.zeros_like(y) if exact else residuals
+    rounding = 8 * np.finfo(float).eps * np.abs(y).max()
+    if np.abs(residuals).max() > rounding:
+        return coefficients, residuals
+    # With no residual to measure it against, a coefficient that is only rounding would look certain.
+    adds = np.abs(coefficients) * np.maximum(x.max(axis=0), -x.min(axis=0))
+    return np.where(adds <= rounding, 0.0, coefficients), np.zeros_like(y)

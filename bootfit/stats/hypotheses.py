@@ -19,6 +19,8 @@ def conclude(inference: Inference, chunks: Chunks, planned: PlannedTest) -> tupl
     try:
         if not study.inferable[planned.hypothesis.indices].all():
             raise Unavailable("it rests on one row or cluster, whose own noise cannot be seen")
+        if any(map(study.shows_no_noise, planned.hypothesis.indices)):
+            raise Unavailable("the rows that decide it show no noise to measure it against")
         statistic = planned.null.observed(study.scheme.covariance)
         if not np.isfinite(statistic):
             raise Unavailable(

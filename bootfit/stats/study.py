@@ -116,6 +116,15 @@ class Study:
     def robust_errors(self) -> Floats:
         return self._errors(self.robust_covariance)
 
+    def shows_no_noise(self, index: int) -> bool:
+        """Whether the rows that decide a quantity are fitted exactly, though others are not."""
+        loadings = self.quantities.loadings[index]
+        classical = self.fit.sigma * np.linalg.norm(loadings)
+        # The robust error is the root of a rounded variance, so it can only raise the suspicion.
+        if not self.robust_errors[index] < 1e-6 * classical:
+            return False
+        return bool(np.linalg.norm(self.deletion.changes(loadings)) < 1e-11 * classical)
+
     @cached
     def scheme_errors(self) -> Floats:
         """The standard errors that the scheme's studentized replicates mimic."""

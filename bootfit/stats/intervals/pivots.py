@@ -75,10 +75,13 @@ class Mapped(Method):
     adjustment: Adjustment
 
     def bounds(self, level: float) -> Pair:
-        below, above = (
-            self.path(side * self.adjustment.margin(level) * np.linspace(0, 1, 65)) for side in (-1, 1)
-        )
-        return np.min([below.min(), np.nanmin(above)]), np.max([above.max(), np.nanmax(below)])
+        steps = self.adjustment.margin(level) * np.linspace(-1, 1, 129)
+        values = self.path(steps)
+        lower = np.nan if np.isnan(values[:64]).any() else np.nanmin(values)
+        upper = np.nan if np.isnan(values[65:]).any() else np.nanmax(values)
+        if self._touch(0, steps) < np.inf:
+            return np.minimum(lower, 0), np.maximum(upper, 0)
+        return lower, upper
 
     def errors(self, level: float) -> Pair:
         return 0.0, 0.0
@@ -94,9 +97,22 @@ class Mapped(Method):
             gaps = self.path(side * steps) - value
             crossed = np.flatnonzero(gaps * gaps[0] <= 0)
             if not len(crossed):
-                return np.inf
+                return self._touch(value, side * steps)
             steps = np.linspace(steps[max(crossed[0] - 1, 0)], steps[crossed[0]], 65)
         return float(steps[-1])
+
+    def _touch(self, value: float, steps: Floats) -> float:
+        """How far out the path turns back just at `value`, as a square does at 0. Infinite if it does not."""
+        start = abs(self.path(np.zeros(1))[0] - value)
+        for _ in range(8):
+            gaps = np.nan_to_num(np.abs(self.path(steps) - value), nan=np.inf)
+            nearest = int(gaps.argmin())
+            if nearest in (0, len(steps) - 1) or gaps[nearest] == gaps[-1]:
+                break
+            if gaps[nearest] < 1e-7 * start:
+                return float(abs(steps[nearest]))
+            steps = np.linspace(steps[nearest - 1], steps[nearest + 1], 65)
+        return np.inf
 
 
 @dataclass(frozen=True)
