@@ -63,7 +63,7 @@ class Draws:
             return 0.0
         score = special.ndtri(share)
         density = np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
-        step = min(0.5, 6 * error / density) if self.usable > 1 else np.nan
+        step = min(0.5, 3 * error / density) if self.usable > 1 else np.nan
         rise = self.quantile(special.ndtr(score + step)) - self.quantile(special.ndtr(score - step))
         return float(rise / (2 * step * density))
 

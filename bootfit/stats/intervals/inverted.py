@@ -53,7 +53,7 @@ class Inverted(Method):
         if self.exact:
             return 0.0, 0.0
         size, noise = 1 - level, np.sqrt(level * (1 - level) / self.draws)
-        step = min(5 * noise, size / 2)
+        step = min(2 * noise, size / 2)
         spans = (self._reach(side, size - step) - self._reach(side, size + step) for side in (1, -1))
         low, high = (abs(span) * self.error * noise / (2 * step) for span in spans)
         return low, high
