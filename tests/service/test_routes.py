@@ -152,3 +152,23 @@ def test_the_schema_has_every_route_and_resolves_and_its_page_loads(api):
     assert {"Spec", "Problem"} <= named <= set(schema.json["components"]["schemas"])
     assets = re.findall(r'"(docs/\S+)"', api.get("/", follow_redirects=True).text)
     assert [api.head(f"/{asset}").status_code for asset in assets] == [200, 200]
+
+
+def test_a_job_answers_intervals_derived_quantities_predictions_and_tests(api):
+    location = api.run(
+        cluster="g",
+        wild_weights="rademacher",
+        intervals="jackknife, inverted, bca",
+        derived='{"double": "2 * x"}',
+        predict='[{"x": 6.5}]',
+        tests='[{"hypothesis": "x = 0"}]',
+    )
+    job = api.get(location).json
+    result = job["result"]
+    assert result["derived"][0]["intervals"]["jackknife"]["lower"] == pytest.approx(2 * 0.818402, abs=2e-6)
+    assert result["predictions"][0]["estimate"] == pytest.approx(85 / 12)
+    assert (result["tests"][0]["p_value"], result["tests"][0]["exact"]) == (2 / 16, True)
+    again = api.post("/v1/jobs", json=job["spec"])
+    api.work()
+    assert api.get(again.location).json["result"] == result
+    assert api.submit(scheme="block", intervals="bca").status_code == 422

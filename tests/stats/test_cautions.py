@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bootfit import local, tables
+from bootfit.settings import Settings
+from bootfit.spec import Spec
+from tests.stats.twins import autoregression, codes, result, uneven
+
+
+def clean(rows):
+    x, z, errors = np.random.default_rng(0).normal(size=(3, rows))
+    return pd.DataFrame({"x": x, "z": z, "y": x + errors, "t": np.arange(rows), "g": np.arange(rows) % 50})
+
+
+SKEWED = uneven(60).assign(y=np.random.default_rng(5).lognormal(size=60))
+
+
+@pytest.mark.parametrize(
+    ("rows", "fields", "recommended"),
+    [
+        (50, {}, "jackknife"),
+        (1000, {}, "percentile"),
+        (1000, {"cluster": "g"}, "jackknife"),
+        (200, {"order_by": "t"}, "envelope"),
+        (200, {"formula": "y ~ 1"}, "envelope"),
+    ],
+)
+def test_an_ordinary_job_follows_the_rule_and_has_no_note(rows, fields, recommended):
+    found = result(clean(rows), **{"formula": "y ~ x + z", "replicates": 999, **fields})
+    assert found.notes == []
+    assert {(term.recommended, next(iter(term.intervals))) for term in found.terms} == {(recommended,) * 2}
+
+
+@pytest.mark.parametrize(
+    ("code", "frame", "fields"),
+    [
+        ("few_clusters", uneven(), {"cluster": "g"}),
+        ("few_replicates", clean(50), {"level": 0.999}),
+        ("few_rows", clean(40), {"formula": "y ~ I(t < 3)"}),
+        ("lost_in_resamples", clean(40), {"formula": "y ~ I(t < 3)"}),
+        ("autocorrelation", clean(100).assign(y=autoregression(100, 0.7)), {}),
+        ("persistent_series", clean(50).assign(y=autoregression(50, 0.98)), {"order_by": "t"}),
+        ("uneven_series", uneven(300), {"order_by": "t"}),
+        ("skewed_errors", SKEWED, {}),
+        ("not_estimable", clean(50), {"derived": {"root": "sqrt(-x)"}}),
+        (
+            "unbounded_interval",
+            uneven().assign(g=np.arange(40) % 4),
+            {"cluster": "g", "wild_weights": "rademacher", "intervals": ["inverted"]},
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_result_that_should_not_be_trusted_has_its_note(code, frame, fields):
+    assert code in {
+        note.code for note in result(frame, **{"formula": "y ~ x", "replicates": 999, **fields}).notes
+    }
+
+
+def test_auto_says_when_it_stops_at_the_limit():
+    settings, spec = Settings(max_replicates=600), Spec(formula="y ~ x", replicates="auto", seed=1)
+    found = local.run_job(spec, tables.from_frame(clean(50), settings), settings).summary.result
+    assert (found.replicates, codes(found)) == (600, {("replicate_limit", None)})
+
+
+@pytest.mark.parametrize("constant", [3, 0.1, 1e9 / 7])
+def test_a_constant_response_has_no_significant_slope(constant):
+    slope = result(uneven().assign(y=constant), "y ~ x + z", replicates=100).terms[1]
+    assert (slope.estimate, slope.p_value) == (0, 1)
+
+
+@pytest.mark.parametrize("constant", [0, 0.3])
+def test_a_group_whose_responses_are_all_alike_is_not_known_exactly(constant):
+    frame = uneven()
+    frame.loc[frame.s == 0, "y"] = constant
+    found = result(frame, "y ~ s", replicates=500, tests=["(Intercept) = 1"])
+    assert (found.terms[0].sd, found.terms[0].p_value, found.tests[0].p_value) == (None, None, None)
+    assert ("no_variation", "(Intercept)") in codes(found)
+    assert found.terms[1].sd > 0

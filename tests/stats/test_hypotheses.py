@@ -1,0 +1,131 @@
+from itertools import permutations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bootfit.errors import FitError
+from tests.stats.twins import codes, design, ends, result, sandwich, uneven
+
+CASES = [
+    *(
+        ({"hypothesis": "x - 2 * z = 0.5", "alternative": side}, [[0, 1, -2]], [0.5])
+        for side in ("two-sided", "less", "greater")
+    ),
+    ({"hypothesis": ["x = 1", "z = 0"]}, [[0, 1, 0], [0, 0, 1]], [1, 0]),
+]
+
+
+def brute_force(frame, case, new_errors, cluster=None):
+    """The statistic, and the share of refits under the null that are as extreme."""
+    test, contrasts, values = case[0], np.array(case[1]), case[2]
+    x, y = design(frame), frame.y.to_numpy()
+
+    def statistic(response):
+        coefficients, covariance = sandwich(x, response, cluster)
+        gaps, variance = contrasts @ coefficients - values, contrasts @ covariance @ contrasts.T
+        return gaps @ np.linalg.solve(variance, gaps) if len(gaps) > 1 else gaps[0] / np.sqrt(variance[0, 0])
+
+    free = x @ np.linalg.svd(contrasts)[2][len(values) :].T
+    hat = free @ np.linalg.pinv(free)
+    residuals = (np.eye(len(y)) - hat) @ (y - x @ np.linalg.pinv(contrasts) @ values)
+    draws = np.array([statistic(y - residuals + errors) for errors in new_errors(residuals, np.diag(hat))])
+    size = {"less": np.negative, "greater": np.positive}.get(test.get("alternative"), np.abs)
+    return statistic(y), np.mean(size(draws) >= size(statistic(y)) - 1e-9)
+
+
+def assert_agrees(frame, test, expected, patterns, **fields):
+    exact, sampled = (
+        result(frame, "y ~ x + z", tests=[test], replicates=count, **fields).tests[0]
+        for count in (patterns, patterns - 1)
+    )
+    assert (exact.statistic, exact.p_value) == pytest.approx(expected)
+    assert (exact.exact, exact.draws, sampled.exact, sampled.draws) == (True, patterns, False, patterns - 1)
+    assert sampled.p_value == pytest.approx(expected[1], abs=1.7 / np.sqrt(patterns))
+    assert sampled.p_value * patterns == pytest.approx(round(sampled.p_value * patterns))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_wild_test_by_row_is_brute_force(case):
+    frame, signs = uneven(9), np.array(list(product([1, -1], repeat=9)))
+    expected = brute_force(frame, case, lambda residuals, leverage: signs * residuals / np.sqrt(1 - leverage))
+    assert_agrees(frame, {**case[0], "method": "wild"}, expected, 512)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_wild_test_by_cluster_is_brute_force(case):
+    frame, signs = uneven(), np.array(list(product([1, -1], repeat=8)))
+    expected = brute_force(
+        frame, case, lambda residuals, _: signs[:, frame.g] * residuals, frame.g.to_numpy()
+    )
+    assert_agrees(frame, case[0], expected, 256, cluster="g", wild_weights="rademacher")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_permutation_test_is_brute_force(case):
+    frame = uneven().head(6)
+    expected = brute_force(frame, case, lambda residuals, _: permutations(residuals))
+    assert_agrees(frame, {**case[0], "method": "permutation"}, expected, 720)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_permutations_stay_within_strata(case):
+    frame = uneven(8).assign(s=[0, 1] * 4)
+    orders = [np.ravel(pair, "F") for pair in product(permutations([0, 2, 4, 6]), permutations([1, 3, 5, 7]))]
+    expected = brute_force(frame, case, lambda residuals, _: residuals[orders])
+    assert_agrees(frame, {**case[0], "method": "permutation"}, expected, 576, strata="s")
+
+
+@pytest.mark.parametrize("method", ["jackknife", "studentized", "envelope"])
+def test_a_test_at_an_endpoint_has_the_intervals_tail(method):
+    lower, upper = ends(result(uneven(), "y ~ x + z", replicates=999, intervals=[method]).terms[1], method)
+    sides = [(lower, "two-sided"), (lower, "greater"), (upper, "less")]
+    tests = [{"hypothesis": f"x = {value}", "alternative": side, "method": method} for value, side in sides]
+    found = result(uneven(), "y ~ x + z", replicates=999, tests=tests).tests
+    assert [test.p_value for test in found] == pytest.approx([0.05, 0.025, 0.025])
+
+
+@pytest.mark.parametrize("scale", [1, 1e9, 1e-9])
+def test_four_clusters_are_enumerated_whatever_the_units(twelve, scale):
+    found = result(
+        twelve.assign(x=twelve.x * scale), "y ~ x", cluster="g", wild_weights="rademacher", tests=["x = 0"]
+    )
+    assert found.terms[1].estimate * scale == pytest.approx(1.115385)
+    test = found.tests[0]
+    assert (test.statistic, test.p_value, test.exact) == (pytest.approx(28.6187, abs=1e-4), 2 / 16, True)
+
+
+@pytest.mark.parametrize("replicates", [15, 16, 17, 9999])
+def test_webb_weights_give_a_p_value_at_any_count(twelve, replicates):
+    test = result(
+        twelve, "y ~ x", cluster="g", wild_weights="webb", tests=["x = 0"], replicates=replicates
+    ).tests[0]
+    assert (test.exact, test.draws) == (False, replicates)
+    assert 1 / (replicates + 1) <= test.p_value < 0.5
+
+
+def test_petersens_panel(public_data):
+    panel = pd.read_csv(public_data / "data" / "PetersenCL.csv")
+    slope = result(panel, "y ~ x", cluster="firm", replicates=2).terms[1]
+    assert slope.robust.std_error == pytest.approx(0.050596, abs=1e-6)
+    test = result(panel, "y ~ x", cluster="year", wild_weights="rademacher", tests=["x = 1"]).tests[0]
+    assert (test.statistic, test.p_value, test.exact) == (pytest.approx(1.043264), 334 / 1024, True)
+
+
+def test_more_hypotheses_than_clusters_can_test_have_no_p_value():
+    found = result(uneven(), "y ~ x + z", cluster="s", tests=[{"hypothesis": ["x", "z"]}], replicates=99)
+    assert found.tests[0].p_value is None
+    assert ("no_test", None) in codes(found)
+
+
+@pytest.mark.parametrize(
+    ("test", "cause"),
+    [
+        ({"hypothesis": ["x = 0", "2 * x = 1"]}, "repeats or contradicts"),
+        ({"hypothesis": "(Intercept) = 0", "method": "permutation"}, "overall level"),
+        ("I(2 * x) = 0", "aliased"),
+    ],
+)
+def test_a_hypothesis_that_cannot_be_tested_is_refused(twelve, test, cause):
+    with pytest.raises(FitError, match=cause):
+        result(twelve, "y ~ x + I(2 * x)", tests=[test])
