@@ -1,0 +1,78 @@
+"""What the better intervals add to a job, and the wild cluster test against pyfixest's."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import shapes
+from benchmarks.report import Row, seconds
+from bootfit import local, tables
+from bootfit.settings import Settings
+from bootfit.spec import Spec
+from bootfit.stats import steps
+
+_DRAWS = 9999
+
+
+def measure() -> Iterator[Row]:
+    yield _added("The recommended interval at 21,613 × 40", shapes.dense(21_613, 40))
+    yield _added("The same, with skewed errors and long-tailed predictors", _skewed(21_613, 40))
+    yield _added("BCa on a million rows", shapes.dense(1_000_000, 5), repeats=1, intervals=["bca"])
+    yield from _wild_test()
+
+
+def _added(what: str, frame: pd.DataFrame, repeats: int = 3, **fields: object) -> Row:
+    """The whole job over its fit and replicates alone, which is less than any interval needs."""
+    settings = Settings(concurrency=1)
+    table = tables.from_frame(frame, settings)
+
+    def spec(**fields: object) -> Spec:
+        return steps.check(Spec.parse({"formula": "y ~ .", "seed": 1, **fields}), table.profile, settings)
+
+    def replicates() -> None:
+        job = steps.prepare(spec(intervals=["percentile"]), table, settings)
+        study = job.study
+        study.scheme.replicates(
+            study.key("replicates"), range(study.spec.replicates), study.quantities.linear
+        )
+
+    local.run_job(spec(replicates=64, **fields), table, settings)
+    bare = seconds(replicates, repeats)
+    whole = seconds(lambda: local.run_job(spec(**fields), table, settings), repeats)
+    return Row(
+        f"{what}, over the replicates alone", whole / bare, 1.2, True, f"{whole:.2f} s against {bare:.2f} s"
+    )
+
+
+def _skewed(rows: int, columns: int) -> pd.DataFrame:
+    random = np.random.default_rng(0)
+    x = random.lognormal(size=(rows, columns - 1))
+    return pd.DataFrame(x).add_prefix("x").assign(y=x.sum(axis=1) + random.lognormal(size=rows))
+
+
+def _clustered(rows: int) -> pd.DataFrame:
+    return shapes.dense(rows, 3).assign(g=np.arange(rows) % 50)
+
+
+def _wild_test() -> Iterator[Row]:
+    import pyfixest
+
+    formula, frame, settings = "y ~ x0 + x1", _clustered(100_000), Settings(concurrency=1)
+    spec = Spec.parse({"formula": formula, "cluster": "g", "tests": ["x0 = 0"], "replicates": _DRAWS})
+    ours = seconds(lambda: local.run_job(spec, tables.from_frame(frame, settings), settings))
+    theirs = seconds(
+        lambda: pyfixest.feols(formula, frame, vcov={"CRV1": "g"}).wildboottest(
+            reps=_DRAWS, param="x0", seed=1
+        )
+    )
+    detail = f"{ours * 1e3:.0f} ms against {theirs * 1e3:.0f} ms"
+    yield Row("A job with a wild test on 50 clusters, against pyfixest", theirs / ours, 1, detail=detail)
+
+    def draws(rows: int) -> float:
+        job = shapes.study(_clustered(rows), formula, cluster="g", tests=["x0 = 0"])
+        return seconds(lambda: steps.run(job, "test 1", range(_DRAWS)), repeats=10)
+
+    few, many = draws(1000), draws(100_000)
+    detail = f"{many * 1e3:.1f} ms against {few * 1e3:.1f} ms"
+    yield Row("Its draws on 100,000 rows, over those on 1,000", many / few, 1.5, True, detail)
