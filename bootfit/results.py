@@ -67,6 +67,10 @@ class Robust(Answer):
     std_error: Number
 
 
+class OddsRatio(Bounds):
+    estimate: Number
+
+
 class Term(Answer):
     term: str
     estimate: Number
@@ -80,8 +84,11 @@ class Term(Answer):
     p_value: Number
     """Against zero, by the recommended interval."""
     effective_df: Number
+    sign_share: Number
+    """The share of replicates that have the estimate's sign."""
     robust: Robust
     classical: Classical
+    odds_ratio: OddsRatio | None = None
 
 
 class Prediction(Term):
@@ -99,15 +106,82 @@ class TestResult(Answer):
 
 
 class FitStatistics(Answer):
-    r_squared: Number
-    adj_r_squared: Number
-    sigma: Number
+    r_squared: Number = None
+    adj_r_squared: Number = None
+    sigma: Number = None
     statistic: Number
     p_value: Number
     log_lik: Number
     aic: Number
     bic: Number
     df_residual: int
+    deviance: Number = None
+    null_deviance: Number = None
+
+
+class InfluentialRow(Answer):
+    row: int
+    leverage: Number
+    cooks_distance: Number
+
+
+class Shift(Answer):
+    """How far a coefficient moves from the smaller model to the larger."""
+
+    term: str
+    smaller: Number
+    larger: Number
+    estimate: Number
+    sd: Number
+    intervals: dict[IntervalName, Interval]
+    recommended: IntervalName
+
+
+class Comparison(Answer):
+    statistic: Number
+    df: int
+    p_value: Number
+    resampled_p_value: Number
+    method: TestMethod
+    shifts: list[Shift]
+
+
+class Candidate(Answer):
+    terms: list[str]
+    r_squared: Number
+    adj_r_squared: Number
+    sigma: Number
+    aic: Number
+    bic: Number
+    chosen_share: float
+
+
+class Selection(Answer):
+    searched: int
+    models: list[Candidate]
+    best_by_size: list[Candidate]
+    inclusion: dict[str, float]
+
+
+class LinearScore(Answer):
+    rmse: Number
+    r_squared: Number
+
+
+class LogisticScore(Answer):
+    auc: Number
+    brier: Number
+
+
+Score = LinearScore | LogisticScore
+
+
+class Validation(Answer):
+    apparent: Score
+    optimism_corrected: Score
+    cross_validated: Score
+    leave_one_out: Score
+    holdout: Score | None
 
 
 class Rows(Answer):
@@ -120,10 +194,15 @@ class Result(Answer):
     replicates: int
     terms: list[Term]
     fit: FitStatistics
+    vif: dict[str, Number]
+    influence: list[InfluentialRow]
     notes: list[Note]
     derived: list[Term] | None = None
     predictions: list[Prediction] | None = None
     tests: list[TestResult] | None = None
+    comparison: Comparison | None = None
+    selection: Selection | None = None
+    validation: Validation | None = None
 
 
 class Covariance(Answer):
@@ -139,3 +218,33 @@ class Resample(Answer):
     rows: list[int]
     weights: list[float]
     response: list[float]
+
+
+class ColumnSummary(Answer):
+    """A date's figures are dates, but for `sd`, which is in days. `levels` counts the commonest labels."""
+
+    name: str
+    type: Literal["number", "boolean", "date", "text"]
+    missing: int
+    distinct: int
+    problem: str | None
+    mean: Number | str = None
+    sd: Number = None
+    min: Number | str = None
+    q1: Number | str = None
+    median: Number | str = None
+    q3: Number | str = None
+    max: Number | str = None
+    levels: dict[str, int] | None = None
+
+
+class Correlations(Answer):
+    columns: list[str]
+    matrix: list[list[Number]]
+
+
+class Description(Answer):
+    rows: int
+    columns: list[ColumnSummary]
+    correlations: Correlations
+    notes: list[Note]

@@ -25,6 +25,7 @@ class Limits(BaseSettings):
     max_formula_length: PositiveInt = 20_000
     max_formula_depth: PositiveInt = 50
     max_replicates: PositiveInt = 2_000_000
+    max_selection_terms: PositiveInt = Field(20, le=24)
     max_questions: PositiveInt = 1_000
     max_replicate_cells: PositiveInt = 250_000_000
 

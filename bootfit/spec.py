@@ -22,15 +22,24 @@ from bootfit.errors import SpecError, did_you_mean
 
 MAX_SEED = 2**53 - 1
 
-DEFAULT_REPLICATES = 10_000
+DEFAULT_REPLICATES, DEFAULT_SEARCHES = 10_000, 1000
 
 SchemeName = Literal["pairs", "bayesian", "residual", "wild", "block", "sieve"]
 WildWeights = Literal["rademacher", "mammen", "webb"]
 BlockType = Literal["stationary", "moving", "circular"]
 IntervalName = Literal[
-    "percentile", "basic", "normal", "bca", "studentized", "calibrated", "inverted", "jackknife", "envelope"
+    "percentile",
+    "basic",
+    "normal",
+    "bca",
+    "studentized",
+    "calibrated",
+    "inverted",
+    "jackknife",
+    "envelope",
+    "profile",
 ]
-TestMethod = Literal["wild", "permutation", "jackknife", "studentized", "envelope"]
+TestMethod = Literal["wild", "permutation", "jackknife", "studentized", "envelope", "profile"]
 Alternative = Literal["two-sided", "less", "greater"]
 
 
@@ -114,8 +123,10 @@ class Spec(Request):
     cluster: str | None = Field(None, description="A column whose groups are resampled whole.")
     strata: str | None = Field(None, description="A column whose groups are each resampled alone.")
     order_by: str | None = Field(None, description="A column that puts the rows in time order.")
-    kind: Literal["bootstrap"] = Field("bootstrap", description="What the job does.")
-    model: Literal["linear"] = Field("linear", description="The kind of regression.")
+    kind: Literal["bootstrap", "validation", "selection"] = Field(
+        "bootstrap", description="What the job does."
+    )
+    model: Literal["linear", "logistic"] = Field("linear", description="The kind of regression.")
     scheme: SchemeName | None = Field(None, description="How a replicate is drawn.")
     wild_weights: WildWeights | None = Field(None, description="For the wild scheme, test and interval.")
     block_type: BlockType | None = Field(None, description="For the block scheme.")
@@ -133,6 +144,22 @@ class Spec(Request):
         None, description="New rows to predict for."
     )
     tests: list[Test] | None = Field(None, description="Linear hypotheses to test.")
+    compare: str | None = Field(
+        None, description="A smaller formula, to test against this one on the same rows."
+    )
+    criterion: Literal["aic", "bic", "adj_r_squared", "sigma"] | None = Field(
+        None, description="What a selection ranks models by; aic by default."
+    )
+    hierarchy: bool | None = Field(
+        None, description="Whether a selection keeps an interaction's main effects, as it does by default."
+    )
+    holdout: str | None = Field(None, description="For a validation, a condition on the rows to hold out.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_selection_draws_fewer(cls, fields: Any) -> Any:
+        selects = isinstance(fields, dict) and fields.get("kind") == "selection"
+        return {"replicates": DEFAULT_SEARCHES} | fields if selects else fields
 
     @field_validator("replicates", mode="wrap")
     @classmethod

@@ -4,6 +4,7 @@ from flask import Response
 from flask_openapi.blueprint import APIBlueprint
 
 from bootfit.resources import Dataset, DatasetPage
+from bootfit.results import Description
 from bootfit.service.answers import answer
 from bootfit.service.bodies import FORM, form_schema, read_upload
 from bootfit.service.routing import REFUSALS, ById, Paging, service
@@ -28,8 +29,14 @@ def list_datasets(query: Paging) -> Response:
 
 @routes.get("/v1/datasets/<path:id>", responses={200: Dataset})
 def get_dataset(path: ById) -> Response:
-    """Describe a dataset, by its id or its name"""
+    """Get a dataset, by its id or its name"""
     return answer(service().datasets.get(path.id))
+
+
+@routes.get("/v1/datasets/<path:id>/description", responses={200: Description})
+def describe_dataset(path: ById) -> Response:
+    """Summarise each column, and correlate the numbers"""
+    return answer(service().describe(path.id))
 
 
 @routes.delete("/v1/datasets/<path:id>", responses={204: None})

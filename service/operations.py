@@ -9,11 +9,12 @@ from typing import BinaryIO
 from bootfit import tables
 from bootfit.errors import ConflictError, NotFoundError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, Job
-from bootfit.results import Resample, Result
+from bootfit.results import Description, Resample, Result
 from bootfit.service.long_polls import LongPolls
 from bootfit.settings import Settings
 from bootfit.spec import ReadOptions, Spec
 from bootfit.stats import steps
+from bootfit.stats.description import describe
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, Upload, spooled
 from bootfit.store.jobs import Idempotency, Jobs, Recipe
@@ -42,6 +43,12 @@ class Service:
     def add_dataset(self, file: SentFile) -> Dataset:
         with self._read(file) as upload:
             return self.datasets.add(upload)
+
+    def describe(self, reference: str) -> Description:
+        stored = self.datasets.table(reference)
+        return describe(
+            stored.profile, lambda names: tables.load(stored.profile, self.datasets.parts(stored), names)
+        )
 
     def submit(self, spec: Spec, file: SentFile | None = None, key: str | None = None) -> str:
         """Gives the job's id. A submission that is refused stores nothing, not even its file."""

@@ -29,7 +29,7 @@ def main(only: str, datasets: int, processes: int) -> None:
             (each, index) for index, each in enumerate(DESIGNS) if re.search(only, each.name)
         ):
             trials = list(pool.map(partial(run_trial, index, REPLICATES), range(datasets), chunksize=50))
-            click.echo(row := _row(design.name, trials))
+            click.echo(row := _row(design.name, [each for each in trials if each]))
             if datasets == DATASETS:
                 _write(row)
 

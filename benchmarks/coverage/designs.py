@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
+from scipy.special import expit
 
 from bootfit.arrays import Floats
 
@@ -123,11 +124,30 @@ def lagged(random: Generator) -> Columns:
     return {"y": autoregression(0.5)(random, 100), "t": np.arange(100.0)}
 
 
+def events(n: int, x: Sampler = normal, base: float = 0.0) -> Simulator:
+    """Log odds of `base`, plus 1 for each unit of x."""
+
+    def simulate(random: Generator) -> Columns:
+        values = x(random, n)
+        return {"x": values, "y": (random.random(n) < expit(base + values)).astype(float)}
+
+    return simulate
+
+
+def clustered_events(count: int, size: int, treated: int | None = None) -> Simulator:
+    def simulate(random: Generator) -> Columns:
+        columns = clusters([size] * count, treated)(random)
+        return columns | {"y": (columns["y"] + 2 * normal(random, count * size) > 0.5).astype(float)}
+
+    return simulate
+
+
 def itself(x: Floats) -> Floats:
     return x
 
 
 BY_CLUSTER, IN_ORDER = {"cluster": "g"}, {"order_by": "t"}
+LOGISTIC = {"model": "logistic"}
 UNEQUAL = [4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48]
 AR = autoregression(0.76)
 
@@ -204,4 +224,9 @@ DESIGNS = [
         "a new observation at the wide end of a fan, n = 200", rows(200, uniform, spread=itself), 9, normal, 9
     ),
     _new("a new observation at its narrow end", rows(200, uniform, spread=itself), 2, normal, 2),
+    Design("logistic, n = 60", events(60), fields=LOGISTIC, truth=1),
+    Design("logistic, 10 treated of 60", events(60, group(10), -0.5), fields=LOGISTIC, truth=1),
+    Design("logistic, rare events, n = 300", events(300, base=-3), fields=LOGISTIC, truth=1),
+    Design("logistic, 30 clusters", clustered_events(30, 8), fields=LOGISTIC | BY_CLUSTER),
+    Design("logistic, 12 clusters, 4 treated", clustered_events(12, 20, 4), fields=LOGISTIC | BY_CLUSTER),
 ]

@@ -10,6 +10,7 @@ from bootfit import local
 from bootfit.results import Bounds, Classical, Prediction
 from bootfit.settings import Settings
 from bootfit.spec import Spec
+from bootfit.stats.logistic import SeparationError
 from bootfit.tables import Column, ColumnProfile, Profile, Table
 
 SETTINGS = Settings(concurrency=1)
@@ -26,7 +27,15 @@ class Trial:
     recommended: str
 
 
-def run_trial(index: int, replicates: int, number: int) -> Trial:
+def run_trial(index: int, replicates: int, number: int) -> Trial | None:
+    """None for separated data, which the product refuses."""
+    try:
+        return _run(index, replicates, number)
+    except SeparationError:
+        return None
+
+
+def _run(index: int, replicates: int, number: int) -> Trial:
     design = DESIGNS[index]
     random = np.random.default_rng([zlib.crc32(design.name.encode()), number])
     tested = not {"derived", "predict"} & set(design.fields)

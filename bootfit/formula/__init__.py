@@ -4,8 +4,9 @@ from bootfit.formula.builder import build, condition
 from bootfit.formula.coding import Term
 from bootfit.formula.coefficients import Coefficients, Expression
 from bootfit.formula.design import Design
-from bootfit.formula.model import check, lags_response
+from bootfit.formula.model import lags_response
 from bootfit.formula.new_rows import NewRows
+from bootfit.formula.submission import check
 from bootfit.formula.values import Value
 
 __all__ = [

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,14 @@ from bootfit.formula.design import Design
 from bootfit.formula.evaluate import evaluate, evaluate_condition
 from bootfit.formula.model import Model, read_condition, read_model
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
-from bootfit.formula.rows import Timeline, group_codes, refuse_unordered_text, repeated_rows, select
+from bootfit.formula.rows import (
+    Selection,
+    Timeline,
+    group_codes,
+    refuse_unordered_text,
+    repeated_rows,
+    select,
+)
 from bootfit.formula.scope import Scope
 from bootfit.formula.tree import Name
 from bootfit.formula.values import Value
@@ -24,11 +32,14 @@ from bootfit.spec import Spec
 from bootfit.tables.table import Column, Table
 
 
-def build(spec: Spec, table: Table, limits: Limits) -> Design:
+def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) -> Design:
+    """With `like`, on that design's rows."""
     model = read_model(spec, table.profile, limits)
     formula, scope = model.formula, _scope(model, table, limits)
     values = _evaluate_all(model, scope)
     selection = select(model, values, scope)
+    if like:
+        selection = _on_rows_of(like, selection, scope)
     in_place = len(selection.kept) == len(scope.rows) and "order_by" not in model.roles
     kept = slice(None) if in_place else selection.kept
     rows = scope.rows[kept]
@@ -50,6 +61,7 @@ def build(spec: Spec, table: Table, limits: Limits) -> Design:
         weights=roles["weights"].data if "weights" in roles else None,
         cluster=group_codes(roles["cluster"]) if "cluster" in roles else None,
         strata=group_codes(roles["strata"]) if "strata" in roles else None,
+        time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
         rows=rows,
         dropped=selection.dropped,
         intercept=formula.intercept,
@@ -69,6 +81,15 @@ def condition(text: str, table: Table, limits: Limits) -> Bools:
     scope = Scope("learn", columns, values, limits, np.arange(size), Timeline(size, None, None).earlier_rows)
     met: Bools = evaluate_condition(tree, scope).data == 1
     return met
+
+
+def _on_rows_of(design: Design, selection: Selection, scope: Scope) -> Selection:
+    kept = selection.kept[np.isin(scope.rows[selection.kept], design.rows)]
+    if len(kept) < len(design.rows):
+        row = np.setdiff1d(design.rows, scope.rows[kept])[0] + 1
+        cause = f"The formulas are not nested: compare lacks a value in row {row:,}, which the formula uses."
+        raise FitError(cause, hint="Leave such rows out with subset.")
+    return replace(selection, kept=kept)
 
 
 def _values(table: Table, names: Iterable[str]) -> dict[str, Value]:

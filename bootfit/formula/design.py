@@ -22,6 +22,8 @@ class Design:
     weights: Floats | None
     cluster: Ints | None
     strata: Ints | None
+    time: Ints | None
+    """Each row's rank among the values of `order_by`, by which the rows are sorted."""
     rows: Ints
     """The dataset's row, from 0, behind each of the design's."""
     dropped: int

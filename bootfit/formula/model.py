@@ -6,10 +6,8 @@ import numpy as np
 
 from bootfit.errors import SpecError
 from bootfit.formula.coding import lay_out, width
-from bootfit.formula.coefficients import Coefficients, squeezed
 from bootfit.formula.columns import Columns
 from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
-from bootfit.formula.new_rows import Encoder, Input, inputs_of
 from bootfit.formula.parse import parse_expression, parse_formula
 from bootfit.formula.scope import Scope
 from bootfit.formula.terms import Formula, expand
@@ -43,14 +41,6 @@ class Model:
         return frozenset((*named, *self.roles.values()))
 
 
-def check(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
-    """Refuse what can be refused without the table's values, and name the columns that the job needs."""
-    model = read_model(spec, profile, limits)
-    if spec.derived or spec.tests or spec.predict:
-        _check_questions(spec, model, _without_rows(model.columns, limits))
-    return model.needs
-
-
 def lags_response(spec: Spec, profile: Profile, limits: Limits | None = None) -> bool:
     """Whether the right side holds a lag of a column of the response."""
     columns = Columns(profile)
@@ -77,7 +67,7 @@ def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
     model = Model(formula, subset, _roles(spec, columns), columns, readable)
     if "counts" in model.roles and (lags := [lag for tree in model.trees for lag in calls(tree, "lag")]):
         raise lags[0].error("lag() cannot be used with counts: the copies of a row have no order.")
-    scope = _without_rows(columns, limits)
+    scope = without_rows(columns, limits)
     _check_sizes(model, {label: evaluate(tree, scope) for label, tree in readable.items()}, limits)
     return model
 
@@ -86,7 +76,7 @@ def read_condition(text: str, columns: Columns, limits: Limits) -> Node:
     tree = parse_expression(text, limits)
     refuse_unknown_functions(tree)
     _refuse_doubtful_columns(tree, columns)
-    evaluate_condition(tree, _without_rows(columns, limits))
+    evaluate_condition(tree, without_rows(columns, limits))
     return tree
 
 
@@ -97,7 +87,7 @@ def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
     return expand(response, right, columns, limits)
 
 
-def _without_rows(columns: Columns, limits: Limits) -> Scope:
+def without_rows(columns: Columns, limits: Limits) -> Scope:
     values = {
         name: Value(column.type, np.empty(0, np.int32 if column.type == "text" else np.float64))
         for name, column in columns.exact.items()
@@ -165,28 +155,3 @@ def _least_levels(model: Model, tree: Node) -> int:
         tree = tree.children[0]
     column = model.columns.named(tree) if isinstance(tree, Name) and not model.subset else None
     return max(2, column.distinct or 0) if column else 2
-
-
-def _check_questions(spec: Spec, model: Model, scope: Scope) -> None:
-    """Check the derived quantities, hypotheses and new rows, but for the levels that they name."""
-    formula = model.formula
-    values = {
-        label: evaluate(formula.variables[label], scope) for label in (*formula.predictors, *formula.offsets)
-    }
-    if spec.derived or spec.tests:
-        coefficients = _possible_coefficients(formula, values, scope.limits)
-        for text in (spec.derived or {}).values():
-            coefficients.expression(text)
-        for text in (text for test in spec.tests or () for text in test.hypotheses):
-            coefficients.hypothesis(text)
-    given = dict(pair for label in values for pair in inputs_of(formula.variables[label], scope))
-    inputs = {name: Input(value, -np.inf, np.inf) for name, value in given.items()}
-    Encoder(formula, model.columns, inputs, {}, scope.limits).read(spec.predict or ())
-
-
-def _possible_coefficients(formula: Formula, values: dict[str, Value], limits: Limits) -> Coefficients:
-    plain = {label for label, value in values.items() if value.kind in ("number", "date")}
-    terms = [term for term in formula.terms if term != (formula.response,)]
-    names = ["(Intercept)"] * formula.intercept + [":".join(term) for term in terms if plain.issuperset(term)]
-    starts = tuple(squeezed(term[0]) for term in terms if not plain.issuperset(term))
-    return Coefficients(names, limits, lambda name: squeezed(name).startswith(starts))

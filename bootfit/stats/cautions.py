@@ -76,7 +76,7 @@ def _series(study: Study) -> Iterator[Note]:
 def _skewed(inference: Inference) -> Iterator[Note]:
     study = inference.study
     few = (index for index in study.quantities.shown if study.adjustments[index].df < _SKEW_RESOLVED_DF)
-    if study.ordered or study.clustered:
+    if not study.pools_residuals:
         return
     names = [
         study.quantities.names[index]

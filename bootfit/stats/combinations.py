@@ -19,6 +19,8 @@ _ANY: tuple[IntervalName, ...] = ("studentized", "percentile", "basic", "normal"
 _INDEPENDENT: tuple[IntervalName, ...] = ("jackknife", "inverted", "bca", *_ANY)
 _RESAMPLED: tuple[TestMethod, ...] = ("studentized", "envelope")
 _ALL_TESTS: tuple[TestMethod, ...] = ("wild", "permutation", "jackknife", *_RESAMPLED)
+_LOGISTIC: tuple[IntervalName, ...] = ("profile", "jackknife", "bca", *_ANY)
+_LOGISTIC_TESTS: tuple[TestMethod, ...] = (*_RESAMPLED, "profile", "jackknife")
 
 SUPPORT: dict[tuple[str, SchemeName], Support] = {
     ("linear", "pairs"): Support(("cluster", "strata"), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
@@ -27,33 +29,47 @@ SUPPORT: dict[tuple[str, SchemeName], Support] = {
     ("linear", "residual"): Support((), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
     ("linear", "block"): Support(("block_type", "block_length"), _ANY, _RESAMPLED),
     ("linear", "sieve"): Support((), _ANY, _RESAMPLED),
+    ("logistic", "pairs"): Support(("cluster", "strata"), (*_LOGISTIC, "calibrated"), _LOGISTIC_TESTS),
+    ("logistic", "bayesian"): Support(("cluster",), _LOGISTIC, _LOGISTIC_TESTS),
+    ("logistic", "block"): Support(("block_type", "block_length"), _ANY, _RESAMPLED),
 }
+_KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
 ORDERED = ("block", "sieve")
 _JOINT: tuple[TestMethod, ...] = ("wild", "permutation", "studentized")
 
 
-def with_scheme(spec: Spec, lags_response: bool) -> Spec:
+def with_defaults(spec: Spec, lags_response: bool) -> Spec:
     """The spec with its scheme, and the defaults that go with it, once all is known to fit together."""
     series = spec.order_by is not None and spec.cluster is None and not lags_response
-    scheme = spec.scheme or ("sieve" if series else "pairs")
-    support = SUPPORT[spec.model, scheme]
+    scheme = spec.scheme or ("pairs" if not series else "sieve" if spec.model == "linear" else "block")
+    if not (support := SUPPORT.get((spec.model, scheme))):
+        cause = (
+            f"The {scheme} scheme adds errors to fitted values, which a logistic model's 0 and 1 cannot take."
+        )
+        raise SpecError(cause, hint=f"Use scheme: {'block' if scheme == 'sieve' else 'pairs'}.")
     _check_fields(spec, scheme, support)
     if scheme == "sieve" and lags_response:
         cause = "The sieve scheme holds the predictors fixed, so it cannot have a lag of the response."
         raise SpecError(cause, hint="Use scheme: pairs, or block if the residuals are still correlated.")
     for name in spec.intervals or ():
-        _check_offered(f"The {name} interval", name, support.intervals, scheme)
+        _check_offered(f"The {name} interval", name, support.intervals, spec, scheme)
     for test in spec.tests or ():
         _check_test(spec, test, scheme, support)
     block_type = spec.block_type or ("stationary" if scheme == "block" else None)
     spec = spec.model_copy(update={"scheme": scheme, "block_type": block_type})
     _check_options(spec)
+    if spec.kind == "selection":
+        return spec.model_copy(
+            update={"criterion": spec.criterion or "aic", "hierarchy": spec.hierarchy is not False}
+        )
     return spec
 
 
 def uses_wild_weights(spec: Spec) -> bool:
     """Given `wild_weights`, a test that names no method is a wild one."""
-    methods = {test.method for test in spec.tests or ()} if spec.scheme not in ORDERED else set()
+    methods = {test.method for test in spec.tests or ()} | ({None} if spec.compare else set())
+    if spec.scheme in ORDERED or spec.model == "logistic":
+        return False
     return spec.scheme == "wild" or "inverted" in (spec.intervals or ()) or bool(methods & {"wild", None})
 
 
@@ -69,17 +85,21 @@ def _check_fields(spec: Spec, scheme: SchemeName, support: Support) -> None:
             raise SpecError(f"{field} has no meaning with the {scheme} scheme.", hint=hint)
 
 
-def _check_offered(what: str, name: str, offered: tuple[str, ...], scheme: SchemeName) -> None:
+def _check_offered(what: str, name: str, offered: tuple[str, ...], spec: Spec, scheme: SchemeName) -> None:
+    if name == "profile" and name in offered and spec.cluster is not None:
+        raise SpecError(
+            f"{what} takes rows as independent, so it is not valid with clusters.", hint="Use jackknife."
+        )
     if name not in offered:
         hint = f"Use {offered[0]}, or leave the choice to bootfit. The others are {', '.join(offered[1:])}."
-        raise SpecError(f"{what} is not valid under the {scheme} scheme.", hint=hint)
+        raise SpecError(f"{what} is not valid for a {spec.model} model under the {scheme} scheme.", hint=hint)
 
 
 def _check_test(spec: Spec, test: Test, scheme: SchemeName, support: Support) -> None:
     if not test.hypotheses:
         raise SpecError("A test has an empty list of hypotheses.", hint='Give one such as "x = 0".')
     if test.method:
-        _check_offered(f"The {test.method} test", test.method, support.tests, scheme)
+        _check_offered(f"The {test.method} test", test.method, support.tests, spec, scheme)
     if test.method == "permutation" and spec.cluster is not None:
         raise SpecError("Permuting rows would break up the clusters.", hint="Use method: wild.")
     if len(test.hypotheses) > 1 and test.alternative != "two-sided":
@@ -91,6 +111,15 @@ def _check_test(spec: Spec, test: Test, scheme: SchemeName, support: Support) ->
 
 
 def _check_options(spec: Spec) -> None:
+    for field, kind in _KIND_FIELDS.items():
+        if getattr(spec, field) is not None and spec.kind != kind:
+            raise SpecError(
+                f"{field} has no meaning outside a {kind}.", hint=f"Add kind: {kind}, or drop {field}."
+            )
+    if spec.kind == "selection" and spec.model != "linear":
+        raise SpecError(
+            "A selection searches linear models only.", hint="Test a smaller logistic model with compare."
+        )
     if spec.wild_weights and not uses_wild_weights(spec):
         hint = "Add scheme: wild, a wild test or the inverted interval; or drop wild_weights."
         raise SpecError("Nothing in this job uses wild_weights.", hint=hint)

@@ -35,6 +35,10 @@ class Draws:
     def bias(self) -> float:
         return float(np.mean(self.ordered - self.estimate)) if self.usable else np.nan
 
+    @property
+    def sign_share(self) -> float:
+        return float(np.mean(np.sign(self.ordered) == np.sign(self.estimate))) if self.usable else np.nan
+
     def quantile(self, share: float) -> float:
         """R's default, type 7."""
         if not self.usable or np.isnan(share):
@@ -109,7 +113,7 @@ def covariance(chunks: Iterable[Floats], centre: Floats) -> Floats:
     """Each entry is from the replicates that identify both of its terms."""
     counts, sums, products = np.zeros((3, len(centre), len(centre)))
     for chunk in chunks:
-        known = (~np.isnan(chunk)).astype(float)
+        known = np.isfinite(chunk).astype(float)
         deviations = np.where(known, chunk - centre, 0.0)
         counts += known.T @ known
         sums += deviations.T @ known

@@ -14,6 +14,8 @@ from bootfit.stats.draws import Chunks, Draws
 from bootfit.stats.inference import CALIBRATION, INVERSION, OTHERS, PIVOTS, SKEW, VALUES, Inference
 from bootfit.stats.intervals import inverted, pivots, quantiles
 from bootfit.stats.intervals.method import Method, Unavailable
+from bootfit.stats.intervals.profile import Profile
+from bootfit.stats.logistic import LogisticFit
 from bootfit.stats.stages import COEFFICIENTS, REPLICATES
 from bootfit.stats.study import Study
 
@@ -40,7 +42,7 @@ class Evidence:
 
     def method(self, name: IntervalName) -> Method:
         """Raises `Unavailable`, as the method itself may."""
-        if not self.draws.usable and name not in ("jackknife", "inverted"):
+        if not self.draws.usable and name not in ("jackknife", "inverted", "profile"):
             raise Unavailable("no resample identifies it")
         builders: dict[IntervalName, Callable[[], Method]] = {
             "percentile": lambda: quantiles.Percentile(self.draws),
@@ -52,6 +54,7 @@ class Evidence:
             "jackknife": self._jackknife,
             "envelope": self._envelope,
             "inverted": self._inverted,
+            "profile": self._profile,
         }
         return builders[name]()
 
@@ -129,3 +132,9 @@ class Evidence:
         first = inverted.PARTS * self.inference.by_inversion.index(self.index)
         parts = [self.chunks.column(INVERSION, VALUES, first + part) for part in range(inverted.PARTS)]
         return inverted.Inverted(self.estimate, error, parts, self.inference.wild_draws.exact)
+
+    def _profile(self) -> Method:
+        fit, quantities = self.study.fit, self.study.quantities
+        if quantities.function(self.index) or not isinstance(fit, LogisticFit):
+            raise Unavailable("only a linear combination of the coefficients can be profiled")
+        return Profile(fit, self.estimate, quantities.loadings[self.index])

@@ -72,6 +72,11 @@ class Fit:
         return Units.of(self.sample)
 
     @property
+    def root_weights(self) -> Floats:
+        """What each row of X is multiplied by in Q."""
+        return self.sample.root_weights
+
+    @property
     def fitted(self) -> Floats:
         """On the response's own scale, with the offset."""
         return self.sample.y - self.residuals / self.sample.root_weights

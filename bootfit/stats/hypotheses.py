@@ -41,7 +41,7 @@ def _p_value(
     test, hypothesis = planned.test, planned.hypothesis
     if planned.source:
         drawn, exact = chunks.column(planned.stage, VALUES, 0), planned.source.exact
-    elif test.method in ("jackknife", "studentized", "envelope") and len(hypothesis.indices) == 1:
+    elif test.method in ("jackknife", "studentized", "envelope", "profile") and len(hypothesis.indices) == 1:
         method = Evidence(inference, chunks, hypothesis.indices[0]).method(test.method)
         return method.p_value(hypothesis.values[0], test.alternative), method.draws
     else:

@@ -47,9 +47,10 @@ class Inference:
     def spec(self) -> Spec:
         """With the defaults that the data chose."""
         study = self.study
-        tests = [each.test for each in self.tests] if study.spec.tests else study.spec.tests
-        spec = study.spec.model_copy(update={"tests": tests})
-        wild_weights = study.wild_weights if uses_wild_weights(spec) else None
+        tests = [each.test for each in self.tests]
+        wild = uses_wild_weights(study.spec.model_copy(update={"tests": tests, "compare": None}))
+        spec = study.spec.model_copy(update={"tests": study.spec.tests and tests[: len(study.spec.tests)]})
+        wild_weights = study.wild_weights if wild else None
         block_length = study.block_length if spec.scheme == "block" else None
         return spec.model_copy(update={"wild_weights": wild_weights, "block_length": block_length})
 
@@ -66,8 +67,19 @@ class Inference:
 
     @cached
     def tests(self) -> list[PlannedTest]:
-        pairs = zip(self.study.spec.tests or (), self.study.quantities.hypotheses, strict=True)
-        return [self._plan_test(f"test {number}", *pair) for number, pair in enumerate(pairs, 1)]
+        """The spec's, and last that of `compare`."""
+        study, hypotheses = self.study, self.study.quantities.hypotheses
+        pairs = zip(study.spec.tests or (), hypotheses, strict=False)
+        planned = [self._plan_test(f"test {number}", *pair) for number, pair in enumerate(pairs, 1)]
+        if not study.smaller:
+            return planned
+        # Wild weights for anything else go into the job's spec, and would make this test wild on a rerun.
+        others = study.spec.model_copy(update={"tests": [each.test for each in planned], "compare": None})
+        test = Test(
+            hypothesis=f"the smaller model {study.spec.compare}",
+            method="wild" if uses_wild_weights(others) else None,
+        )
+        return [*planned, self._plan_test("comparison", test, hypotheses[-1])]
 
     @cached
     def joint(self) -> list[PlannedTest]:
@@ -78,7 +90,7 @@ class Inference:
     def by_skew(self) -> list[int]:
         """The quantities whose envelope holds the bootstrap-t for skewed errors."""
         study = self.study
-        return [] if study.ordered or study.clustered or study.is_a_mean else self._wanting("envelope")
+        return self._wanting("envelope") if study.pools_residuals and not study.is_a_mean else []
 
     @cached
     def by_inversion(self) -> list[int]:

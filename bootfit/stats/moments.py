@@ -48,6 +48,16 @@ class Products:
             sums[index * _PANEL : (index + 1) * _PANEL] += panel @ weights.T
 
 
+def cross_products(products: Products, tiles: Iterator[Floats], block: int) -> Floats:
+    """Each replicate's whole symmetric matrix of the pairs' sums."""
+    sums, size = np.zeros((len(products.pairs), block)), len(products.columns)
+    for start, weights in zip(range(0, products.units.count, TILE), tiles, strict=True):
+        products.add(sums, start, weights)
+    matrices, (left, right) = np.empty((block, size, size)), products.pairs.T
+    matrices[:, left, right] = matrices[:, right, left] = sums.T
+    return matrices
+
+
 @dataclass(frozen=True)
 class Cells:
     """The products of the sparse columns, summed over each unit's rows at each level."""
@@ -143,7 +153,7 @@ def _disjoint_columns(fit: Fit) -> Ints:
 
 def _levels(fit: Fit, disjoint: Ints) -> tuple[Ints, Floats, Floats]:
     """Each row's level (-1 for none), its value in that unit-length column, and those columns in Q."""
-    columns = fit.sample.x[:, disjoint] * fit.sample.root_weights[:, None]
+    columns = fit.sample.x[:, disjoint] * fit.root_weights[:, None]
     columns /= np.linalg.norm(columns, axis=0)
     value = columns.sum(axis=1)
     return np.where(value != 0, (columns != 0).argmax(axis=1), -1), value, fit.q.T @ columns

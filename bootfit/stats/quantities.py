@@ -13,6 +13,7 @@ from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import Spec, Test
 from bootfit.stats.fit import Fit, Targets
+from bootfit.stats.nesting import Nested
 
 _STEP = 1e-4
 
@@ -63,12 +64,16 @@ class Quantities:
     notes: Sequence[Note]
 
     @classmethod
-    def of(cls, spec: Spec, design: Design, fit: Fit, limits: Limits) -> Self:
+    def of(cls, spec: Spec, design: Design, fit: Fit, smaller: Nested | None, limits: Limits) -> Self:
         listing = _Listing(design, fit, Coefficients(design.names, limits))
         known = np.isin(np.arange(len(design.names)), fit.kept)
         terms = listing.add(design.names, np.where(known[:, None], np.eye(len(known)), np.nan))
         predictions = listing.add_predictions(spec)
         hypotheses = [listing.add_hypothesis(test) for test in spec.tests or ()]
+        if smaller:
+            hypotheses.append(
+                Hypothesis(listing.add(["compare"] * len(smaller.values), smaller.contrasts), smaller.values)
+            )
         expressions = [listing.coefficients.expression(text) for text in (spec.derived or {}).values()]
         derived = listing.add_functions(list(spec.derived or ()), expressions)
         parts = {index: list(each.denominators()) for index, each in zip(derived, expressions, strict=True)}

@@ -34,7 +34,9 @@ def by_rule(study: Study, index: int) -> Choice:
     if df >= ENOUGH_DF:
         return Choice("percentile", f"It rests on enough {units} ({df:,.0f} effective degrees of freedom).")
     few = f"It rests on few {units} ({df:.3g} effective degrees of freedom)"
-    if not study.clustered and study.skew.distorts(study.quantities.loadings[index]):
+    if study.logistic and not study.clustered and not study.quantities.function(index):
+        return Choice("profile", f"{few}, where the likelihood is a better guide than resampling.")
+    if study.pools_residuals and study.skew.distorts(study.quantities.loadings[index]):
         return Choice(
             "envelope", f"{few} and the errors are skewed, so the percentile interval would fall short."
         )
@@ -47,6 +49,8 @@ def test_method(study: Study, test: Test, hypothesis: Hypothesis) -> TestMethod:
     single = len(hypothesis.indices) == 1
     if study.ordered:
         return "envelope" if single else "studentized"
+    if study.logistic:
+        return "studentized"
     if single and not study.clustered and not study.spec.wild_weights:
         matching: dict[IntervalName, TestMethod] = {"jackknife": "jackknife", "envelope": "envelope"}
         return matching.get(by_rule(study, hypothesis.indices[0]).interval, "wild")

@@ -43,6 +43,7 @@ class Row:
             reason=choice.reason,
             p_value=found[choice.interval][1],
             effective_df=study.adjustments[index].df,
+            sign_share=draws.sign_share if sound else None,
             robust=Robust(
                 type="CR1" if study.clustered else "HC3",
                 std_error=study.robust_errors[index] if sound else None,
@@ -126,6 +127,10 @@ class Row:
             return NO_INTERVAL, None
         if not np.isfinite(upper - lower):
             why = f"there are too few distinct {self._unit}s or replicates to bound it"
+            if np.isinf(self.evidence.draws.values).any():
+                why = "it is infinite in too many resamples"
+            elif self.evidence.study.is_a_mean:
+                why += ". For a proportion, use model: logistic"
             self.note("unbounded_interval", f"The {name} interval of {self.name} lacks an endpoint: {why}.")
         if recommended or name == "percentile":
             # The double bootstrap has a fixed size, so more replicates cannot lessen its share of the error.
@@ -147,6 +152,14 @@ class Row:
             self.note(
                 "lost_in_resamples",
                 f"{lost:,} of {len(draws.values):,} resamples do not count for {name}: they {why}.",
+            )
+        if study.logistic and (diverged := np.isinf(draws.values).sum()):
+            why = (
+                f"{diverged:,} of {len(draws.values):,} resamples are separated, "
+                f"so that {name} is infinite in them."
+            )
+            self.note(
+                "separation", f"{why} They count in the quantiles, and leave the log odds no SD or bias."
             )
         # In a small table every term has few degrees of freedom, so only far fewer than its rows count.
         few = np.clip(study.fit.units.count / _ROWS_A_DF, *_FEW_DF)

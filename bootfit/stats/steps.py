@@ -11,9 +11,14 @@ from bootfit.results import Resample
 from bootfit.settings import Limits
 from bootfit.spec import MAX_SEED, Spec
 from bootfit.stats.blas import one_thread
-from bootfit.stats.combinations import with_scheme
+from bootfit.stats.cached import cached
+from bootfit.stats.combinations import with_defaults
 from bootfit.stats.inference import Inference
 from bootfit.stats.kernels.streams import DRAWS_VERSION, open_streams
+from bootfit.stats.sections.comparison import Comparing
+from bootfit.stats.sections.section import Section
+from bootfit.stats.sections.selection import Selecting
+from bootfit.stats.sections.validation import Validating
 from bootfit.stats.stages import REPLICATES, Outputs, Plan, Summary
 from bootfit.stats.study import Study
 from bootfit.stats.summary import Summariser
@@ -23,6 +28,7 @@ from bootfit.tables import Profile, Table
 __all__ = ["DRAWS_VERSION", "Prepared", "check", "columns", "plan", "prepare", "replay", "run", "summarise"]
 
 _FIRST_AUTO = 5000
+_KINDS: dict[str, type[Section]] = {"selection": Selecting, "validation": Validating}
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,17 @@ class Prepared:
     study: Study
     inference: Inference
 
-    @property
+    @cached
+    def sections(self) -> list[Section]:
+        kind, smaller = _KINDS.get(self.study.spec.kind), self.study.smaller
+        return [
+            *([kind(self.inference)] if kind else []),
+            *([Comparing(self.inference, smaller)] if smaller else []),
+        ]
+
+    @cached
     def works(self) -> dict[str, Work]:
-        return self.inference.works
+        return self.inference.works | {work.name: work for each in self.sections for work in each.works()}
 
     @property
     def nbytes(self) -> int:
@@ -56,7 +70,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
     limits.enforce(
         "max_questions", questions, f"The job has {questions:,} derived quantities, new rows and hypotheses."
     )
-    spec = with_scheme(spec, formula.lags_response(spec, profile, limits))
+    spec = with_defaults(spec, formula.lags_response(spec, profile, limits))
     formula.check(spec, profile, limits)
     return spec.model_copy(
         update={"seed": secrets.randbelow(MAX_SEED + 1) if spec.seed is None else spec.seed}
@@ -70,7 +84,7 @@ def columns(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
 @one_thread
 @np.errstate(all="ignore")
 def prepare(spec: Spec, table: Table, limits: Limits) -> Prepared:
-    study = Study.of(spec, formula.build(spec, table, limits), limits)
+    study = Study.of(spec, table, limits)
     return Prepared(study, Inference(study))
 
 
@@ -98,7 +112,7 @@ def run(job: Prepared, stage: str, draws: range) -> Arrays:
 def summarise(job: Prepared, outputs: Outputs) -> Summary | Plan:
     """The result or, while `auto` needs more replicates, a plan that doubles them."""
     summariser = Summariser(job.inference, outputs)
-    summary, done = summariser.summary(), summariser.replicates
+    summary, done = summariser.summary(job.sections), summariser.replicates
     if job.study.spec.replicates == "auto" and not summariser.settled and done < job.most_replicates:
         return _plan(job, done, min(2 * done, job.most_replicates))
     return summary

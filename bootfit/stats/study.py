@@ -6,7 +6,7 @@ import numpy as np
 
 from bootfit.arrays import Bools, Floats
 from bootfit.errors import FitError
-from bootfit.formula import Design
+from bootfit.formula import Design, build, condition
 from bootfit.settings import Limits
 from bootfit.spec import Spec, WildWeights
 from bootfit.stats.adjustment import Adjustment, jackknife_adjustments
@@ -15,6 +15,8 @@ from bootfit.stats.combinations import ORDERED
 from bootfit.stats.deletion import Deletion
 from bootfit.stats.fit import Fit, fit_linear
 from bootfit.stats.kernels.streams import Words, stream_key
+from bootfit.stats.logistic import fit_logistic
+from bootfit.stats.nesting import Nested
 from bootfit.stats.quantities import Quantities
 from bootfit.stats.robust import robust_covariance
 from bootfit.stats.sample import Sample
@@ -25,6 +27,7 @@ from bootfit.stats.schemes.scheme import Scheme
 from bootfit.stats.schemes.sieve import Sieve
 from bootfit.stats.skew import Skew
 from bootfit.stats.spread import Spread
+from bootfit.tables import Table
 
 FEW_CLUSTERS = 12
 _SHORTEST_SERIES = 8
@@ -38,16 +41,29 @@ class Study:
     fit: Fit
     quantities: Quantities
     limits: Limits
+    smaller: Nested | None
+    holdout: Bools | None
 
     @classmethod
-    def of(cls, spec: Spec, design: Design, limits: Limits) -> "Study":
-        fit = fit_linear(
-            Sample(
-                design.matrix(), design.response, design.offset, design.weights, design.cluster, design.strata
-            )
+    def of(cls, spec: Spec, table: Table, limits: Limits) -> "Study":
+        design = build(spec, table, limits)
+        fit = _fit_design(spec, design)
+        smaller = holdout = None
+        if spec.compare:
+            within = build(spec.model_copy(update={"formula": spec.compare}), table, limits, like=design)
+            smaller = Nested.within(fit, within, _fit_design(spec, within))
+        if spec.holdout:
+            holdout = condition(spec.holdout, table, limits)[design.rows]
+            if holdout.all() or not holdout.any():
+                cause = f"{'Every' if holdout.any() else 'No'} row that is used meets the holdout condition."
+                raise FitError(cause, hint="It must leave some rows to fit, and some to score.")
+        return cls(
+            spec, design, fit, Quantities.of(spec, design, fit, smaller, limits), limits, smaller, holdout
         )
-        _refuse_too_little_data(spec, design, fit)
-        return cls(spec, design, fit, Quantities.of(spec, design, fit, limits), limits)
+
+    @property
+    def logistic(self) -> bool:
+        return self.spec.model == "logistic"
 
     @property
     def ordered(self) -> bool:
@@ -59,7 +75,12 @@ class Study:
 
     @property
     def is_a_mean(self) -> bool:
-        return self.design.intercept and self.fit.rank == 1
+        return self.design.intercept and self.fit.rank == 1 and not self.logistic
+
+    @property
+    def pools_residuals(self) -> bool:
+        """Whether one row's residual can stand in for another's."""
+        return not (self.ordered or self.clustered or self.logistic)
 
     @property
     def wild_weights(self) -> WildWeights:
@@ -137,7 +158,7 @@ class Study:
     @cached
     def series_spread(self) -> Spread:
         """Even, unless the residuals clearly say otherwise, since a series' neighbours are weak evidence."""
-        return Spread.of(self.fit, _CLEARLY_UNEVEN)
+        return Spread.of(self.fit, np.inf if self.logistic else _CLEARLY_UNEVEN)
 
     def key(self, stream: str) -> Words:
         return stream_key(self.spec.seed or 0, stream)
@@ -146,6 +167,30 @@ class Study:
         loadings = self.quantities.loadings
         variances = np.einsum("tr,tr->t", loadings @ covariance, loadings)
         return np.where(self.inferable, np.sqrt(np.maximum(variances, 0)), np.nan)
+
+
+def _fit_design(spec: Spec, design: Design) -> Fit:
+    roles = (design.offset, design.weights, design.cluster, design.strata)
+    sample = Sample(design.matrix(), design.response, *roles)
+    if spec.model == "logistic":
+        _refuse_other_outcomes(design)
+    fit = fit_logistic(sample, design.names) if spec.model == "logistic" else fit_linear(sample)
+    _refuse_too_little_data(spec, design, fit)
+    return fit
+
+
+def _refuse_other_outcomes(design: Design) -> None:
+    y, name = design.response, design.response_name
+    if (other := (y != 0) & (y != 1)).any():
+        cause = (
+            "A logistic model needs a response of 0 and 1, "
+            f"but {name} is {y[other][0]:g} in row {design.rows[other][0] + 1}."
+        )
+        raise FitError(cause, hint=f"Name the event, as in I({name} > 0). For grouped data, use counts.")
+    if y.min() == y.max():
+        raise FitError(
+            f"{name} is the same in every row that is used.", hint="A logistic model needs both outcomes."
+        )
 
 
 def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bootfit.results import Bounds, Covariance, Note, Prediction, Result, Rows, Term
-from bootfit.stats import hypotheses
+from bootfit.stats import diagnostics, hypotheses, odds
 from bootfit.stats.cautions import cautions
 from bootfit.stats.classical import fit_statistics
 from bootfit.stats.draws import Chunks, covariance
@@ -12,6 +12,7 @@ from bootfit.stats.inference import Inference
 from bootfit.stats.intervals.method import Unavailable
 from bootfit.stats.prediction import NewObservations
 from bootfit.stats.report_rows import Row
+from bootfit.stats.sections.section import Section
 from bootfit.stats.stages import COEFFICIENTS, REPLICATES, Outputs, Summary
 
 
@@ -24,14 +25,20 @@ class Summariser:
         self.notes = [*self.study.design.notes, *self.study.quantities.notes]
         self.settled = True
 
-    def summary(self) -> Summary:
+    def summary(self, sections: list[Section]) -> Summary:
         study, spec, quantities = self.study, self.study.spec, self.study.quantities
         self.notes += cautions(self.inference, self.replicates)
         observations = NewObservations(study, self.replicates)
         terms = [self._term(self._row(index)) for index in quantities.terms]
         predictions = [self._prediction(index, observations) for index in quantities.predictions]
         derived = [self._term(self._row(index)) for index in quantities.derived]
-        tests = [hypotheses.conclude(self.inference, self.chunks, each) for each in self.inference.tests]
+        tests = [
+            hypotheses.conclude(self.inference, self.chunks, each)
+            for each in self.inference.tests[: len(spec.tests or ())]
+        ]
+        vif = diagnostics.inflation_factors(study)
+        self.notes += diagnostics.collinearity_notes(study, vif)
+        parts = {section.field: section.conclude(self.chunks, self.notes) for section in sections}
         if spec.replicates == "auto" and not self.settled:
             limit = (
                 f"At the limit of {self.replicates:,} replicates, "
@@ -41,14 +48,16 @@ class Summariser:
         result = Result(
             rows=Rows(used=len(study.design.rows), dropped=study.design.dropped),
             replicates=self.replicates,
-            terms=terms,
+            terms=list(map(odds.with_odds_ratio, terms)) if study.logistic else terms,
+            vif=vif,
+            influence=diagnostics.influential_rows(study),
             fit=fit_statistics(study.fit, study.design.intercept),
             notes=[*self.notes, *(note for _, notes in tests for note in notes)],
             derived=derived or None,
             predictions=predictions or None,
             tests=[test for test, _ in tests] or None,
         )
-        return Summary(result, self._covariance(terms))
+        return Summary(result.model_copy(update=parts), self._covariance(terms))
 
     def _row(self, index: int) -> Row:
         return Row(Evidence(self.inference, self.chunks, index), self.notes)
@@ -61,6 +70,11 @@ class Summariser:
     def _prediction(self, index: int, observations: NewObservations) -> Prediction:
         row, lower, upper = self._row(index), None, None
         term = self._term(row)
+        if self.study.logistic:
+            if index == self.study.quantities.predictions[0]:
+                why = "Predictions are probabilities. A new outcome is 0 or 1, so it has no interval."
+                self.notes.append(Note(code="no_prediction_interval", message=why))
+            return odds.as_probability(term, row.evidence.draws)
         try:
             if self.study.inferable[index]:
                 lower, upper = observations.interval(

@@ -1,6 +1,6 @@
 """A table of typed columns, and the profile that describes it without its values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -54,3 +54,6 @@ class Table:
 
     profile: Profile
     columns: Mapping[str, Column]
+
+    def only(self, names: Iterable[str]) -> "Table":
+        return Table(self.profile, {name: self.columns[name] for name in names})

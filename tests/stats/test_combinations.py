@@ -54,7 +54,8 @@ def test_all_that_the_table_offers_gives_numbers(model, scheme, monkeypatch):
     tests = [JOINT, *({"hypothesis": "z", "method": method} for method in support.tests)]
     found = result(
         uneven(),
-        "y ~ x + z",
+        "y ~ x + z" if model == "linear" else "I(y > median(y)) ~ x + z",
+        model=model,
         scheme=scheme,
         intervals=support.intervals,
         tests=tests,

@@ -49,6 +49,19 @@ class NewErrors(Scheme):
         values = targets.estimates + shifts @ targets.loadings.T
         return Refits(values, self.covariances(multipliers, shifts) if studentized else None)
 
+    def cross_products(self, streams: Words) -> Floats:
+        errors = self.fit.units.spread(self.multipliers(streams.copy())) * self.base
+        fixed, among_fixed = self._fixed
+        products = np.tile(among_fixed, (len(streams), 1, 1))
+        products[:, -2] = products[:, :, -2] = errors @ fixed.T
+        products[:, -2, -2] = np.square(errors).sum(axis=1)
+        return products
+
+    @cached
+    def _fixed(self) -> tuple[Floats, Floats]:
+        columns = np.vstack([self.fit.q.T, np.zeros(len(self.fit.q)), self.fit.root_weights])
+        return columns, columns @ columns.T
+
     def draw(self, stream: Words) -> Drawn:
         errors = self.fit.units.spread(self.multipliers(stream.copy())[0]) * self.base
         response = self.fit.fitted + errors / self.fit.sample.root_weights

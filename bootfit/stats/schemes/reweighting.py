@@ -16,7 +16,8 @@ from bootfit.stats.kernels.counts import TILE, draw_counts
 from bootfit.stats.kernels.picks import draw_uniforms
 from bootfit.stats.kernels.solve import solve_block
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.moments import Moments
+from bootfit.stats.logistic import LogisticFit
+from bootfit.stats.moments import Moments, Products, cross_products
 from bootfit.stats.robust import Reweighted
 from bootfit.stats.sample import Drawn
 from bootfit.stats.schemes.scheme import Refits, Scheme
@@ -36,10 +37,23 @@ class Reweighting(Scheme):
         return Reweighted(self.fit)
 
     @property
+    def block(self) -> int:
+        """A logistic refit needs its weights whole, and gains nothing from a large block."""
+        return (
+            min(64, max(1, 2**18 // len(self.fit.q))) if isinstance(self.fit, LogisticFit) else super().block
+        )
+
+    @property
     def cost(self) -> float:
+        if isinstance(self.fit, LogisticFit):
+            return 5000 + len(self.fit.q) * (30 + 3 * self.fit.rank + self.fit.rank**2 / 5)
         return self.moments.cost
 
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
+        if isinstance(self.fit, LogisticFit):
+            covariances = np.empty((len(streams), self.fit.rank, self.fit.rank)) if studentized else None
+            weights = self.row_weights(streams)[:, self.fit.units.order]
+            return Refits(self.fit.likelihood.refit(weights, targets, covariances)[0], covariances)
         solution, null, doubtful = solve_block(*self.moments.sums(self.tiles(streams.copy()), len(streams)))
         loadings = targets.loadings @ self.moments.rotation
         values = targets.estimates + solution.T @ loadings.T
@@ -53,8 +67,20 @@ class Reweighting(Scheme):
         shifts = solution.T @ self.moments.rotation.T
         return Refits(values, self._reweighted.covariances(lambda: self.tiles(streams.copy()), shifts))
 
+    def cross_products(self, streams: Words) -> Floats:
+        return cross_products(self._all_products, self.tiles(streams.copy()), len(streams))
+
+    @cached
+    def _all_products(self) -> Products:
+        columns = np.vstack([self.fit.columns, self.fit.root_weights])[:, self.fit.units.order]
+        pairs = np.column_stack(np.tril_indices(len(columns)))
+        return Products(np.ascontiguousarray(columns), pairs, self.fit.units)
+
+    def row_weights(self, streams: Words) -> Floats:
+        return self.fit.units.spread(np.hstack(list(self.tiles(streams.copy()))))
+
     def draw(self, stream: Words) -> Drawn:
-        weights = self.fit.units.spread(np.hstack(list(self.tiles(stream.copy())))[0])
+        weights = self.row_weights(stream)[0]
         rows = np.flatnonzero(weights)
         return Drawn(rows, weights[rows], self.fit.sample.y[rows])
 

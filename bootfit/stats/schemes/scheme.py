@@ -54,6 +54,12 @@ class Scheme(ABC):
     def draw(self, stream: Words) -> Drawn:
         """The resample that one stream gives."""
 
+    @abstractmethod
+    def cross_products(self, streams: Words) -> Floats:
+        """Each resample's weighted cross products of Q's columns, the errors about the fit, and the
+        constant.
+        """
+
     def replicates(self, key: Words, draws: range, targets: Targets) -> Floats:
         pieces = blocks(key, draws, self.block)
         return np.vstack([self.refit(streams, targets).values[wanted] for _, streams, wanted in pieces])

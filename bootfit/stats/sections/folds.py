@@ -1,0 +1,52 @@
+"""Which rows a cross-validation trains on, and which it scores."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bootfit.arrays import Bools, Floats, Ints
+from bootfit.stats.kernels.picks import shuffle
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.study import Study
+
+FOLDS = 10
+_REPEATS = 10
+
+
+def repeats(study: Study) -> int:
+    """One series has only one way to go forward."""
+    return 1 if study.design.time is not None and not study.clustered else _REPEATS
+
+
+def splits(study: Study, repeat: int, stream: Words) -> Iterator[tuple[Bools, Bools]]:
+    """The rows to train on and to score.
+
+    Clusters stay whole, and training never reaches a scored row's time.
+    """
+    if (time := study.design.time) is None:
+        fold = _random_folds(study, stream)
+        yield from ((fold != each, fold == each) for each in np.unique(fold))
+        return
+    period, fold = _periods(time, study.fit.rank), _random_folds(study, stream)
+    for each in np.unique(period)[1:]:
+        scored = period == each
+        if study.clustered:
+            held = fold == (each + repeat) % (fold.max() + 1)
+            yield (period < each) & ~held, scored & held
+        else:
+            yield period < each, scored
+
+
+def _random_folds(study: Study, stream: Words) -> Floats:
+    """Units are shuffled within strata and then dealt round, so that each fold gets its share of each."""
+    units = study.fit.units
+    dealt = (np.arange(units.count) % FOLDS).astype(float)[None]
+    shuffle(stream.copy(), np.empty(0, np.int64), units.strata, dealt)
+    return units.spread(dealt[0])
+
+
+def _periods(time: Ints, rank: int) -> Ints:
+    """0 for the first third or more, which only trains, then ten periods. Rows of one time stay together."""
+    first = max(len(time) // 3, min(2 * rank, len(time) - 1))
+    cuts = time[np.linspace(first, len(time), FOLDS + 1)[:-1].astype(int)]
+    return np.searchsorted(cuts, time, side="right")

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bootfit.errors import FitError, SpecError
+from bootfit.stats import steps
+from tests.stats.toolkit import HOUSES, LARGE, R
+from tests.stats.twins import finish, replayed, result
+
+
+def test_f_is_that_of_anova():
+    found = result(HOUSES, LARGE, weights="w", compare="price ~ area + rooms", replicates=99).comparison
+    assert [found.statistic, found.df, found.p_value] == pytest.approx(R["anova"], rel=1e-8)
+
+
+def test_adding_rooms_on_saratoga(public_data):
+    frame, smaller = (
+        pd.read_csv(public_data / "data" / "Saratoga.txt", sep="\t"),
+        "Price ~ Living.Area + Bedrooms + Bathrooms",
+    )
+    assert result(
+        frame, f"{smaller} + Rooms", compare=smaller, replicates=9
+    ).comparison.statistic == pytest.approx(9.38959, abs=1e-5)
+
+
+@pytest.mark.parametrize("fields", [{}, {"cluster": "neighborhood"}, {"scheme": "block"}])
+def test_the_resampled_p_value_is_that_of_the_same_hypothesis(fields):
+    tests = [{"hypothesis": ["year_sold = 0", "area = 100"]}]
+    found = result(
+        HOUSES,
+        "price ~ area + year_sold + bathrooms",
+        compare="price ~ bathrooms + offset(100 * area)",
+        tests=tests,
+        replicates=499,
+        **fields,
+    )
+    assert found.comparison.resampled_p_value == found.tests[0].p_value > 0.01
+
+
+@pytest.mark.parametrize("scheme", ["pairs", "bayesian", "wild"])
+def test_a_shift_comes_from_both_models_on_the_same_resamples(scheme):
+    frame = HOUSES.assign(rooms=HOUSES.rooms.mask(HOUSES.index < 9))
+    finished = finish(frame, "price ~ area + rooms", compare="price ~ area", scheme=scheme, replicates=30)
+    x = np.column_stack([np.ones(len(frame)), frame.area, frame.rooms])
+    resamples = [steps.replay(finished.job, k) for k in range(1, 31)]
+    shifts = [replayed(x, each)[1] - replayed(x[:, :2], each)[1] for each in resamples]
+    shift = finished.summary.result.comparison.shifts[1]
+    assert shift.smaller == pytest.approx(np.polyfit(frame.area[9:], frame.price[9:], 1)[0])
+    assert [shift.intervals["percentile"].lower, shift.sd] == pytest.approx(
+        [np.quantile(shifts, 0.025), np.std(shifts, ddof=1)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("smaller", "error", "message"),
+    [
+        ("price ~ bedrooms", SpecError, "uses 'bedrooms'"),
+        ("log(price) ~ area", SpecError, "same response"),
+        ("price ~ area * rooms", SpecError, "must be the smaller"),
+        ("price ~ log(area)", FitError, r"has log\(area\)"),
+        ("price ~ I(area + rooms) + rooms", FitError, "nothing to test"),
+    ],
+)
+def test_formulas_that_are_not_nested_are_refused(smaller, error, message):
+    with pytest.raises(error, match=message):
+        result(HOUSES, "price ~ area + rooms", compare=smaller)
+
+
+def test_the_resolved_spec_gives_the_same_comparison(twelve):
+    tests = [{"hypothesis": ["x", "I(x^2)"]}]
+    first = finish(twelve, "y ~ x + I(x^2)", compare="y ~ x", tests=tests, replicates=99)
+    assert result(twelve, **first.spec.model_dump()) == first.summary.result
