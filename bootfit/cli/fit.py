@@ -30,7 +30,8 @@ def _flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[
 @_flags(Spec, without=("dataset", "formula"))
 @_flags(ReadOptions)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-def fit(file: Path, as_json: bool, **flags: str | None) -> None:
+@click.option("--details", is_flag=True, help="Also print every interval, collinearity and influence.")
+def fit(file: Path, as_json: bool, details: bool, **flags: str | None) -> None:
     """Bootstrap the regression FORMULA on the table in FILE."""
     from bootfit import local, tables
     from bootfit.cli.show import print_result
@@ -45,5 +46,24 @@ def fit(file: Path, as_json: bool, **flags: str | None) -> None:
     if as_json:
         click.echo(finished.summary.result.model_dump_json(indent=2))
     else:
-        print_result(finished.summary.result)
-        click.echo(f"Seed {finished.spec.seed}.")
+        print_result(finished.summary.result, finished.spec, details=details)
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@_flags(ReadOptions)
+@click.option("--json", "as_json", is_flag=True, help="Print it all as JSON.")
+def describe(file: Path, as_json: bool, **flags: str | None) -> None:
+    """Summarise each column of the table in FILE."""
+    from bootfit import display, tables
+    from bootfit.cli.show import print_sheets
+    from bootfit.settings import Limits
+    from bootfit.stats import description
+
+    options = ReadOptions.parse_text({name: text for name, text in flags.items() if text is not None})
+    table = tables.read(file, options, Limits())
+    found = description.describe(table.profile, table.only)
+    if as_json:
+        click.echo(found.model_dump_json(indent=2))
+    else:
+        print_sheets(display.described(found), found.notes)

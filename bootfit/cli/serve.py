@@ -126,5 +126,5 @@ def _show_example(service: "Service", address: str) -> None:
     while job.status in UNFINISHED:
         job = service.job(job.id, wait=60)
     if job.result:
-        print_result(job.result)
+        print_result(job.result, job.spec)
     click.echo(f"The example job ({job.status}) is at {address}/v1/jobs/{job.id}")

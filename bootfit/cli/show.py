@@ -1,25 +1,45 @@
-"""A result in the terminal."""
+"""Tables in the terminal."""
 
+import re
+from collections.abc import Iterable
+
+import click
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bootfit.results import Result
+from bootfit import display
+from bootfit.results import Note, Result
+from bootfit.spec import Spec
+
+_PIPED_WIDTH = 200
 
 
-def print_result(result: Result) -> None:
-    table = Table("term", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in ("estimate", "sd", "lower", "upper"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("interval")
-    for term in result.terms:
-        interval = term.intervals[term.recommended]
-        numbers = (term.estimate, term.sd, interval.lower, interval.upper)
-        table.add_row(
-            term.term, *("-" if each is None else f"{each:.6g}" for each in numbers), term.recommended
-        )
+def plain(text: str) -> str:
+    """A control character in a user's name is shown, not obeyed."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def print_sheets(sheets: Iterable[display.Sheet], notes: Iterable[Note] = ()) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    console.print(table)
-    console.print(f"{result.rows.used:,} rows, {result.replicates:,} replicates.")
-    for note in result.notes:
-        console.print(f"Note: {note.message}")
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    for sheet in sheets:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+        for at, heading in enumerate(sheet.headings):
+            words = at in sheet.words
+            table.add_column(
+                plain(heading), justify="left" if words else "right", overflow="fold", no_wrap=not words
+            )
+        for row in sheet.rows:
+            table.add_row(*map(plain, row))
+        console.print(plain(sheet.title), style="bold")
+        console.print(table, "")
+    for note in notes:
+        click.echo(f"Note: {plain(note.message)}")
+
+
+def print_result(result: Result, spec: Spec, *, details: bool = False) -> None:
+    more = display.details(result) if details or len(spec.intervals or ()) > 1 else ()
+    print_sheets([*display.sheets(result, spec.level), *more], result.notes)
+    click.echo(f"{display.headline(result)} Seed {spec.seed}.")
