@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test bench coverage constraints
+.PHONY: run test bench coverage up constraints
 
 run: .venv/installed
 	$(BIN)/bootfit serve --example --port $(PORT)
@@ -19,6 +19,14 @@ bench: .venv/installed-bench
 
 coverage: .venv/installed-dev
 	$(BIN)/python -m benchmarks.coverage --only '$(ONLY)'
+
+up: .env
+	docker compose up --build --detach
+	@echo "The API is at http://127.0.0.1:$${BOOTFIT_PORT:-8000}. Its key is BOOTFIT_INITIAL_KEY in .env."
+
+.env:
+	@umask 077; for name in POSTGRES_PASSWORD REDIS_PASSWORD BOOTFIT_INITIAL_KEY; do \
+		echo "$$name=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"; done > $@
 
 # Pins whatever is installed. Run it after adding or upgrading a dependency.
 constraints: .venv/installed-dev

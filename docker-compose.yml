@@ -9,9 +9,10 @@ x-bootfit: &bootfit
       required: false
   environment:
     BOOTFIT_DATABASE_URL: postgresql://bootfit@postgres/bootfit
-    BOOTFIT_BROKER_URL: redis://redis:6379/0
+    BOOTFIT_BROKER_URL: redis://:${REDIS_PASSWORD:?run make up, or set REDIS_PASSWORD in .env}@redis:6379/0
+    BOOTFIT_INITIAL_KEY: ${BOOTFIT_INITIAL_KEY:?run make up, or set BOOTFIT_INITIAL_KEY in .env}
     # Apart from the URL, so that it may hold any character.
-    PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
+    PGPASSWORD: ${POSTGRES_PASSWORD:?run make up, or set POSTGRES_PASSWORD in .env}
   depends_on:
     postgres:
       condition: service_healthy
@@ -44,7 +45,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: bootfit
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run make up, or set POSTGRES_PASSWORD in .env}
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
@@ -57,7 +58,9 @@ services:
     image: redis:7
     restart: unless-stopped
     # It carries only wake-ups, so it has nothing to save.
-    command: [redis-server, --save, "", --appendonly, "no"]
+    command: [redis-server, --save, "", --appendonly, "no", --requirepass, "${REDIS_PASSWORD}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 2s

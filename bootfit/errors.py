@@ -50,6 +50,10 @@ class LimitError(BootfitError):
         return cls(cause, hint=f"The limit is {limit:,}; BOOTFIT_{setting.upper()} sets it.")
 
 
+class BusyError(LimitError):
+    status = 429
+
+
 class NotFoundError(BootfitError):
     status = 404
     code = "not-found"

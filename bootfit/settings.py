@@ -42,7 +42,9 @@ class Settings(Limits):
     broker_url: str | None = Field(default=None, repr=False)
     concurrency: PositiveInt = Field(default_factory=usable_cores)
     lease_seconds: PositiveFloat = 10
-    allowed_hosts: str = ""
+    initial_key: str | None = Field(default=None, repr=False)
+    max_queued_jobs: PositiveInt = 10_000
+    max_json_depth: PositiveInt = 20
     cache_bytes: PositiveInt = 2 * 2**30
     max_job_seconds: PositiveInt = 86_400
     max_worker_bytes: PositiveInt = 16 * 2**30

@@ -1,10 +1,60 @@
-"""Keeps web pages from driving the service through their visitor's browser."""
+"""Who is calling, and whether they may. The service is closed by default."""
 
 import ipaddress
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from flask import request
-from werkzeug.exceptions import Forbidden
+from flask import g, request
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Forbidden, Unauthorized
+
+from bootfit.store.keys import Keys, digest
+from bootfit.store.schema import FIRST_WORKSPACE
+
+MAKE_A_KEY = "Make one with `bootfit keys create NAME`, or set BOOTFIT_INITIAL_KEY."
+_READS = ("GET", "HEAD", "OPTIONS")
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
+
+
+@dataclass(frozen=True)
+class Caller:
+    workspace: int
+    name: str | None = None
+    """Of the key, where there are keys."""
+    read_only: bool = False
+
+
+class Gate:
+    """Runs before every request. Only the endpoints in `public` answer without a key."""
+
+    def __init__(self, keys: Keys, public: set[str]) -> None:
+        self.keys, self.public = keys, public
+        self._closed = False
+
+    @property
+    def closed(self) -> bool:
+        """Once a key has been made this stays so, even if every key is revoked."""
+        self._closed = self._closed or self.keys.ever_made()
+        return self._closed
+
+    def check(self) -> None:
+        _refuse_other_origins()
+        if request.path != "/healthz" and not self.closed:
+            _refuse_other_machines()
+        if request.endpoint not in self.public:
+            g.caller = self._caller()
+            if g.caller.read_only and request.method not in _READS:
+                raise Forbidden("This key is read-only. Use one made without --read-only.")
+
+    def _caller(self) -> Caller:
+        if not self._closed:
+            return Caller(FIRST_WORKSPACE)
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and (key := self.keys.find(digest(secret.strip()))):
+            return Caller(key.workspace, key.name, key.read_only)
+        cause = "The key is unknown or revoked." if secret else "This service needs a key."
+        hint = "Send one as 'Authorization: Bearer KEY'; `bootfit keys create NAME` makes one."
+        raise Unauthorized(f"{cause} {hint}", www_authenticate=WWWAuthenticate("bearer"))
 
 
 def is_loopback(host: str) -> bool:
@@ -14,17 +64,21 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def check_caller(allowed_hosts: str) -> None:
-    """`Host` shows a page that points its own name at this machine, and `Origin` one that posts here."""
-    host = request.headers.get("Host", "").lower()
-    name = _hostname(host)
-    if not (is_loopback(name) or name in allowed_hosts.lower().replace(",", " ").split()):
-        raise Forbidden(
-            f"The host {host!r:.80} is not served. Use localhost, or list it in BOOTFIT_ALLOWED_HOSTS."
-        )
-    origin = request.headers.get("Origin")
+def _refuse_other_origins() -> None:
+    host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
     if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
         raise Forbidden(f"A page from {origin!r:.80} may not call this service.")
+
+
+def _refuse_other_machines() -> None:
+    """`Host` shows a page that points its own name at this machine, and a proxy's header a caller beyond
+    it.
+    """
+    host = request.headers.get("Host", "")
+    if not is_loopback(_hostname(host)) or any(name in request.headers for name in _PROXY_HEADERS):
+        raise Forbidden(
+            f"With no key, only this machine is served, as localhost and not {host!r:.80}. {MAKE_A_KEY}"
+        )
 
 
 def _hostname(host: str) -> str:

@@ -1,6 +1,5 @@
 """The Flask application."""
 
-from functools import partial
 from importlib.resources import files
 
 from flask import Flask, Response, redirect, render_template
@@ -10,11 +9,14 @@ from flask_openapi.openapi import OpenAPI
 from bootfit import __version__
 from bootfit.results import Problem
 from bootfit.service import dataset_routes, job_routes
-from bootfit.service.access import check_caller
+from bootfit.service.access import Gate
 from bootfit.service.answers import answer_errors, refuse_parameters
 from bootfit.service.bodies import MAX_SPEC_BYTES
 from bootfit.service.operations import Service
-from bootfit.service.routing import REFUSALS, service
+from bootfit.service.routing import REFUSALS, whole_service
+from bootfit.store.keys import Keys
+
+PUBLIC = {"health.is_alive", "health.is_ready", "schema", "docs", "static"}
 
 health = APIBlueprint("health", __name__, abp_tags=[{"name": "health"}], abp_responses=REFUSALS)
 
@@ -28,7 +30,7 @@ def is_alive() -> dict[str, str]:
 @health.get("/readyz", responses={200: None})
 def is_ready() -> dict[str, str]:
     """Whether it can take jobs"""
-    service().database.ping()
+    whole_service().database.ping()
     return {"status": "ready"}
 
 
@@ -39,13 +41,14 @@ def create_app(behind: Service) -> Flask:
         operation_id_callback=lambda name, **_: name,
         validation_error_model=Problem,
         validation_error_callback=refuse_parameters,
+        security_schemes={"key": {"type": "http", "scheme": "bearer"}},
         doc_ui=False,
         static_folder=str(files("flask_openapi_swagger") / "templates" / "swagger"),
         static_url_path="/docs",
     )
     app.extensions["bootfit"] = behind
     app.config["MAX_FORM_MEMORY_SIZE"] = MAX_SPEC_BYTES
-    app.before_request(partial(check_caller, behind.settings.allowed_hosts))
+    app.before_request(Gate(Keys(behind.database), PUBLIC).check)
     app.after_request(_harden)
     answer_errors(app)
     for routes in (job_routes.routes, dataset_routes.routes, health):
@@ -56,7 +59,7 @@ def create_app(behind: Service) -> Flask:
 
 def _add_docs(app: OpenAPI) -> None:
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    app.add_url_rule("/openapi.json", "schema", lambda: app.api_doc)
+    app.add_url_rule("/openapi.json", "schema", lambda: app.api_doc | {"security": [{"key": []}, {}]})
     app.add_url_rule("/docs", "docs", lambda: render_template("docs.html"))
     app.add_url_rule("/", "home", lambda: redirect("/docs"))
 

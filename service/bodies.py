@@ -2,12 +2,14 @@
 
 from typing import Any, BinaryIO, cast
 
+import numpy as np
 import pydantic_core
 from flask import request
 from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
 from bootfit.errors import LimitError, SpecError, did_you_mean
 from bootfit.service.operations import SentFile
+from bootfit.service.routing import whole_service
 from bootfit.spec import ReadOptions, Request, Spec
 
 MAX_SPEC_BYTES = 8 * 2**20
@@ -27,18 +29,34 @@ def read_upload() -> SentFile:
 def read_submission() -> tuple[Spec, SentFile | None]:
     if request.mimetype == FORM:
         file, fields = _read_form(others=tuple(Spec.model_fields))
+        for name in fields.keys() & {"derived", "predict", "tests"}:
+            _check_depth(fields[name].encode(errors="replace"))
         return Spec.parse_text(fields), file
+    return Spec.parse(read_json()), None
+
+
+def read_json() -> object:
     if not request.is_json:
         raise UnsupportedMediaType(f"Send the spec with 'Content-Type: application/json', or as {FORM}.")
     if (request.content_length or 0) > MAX_SPEC_BYTES:
         raise LimitError(
             f"A spec may have {MAX_SPEC_BYTES:,} bytes.", hint="Upload the data to /v1/datasets."
         )
+    body = request.get_data()
+    _check_depth(body)
     try:
-        # Unlike the standard library's, this parser refuses lone surrogates and deep nesting.
-        return Spec.parse(pydantic_core.from_json(request.get_data())), None
+        # Unlike the standard library's, this parser refuses lone surrogates.
+        return pydantic_core.from_json(body)
     except ValueError as error:
         raise BadRequest(f"The body is not valid JSON: {error}.") from None
+
+
+def _check_depth(text: bytes) -> None:
+    outside = b"".join(text.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
+    signs = np.frombuffer(outside, np.uint8)
+    steps = np.isin(signs, list(b"[{")).astype(np.int32) - np.isin(signs, list(b"]}"))
+    depth = steps.cumsum().max(initial=0)
+    whole_service().settings.enforce("max_json_depth", depth, f"The JSON is nested {depth:,} deep.")
 
 
 def form_schema(*models: type[Request]) -> dict[str, Any]:

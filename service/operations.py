@@ -1,5 +1,6 @@
 """What the routes do, with no HTTP in it."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from bootfit import tables
-from bootfit.errors import ConflictError, NotFoundError, SpecError
+from bootfit.errors import BusyError, ConflictError, NotFoundError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, Job
 from bootfit.results import Description, Resample, Result
 from bootfit.service.long_polls import LongPolls
@@ -18,6 +19,7 @@ from bootfit.stats.description import describe
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, Upload, spooled
 from bootfit.store.jobs import Idempotency, Jobs, Recipe
+from bootfit.store.schema import FIRST_WORKSPACE
 from bootfit.tables.table import Profile
 from bootfit.workers.studies import Studies
 
@@ -31,14 +33,27 @@ class SentFile:
 
 
 class Service:
-    """`ring` tells the workers that there is work, and must not block."""
+    """`ring` tells the workers that there is work, and must not block. It acts within one workspace."""
 
     def __init__(self, database: Database, settings: Settings, ring: Callable[[], None]) -> None:
         self.database, self.settings = database, settings
-        self.datasets, self.jobs = Datasets(database), Jobs(database)
+        self.workspace = FIRST_WORKSPACE
         self._ring = ring
-        self._long_polls = LongPolls(self.jobs, settings.max_long_polls)
+        self._long_polls = LongPolls(Jobs(database, None), settings.max_long_polls)
         self._studies = Studies(database, settings)
+
+    def within(self, workspace: int) -> "Service":
+        other = copy.copy(self)
+        other.workspace = workspace
+        return other
+
+    @property
+    def datasets(self) -> Datasets:
+        return Datasets(self.database, self.workspace)
+
+    @property
+    def jobs(self) -> Jobs:
+        return Jobs(self.database, self.workspace)
 
     def add_dataset(self, file: SentFile) -> Dataset:
         with self._read(file) as upload:
@@ -60,6 +75,9 @@ class Service:
         once = _idempotency(key, spec, file) if key else None
         if earlier := self.jobs.submitted(once):
             return earlier
+        if (waiting := self.jobs.count_unfinished()) >= self.settings.max_queued_jobs:
+            cause = f"This workspace has {waiting:,} unfinished jobs. Wait for some, or cancel them."
+            raise BusyError.past(cause, "max_queued_jobs", self.settings.max_queued_jobs)
         if file is None:
             stored = self.datasets.table(str(spec.dataset))
             job_id = self.jobs.submit(self._recipe(spec, stored.id, stored.profile), once)

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from flask import current_app
+from flask import current_app, g
 from flask_openapi.types import ResponseDict
 from pydantic import BaseModel, Field
 
@@ -26,4 +26,9 @@ class Paging(Request):
 
 
 def service() -> Service:
+    """Within the caller's workspace. A public route has no caller, and so cannot reach one."""
+    return whole_service().within(g.caller.workspace)
+
+
+def whole_service() -> Service:
     return cast(Service, current_app.extensions["bootfit"])

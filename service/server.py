@@ -45,6 +45,8 @@ def run(service: Service, listener: socket.socket) -> None:
         asyncore_use_poll=True,
         max_request_body_size=service.settings.max_upload_bytes,
         ident="bootfit",
+        # They are never trusted, but with no key their presence gets a request refused.
+        clear_untrusted_proxy_headers=False,
     )
     server.channel_class = _Channel
     server.run()

@@ -17,7 +17,7 @@ class Studies:
     """Each job's study, built by one thread. Past `cache_bytes`, the least recently used are dropped."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
-        self._jobs, self._datasets = Jobs(database), Datasets(database)
+        self._jobs, self._datasets = Jobs(database, None), Datasets(database, None)
         self._settings = settings
         self._held: OrderedDict[str, Future[steps.Prepared]] = OrderedDict()
         self._lock = threading.Lock()

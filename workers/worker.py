@@ -35,7 +35,7 @@ class Worker:
 
     def __init__(self, database: Database, settings: Settings, holder: str) -> None:
         self.settings = settings
-        self.jobs = Jobs(database)
+        self.jobs = Jobs(database, None)
         self.leases = Leases(database, holder, settings.lease_seconds)
         self.studies = Studies(database, settings)
         self._database = database

@@ -6,6 +6,7 @@ import click
 
 from bootfit import __version__
 from bootfit.cli.fit import describe, fit
+from bootfit.cli.keys import keys
 from bootfit.cli.serve import serve, worker
 from bootfit.errors import BootfitError, FormulaError
 
@@ -20,7 +21,7 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, commands=[fit, describe, serve, worker])
+@click.group(cls=_Commands, commands=[fit, describe, serve, worker, keys])
 @click.version_option(__version__)
 def main() -> None:
     """Bootstrap inference on regressions."""

@@ -26,15 +26,18 @@ def serve(host: str, port: int, example: bool) -> None:
     """Serve the API. With no broker set, run a worker too."""
     from bootfit.service import access, server
     from bootfit.service.operations import Service
+    from bootfit.store.keys import Keys
     from bootfit.workers.broker import Bell
     from bootfit.workers.supervisor import Supervisor
 
     with _started() as (settings, database), ExitStack() as stack:
+        if not access.is_loopback(host) and not Keys(database).ever_made():
+            raise click.ClickException(
+                f"With no key, bootfit listens only on loopback, not {host}. {access.MAKE_A_KEY}"
+            )
         listener = stack.enter_context(server.listen(host, port))
         bell = Bell(settings.broker_url) if settings.broker_url else stack.enter_context(Supervisor(settings))
         service = Service(database, settings, bell.ring)
-        if not access.is_loopback(host):
-            logging.warning("There are no keys: whoever can reach %s can read and delete everything.", host)
         announcement = (service, server.address(listener), example)
         threading.Thread(target=_announce, args=announcement, daemon=True).start()
         server.run(service, listener)
@@ -61,44 +64,14 @@ def worker(concurrency: int | None) -> None:
 @contextmanager
 def _started(**overrides: Any) -> Iterator[tuple["Settings", "Database"]]:
     """The settings and the migrated database, for a command that SIGTERM or Ctrl-C ends cleanly."""
+    from bootfit.cli.opening import open_database, read_settings
     from bootfit.workers.supervisor import LOG_FORMAT
 
     logging.basicConfig(format=LOG_FORMAT)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    settings = _read_settings(overrides)
+    settings = read_settings(**overrides)
     with suppress(KeyboardInterrupt):
-        yield settings, _open_database(settings)
-
-
-def _read_settings(overrides: dict[str, Any]) -> "Settings":
-    from pydantic import ValidationError
-
-    from bootfit.settings import Settings
-
-    try:
-        settings = Settings(**overrides)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise click.ClickException(f"BOOTFIT_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
-    if settings.broker_url and not settings.broker_url.startswith(("redis://", "rediss://")):
-        raise click.ClickException("BOOTFIT_BROKER_URL must start with redis:// or rediss://.")
-    return settings
-
-
-def _open_database(settings: "Settings") -> "Database":
-    from sqlalchemy.exc import DBAPIError
-
-    from bootfit.migrations import upgrade
-    from bootfit.store.database import Database
-
-    try:
-        database = Database(settings)
-        upgrade(database)
-    except (DBAPIError, OSError, ValueError) as error:
-        reason = error.orig if isinstance(error, DBAPIError) else error
-        hint = "Check BOOTFIT_DATABASE_URL, or BOOTFIT_HOME if that is not set."
-        raise click.ClickException(f"The database cannot be opened: {reason}\n{hint}") from None
-    return database
+        yield settings, open_database(settings)
 
 
 def _announce(service: "Service", address: str, example: bool) -> None:

@@ -48,14 +48,21 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
-    def page(self, table: sa.Table, cursor: int | None, limit: int) -> tuple[Sequence[Any], str | None]:
+    def page(
+        self, table: sa.Table, which: sa.ColumnElement[bool], cursor: int | None, limit: int
+    ) -> tuple[Sequence[Any], str | None]:
         """The newest rows from `cursor` on, and the cursor of those after them."""
-        query = table.select().order_by(table.c.serial.desc()).limit(limit + 1)
+        query = table.select().where(which).order_by(table.c.serial.desc()).limit(limit + 1)
         rows = self.read(query if cursor is None else query.where(table.c.serial <= cursor))
         return rows[:limit], str(rows[limit].serial) if len(rows) > limit else None
 
     def ping(self) -> None:
         self.read(sa.select(1))
+
+
+def owned(table: sa.Table, workspace: int | None) -> sa.ColumnElement[bool]:
+    """The rows that a workspace may see. A worker has none, and sees them all."""
+    return sa.true() if workspace is None else table.c.workspace == workspace
 
 
 def equals(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:

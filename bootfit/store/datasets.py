@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from bootfit.errors import ConflictError, NotFoundError, did_you_mean
 from bootfit.resources import UNFINISHED, Dataset, DatasetPage
-from bootfit.store.database import Database, equals
+from bootfit.store.database import Database, equals, owned
 from bootfit.store.schema import dataset_names, dataset_parts, datasets, jobs
 from bootfit.tables.table import Profile
 
@@ -46,11 +46,12 @@ def spooled(name: str | None, filename: str, profile: Profile, parts: Iterable[b
         yield Upload(f"ds_{secrets.token_hex(12)}", name, printable, profile, spool, sizes)
 
 
-def insert(connection: sa.Connection, upload: Upload) -> None:
+def insert(connection: sa.Connection, upload: Upload, workspace: int | None) -> None:
     row = {
+        "workspace": workspace,
         "id": upload.id,
         "name": upload.name,
-        "version": 1 if upload.name is None else _next_version(connection, upload.name),
+        "version": 1 if upload.name is None else _next_version(connection, upload.name, workspace),
         "filename": upload.filename,
         "created_at": time.time(),
         "parts": len(upload.sizes),
@@ -63,23 +64,25 @@ def insert(connection: sa.Connection, upload: Upload) -> None:
         connection.execute(dataset_parts.insert(), part)
 
 
-def _next_version(connection: sa.Connection, name: str) -> int:
+def _next_version(connection: sa.Connection, name: str, workspace: int | None) -> int:
     dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
     last = dataset_names.c.last_version
-    first = dialect.insert(dataset_names).values(name=name, last_version=1)
-    upsert = first.on_conflict_do_update(index_elements=["name"], set_={"last_version": last + 1})
+    first = dialect.insert(dataset_names).values(workspace=workspace, name=name, last_version=1)
+    upsert = first.on_conflict_do_update(
+        index_elements=["workspace", "name"], set_={"last_version": last + 1}
+    )
     return int(connection.execute(upsert.returning(last)).scalar_one())
 
 
 class Datasets:
     """A `reference` is a dataset's id, or a name, meaning its newest version."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, workspace: int | None) -> None:
+        self._database, self._workspace, self._mine = database, workspace, owned(datasets, workspace)
 
     def add(self, upload: Upload) -> Dataset:
         with self._database.write() as connection:
-            insert(connection, upload)
+            insert(connection, upload, self._workspace)
         return self.get(upload.id)
 
     def get(self, reference: str) -> Dataset:
@@ -98,12 +101,12 @@ class Datasets:
             yield rows[0].parquet
 
     def page(self, cursor: int | None, limit: int) -> DatasetPage:
-        rows, following = self._database.page(datasets, cursor, limit)
+        rows, following = self._database.page(datasets, self._mine, cursor, limit)
         return DatasetPage(items=[_dataset(row) for row in rows], next=following)
 
     def delete(self, dataset_id: str) -> None:
         """By id alone: a repeated request by name would take one version after another."""
-        this = equals(datasets.c.id, dataset_id)
+        this = self._mine & equals(datasets.c.id, dataset_id)
         needing = sa.select(jobs.c.id).where(jobs.c.dataset_id == dataset_id, jobs.c.status.in_(UNFINISHED))
         with self._database.write() as connection:
             if not connection.scalar(sa.select(datasets.c.id).where(this).with_for_update()):
@@ -115,12 +118,13 @@ class Datasets:
             connection.execute(datasets.delete().where(this))
 
     def _row(self, reference: str) -> Any:
-        by_id = datasets.select().where(equals(datasets.c.id, reference))
-        by_name = datasets.select().where(equals(datasets.c.name, reference))
+        by_id = datasets.select().where(self._mine, equals(datasets.c.id, reference))
+        by_name = datasets.select().where(self._mine, equals(datasets.c.name, reference))
         newest = by_name.order_by(datasets.c.version.desc()).limit(1)
         if rows := self._database.read(by_id) or self._database.read(newest):
             return rows[0]
-        recent = self._database.read(sa.select(datasets.c.name).order_by(datasets.c.serial.desc()).limit(200))
+        names = sa.select(datasets.c.name).where(self._mine)
+        recent = self._database.read(names.order_by(datasets.c.serial.desc()).limit(200))
         hint = did_you_mean(reference, {name for (name,) in recent if name})
         raise NotFoundError(
             f"There is no dataset {reference!r:.80}.", hint=hint or "Upload it to /v1/datasets."

@@ -18,7 +18,7 @@ from bootfit.errors import BootfitError, ConflictError, NotFoundError
 from bootfit.resources import UNFINISHED, Job, JobPage, ListedJob, Progress, Status
 from bootfit.results import Problem, Result
 from bootfit.spec import Spec
-from bootfit.store.database import Database, equals
+from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import Upload, insert
 from bootfit.store.schema import chunks, datasets, documents, jobs, units
 
@@ -43,16 +43,16 @@ class Recipe:
 
 
 class Jobs:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, workspace: int | None) -> None:
+        self._database, self._workspace, self._mine = database, workspace, owned(jobs, workspace)
 
     def submit(self, recipe: Recipe, once: Idempotency | None = None, upload: Upload | None = None) -> str:
         """Queue a job, and store its `upload`: both or neither. Gives the job's id."""
         try:
             with self._database.write() as connection:
                 if upload:
-                    insert(connection, upload)
-                return _insert_job(connection, recipe, once)
+                    insert(connection, upload, self._workspace)
+                return insert_job(connection, recipe, self._workspace, once)
         except sa.exc.IntegrityError:
             if earlier := self.submitted(once):
                 return earlier
@@ -62,7 +62,7 @@ class Jobs:
         """The id of the job that an earlier request with this key made."""
         if once is None:
             return None
-        query = sa.select(jobs.c.id, jobs.c.fingerprint).where(jobs.c.idempotency_key == once.key)
+        query = sa.select(jobs.c.id, jobs.c.fingerprint).where(self._mine, jobs.c.idempotency_key == once.key)
         for job_id, fingerprint in self._database.read(query):
             if fingerprint != once.fingerprint:
                 cause = f"This Idempotency-Key made the job {job_id} from a different request."
@@ -80,12 +80,16 @@ class Jobs:
         return Recipe(Spec.model_validate_json(row.spec), row.dataset_id, row.draws_version)
 
     def page(self, cursor: int | None, limit: int) -> JobPage:
-        rows, following = self._database.page(jobs, cursor, limit)
+        rows, following = self._database.page(jobs, self._mine, cursor, limit)
         return JobPage(items=[ListedJob(**_fields(row)) for row in rows], next=following)
 
     def unfinished(self, job_ids: Collection[str]) -> set[str]:
         query = sa.select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at.is_(None))
         return {job_id for (job_id,) in self._database.read(query)}
+
+    def count_unfinished(self) -> int:
+        query = sa.select(sa.func.count()).select_from(jobs).where(self._mine, jobs.c.finished_at.is_(None))
+        return int(self._database.read(query)[0][0])
 
     def document(self, job_id: str, name: str) -> str:
         """A field of the job's summary, as JSON."""
@@ -103,6 +107,7 @@ class Jobs:
             after, count = rows[-1].start, 1 + READ_BYTES // max(len(row.arrays) for row in rows)
 
     def cancel(self, job_id: str) -> Job:
+        self._row(job_id, sa.select(jobs.c.id))
         with self._database.write() as connection:
             abandon(connection, job_id, "cancelled")
         job = self.get(job_id)
@@ -112,11 +117,11 @@ class Jobs:
 
     def delete(self, job_id: str) -> None:
         with self._database.write() as connection:
-            if not connection.execute(jobs.delete().where(equals(jobs.c.id, job_id))).rowcount:
+            if not connection.execute(jobs.delete().where(self._mine, equals(jobs.c.id, job_id))).rowcount:
                 raise _no_job(job_id)
 
     def _row(self, job_id: str, query: Any) -> Any:
-        if rows := self._database.read(query.where(equals(jobs.c.id, job_id))):
+        if rows := self._database.read(query.where(self._mine, equals(jobs.c.id, job_id))):
             return rows[0]
         raise _no_job(job_id)
 
@@ -141,7 +146,9 @@ def unpack(packed: bytes) -> Arrays:
         return dict(archive)
 
 
-def _insert_job(connection: sa.Connection, recipe: Recipe, once: Idempotency | None) -> str:
+def insert_job(
+    connection: sa.Connection, recipe: Recipe, workspace: int | None, once: Idempotency | None = None
+) -> str:
     # The shared lock keeps the dataset from being deleted until this job is there to be seen.
     dataset = sa.select(datasets.c.id).filter_by(id=recipe.dataset_id).with_for_update(read=True)
     if not connection.scalar(dataset):
@@ -149,6 +156,7 @@ def _insert_job(connection: sa.Connection, recipe: Recipe, once: Idempotency | N
     job_id = f"job_{secrets.token_hex(12)}"
     row = {
         "id": job_id,
+        "workspace": workspace,
         "dataset_id": recipe.dataset_id,
         "status": "queued",
         "done": 0,

@@ -11,9 +11,34 @@ metadata = sa.MetaData()
 # SQLite numbers rows by itself only in a column declared INTEGER.
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
+FIRST_WORKSPACE = 1
+"""It holds what is stored before any key is made, and then belongs to the first key."""
+
+workspaces = sa.Table(
+    "workspaces",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.UniqueConstraint("name", name="workspaces_by_name"),
+)
+
+keys = sa.Table(
+    "keys",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("workspace", sa.ForeignKey("workspaces.id"), nullable=False),
+    sa.Column("read_only", sa.Boolean, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("revoked_at", sa.Double),
+    sa.UniqueConstraint("digest", name="keys_by_digest"),
+)
+
 dataset_names = sa.Table(
     "dataset_names",
     metadata,
+    sa.Column("workspace", sa.Integer, primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
     # Outlives the datasets, so that a version's number never names two tables.
     sa.Column("last_version", sa.Integer, nullable=False),
@@ -24,6 +49,7 @@ datasets = sa.Table(
     metadata,
     sa.Column("serial", Serial, primary_key=True),
     sa.Column("id", sa.Text, nullable=False),
+    sa.Column("workspace", sa.Integer, nullable=False),
     sa.Column("name", sa.Text),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("filename", sa.Text, nullable=False),
@@ -31,7 +57,8 @@ datasets = sa.Table(
     sa.Column("parts", sa.Integer, nullable=False),
     sa.Column("profile", sa.Text, nullable=False),
     sa.UniqueConstraint("id", name="datasets_by_id"),
-    sa.UniqueConstraint("name", "version", name="datasets_by_name"),
+    sa.UniqueConstraint("workspace", "name", "version", name="datasets_by_name"),
+    sa.Index("datasets_by_workspace", "workspace", "serial"),
 )
 
 dataset_parts = sa.Table(
@@ -47,6 +74,7 @@ jobs = sa.Table(
     metadata,
     sa.Column("serial", Serial, primary_key=True),
     sa.Column("id", sa.Text, nullable=False),
+    sa.Column("workspace", sa.Integer, nullable=False),
     # No foreign key: a finished job outlives its dataset.
     sa.Column("dataset_id", sa.Text, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
@@ -63,7 +91,9 @@ jobs = sa.Table(
     sa.Column("spec", sa.Text, nullable=False),
     sa.Column("error", sa.Text),
     sa.UniqueConstraint("id", name="jobs_by_id"),
-    sa.UniqueConstraint("idempotency_key", name="jobs_by_idempotency_key"),
+    sa.UniqueConstraint("workspace", "idempotency_key", name="jobs_by_idempotency_key"),
+    sa.Index("jobs_by_workspace", "workspace", "serial"),
+    sa.Index("jobs_by_end", "finished_at", "workspace"),
     sa.Index("jobs_by_dataset", "dataset_id", "status"),
 )
 

@@ -1,4 +1,4 @@
-"""Datasets, jobs and their queue."""
+"""Keys, datasets, jobs and their queue."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
+    _create_keys()
     _create_datasets()
     _create_jobs()
     _create_outputs()
@@ -30,20 +31,44 @@ def _owner(name: str, target: str) -> sa.Column[str]:
     return sa.Column(name, sa.Text, sa.ForeignKey(target, ondelete="CASCADE"), nullable=False)
 
 
+def _create_keys() -> None:
+    workspaces = op.create_table(
+        "workspaces",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        *_required(sa.Text, "name"),
+        sa.UniqueConstraint("name", name="workspaces_by_name"),
+    )
+    op.bulk_insert(workspaces, [{"id": 1, "name": "default"}])
+    op.create_table(
+        "keys",
+        sa.Column("serial", Serial, primary_key=True),
+        sa.Column("workspace", sa.Integer, sa.ForeignKey("workspaces.id"), nullable=False),
+        *_required(sa.Boolean, "read_only"),
+        *_required(sa.Double, "created_at"),
+        *_optional(sa.Double, "revoked_at"),
+        *_required(sa.Text, "name", "digest"),
+        sa.UniqueConstraint("digest", name="keys_by_digest"),
+    )
+
+
 def _create_datasets() -> None:
     op.create_table(
-        "dataset_names", sa.Column("name", sa.Text, primary_key=True), *_required(sa.Integer, "last_version")
+        "dataset_names",
+        *_required(sa.Integer, "workspace", "last_version"),
+        *_required(sa.Text, "name"),
+        sa.PrimaryKeyConstraint("workspace", "name"),
     )
     op.create_table(
         "datasets",
         sa.Column("serial", Serial, primary_key=True),
         *_optional(sa.Text, "name"),
-        *_required(sa.Integer, "version", "parts"),
+        *_required(sa.Integer, "workspace", "version", "parts"),
         *_required(sa.Double, "created_at"),
         *_required(sa.Text, "id", "filename", "profile"),
         sa.UniqueConstraint("id", name="datasets_by_id"),
-        sa.UniqueConstraint("name", "version", name="datasets_by_name"),
+        sa.UniqueConstraint("workspace", "name", "version", name="datasets_by_name"),
     )
+    op.create_index("datasets_by_workspace", "datasets", ["workspace", "serial"])
     op.create_table(
         "dataset_parts",
         _owner("dataset_id", "datasets.id"),
@@ -57,14 +82,16 @@ def _create_jobs() -> None:
     op.create_table(
         "jobs",
         sa.Column("serial", Serial, primary_key=True),
-        *_required(sa.Integer, "done", "total", "open_units", "draws_version"),
+        *_required(sa.Integer, "workspace", "done", "total", "open_units", "draws_version"),
         *_required(sa.Double, "seconds", "created_at"),
         *_optional(sa.Double, "started_at", "finished_at"),
         *_required(sa.Text, "id", "dataset_id", "status", "spec"),
         *_optional(sa.Text, "idempotency_key", "fingerprint", "error"),
         sa.UniqueConstraint("id", name="jobs_by_id"),
-        sa.UniqueConstraint("idempotency_key", name="jobs_by_idempotency_key"),
+        sa.UniqueConstraint("workspace", "idempotency_key", name="jobs_by_idempotency_key"),
     )
+    op.create_index("jobs_by_workspace", "jobs", ["workspace", "serial"])
+    op.create_index("jobs_by_end", "jobs", ["finished_at", "workspace"])
     op.create_index("jobs_by_dataset", "jobs", ["dataset_id", "status"])
 
 

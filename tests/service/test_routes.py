@@ -133,7 +133,7 @@ def test_a_long_poll_ends_with_its_job(api):
 
 @on_sqlite
 def test_long_polls_past_the_cap_return_while_the_first_still_waits(api, database):
-    job_id, polls = api.submit().json["id"], LongPolls(Jobs(database), capacity=1)
+    job_id, polls = api.submit().json["id"], LongPolls(Jobs(database, 1), capacity=1)
     first = threading.Thread(target=polls.wait, args=(job_id, 30))
     first.start()
     time.sleep(0.1)

@@ -24,7 +24,7 @@ def upload(name=None):
 
 def submit(database, once=None):
     with upload() as table:
-        return Jobs(database).submit(Recipe(SPEC, table.id, 1), once, table)
+        return Jobs(database, 1).submit(Recipe(SPEC, table.id, 1), once, table)
 
 
 def planned(database, chunks):
@@ -55,7 +55,7 @@ def test_threads_that_race_get_each_chunk_once_and_one_summary(database):
     with ThreadPoolExecutor(4) as pool:
         taken = sorted(unit for units in pool.map(work, "abcd") for unit in units)
     assert taken == [*(("run", start) for start in range(0, 400, 10)), ("summarise", 0)]
-    stored = [chunk["draws"] for chunk in Jobs(database).outputs(job_id, REPLICATES)]
+    stored = [chunk["draws"] for chunk in Jobs(database, 1).outputs(job_id, REPLICATES)]
     assert np.concatenate(stored).tolist() == list(range(400))
 
 
@@ -64,7 +64,7 @@ def test_a_chunk_committed_twice_counts_once(database):
     unit = take(database)
     finish(database, unit)
     finish(database, unit)
-    assert Jobs(database).get(job_id).progress.model_dump() == {"done": 10, "total": 20}
+    assert Jobs(database, 1).get(job_id).progress.model_dump() == {"done": 10, "total": 20}
     assert take(database).job_seconds == 0.5
     assert take(database) is None
 
@@ -80,7 +80,7 @@ def test_a_further_plan_adds_to_the_total(database):
     commit(database, take(database), Plan(SPEC, (Stage(REPLICATES, 10, 30, 10), Stage("test", 0, 5, 5))), 0)
     for _ in range(3):
         finish(database, take(database))
-    assert Jobs(database).get(job_id).progress.model_dump() == {"done": 30, "total": 30}
+    assert Jobs(database, 1).get(job_id).progress.model_dump() == {"done": 30, "total": 30}
     assert take(database).step == "summarise"
 
 
@@ -113,7 +113,7 @@ def test_a_worker_frozen_inside_a_commit_holds_up_its_job_for_one_lease(database
     with ThreadPoolExecutor() as pool, pytest.raises(UNAVAILABLE), frozen.write() as connection:
         connection.execute(sa.text("UPDATE jobs SET done = 1000"))
         pool.submit(finish, database, take(database)).result(timeout=20)
-    assert Jobs(database).get(job_id).progress.done == 10
+    assert Jobs(database, 1).get(job_id).progress.done == 10
 
 
 def test_handing_back_blames_nothing_and_frees_only_the_holders_units(database):
@@ -128,39 +128,39 @@ def test_handing_back_blames_nothing_and_frees_only_the_holders_units(database):
 def test_a_chunk_that_ends_after_a_cancel_is_dropped(database):
     job_id = planned(database, 3)
     unit = take(database)
-    Jobs(database).cancel(job_id)
+    Jobs(database, 1).cancel(job_id)
     finish(database, unit)
-    assert Jobs(database).get(job_id).status == "cancelled"
-    assert list(Jobs(database).outputs(job_id, REPLICATES)) == []
+    assert Jobs(database, 1).get(job_id).status == "cancelled"
+    assert list(Jobs(database, 1).outputs(job_id, REPLICATES)) == []
     assert take(database) is None
 
 
 def test_racing_submissions_with_one_key_store_one_job_and_one_dataset(database):
     with ThreadPoolExecutor(6) as pool:
         ids = set(pool.map(lambda _: submit(database, Idempotency("key", "body")), range(6)))
-    assert len(ids) == len(Datasets(database).page(None, 10).items) == 1
+    assert len(ids) == len(Datasets(database, 1).page(None, 10).items) == 1
 
 
 def test_a_dataset_is_kept_while_a_job_needs_it(database):
     job_id = submit(database)
-    dataset_id = Jobs(database).recipe(job_id).dataset_id
+    dataset_id = Jobs(database, 1).recipe(job_id).dataset_id
     with pytest.raises(ConflictError, match=job_id):
-        Datasets(database).delete(dataset_id)
-    Jobs(database).cancel(job_id)
-    Datasets(database).delete(dataset_id)
+        Datasets(database, 1).delete(dataset_id)
+    Jobs(database, 1).cancel(job_id)
+    Datasets(database, 1).delete(dataset_id)
     assert database.read(sa.text("SELECT * FROM dataset_parts")) == []
     with pytest.raises(NotFoundError):
-        Jobs(database).submit(Recipe(SPEC, dataset_id, 1))
+        Jobs(database, 1).submit(Recipe(SPEC, dataset_id, 1))
 
 
 def test_a_version_is_never_given_twice(database):
     def add(_):
         with upload("homes") as table:
-            return Datasets(database).add(table).version
+            return Datasets(database, 1).add(table).version
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(add, range(4))) == [1, 2, 3, 4]
-    Datasets(database).delete(Datasets(database).get("homes").id)
+    Datasets(database, 1).delete(Datasets(database, 1).get("homes").id)
     assert add(None) == 5
 
 
@@ -168,7 +168,7 @@ def test_a_version_is_never_given_twice(database):
 def test_the_work_of_a_job_does_not_grow_with_the_jobs_stored(database):
     def instructions():
         """Those of SQLite's virtual machine, for a submission, leases, a commit, a poll and a list."""
-        counted, jobs = [], Jobs(database)
+        counted, jobs = [], Jobs(database, 1)
         with database.engine.connect() as connection:
             connection.connection.set_progress_handler(lambda: counted.append(1), 1)
         job_id = planned(database, 2)
@@ -183,8 +183,8 @@ def test_the_work_of_a_job_does_not_grow_with_the_jobs_stored(database):
     fill = """
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
         INSERT INTO jobs
-            (id, dataset_id, status, done, total, open_units, seconds, draws_version, created_at, spec)
-        SELECT i, dataset_id, status, 0, 0, 0, 0, 1, 0, spec FROM n, (SELECT * FROM jobs LIMIT 1)
+            (id, workspace, finished_at, dataset_id, status, done, total, open_units, seconds, draws_version, created_at, spec)
+        SELECT i, 1, 1, dataset_id, status, 0, 0, 0, 0, 1, 0, spec FROM n, (SELECT * FROM jobs LIMIT 1)
     """
     with database.write() as connection:
         connection.execute(sa.text(fill))
