@@ -66,7 +66,7 @@ def _series(study: Study) -> Iterator[Note]:
         )
         advice = "Model the changes from row to row, add a lag of the response, or get a longer series."
         yield Note(code="persistent_series", message=f"{found}, and intervals may be too narrow. {advice}")
-    if study.spec.scheme == "sieve" and study.series_spread.features:
+    if study.spec.scheme == "sieve" and study.clear_spread.features:
         found = "The residuals' spread changes with the predictors, which the sieve takes to be even."
         yield Note(
             code="uneven_series", message=f"{found} Intervals may be a little narrow: try a log, or weights."

@@ -107,7 +107,7 @@ class Evidence:
         study, skewed = self.study, self.inference.by_skew
         if study.ordered:
             # Half way to even: a log-linear spread overstates the extreme rows, which decide the adjustment.
-            spread = np.sqrt(study.series_spread.at(study.fit.sample.x))
+            spread = np.sqrt(study.clear_spread.at(study.fit.sample.x))
             cosine = pivots.AdjustedT(
                 self.estimate, *cosine_variance(study.fit, study.quantities.loadings[self.index], spread)
             )

@@ -40,6 +40,12 @@ def by_rule(study: Study, index: int) -> Choice:
         return Choice(
             "envelope", f"{few} and the errors are skewed, so the percentile interval would fall short."
         )
+    if (
+        study.pools_residuals
+        and study.skew.concentrates(study.quantities.loadings[index])
+        and study.clear_spread.features
+    ):
+        return Choice("envelope", f"{few}, and the spread is widest in those that matter most.")
     return Choice("jackknife", f"{few}, so the percentile interval would be too narrow.")
 
 

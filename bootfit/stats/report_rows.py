@@ -26,6 +26,8 @@ class Row:
         study, index, draws = self.evidence.study, self.evidence.index, self.evidence.draws
         choice, sound = self.evidence.inference.choices[index], self._is_sound()
         names: list[IntervalName] = [choice.interval, *(study.spec.intervals or ()), "percentile"]
+        if index in self.evidence.inference.by_skew and not study.spec.intervals:
+            names.insert(1, "jackknife")
         found = {
             name: self._interval(name, name == choice.interval) if sound else (NO_INTERVAL, None)
             for name in dict.fromkeys(names)

@@ -1,4 +1,4 @@
-"""A bootstrap-t for skewed errors.
+"""A bootstrap-t for skewed or very uneven errors.
 
 A term that rests on few rows has probably missed its errors' long tail, so resampling those rows cannot show
 it. The other rows have seen it. So errors are drawn from all the residuals: once as they are, and once scaled
@@ -20,6 +20,7 @@ from bootfit.stats.spread import Spread
 _SPREAD_EVIDENCE = 1.0
 _SIGNIFICANT = 2.3
 _MATERIAL = 0.1
+_CONCENTRATION, _FEW_DECIDING = 2.0, 10
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,13 @@ class Skew:
         along = self.fit.q @ loadings
         return any(skewness * abs(_skewness(along * scale)) > _MATERIAL for scale in self.scales)
 
+    def concentrates(self, loadings: Floats) -> bool:
+        """Whether the fitted spread leaves this estimate's variance to far fewer rows than the design
+        shows.
+        """
+        even, uneven = (_deciding_rows(self.fit.q @ loadings * scale) for scale in self.scales)
+        return uneven < min(even / _CONCENTRATION, _FEW_DECIDING)
+
     def perturbations(self, loadings: Floats) -> list[Perturbation]:
         return [Perturbation(self.fit, scale, loadings) for scale in self.scales]
 
@@ -57,3 +65,8 @@ def _skewness(values: Floats) -> float:
     """That of a sum of independent errors with these weights, for errors of skewness 1."""
     squares = values * values
     return float(squares @ values / squares.sum() ** 1.5)
+
+
+def _deciding_rows(weights: Floats) -> float:
+    squares = weights * weights
+    return float(squares.sum() ** 2 / (squares @ squares))

@@ -156,8 +156,8 @@ class Study:
         return Skew.of(self.fit)
 
     @cached
-    def series_spread(self) -> Spread:
-        """Even, unless the residuals clearly say otherwise, since a series' neighbours are weak evidence."""
+    def clear_spread(self) -> Spread:
+        """Even, unless the residuals clearly say otherwise."""
         return Spread.of(self.fit, np.inf if self.logistic else _CLEARLY_UNEVEN)
 
     def key(self, stream: str) -> Words:

@@ -78,3 +78,16 @@ def test_a_group_whose_responses_are_all_alike_is_not_known_exactly(constant):
     assert (found.terms[0].sd, found.terms[0].p_value, found.tests[0].p_value) == (None, None, None)
     assert ("no_variation", "(Intercept)") in codes(found)
     assert found.terms[1].sd > 0
+
+
+def test_a_spread_that_gathers_in_a_few_rows_gets_the_envelope():
+    random = np.random.default_rng(5)
+    x = random.lognormal(size=100)
+    signs = random.choice([-1, 1], 100)
+    even, uneven = (
+        result(pd.DataFrame({"x": x, "y": signs * random.uniform(0.5, 1, 100) * spread}), "y ~ x").terms[1]
+        for spread in (1, x**2)
+    )
+    assert (even.recommended, uneven.recommended) == ("jackknife", "envelope")
+    assert "spread is widest" in uneven.reason
+    assert uneven.intervals["envelope"].lower <= uneven.intervals["jackknife"].lower
