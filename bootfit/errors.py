@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Self
 
 
 class BootfitError(Exception):
@@ -46,7 +47,7 @@ class LimitError(BootfitError):
     title = "A limit is passed"
 
     @classmethod
-    def past(cls, cause: str, setting: str, limit: float) -> "LimitError":
+    def past(cls, cause: str, setting: str, limit: float) -> Self:
         return cls(cause, hint=f"The limit is {limit:,}; BOOTFIT_{setting.upper()} sets it.")
 
 
@@ -64,6 +65,12 @@ class ConflictError(BootfitError):
     status = 409
     code = "conflict"
     title = "Not possible in the current state"
+
+
+class GoneError(BootfitError):
+    status = 410
+    code = "gone"
+    title = "No longer stored"
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -1,23 +1,50 @@
 """/v1/datasets"""
 
-from flask import Response
+import shutil
+import tempfile
+from typing import BinaryIO, cast
+
+from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 
+from bootfit.errors import TableError
 from bootfit.resources import Dataset, DatasetPage
 from bootfit.results import Description
 from bootfit.service.answers import answer
 from bootfit.service.bodies import FORM, form_schema, read_upload
+from bootfit.service.operations import SentFile
 from bootfit.service.routing import REFUSALS, ById, Paging, service
+from bootfit.tables.records import is_json
 
 routes = APIBlueprint("datasets", __name__, abp_tags=[{"name": "datasets"}], abp_responses=REFUSALS)
 
 UPLOAD = {"required": True, "content": {FORM: {"schema": form_schema()}}}
+_FORM = form_schema()
+del _FORM["properties"]["name"]
+_RECORDS = {"schema": {"type": "array", "items": {"type": "object"}}, "example": [{"price": 1.5, "area": 2}]}
+ROWS = {"required": True, "content": {"application/json": _RECORDS, FORM: {"schema": _FORM}}}
 
 
 @routes.post("/v1/datasets", request_body=UPLOAD, responses={201: Dataset})
 def upload_dataset() -> Response:
     """Store a table"""
     dataset = service().add_dataset(read_upload())
+    return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
+
+
+@routes.post("/v1/datasets/<path:id>/rows", request_body=ROWS, responses={201: Dataset})
+def append_rows(path: ById) -> Response:
+    """Make a named dataset's next version, with these rows below its own"""
+    service().datasets.table(path.id)  # A 404 comes before any fault in the body.
+    if request.is_json:
+        with tempfile.SpooledTemporaryFile(max_size=2**20) as records:
+            shutil.copyfileobj(request.stream, records)
+            records.seek(0)
+            if not is_json(records):
+                raise TableError("The body is not JSON records.", hint='Send rows as [{"x": 1, "y": 2}].')
+            dataset = service().append_rows(path.id, SentFile(cast(BinaryIO, records), "rows.json"))
+    else:
+        dataset = service().append_rows(path.id, read_upload())
     return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
 
 
@@ -41,6 +68,6 @@ def describe_dataset(path: ById) -> Response:
 
 @routes.delete("/v1/datasets/<path:id>", responses={204: None})
 def delete_dataset(path: ById) -> Response:
-    """Delete a dataset that no unfinished job needs"""
+    """Delete a dataset that no unfinished job or schedule needs"""
     service().datasets.delete(path.id)
     return Response(status=204)

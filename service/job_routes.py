@@ -14,7 +14,6 @@ from bootfit.service.answers import answer
 from bootfit.service.bodies import FORM, form_schema, read_submission
 from bootfit.service.routing import REFUSALS, ById, Paging, service
 from bootfit.spec import Request, Spec
-from bootfit.stats.stages import REPLICATES
 
 routes = APIBlueprint("jobs", __name__, abp_tags=[{"name": "jobs"}], abp_responses=REFUSALS)
 
@@ -110,6 +109,6 @@ def get_resample(path: ByReplicate) -> Response:
 def _download(
     job_id: str, write: Callable[[Result, Iterable[Arrays]], Iterator[bytes]], mimetype: str, suffix: str
 ) -> Response:
-    body = write(service().result(job_id), service().jobs.outputs(job_id, REPLICATES))
+    body = write(service().result(job_id), service().replicates(job_id))
     headers = {"Content-Disposition": f"attachment; filename={job_id}.{suffix}"}
     return Response(body, headers=headers, mimetype=mimetype)

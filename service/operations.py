@@ -2,23 +2,29 @@
 
 import copy
 import hashlib
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import BinaryIO
+from weakref import WeakValueDictionary
 
 from bootfit import tables
-from bootfit.errors import BusyError, ConflictError, NotFoundError, SpecError
+from bootfit.arrays import Arrays
+from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, Job
 from bootfit.results import Description, Resample, Result
 from bootfit.service.long_polls import LongPolls
+from bootfit.service.scheduling import Scheduling
 from bootfit.settings import Settings
 from bootfit.spec import ReadOptions, Spec
 from bootfit.stats import steps
 from bootfit.stats.description import describe
+from bootfit.stats.stages import REPLICATES
 from bootfit.store.database import Database
-from bootfit.store.datasets import Datasets, Upload, spooled
+from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
 from bootfit.store.jobs import Idempotency, Jobs, Recipe
+from bootfit.store.schedules import Schedules
 from bootfit.store.schema import FIRST_WORKSPACE
 from bootfit.tables.table import Profile
 from bootfit.workers.studies import Studies
@@ -41,6 +47,7 @@ class Service:
         self._ring = ring
         self._long_polls = LongPolls(Jobs(database, None), settings.max_long_polls)
         self._studies = Studies(database, settings)
+        self._appending: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDictionary()
 
     def within(self, workspace: int) -> "Service":
         other = copy.copy(self)
@@ -55,9 +62,26 @@ class Service:
     def jobs(self) -> Jobs:
         return Jobs(self.database, self.workspace)
 
+    @property
+    def schedules(self) -> Schedules:
+        return Schedules(self.database, self.workspace, self.settings.max_queued_jobs)
+
+    @property
+    def scheduling(self) -> Scheduling:
+        return Scheduling(self.schedules, self.datasets, self._recipe, self._ring)
+
     def add_dataset(self, file: SentFile) -> Dataset:
         with self._read(file) as upload:
             return self.datasets.add(upload)
+
+    def append_rows(self, reference: str, file: SentFile) -> Dataset:
+        """Makes the next version. If another process makes one first, the rows go after that one's."""
+        if file.name is not None:
+            raise SpecError("Appended rows take their dataset's name.", hint="Leave out the field 'name'.")
+        with self._appending.setdefault((self.workspace, reference), threading.Lock()):
+            while not (longer := self._append(self._newest(reference), file)):
+                file.stream.seek(0)
+        return longer
 
     def describe(self, reference: str) -> Description:
         stored = self.datasets.table(reference)
@@ -101,6 +125,10 @@ class Service:
             raise ConflictError(f"The job has no result: its status is {job.status!r}.", hint=hint)
         return job.result
 
+    def replicates(self, job_id: str) -> Iterator[Arrays]:
+        self._refuse_pruned(job_id)
+        return self.jobs.outputs(job_id, REPLICATES)
+
     def resample(self, job_id: str, k: int) -> Resample:
         replicates = self.result(job_id).replicates
         if not 1 <= k <= replicates:
@@ -109,10 +137,34 @@ class Service:
             self.datasets.table(self.jobs.recipe(job_id).dataset_id)
         except NotFoundError:
             self._studies.drop(job_id)
+            self._refuse_pruned(job_id)
             cause = "The job's dataset has been deleted, and a resample is made of its rows."
             hint = "Upload the file again and submit the same spec and seed: it draws the same resamples."
             raise ConflictError(cause, hint=hint) from None
         return steps.replay(self._studies.get(job_id), k)
+
+    def _refuse_pruned(self, job_id: str) -> None:
+        if pruned_at := self.jobs.get(job_id).pruned_at:
+            cause = f"The job was pruned on {pruned_at:%Y-%m-%d}: its result is kept, but not its replicates."
+            raise GoneError(cause, hint="The same spec and seed on the same table draw them again.")
+
+    def _newest(self, reference: str) -> StoredTable:
+        stored = self.datasets.table(reference)
+        if stored.name is None:
+            cause = "A dataset with no name has no versions, so rows cannot be added to it."
+            raise ConflictError(cause, hint="Upload it again with a `name`.")
+        if stored.id == reference and self.datasets.table(stored.name).id != stored.id:
+            cause = f"This is version {stored.version} of {stored.name!r}, and no longer the newest."
+            raise ConflictError(cause, hint="Add the rows by the dataset's name.")
+        return stored
+
+    def _append(self, stored: StoredTable, file: SentFile) -> Dataset | None:
+        parts = self.datasets.parts(stored)
+        with (
+            tables.append(stored.profile, parts, file.stream, file.options, self.settings) as table,
+            spooled(stored.name, file.filename, table.profile, table.parts()) as upload,
+        ):
+            return self.datasets.add_after(upload, stored.id)
 
     @contextmanager
     def _read(self, file: SentFile) -> Iterator[Upload]:

@@ -14,8 +14,16 @@ from sqlalchemy.dialects import postgresql, sqlite
 from bootfit.errors import ConflictError, NotFoundError, did_you_mean
 from bootfit.resources import UNFINISHED, Dataset, DatasetPage
 from bootfit.store.database import Database, equals, owned
+from bootfit.store.schedule_schema import schedules
 from bootfit.store.schema import dataset_names, dataset_parts, datasets, jobs
 from bootfit.tables.table import Profile
+
+AWAITED = sa.and_(
+    datasets.c.workspace == schedules.c.workspace,
+    datasets.c.name == schedules.c.dataset,
+    datasets.c.version > schedules.c.seen_version,
+)
+"""A version, and a schedule that has yet to run on it."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,8 @@ class StoredTable:
     id: str
     profile: Profile
     parts: int
+    name: str | None
+    version: int
 
 
 @contextmanager
@@ -64,6 +74,14 @@ def insert(connection: sa.Connection, upload: Upload, workspace: int | None) -> 
         connection.execute(dataset_parts.insert(), part)
 
 
+def hold(connection: sa.Connection, dataset_id: str) -> int:
+    """Keep a dataset from being deleted until what needs it is there to be seen. Gives its version."""
+    query = sa.select(datasets.c.version).filter_by(id=dataset_id).with_for_update(read=True)
+    if version := connection.scalar(query):
+        return int(version)
+    raise NotFoundError(f"The dataset {dataset_id!r} has been deleted.")
+
+
 def _next_version(connection: sa.Connection, name: str, workspace: int | None) -> int:
     dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
     last = dataset_names.c.last_version
@@ -85,12 +103,20 @@ class Datasets:
             insert(connection, upload, self._workspace)
         return self.get(upload.id)
 
+    def add_after(self, upload: Upload, newest_id: str) -> Dataset | None:
+        """Store the next version, unless `newest_id` is no longer the newest."""
+        with self._database.write() as connection:
+            if self._newest_ids(connection, upload.name)[:1] != [newest_id]:
+                return None
+            insert(connection, upload, self._workspace)
+        return self.get(upload.id)
+
     def get(self, reference: str) -> Dataset:
         return _dataset(self._row(reference))
 
     def table(self, reference: str) -> StoredTable:
         row = self._row(reference)
-        return StoredTable(row.id, Profile.model_validate_json(row.profile), row.parts)
+        return StoredTable(row.id, Profile.model_validate_json(row.profile), row.parts, row.name, row.version)
 
     def parts(self, table: StoredTable) -> Iterator[bytes]:
         query = sa.select(dataset_parts.c.parquet).where(dataset_parts.c.dataset_id == table.id)
@@ -109,13 +135,32 @@ class Datasets:
         this = self._mine & equals(datasets.c.id, dataset_id)
         needing = sa.select(jobs.c.id).where(jobs.c.dataset_id == dataset_id, jobs.c.status.in_(UNFINISHED))
         with self._database.write() as connection:
-            if not connection.scalar(sa.select(datasets.c.id).where(this).with_for_update()):
+            row = connection.execute(sa.select(datasets.c.name).where(this).with_for_update()).first()
+            if row is None:
                 cause = f"There is no dataset with the id {dataset_id!r:.80}."
                 raise NotFoundError(cause, hint="A dataset is deleted by its id, not by its name.")
             if job_id := connection.scalar(needing.limit(1)):
                 cause = f"The job {job_id} still needs this dataset."
                 raise ConflictError(cause, hint="Wait for the job to end, or cancel it.")
+            self._spare_schedules(connection, dataset_id, row.name)
             connection.execute(datasets.delete().where(this))
+
+    def _spare_schedules(self, connection: sa.Connection, dataset_id: str, name: str | None) -> None:
+        is_last = self._newest_ids(connection, name) == [dataset_id]
+        needs = schedules.c.dataset.in_([dataset_id, name] if is_last else [dataset_id])
+        needing = sa.select(schedules.c.id).where(owned(schedules, self._workspace), needs)
+        if schedule_id := connection.scalar(needing.limit(1)):
+            cause = f"The schedule {schedule_id} would have no dataset left to run on."
+            raise ConflictError(cause, hint="Delete the schedule first.")
+
+    def _newest_ids(self, connection: sa.Connection, name: str | None) -> list[str]:
+        """Of a name's two newest versions. No other is added until the transaction ends."""
+        if name is None:
+            return []
+        lock = dataset_names.select().filter_by(workspace=self._workspace, name=name).with_for_update()
+        connection.execute(lock).all()
+        versions = sa.select(datasets.c.id).where(self._mine, datasets.c.name == name)
+        return list(connection.scalars(versions.order_by(datasets.c.version.desc()).limit(2)))
 
     def _row(self, reference: str) -> Any:
         by_id = datasets.select().where(self._mine, equals(datasets.c.id, reference))

@@ -19,10 +19,18 @@ from bootfit.resources import UNFINISHED, Job, JobPage, ListedJob, Progress, Sta
 from bootfit.results import Problem, Result
 from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
-from bootfit.store.datasets import Upload, insert
-from bootfit.store.schema import chunks, datasets, documents, jobs, units
+from bootfit.store.datasets import Upload, hold, insert
+from bootfit.store.runs import settle
+from bootfit.store.schedule_schema import prunings
+from bootfit.store.schema import chunks, documents, jobs, units
 
 READ_BYTES = 8 * 2**20
+
+_WITH_RESULT = sa.select(jobs, documents.c.json, prunings.c.pruned_at).select_from(
+    jobs.outerjoin(prunings).outerjoin(
+        documents, (documents.c.job_id == jobs.c.id) & (documents.c.name == "result")
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -71,9 +79,9 @@ class Jobs:
         return None
 
     def get(self, job_id: str) -> Job:
-        its_result = (documents.c.job_id == jobs.c.id) & (documents.c.name == "result")
-        row = self._row(job_id, sa.select(jobs, documents.c.json).outerjoin(documents, its_result))
-        return Job(**_fields(row), result=row.json and Result.model_validate_json(row.json))
+        row = self._row(job_id, _WITH_RESULT)
+        result = row.json and Result.model_validate_json(row.json)
+        return Job(**_fields(row), pruned_at=row.pruned_at, result=result)
 
     def recipe(self, job_id: str) -> Recipe:
         row = self._row(job_id, jobs.select())
@@ -81,7 +89,11 @@ class Jobs:
 
     def page(self, cursor: int | None, limit: int) -> JobPage:
         rows, following = self._database.page(jobs, self._mine, cursor, limit)
-        return JobPage(items=[ListedJob(**_fields(row)) for row in rows], next=following)
+        pruned = dict(
+            self._database.read(prunings.select().where(prunings.c.job_id.in_(row.id for row in rows)))
+        )
+        items = [ListedJob(**_fields(row), pruned_at=pruned.get(row.id)) for row in rows]
+        return JobPage(items=items, next=following)
 
     def unfinished(self, job_ids: Collection[str]) -> set[str]:
         query = sa.select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at.is_(None))
@@ -116,9 +128,16 @@ class Jobs:
         return job
 
     def delete(self, job_id: str) -> None:
+        """A schedule's run first takes a copy of how its job ended."""
+        this = self._mine & equals(jobs.c.id, job_id)
         with self._database.write() as connection:
-            if not connection.execute(jobs.delete().where(self._mine, equals(jobs.c.id, job_id))).rowcount:
+            if not connection.scalar(sa.select(jobs.c.id).where(this).with_for_update()):
                 raise _no_job(job_id)
+            abandon(
+                connection, job_id, "cancelled", Problem.of(ConflictError("The job was deleted unfinished."))
+            )
+            settle(connection, job_id)
+            connection.execute(jobs.delete().where(this))
 
     def _row(self, job_id: str, query: Any) -> Any:
         if rows := self._database.read(query.where(self._mine, equals(jobs.c.id, job_id))):
@@ -149,10 +168,7 @@ def unpack(packed: bytes) -> Arrays:
 def insert_job(
     connection: sa.Connection, recipe: Recipe, workspace: int | None, once: Idempotency | None = None
 ) -> str:
-    # The shared lock keeps the dataset from being deleted until this job is there to be seen.
-    dataset = sa.select(datasets.c.id).filter_by(id=recipe.dataset_id).with_for_update(read=True)
-    if not connection.scalar(dataset):
-        raise NotFoundError(f"The dataset {recipe.dataset_id!r} has been deleted.")
+    hold(connection, recipe.dataset_id)
     job_id = f"job_{secrets.token_hex(12)}"
     row = {
         "id": job_id,

@@ -1,5 +1,6 @@
 """Bytes to typed columns."""
 
+from bootfit.tables.appending import append
 from bootfit.tables.frames import frame_to_parquet
 from bootfit.tables.parts import load
 from bootfit.tables.table import Column, ColumnProfile, Profile, Table
@@ -11,6 +12,7 @@ __all__ = [
     "Profile",
     "Table",
     "Upload",
+    "append",
     "frame_to_parquet",
     "from_frame",
     "ingest",

@@ -1,6 +1,6 @@
 """A column on its way from cells to values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.results import Note
-from bootfit.tables.table import ColumnType
+from bootfit.tables.table import ColumnType, Notation
 
 AS_LABELS = "or name the column in the option 'text' to keep it as labels."
 
@@ -24,6 +24,10 @@ class Typed:
     case_clash: tuple[str, str] | None = None
     notes: tuple[Note, ...] = ()
     levels: list[str] | None = None
+    notation: Notation = field(default_factory=Notation)
+
+    def written(self, **notation: object) -> "Typed":
+        return replace(self, notation=self.notation.model_copy(update=notation))
 
 
 @dataclass(frozen=True)

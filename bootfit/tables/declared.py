@@ -12,6 +12,11 @@ _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
 def keep_type(heading: Heading, values: pa.ChunkedArray) -> Typed:
+    column = _declared(heading, values)
+    return column.written(as_labels=column.type == "text")
+
+
+def _declared(heading: Heading, values: pa.ChunkedArray) -> Typed:
     kind = values.type
     if pa.types.is_string(kind):
         return _text(values, list(heading.levels or ()))

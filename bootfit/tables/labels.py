@@ -47,12 +47,13 @@ def merge_spellings(name: str, column: Typed) -> Typed:
     labels, codes = column.values.dictionary, column.values.indices
     counts = np.bincount(np.asarray(codes.drop_null()), minlength=len(labels))
     target = np.arange(len(labels))
-    merged, clash = [], None
+    merged, clash, spellings = [], None, {}
     keys = pc.replace_substring_regex(pc.utf8_rtrim(pc.utf8_lower(labels), ".,;"), r"\s+", " ")
     for group in _alike(labels, keys):
         if _are_one_word(list(map(bare, group.values()))):
             kept = max(group, key=lambda at: (counts[at], -len(group[at]), group[at]))
             target[list(group)] = kept
+            spellings[group[kept]] = {label: int(counts[at]) for at, label in group.items()}
             merged.append(
                 f"{' and '.join(repr(group[at]) for at in group if at != kept):.80} as {group[kept]!r:.80}"
             )
@@ -65,7 +66,7 @@ def merge_spellings(name: str, column: Typed) -> Typed:
     coded = labels.take(target).dictionary_encode()
     message = f"In {name!r}, spellings of one word are one level: {'; '.join(merged[:5])}."
     return replace(
-        column,
+        column.written(merged=spellings),
         values=pa.DictionaryArray.from_arrays(coded.indices.take(codes), coded.dictionary),
         case_clash=clash,
         notes=(*column.notes, Note(code="spellings_merged", message=message)),

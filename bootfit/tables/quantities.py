@@ -39,7 +39,10 @@ class NumberRule:
             return None
         if self.decimal is None and not _shows_point(text) and self._mark_of(".") != ".":
             return None
-        return Typed("number", pa.array(self._without_codes(values)))
+        has_point = any((characters(chunk) == ord(".")).any() for chunk in text.chunks)
+        return Typed("number", pa.array(self._without_codes(values))).written(
+            decimal="." if has_point else None
+        )
 
     def apply(self, cells: Cells, present: Bools) -> Typed | None:
         if not present.any():
@@ -57,7 +60,9 @@ class NumberRule:
         values = np.where(present, numerals.values(mark), np.nan)
         if _would_merge(cells, values, present):
             return _codes(cells, present, "its whole numbers are too long to tell apart as numbers")
-        return _with_units(cells, numerals, self._without_codes(values), present)
+        column = _with_units(cells, numerals, self._without_codes(values), present)
+        has_mark = (present & matches(cells.spellings, ".*[.,].*")).any()
+        return column.written(decimal=mark if has_mark and column.type == "number" else None)
 
     def _mark_in(self, cells: Cells, numerals: Numerals, present: Bools) -> str | None:
         """The decimal mark, by the column's values and then by the file. None if it stays in doubt."""
@@ -147,4 +152,4 @@ def _with_units(cells: Cells, numerals: Numerals, values: Floats, present: Bools
         )
         return cells.as_text(~present, problem)
     note = Note(code="per_cent", message=f"The column {cells.name!r} is in per cent: 12% is read as 12.")
-    return cells.spread("number", values, (note,) if units == ["%"] else ())
+    return cells.spread("number", values, (note,) if units == ["%"] else ()).written(unit=units[0])

@@ -24,12 +24,22 @@ class Rule:
     def __init__(
         self, options: ReadOptions, delimiter: str | None, marks_shown: Callable[[], frozenset[str]]
     ) -> None:
-        self.options = options
+        self.options, self.delimiter = options, delimiter
         spellings = ["NA"] if options.missing is None else options.missing
         self.missing = ["", *(each.strip() for each in spellings)]
         self.numbers = NumberRule(self.missing, options.decimal, delimiter, marks_shown)
 
     def apply(self, name: str, text: pa.ChunkedArray, *, as_labels: bool) -> Typed:
+        column = self._typed(name, text, as_labels)
+        return column.written(
+            missing=self.options.missing,
+            delimiter=self.delimiter,
+            decimal=self.options.decimal or column.notation.decimal,
+            dates=self.options.dates or column.notation.dates,
+            as_labels=as_labels,
+        )
+
+    def _typed(self, name: str, text: pa.ChunkedArray, as_labels: bool) -> Typed:
         if not as_labels and (column := self.numbers.plain(text)):
             return column
         coded = encode(text)
@@ -62,7 +72,8 @@ class Rule:
                 "Upload the file with the option 'dates' set to dmy or mdy."
             )
             return cells.as_text(~present, problem)
-        return cells.spread("date", days)
+        order = orders[0] if days is readings[0] else orders[-1]
+        return cells.spread("date", days).written(dates=order if differ.any() else None)
 
     def _labels(self, cells: Cells, missing: Bools) -> Typed:
         code = among(cells.spellings, ["NA"])

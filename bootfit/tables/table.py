@@ -11,6 +11,20 @@ from bootfit.results import Answer, Note
 ColumnType = Literal["number", "boolean", "date", "text"]
 
 
+class Notation(Answer):
+    """How a column's cells were written, so that rows added later are read the same way."""
+
+    missing: list[str] | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    unit: str | None = None
+    as_labels: bool = False
+    """The labels are taken as they are, by an option or by the file's own types."""
+    merged: dict[str, dict[str, int]] = {}  # noqa: RUF012
+    """For a level that had several spellings, how many rows had each."""
+
+
 class ColumnProfile(Answer):
     name: str
     type: ColumnType
@@ -27,6 +41,7 @@ class ColumnProfile(Answer):
     """Two short codes that differ only in case: a formula must choose `tolower(x)` or `factor(x)`."""
     notes: list[Note] = []  # noqa: RUF012
     """What a job that uses the column must tell its user."""
+    notation: Notation = Notation()
 
 
 class Profile(Answer):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -56,21 +56,44 @@ class Upload:
         )
 
 
+@dataclass(frozen=True)
+class FileCells:
+    """A file's columns by position, not typed yet, and the rows at which their batches start and end."""
+
+    headings: dict[int, Heading]
+    cells: Spool
+    bounds: list[int]
+    delimiter: str | None
+
+    def rule(self, options: ReadOptions) -> Rule:
+        return Rule(options, self.delimiter, lambda: self._marks_shown)
+
+    @cached_property
+    def _marks_shown(self) -> frozenset[str]:
+        untyped = (at for at, heading in self.headings.items() if not heading.typed)
+        return marks_shown(self.cells.chunk(at, 0)[:_SAMPLE_ROWS] for at in untyped)
+
+
 @contextmanager
 def ingest(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Upload]:
     """Read a seekable file of any known format. The parts are to be taken within the context."""
     with ExitStack() as kept:
         values = Spool(temporary(kept), _HELD_VALUE_BYTES)
-        with ExitStack() as files:
-            cells = Spool(temporary(files))
-            with _damage_reported(), ExitStack() as unpacked, ThreadPoolExecutor(1) as thread:
-                grid = open_grid(source, options, limits, unpacked)
-                bounds = _spool(replace(grid, batches=_ahead(grid.batches, thread)), cells, limits)
-            headings = _columns_in_use(grid, cells)
-            with ThreadPoolExecutor(_TYPISTS) as threads:
-                typed = _typed(headings, cells, options, grid.delimiter, threads)
-                profile = _store(list(headings.values()), typed, bounds, values)
-        yield Upload(profile, values, len(bounds) - 1)
+        with read_cells(source, options, limits) as file, ThreadPoolExecutor(_TYPISTS) as threads:
+            profile = store(list(file.headings.values()), _typed(file, options, threads), file.bounds, values)
+        yield Upload(profile, values, len(file.bounds) - 1)
+
+
+@contextmanager
+def read_cells(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[FileCells]:
+    with ExitStack() as files:
+        cells = Spool(temporary(files))
+        with _damage_reported(), ExitStack() as unpacked, ThreadPoolExecutor(1) as thread:
+            grid = open_grid(source, options, limits, unpacked)
+            bounds = _spool(replace(grid, batches=_ahead(grid.batches, thread)), cells, limits)
+        headings = _columns_in_use(grid, cells)
+        _check_named(options.text or [], [heading.name for heading in headings.values()])
+        yield FileCells(headings, cells, bounds, grid.delimiter)
 
 
 def read(path: str | PathLike[str], options: ReadOptions, limits: Limits) -> Table:
@@ -132,34 +155,24 @@ def _ahead(items: Iterator[Item], thread: ThreadPoolExecutor) -> Iterator[Item]:
         yield item
 
 
-def _typed(
-    headings: dict[int, Heading],
-    cells: Spool,
-    options: ReadOptions,
-    delimiter: str | None,
-    threads: ThreadPoolExecutor,
-) -> Iterator[Typed]:
+def _typed(file: FileCells, options: ReadOptions, threads: ThreadPoolExecutor) -> Iterator[Typed]:
     """Each column in turn, with only a few more under way."""
-    as_labels = _named(options.text or [], [heading.name for heading in headings.values()])
-    untyped = [at for at, heading in headings.items() if not heading.typed]
-    rule = Rule(
-        options, delimiter, cache(lambda: marks_shown(cells.chunk(at, 0)[:_SAMPLE_ROWS] for at in untyped))
-    )
+    rule, as_labels = file.rule(options), set(options.text or ())
 
     def typed(at: int, heading: Heading) -> Typed:
         if heading.typed:
-            return keep_type(heading, cells.column(at))
-        return rule.apply(heading.name, cells.column(at), as_labels=heading.name in as_labels)
+            return keep_type(heading, file.cells.column(at))
+        return rule.apply(heading.name, file.cells.column(at), as_labels=heading.name in as_labels)
 
     coming: deque[Future[Typed]] = deque()
-    for column in headings.items():
+    for column in file.headings.items():
         coming.append(threads.submit(typed, *column))
         if len(coming) > _TYPISTS:
             yield coming.popleft().result()
     yield from (each.result() for each in coming)
 
 
-def _store(headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool) -> Profile:
+def store(headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool) -> Profile:
     columns, previews, last_row = [], [], []
     for position, (heading, column) in enumerate(zip(headings, typed, strict=True)):
         for start, end in pairwise(bounds):
@@ -184,13 +197,12 @@ def _columns_in_use(grid: Grid, cells: Spool) -> dict[int, Heading]:
     return dict(zip(used, name_columns(list(used.values())), strict=True))
 
 
-def _named(names: list[str], known: list[str]) -> set[str]:
+def _check_named(names: list[str], known: list[str]) -> None:
     for name in names:
         if name not in known:
             raise TableError(
                 f"The option 'text' names {name!r:.80}, which is no column.", hint=did_you_mean(name, known)
             )
-    return set(names)
 
 
 def _profile(heading: Heading, column: Typed) -> ColumnProfile:
@@ -205,6 +217,7 @@ def _profile(heading: Heading, column: Typed) -> ColumnProfile:
         problem=column.problem,
         case_clash=column.case_clash,
         notes=list(column.notes),
+        notation=column.notation,
     )
 
 

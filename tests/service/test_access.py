@@ -55,12 +55,20 @@ def test_another_workspaces_things_do_not_exist(api, database):
     use(api, ours)
     dataset, once = api.upload(name="secret").json["id"], {"Idempotency-Key": "k"}
     finished, queued = api.run().rpartition("/")[2], api.submit(headers=once).json["id"]
+    plan = {"cron": "0 0 * * *", "spec": {"dataset": "secret", "formula": "y ~ x"}}
+    schedule = api.post("/v1/schedules", json=plan).json["id"]
     use(api, theirs)
+    assert api.post("/v1/schedules", json=plan).status_code == 404
+    assert api.post("/v1/datasets/secret/rows", json=[]).status_code == 404
     for job in (finished, queued):
-        for method, path in routes(api, jobs=job, datasets=dataset):
-            if job in path or dataset in path:
+        for method, path in routes(api, jobs=job, datasets=dataset, schedules=schedule):
+            if job in path or dataset in path or schedule in path:
                 assert (method, path, api.open(path, method=method).status_code) == (method, path, 404)
-    assert [api.get(f"/v1/{kind}").json["items"] for kind in ("jobs", "datasets")] == [[], []]
+    assert [api.get(f"/v1/{kind}").json["items"] for kind in ("jobs", "datasets", "schedules")] == [
+        [],
+        [],
+        [],
+    ]
     for name in ("secret", "secre", dataset):
         refused = api.post("/v1/jobs", json={"dataset": name, "formula": "y ~ x"})
         assert refused.status_code == 404
@@ -69,6 +77,7 @@ def test_another_workspaces_things_do_not_exist(api, database):
     assert api.submit(headers=once).json["id"] != queued
     use(api, ours)
     assert api.get(f"/v1/jobs/{queued}").json["status"] == "queued"
+    assert api.get(f"/v1/schedules/{schedule}").json["paused"] is False
 
 
 @on_sqlite

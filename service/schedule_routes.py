@@ -1,0 +1,79 @@
+"""/v1/schedules"""
+
+from flask import Response
+from flask_openapi.blueprint import APIBlueprint
+from pydantic import Field
+
+from bootfit.resources import UNFINISHED, History, NewSchedule, Run, RunPage, Schedule, SchedulePage
+from bootfit.service.answers import answer
+from bootfit.service.bodies import read_json
+from bootfit.service.routing import REFUSALS, ById, Paging, service
+
+routes = APIBlueprint("schedules", __name__, abp_tags=[{"name": "schedules"}], abp_responses=REFUSALS)
+
+_SCHEMA = NewSchedule.model_json_schema(ref_template="#/components/schemas/{model}")
+_EXAMPLE = {"name": "nightly", "cron": "30 2 * * *", "spec": {"dataset": "homes", "formula": "price ~ area"}}
+_BODY = {"schema": {key: value for key, value in _SCHEMA.items() if key != "$defs"}, "example": _EXAMPLE}
+CREATION = {"required": True, "content": {"application/json": _BODY}}
+
+
+class OfTerm(Paging):
+    term: str | None = Field(None, description="A term or derived quantity. By default, all.")
+    limit: int = Field(1000, ge=1, le=1000, description="The most runs on a page.")
+
+
+@routes.post("/v1/schedules", request_body=CREATION, responses={201: Schedule})
+def create_schedule() -> Response:
+    """Rerun a spec by the clock, or on each new version of its dataset"""
+    schedule = service().scheduling.create(NewSchedule.parse(read_json()))
+    return answer(schedule, 201, f"/v1/schedules/{schedule.id}")
+
+
+@routes.get("/v1/schedules", responses={200: SchedulePage})
+def list_schedules(query: Paging) -> Response:
+    """List the schedules, newest first"""
+    return answer(service().schedules.page(query.cursor, query.limit))
+
+
+@routes.get("/v1/schedules/<id>", responses={200: Schedule})
+def get_schedule(path: ById) -> Response:
+    """Get a schedule"""
+    return answer(service().schedules.get(path.id))
+
+
+@routes.delete("/v1/schedules/<id>", responses={204: None})
+def delete_schedule(path: ById) -> Response:
+    """Delete a schedule and its history; its jobs stay"""
+    service().schedules.delete(path.id)
+    return Response(status=204)
+
+
+@routes.post("/v1/schedules/<id>/pause", responses={200: Schedule})
+def pause_schedule(path: ById) -> Response:
+    """Stop a schedule from firing"""
+    return answer(service().schedules.pause(path.id))
+
+
+@routes.post("/v1/schedules/<id>/resume", responses={200: Schedule})
+def resume_schedule(path: ById) -> Response:
+    """Let a paused schedule fire again"""
+    return answer(service().scheduling.resume(path.id))
+
+
+@routes.post("/v1/schedules/<id>/run", responses={201: Run, 202: Run})
+def run_schedule(path: ById) -> Response:
+    """Run a schedule now, paused or not"""
+    run = service().scheduling.run_now(path.id)
+    return answer(run, 202 if run.status in UNFINISHED else 201, run.job and f"/v1/jobs/{run.job}")
+
+
+@routes.get("/v1/schedules/<id>/runs", responses={200: RunPage})
+def list_runs(path: ById, query: Paging) -> Response:
+    """List a schedule's runs, newest first, each with its changes"""
+    return answer(service().schedules.runs(path.id).page(query.cursor, query.limit))
+
+
+@routes.get("/v1/schedules/<id>/history", responses={200: History})
+def get_history(path: ById, query: OfTerm) -> Response:
+    """Get a term's estimate and interval at each succeeded run"""
+    return answer(service().schedules.runs(path.id).history(query.term or None, query.cursor, query.limit))
