@@ -86,7 +86,7 @@ def test_a_spread_that_gathers_in_a_few_rows_gets_the_envelope():
     signs = random.choice([-1, 1], 100)
     even, uneven = (
         result(pd.DataFrame({"x": x, "y": signs * random.uniform(0.5, 1, 100) * spread}), "y ~ x").terms[1]
-        for spread in (1, x**2)
+        for spread in (1, x)
     )
     assert (even.recommended, uneven.recommended) == ("jackknife", "envelope")
     assert "spread is widest" in uneven.reason
