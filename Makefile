@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test bench coverage up constraints
+.PHONY: run test bench faults coverage up constraints
 
 run: .venv/installed
 	$(BIN)/bootfit serve --example --port $(PORT)
@@ -16,6 +16,9 @@ test: .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+faults: .venv/installed-dev
+	$(BIN)/python -m benchmarks.faults $(SEED)
 
 coverage: .venv/installed-dev
 	$(BIN)/python -m benchmarks.coverage --only '$(ONLY)'

@@ -26,7 +26,8 @@ services:
     ports:
       - 127.0.0.1:${BOOTFIT_PORT:-8000}:8000
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/readyz')"]
+      # Not /readyz: the API still takes and answers jobs while no worker is alive.
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/healthz')"]
       interval: 10s
       timeout: 5s
       start_period: 30s

@@ -1,19 +1,27 @@
 """Answers and problem documents as HTTP responses."""
 
+import errno
 import logging
 from typing import NoReturn
 
 from flask import Flask, Response
 from pydantic import BaseModel, ValidationError
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, InternalServerError
 
 from bootfit.errors import BootfitError, SpecError
 from bootfit.results import Problem
-from bootfit.store.database import UNAVAILABLE
+from bootfit.store.database import UNAVAILABLE, is_disk_full
 
 log = logging.getLogger(__name__)
 
 PROBLEM = "application/problem+json"
+DISK_FULL = Problem(
+    type="urn:bootfit:problem:disk-full",
+    title="The server's disk is full",
+    status=507,
+    detail="The server's disk is full, so this request stored nothing. Free some space, then send it again.",
+)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def answer(model: BaseModel, status: int = 200, location: str | None = None) -> Response:
@@ -24,6 +32,7 @@ def answer(model: BaseModel, status: int = 200, location: str | None = None) -> 
 def answer_errors(app: Flask) -> None:
     app.register_error_handler(BootfitError, lambda error: _refuse(Problem.of(error)))
     app.register_error_handler(HTTPException, _http_error)
+    app.register_error_handler(OSError, _system_error)
     for kind in UNAVAILABLE:
         app.register_error_handler(kind, _database_error)
 
@@ -50,8 +59,15 @@ def _http_error(error: HTTPException) -> Response:
     return response
 
 
+def _system_error(error: OSError) -> Response:
+    log.error("A request failed.", exc_info=error)
+    return _refuse(DISK_FULL) if error.errno in _NO_ROOM else _http_error(InternalServerError())
+
+
 def _database_error(error: Exception) -> Response:
     log.warning("The database cannot be used: %s", error)
+    if is_disk_full(error):
+        return _refuse(DISK_FULL)
     detail = "The database is down, full or too busy. Try again shortly; the server's log has the cause."
     response = _refuse(Problem(type="about:blank", title="Service Unavailable", status=503, detail=detail))
     response.headers["Retry-After"] = "2"

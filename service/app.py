@@ -2,36 +2,28 @@
 
 from importlib.resources import files
 
-from flask import Flask, Response, redirect, render_template
-from flask_openapi.blueprint import APIBlueprint
+from flask import Flask, Request, Response, redirect, render_template
 from flask_openapi.openapi import OpenAPI
+from werkzeug.exceptions import BadRequest
 
 from bootfit import __version__
 from bootfit.results import Problem
-from bootfit.service import dataset_routes, job_routes
+from bootfit.service import dataset_routes, health, job_routes, schedule_routes
 from bootfit.service.access import Gate
 from bootfit.service.answers import answer_errors, refuse_parameters
 from bootfit.service.bodies import MAX_SPEC_BYTES
 from bootfit.service.operations import Service
-from bootfit.service.routing import REFUSALS, whole_service
 from bootfit.store.keys import Keys
 
 PUBLIC = {"health.is_alive", "health.is_ready", "schema", "docs", "static"}
 
-health = APIBlueprint("health", __name__, abp_tags=[{"name": "health"}], abp_responses=REFUSALS)
 
-
-@health.get("/healthz", responses={200: None})
-def is_alive() -> dict[str, str]:
-    """Whether the process answers"""
-    return {"status": "alive"}
-
-
-@health.get("/readyz", responses={200: None})
-def is_ready() -> dict[str, str]:
-    """Whether it can take jobs"""
-    whole_service().database.ping()
-    return {"status": "ready"}
+class _Request(Request):
+    def _load_form_data(self) -> None:
+        """werkzeug files a part that has no name under None."""
+        super()._load_form_data()
+        if None in self.form or None in self.files:
+            raise BadRequest("A part of the form has no name. Give each one in its Content-Disposition.")
 
 
 def create_app(behind: Service) -> Flask:
@@ -46,12 +38,13 @@ def create_app(behind: Service) -> Flask:
         static_folder=str(files("flask_openapi_swagger") / "templates" / "swagger"),
         static_url_path="/docs",
     )
+    app.request_class = _Request
     app.extensions["bootfit"] = behind
     app.config["MAX_FORM_MEMORY_SIZE"] = MAX_SPEC_BYTES
     app.before_request(Gate(Keys(behind.database), PUBLIC).check)
     app.after_request(_harden)
     answer_errors(app)
-    for routes in (job_routes.routes, dataset_routes.routes, health):
+    for routes in (job_routes.routes, dataset_routes.routes, schedule_routes.routes, health.routes):
         app.register_api(routes)
     _add_docs(app)
     return app

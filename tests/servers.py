@@ -76,25 +76,43 @@ def redis_server(tmp_path):
     server.stop()
 
 
-@contextmanager
-def running_postgres():
-    initdb, postgres, ready = program("initdb"), program("postgres"), program("pg_isready")
-    port = str(free_port())
-    # Postgres refuses to run as root.
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
+class Postgres:
+    def __init__(self, folder):
+        self._where = ["-h", "127.0.0.1", "-p", str(free_port())]
+        self.url = f"postgresql://bootfit@127.0.0.1:{self._where[-1]}"
+        # Postgres refuses to run as root.
+        user = "nobody" if os.geteuid() == 0 else None
         if user:
             shutil.chown(folder, user)
-        quiet = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self._quiet = {
+            "user": user,
+            "cwd": folder,
+            "stdout": subprocess.DEVNULL,
+            "stderr": subprocess.DEVNULL,
+        }
         setup = ["-U", "bootfit", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run([initdb, "-D", "data", *setup], check=True, **quiet)
-        where = ["-h", "127.0.0.1", "-p", port]
-        with subprocess.Popen([postgres, "-D", "data", "-F", "-k", "", *where], **quiet) as process:
-            try:
-                eventually(lambda: subprocess.run([ready, "-q", *where]).returncode == 0)
-                yield f"postgresql://bootfit@127.0.0.1:{port}"
-            finally:
-                process.send_signal(signal.SIGQUIT)
+        subprocess.run([program("initdb"), "-D", "data", *setup], check=True, **self._quiet)
+
+    def start(self):
+        command = [program("postgres"), "-D", "data", "-F", "-k", "", *self._where]
+        self.process = subprocess.Popen(command, **self._quiet)
+        eventually(lambda: subprocess.run([program("pg_isready"), "-q", *self._where]).returncode == 0)
+
+    def stop(self):
+        """With no checkpoint, so the next start recovers as from a crash."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+
+@contextmanager
+def running_postgres():
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(folder)
+        try:
+            server.start()
+            yield server.url
+        finally:
+            server.stop()
 
 
 @pytest.fixture(scope="session")
@@ -132,6 +150,7 @@ class Commands:
 
     def __init__(self, folder):
         self.settings = {"home": folder / "home", "concurrency": 1}
+        self.environment = {}
         self._folder, self._processes = folder, []
 
     def start(self, *arguments):
@@ -140,7 +159,9 @@ class Commands:
         log = self._folder / f"{len(self._processes)}.log"
         with log.open("w") as output:
             command = [sys.executable, "-m", "bootfit", *arguments]
-            process = subprocess.Popen(command, env=inherited | own, stdout=output, stderr=output)
+            process = subprocess.Popen(
+                command, env=inherited | own | self.environment, stdout=output, stderr=output
+            )
         process.output = log.read_text
         self._processes.append(process)
         return process

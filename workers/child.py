@@ -18,25 +18,29 @@ from bootfit.settings import Settings
 from bootfit.stats.warm_up import warm_up
 from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.workers import broker
-from bootfit.workers.supervisor import LOG_FORMAT
-from bootfit.workers.upkeep import enforce_limits, sweep
+from bootfit.workers.logs import start_logging
+from bootfit.workers.upkeep import enforce_limits, stand_in, sweep
 from bootfit.workers.worker import Worker
 
 log = logging.getLogger(__name__)
 
 UPKEEP_SECONDS = 0.25
+BROKER_PATIENCE_SECONDS = 1
 
 
 def main(holder: str) -> None:
-    logging.basicConfig(format=LOG_FORMAT)
     settings = Settings(**json.loads(sys.stdin.buffer.readline()))
+    start_logging(settings)
+    database = Database(settings, for_worker=True)
     url = settings.broker_url or broker.IN_PROCESS
-    worker, bell = Worker(Database(settings, for_worker=True), settings, holder), broker.Bell(url)
+    worker, bell = Worker(database, settings, holder), broker.Bell(url)
     signal.signal(signal.SIGTERM, lambda *_: _leave(worker))
     threading.Thread(target=_follow_supervisor, args=(worker, bell), daemon=True).start()
     worker.leases.reclaim_own()
-    warm_up()
     _every(settings.lease_seconds / 4, worker.renew)
+    warm_up()
+    _every(BROKER_PATIENCE_SECONDS, partial(stand_in, worker, bell, BROKER_PATIENCE_SECONDS))
+    _every(settings.lease_seconds / 4, partial(database.evict_frozen_workers, settings.lease_seconds))
     _every(UPKEEP_SECONDS, partial(sweep, worker, bell))
     _every(UPKEEP_SECONDS, partial(enforce_limits, worker))
 
@@ -62,7 +66,7 @@ def _follow_supervisor(worker: Worker, bell: broker.Bell) -> None:
 
 def _leave(worker: Worker) -> None:
     try:
-        worker.stop()
+        worker.leave()
     finally:
         os._exit(0)
 

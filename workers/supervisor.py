@@ -11,12 +11,14 @@ from contextlib import suppress
 from typing import Self
 
 from bootfit.settings import Settings
+from bootfit.store.activity import Activity
+from bootfit.store.database import UNAVAILABLE, Database
 
 log = logging.getLogger(__name__)
 
-LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 RESTART_SECONDS = 0.5
 GRACE_SECONDS = 5
+START_SECONDS = 30
 
 # Ctrl-C reaches the whole process group, and the child must wait to be told by its supervisor.
 CHILD = (
@@ -26,14 +28,17 @@ CHILD = (
 
 
 class Supervisor:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._activity = settings, Activity(database)
         # Each child leases under the same name, and so knows what the one before it died holding.
         self._holder = f"{socket.gethostname()}-{secrets.token_hex(6)}"
         self._stopping = threading.Event()
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
+        # The worker counts as alive while its first child loads, and from then on by the child's word.
+        with suppress(*UNAVAILABLE):
+            self._activity.announce(self._holder, START_SECONDS)
         self._spawn()
         threading.Thread(target=self._restart_forever, name="supervisor", daemon=True).start()
         return self

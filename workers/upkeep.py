@@ -2,14 +2,17 @@
 
 import logging
 import os
+import time
 
 import psutil
 
 from bootfit.errors import LimitError
 from bootfit.workers.broker import Bell
-from bootfit.workers.worker import Worker
+from bootfit.workers.worker import Worker, about
 
 log = logging.getLogger(__name__)
+
+_LOOKS = 4
 
 
 def sweep(worker: Worker, bell: Bell) -> None:
@@ -21,6 +24,15 @@ def sweep(worker: Worker, bell: Bell) -> None:
         bell.ring()
 
 
+def stand_in(worker: Worker, bell: Bell, patience: float) -> None:
+    """Work unrung if work has waited beside an idle worker, so a dead or stuck broker stalls nothing."""
+    for _ in range(_LOOKS):
+        if worker.running() or not worker.leases.any_free():
+            return
+        time.sleep(patience / _LOOKS)
+    worker.drain(bell.ring)
+
+
 def enforce_limits(worker: Worker) -> None:
     """A thread cannot be stopped, so passing a limit ends the process, and its supervisor starts another."""
     running, settings = worker.running(), worker.settings
@@ -29,16 +41,16 @@ def enforce_limits(worker: Worker) -> None:
         if seconds > 1 and unit.job_seconds + seconds > settings.max_job_seconds:
             worker.fail(unit, worker.time_error())
             worker.stop()
-            _end(f"Job {unit.job_id} passed its time limit.")
+            _end("The job passed its time limit.", about(unit))
     if running and psutil.Process().memory_info().rss > settings.max_worker_bytes:
         # Unless a suspect is running alone, any unit may be the cause: each is then retried alone.
         for unit in running:
             if unit.suspect:
                 cause = "The job needs more bytes of memory than a worker may use."
                 worker.fail(unit, LimitError.past(cause, "max_worker_bytes", settings.max_worker_bytes))
-        _end("The worker passed its memory limit.")
+        _end("The worker passed its memory limit.", {})
 
 
-def _end(reason: str) -> None:
-    log.error(reason)
+def _end(reason: str, fields: dict[str, str]) -> None:
+    log.error(reason, extra=fields)
     os._exit(1)

@@ -11,6 +11,7 @@ from bootfit.errors import BootfitError, LimitError
 from bootfit.results import Problem
 from bootfit.settings import Settings
 from bootfit.stats import steps
+from bootfit.store.activity import Activity
 from bootfit.store.commits import Outcome, commit, mark_running
 from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.store.jobs import Jobs
@@ -30,6 +31,11 @@ class CrashError(BootfitError):
     title = "The job could not be computed"
 
 
+def about(unit: Unit) -> dict[str, str]:
+    """The fields of a log entry."""
+    return {"job_id": unit.job_id, "step": unit.step}
+
+
 class Worker:
     """What the threads of one process share."""
 
@@ -38,7 +44,9 @@ class Worker:
         self.jobs = Jobs(database, None)
         self.leases = Leases(database, holder, settings.lease_seconds)
         self.studies = Studies(database, settings)
-        self._database = database
+        self._database, self._holder = database, holder
+        self._threads = threading.Semaphore(settings.concurrency)
+        self._presence = threading.Lock()
         self._held: set[Unit] = set()
         self._running: dict[Unit, float] = {}
         self._changed = threading.Condition()
@@ -47,6 +55,10 @@ class Worker:
 
     def drain(self, ring: Callable[[], None]) -> None:
         """Work until nothing waits. `ring` wakes another thread, in any worker, which rings in turn."""
+        with self._threads:
+            self._drain(ring)
+
+    def _drain(self, ring: Callable[[], None]) -> None:
         fairness, may_ring = Fairness(), True
         while True:
             with self._next_unit(oldest=fairness.owes_the_oldest) as unit:
@@ -72,6 +84,9 @@ class Worker:
             held = {unit.id for unit in self._held}
         if held:
             self.leases.renew(held)
+        with self._presence:
+            if not self._stopped:
+                Activity(self._database).announce(self._holder, self.settings.lease_seconds)
 
     def fail(self, unit: Unit, error: BootfitError) -> None:
         commit(self._database, unit, Problem.of(error), 0)
@@ -79,6 +94,12 @@ class Worker:
     def stop(self) -> None:
         self._stopped = True
         self.leases.hand_back()
+
+    def leave(self) -> None:
+        """Stop, with no other process to follow."""
+        self.stop()
+        with self._presence:
+            Activity(self._database).withdraw(self._holder)
 
     def time_error(self) -> LimitError:
         cause = "The job has used too many seconds of computing. Ask for fewer replicates or a smaller model."
@@ -121,7 +142,7 @@ class Worker:
                 outcome = self._compute(unit)
                 return commit(self._database, unit, outcome, time.monotonic() - started)
             except UNAVAILABLE as error:
-                log.warning("Job %s waits for the database: %s", unit.job_id, error)
+                log.warning("The job waits for the database: %s", error, extra=about(unit))
                 time.sleep(RETRY_SECONDS)
             except BootfitError as error:
                 return self.fail(unit, error)
@@ -130,7 +151,7 @@ class Worker:
                     unit, LimitError("The worker ran out of memory.", hint="Try a smaller model.")
                 )
             except Exception:
-                log.exception("Job %s failed in its %s step", unit.job_id, unit.step)
+                log.exception("The job met a fault.", extra=about(unit))
                 cause = "The job met a fault in bootfit."
                 return self.fail(unit, CrashError(cause, hint="The worker's log has the details."))
 
@@ -154,5 +175,6 @@ class Worker:
         if unit.attempts >= MAX_ATTEMPTS:
             cause = f"The worker died each of the {MAX_ATTEMPTS} times that it ran this job alone."
             raise CrashError(cause, hint="It may lack memory: give it more, or try a smaller model.")
+        log.warning("The job's last worker vanished; retrying it alone.", extra=about(unit))
         self.studies.drop(*self.studies.job_ids() - {unit.job_id})
         self.leases.count_attempt(unit)

@@ -5,8 +5,10 @@ from typing import Any
 import click
 
 from bootfit import __version__
+from bootfit.cli.backup import backup
 from bootfit.cli.fit import describe, fit
 from bootfit.cli.keys import keys
+from bootfit.cli.prune import prune
 from bootfit.cli.serve import serve, worker
 from bootfit.errors import BootfitError, FormulaError
 
@@ -21,7 +23,7 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, commands=[fit, describe, serve, worker, keys])
+@click.group(cls=_Commands, commands=[fit, describe, serve, worker, keys, backup, prune])
 @click.version_option(__version__)
 def main() -> None:
     """Bootstrap inference on regressions."""

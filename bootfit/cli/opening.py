@@ -10,6 +10,7 @@ from bootfit.migrations import upgrade
 from bootfit.settings import Settings
 from bootfit.store.database import Database
 from bootfit.store.keys import Keys
+from bootfit.workers.logs import redact
 
 
 def read_settings(**overrides: Any) -> Settings:
@@ -31,7 +32,7 @@ def open_database(settings: Settings) -> Database:
         if settings.initial_key:
             Keys(database).adopt("initial", settings.initial_key)
     except (DBAPIError, OSError, ValueError) as error:
-        reason = error.orig if isinstance(error, DBAPIError) else error
+        reason = redact(str(error.orig if isinstance(error, DBAPIError) else error), settings)
         hint = "Check BOOTFIT_DATABASE_URL, or BOOTFIT_HOME if that is not set."
         raise click.ClickException(f"The database cannot be opened: {reason}\n{hint}") from None
     return database

@@ -1,6 +1,5 @@
 """`bootfit serve` and `bootfit worker`. The servers are imported late, so that other commands start fast."""
 
-import logging
 import signal
 import sys
 import threading
@@ -23,8 +22,8 @@ if TYPE_CHECKING:
 )
 @click.option("--example", is_flag=True, help="Run the example job, the first time, and print its table.")
 def serve(host: str, port: int, example: bool) -> None:
-    """Serve the API. With no broker set, run a worker too."""
-    from bootfit.service import access, server
+    """Serve the API and fire the schedules. With no broker set, run a worker too."""
+    from bootfit.service import access, scheduler, server
     from bootfit.service.operations import Service
     from bootfit.store.keys import Keys
     from bootfit.workers.broker import Bell
@@ -36,8 +35,13 @@ def serve(host: str, port: int, example: bool) -> None:
                 f"With no key, bootfit listens only on loopback, not {host}. {access.MAKE_A_KEY}"
             )
         listener = stack.enter_context(server.listen(host, port))
-        bell = Bell(settings.broker_url) if settings.broker_url else stack.enter_context(Supervisor(settings))
+        bell = (
+            Bell(settings.broker_url)
+            if settings.broker_url
+            else stack.enter_context(Supervisor(settings, database))
+        )
         service = Service(database, settings, bell.ring)
+        stack.enter_context(scheduler.running(service))
         announcement = (service, server.address(listener), example)
         threading.Thread(target=_announce, args=announcement, daemon=True).start()
         server.run(service, listener)
@@ -51,12 +55,12 @@ def worker(concurrency: int | None) -> None:
     """Compute the jobs of a service that has a broker."""
     from bootfit.workers.supervisor import Supervisor
 
-    with _started(**({"concurrency": concurrency} if concurrency else {})) as (settings, _):
+    with _started(**({"concurrency": concurrency} if concurrency else {})) as (settings, database):
         if settings.broker_url is None:
             raise click.ClickException(
                 "Set BOOTFIT_BROKER_URL. With no broker, `bootfit serve` is its own worker."
             )
-        with Supervisor(settings):
+        with Supervisor(settings, database):
             click.echo(f"Working with a concurrency of {settings.concurrency}.")
             threading.Event().wait()
 
@@ -65,11 +69,11 @@ def worker(concurrency: int | None) -> None:
 def _started(**overrides: Any) -> Iterator[tuple["Settings", "Database"]]:
     """The settings and the migrated database, for a command that SIGTERM or Ctrl-C ends cleanly."""
     from bootfit.cli.opening import open_database, read_settings
-    from bootfit.workers.supervisor import LOG_FORMAT
+    from bootfit.workers.logs import start_logging
 
-    logging.basicConfig(format=LOG_FORMAT)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     settings = read_settings(**overrides)
+    start_logging(settings)
     with suppress(KeyboardInterrupt):
         yield settings, open_database(settings)
 

@@ -1,6 +1,7 @@
 """What a finished unit does to its job. When two workers finish one unit, only the first counts."""
 
 import dataclasses
+import logging
 import time
 
 import pydantic_core
@@ -9,10 +10,13 @@ import sqlalchemy as sa
 from bootfit.arrays import Arrays
 from bootfit.results import Problem
 from bootfit.stats.stages import REPLICATES, Plan, Summary
+from bootfit.store.activity import tally, tally_wait
 from bootfit.store.database import Database
 from bootfit.store.jobs import abandon, pack
 from bootfit.store.leases import Unit
 from bootfit.store.schema import chunks, documents, jobs, units
+
+log = logging.getLogger(__name__)
 
 Outcome = Plan | Arrays | Summary | Problem
 
@@ -31,9 +35,13 @@ _DELETE_UNIT = units.delete().where(units.c.id == sa.bindparam("unit"))
 
 
 def mark_running(database: Database, job_id: str) -> None:
-    queued = jobs.update().filter_by(id=job_id, status="queued")
+    now = time.time()
+    starting = jobs.update().filter_by(id=job_id, status="queued").values(status="running", started_at=now)
     with database.write() as connection:
-        connection.execute(queued.values(status="running", started_at=time.time()))
+        if (created_at := connection.scalar(starting.returning(jobs.c.created_at))) is None:
+            return
+        tally_wait(connection, now - created_at)
+    log.info("The job started.", extra={"job_id": job_id, "status": "running"})
 
 
 def commit(database: Database, unit: Unit, outcome: Outcome, seconds: float) -> None:
@@ -46,14 +54,30 @@ def commit(database: Database, unit: Unit, outcome: Outcome, seconds: float) -> 
         match outcome:
             case Problem():
                 abandon(connection, unit.job_id, "failed", outcome)
+                tally(connection, {f"failed:{_reason(outcome)}": 1})
             case Plan():
                 _queue_stages(connection, unit.job_id, outcome)
             case Summary():
                 _succeed(connection, unit.job_id, outcome)
+                tally(connection, {"succeeded": 1, "replicates": outcome.result.replicates})
             case _:
                 _keep_chunk(connection, unit, outcome)
                 if open_units == 0:
                     _queue_summary(connection, unit.job_id)
+    _log_ending(unit, outcome)
+
+
+def _reason(problem: Problem) -> str:
+    return problem.type.rpartition(":")[2]
+
+
+def _log_ending(unit: Unit, outcome: Outcome) -> None:
+    """Without the problem's detail, which may quote the user's data."""
+    if isinstance(outcome, Problem):
+        about = {"job_id": unit.job_id, "step": unit.step, "status": "failed", "reason": _reason(outcome)}
+        log.warning("The job failed. %s.", outcome.title, extra=about)
+    elif isinstance(outcome, Summary):
+        log.info("The job succeeded.", extra={"job_id": unit.job_id, "status": "succeeded"})
 
 
 def _keep_chunk(connection: sa.Connection, unit: Unit, arrays: Arrays) -> None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from bootfit.errors import BootfitError
 from bootfit.settings import Settings
@@ -19,6 +20,15 @@ CLOCKS = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400)",
     "postgresql": "date_part('epoch', clock_timestamp())",
 }
+
+_POSTGRES_DISK_FULL = "53100"
+_WORKER = "bootfit worker"
+_EVICT = sa.text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND usename = current_user AND application_name = :name"
+    " AND state = 'active' AND wait_event = 'ClientRead' AND backend_xid IS NOT NULL"
+    " AND query_start < now() - make_interval(secs => :seconds)"
+)
 
 
 class Database:
@@ -56,8 +66,23 @@ class Database:
         rows = self.read(query if cursor is None else query.where(table.c.serial <= cursor))
         return rows[:limit], str(rows[limit].serial) if len(rows) > limit else None
 
-    def ping(self) -> None:
-        self.read(sa.select(1))
+    def evict_frozen_workers(self, seconds: float) -> None:
+        """End the sessions of workers that froze halfway through sending a statement.
+
+        Postgres counts such a session as active, so no timeout frees the job that it has locked.
+        """
+        if not self.is_sqlite:
+            self.read(_EVICT.bindparams(name=_WORKER, seconds=seconds))
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def is_disk_full(error: Exception) -> bool:
+    cause = getattr(error, "orig", None)
+    by_sqlite = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    return by_sqlite or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
 
 
 def owned(table: sa.Table, workspace: int | None) -> sa.ColumnElement[bool]:
@@ -104,7 +129,7 @@ def _postgres_engine(url: sa.URL, settings: Settings, for_worker: bool) -> sa.En
     # A worker retries on a broken connection, so it can spare each chunk the ping.
     engine = sa.create_engine(
         url,
-        connect_args={"connect_timeout": 5},
+        connect_args={"connect_timeout": 5, "application_name": _WORKER if for_worker else "bootfit"},
         pool_size=10,
         pool_pre_ping=not for_worker,
         pool_use_lifo=True,

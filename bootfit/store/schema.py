@@ -140,3 +140,19 @@ units = sa.Table(
     ),
     sqlite_autoincrement=True,
 )
+
+# Each worker's sign of life, which it renews with its leases.
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("holder", sa.Text, primary_key=True),
+    sa.Column("expires_at", sa.Double, nullable=False),
+)
+
+# Running totals for the metrics, which must not fall when a job is deleted.
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("amount", sa.Double, nullable=False),
+)

@@ -17,6 +17,7 @@ def upgrade() -> None:
     _create_jobs()
     _create_outputs()
     _create_units()
+    _create_activity()
 
 
 def _required(kind: Any, *names: str) -> list[sa.Column[Any]]:
@@ -129,3 +130,10 @@ def _create_units() -> None:
     op.create_index("units_by_job", "units", ["job_id"])
     op.create_index("units_by_turn", "units", ["turn", "id"])
     op.create_index("units_by_expiry", "units", ["expires_at"], sqlite_where=leased, postgresql_where=leased)
+
+
+def _create_activity() -> None:
+    op.create_table(
+        "workers", sa.Column("holder", sa.Text, primary_key=True), *_required(sa.Double, "expires_at")
+    )
+    op.create_table("tallies", sa.Column("name", sa.Text, primary_key=True), *_required(sa.Double, "amount"))
