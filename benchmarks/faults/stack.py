@@ -33,7 +33,7 @@ class Stack(ExitStack):
         self.commands = Commands(folder)
         self.commands.environment["TMPDIR"] = str(self.disk.folder)
         self.commands.settings |= self._start_stores(folder)
-        self.database = Database(Settings(**self.commands.settings))
+        self.database = Database(Settings(**{"database_url": None} | self.commands.settings))
         self.callback(self.database.engine.dispose)
         self.callback(self.commands.stop)
         self._ports = [free_port() for _ in range(1 if self.embedded else 2)]
@@ -47,7 +47,7 @@ class Stack(ExitStack):
         settings = {"home": self.disk.folder / "home", "lease_seconds": LEASE_SECONDS, "initial_key": KEY}
         settings |= {"max_job_seconds": 20, "max_worker_bytes": 2**30}
         if self.embedded:
-            return settings | {"concurrency": 2, "database_url": None}
+            return settings | {"concurrency": 2}
         (self.disk.folder / "postgres").mkdir()
         self.postgres, self.redis = Postgres(self.disk.folder / "postgres"), Redis(folder)
         for server in (self.postgres, self.redis):

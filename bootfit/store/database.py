@@ -42,9 +42,12 @@ class Database:
         )
         self.now = sa.literal_column(CLOCKS[url.get_backend_name()], sa.Double)
         self._sqlite_writer = threading.Lock()
+        # One statement needs no transaction, which on Postgres would cost two more round trips.
+        alone = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._reader = self.engine if self.is_sqlite else alone
 
     def read(self, query: sa.Executable) -> Sequence[Any]:
-        with self.engine.connect() as connection:
+        with self._reader.connect() as connection:
             return connection.execute(query).all()
 
     @contextmanager
