@@ -5,7 +5,7 @@ import sys
 
 from bootfit.stats.blas import one_thread
 
-NAMES = ("kernel", "whole_job", "inference", "toolkit", "memory", "upload", "fairness", "load")
+NAMES = ("kernel", "whole_job", "inference", "toolkit", "plots", "memory", "upload", "fairness", "load")
 
 print("| what | ratio | target | measured |\n|---|---:|---|---|")
 with one_thread:

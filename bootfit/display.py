@@ -1,13 +1,16 @@
 """A result as titled tables of text, which the terminal, a notebook and the pages all show."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from bootfit.resources import Run
 from bootfit.results import (
     Bounds,
     Comparison,
     Description,
     LinearScore,
+    Note,
     Result,
     Selection,
     Shift,
@@ -16,6 +19,17 @@ from bootfit.results import (
 )
 
 MISSING = "–"
+PLOT_TITLES = {
+    "inclusion": "How often each term is chosen",
+    "intervals": "Estimates and intervals",
+    "distributions": "Bootstrap distributions",
+    "lines": "Fitted lines",
+    "residuals": "Residuals",
+    "predicted": "Fitted against actual",
+    "added-variable": "Each term's own effect",
+    "pairs": "The variables in pairs",
+}
+_NOTES_ALIKE = 3
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,16 @@ class Sheet:
     """The columns that hold words rather than numbers."""
 
 
+def plain(text: str) -> str:
+    """A control character in a user's name is shown, not obeyed."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def inert(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula; after an apostrophe it is text."""
+    return f"'{cell}" if cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
 def number(value: float | str | None, digits: int = 5) -> str:
     if value is None or isinstance(value, str):
         return value or MISSING
@@ -34,15 +58,13 @@ def number(value: float | str | None, digits: int = 5) -> str:
 
 
 def share(value: float) -> str:
-    return f"{100 * value:.3g}%"
+    return f"{100 * value:.4g}%"
 
 
-def span(bounds: Bounds) -> str:
-    return (
-        MISSING
-        if bounds.lower is None and bounds.upper is None
-        else f"{number(bounds.lower)} to {number(bounds.upper)}"
-    )
+def span(bounds: Bounds, digits: int = 5) -> str:
+    if bounds.lower is None and bounds.upper is None:
+        return MISSING
+    return f"{number(bounds.lower, digits)} to {number(bounds.upper, digits)}"
 
 
 def headline(result: Result) -> str:
@@ -50,6 +72,36 @@ def headline(result: Result) -> str:
     figures = {"R²": fit.r_squared, "σ": fit.sigma, "deviance": fit.deviance, "AIC": fit.aic}
     shown = ", ".join(f"{name} {number(value, 4)}" for name, value in figures.items() if value is not None)
     return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} replicates. {shown}."
+
+
+def messages(notes: Sequence[Note]) -> Iterator[str]:
+    """A note that many terms share is spelt out for the first few, and the rest are named."""
+    for code in dict.fromkeys(note.code for note in notes):
+        alike = [note for note in notes if note.code == code]
+        rest = [note.term for note in alike[_NOTES_ALIKE:] if note.term]
+        yield from (note.message for at, note in enumerate(alike) if at < _NOTES_ALIKE or not note.term)
+        if rest:
+            yield (
+                f"The same goes for {', '.join(rest[:10])}"
+                + f" and {len(rest) - 10:,} more" * (len(rest) > 10)
+                + "."
+            )
+
+
+def outcome(run: Run) -> str:
+    """What a schedule's run changed, in a line."""
+    if not (changes := run.changes):
+        return run.error.detail if run.error else "The first result." * (run.status == "succeeded")
+    moved = [each for each in (*changes.terms, *changes.derived) if each.zero]
+    events = [
+        f"{each.term} {'now excludes' if each.zero == 'now_excluded' else 'now includes'} zero"
+        for each in moved
+    ]
+    events += [f"{name} is new" for name in changes.added] + [f"{name} is gone" for name in changes.removed]
+    usual = "The estimates moved, but no interval crossed zero." if changes.changed else "Nothing changed."
+    return (
+        "; ".join(events[:5]) + f"; and {len(events) - 5} more" * (len(events) > 5) + "." if events else usual
+    )
 
 
 def sheets(result: Result, level: float) -> Iterator[Sheet]:
@@ -93,6 +145,8 @@ def details(result: Result) -> Iterator[Sheet]:
         for term in shown
     ]  # fmt: skip
     yield Sheet("All intervals", ("term", *names, "classical", "effective df"), rows)
+    reasons = [(term.term, term.recommended, term.reason) for term in shown]
+    yield Sheet("Why each interval is recommended", ("term", "method", "reason"), reasons, (0, 1, 2))
     if len(result.vif) > 1:
         yield Sheet(
             "Collinearity", ("term", "VIF"), [(term, number(vif, 3)) for term, vif in result.vif.items()]

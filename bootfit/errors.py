@@ -41,6 +41,10 @@ class FitError(BootfitError):
     title = "The model cannot be fitted"
 
 
+class SeparationError(FitError):
+    code = "separation"
+
+
 class LimitError(BootfitError):
     status = 413
     code = "limit"
@@ -71,6 +75,20 @@ class GoneError(BootfitError):
     status = 410
     code = "gone"
     title = "No longer stored"
+
+
+class AccessError(BootfitError):
+    status = 401
+
+
+class UnavailableError(BootfitError):
+    """The service cannot be reached, or cannot do the work just now."""
+
+    status = 503
+
+
+class CancelledError(BootfitError):
+    status = 409
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

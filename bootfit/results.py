@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from bootfit import errors
 from bootfit.errors import BootfitError, FormulaError
 from bootfit.spec import Alternative, IntervalName, TestMethod
 
@@ -37,6 +38,27 @@ class Problem(Answer):
         return cls(
             type=kind, title=error.title, status=error.status, detail=str(error), text=text, position=position
         )
+
+    def error(self) -> BootfitError:
+        """The error that this was made of, for a client to raise."""
+        if self.position is not None:
+            return FormulaError(self.detail, text=self.text or "", position=self.position)
+        by_code = (errors.SpecError, errors.TableError, errors.FitError, errors.SeparationError)
+        by_status = (
+            errors.LimitError,
+            errors.BusyError,
+            errors.NotFoundError,
+            errors.ConflictError,
+            errors.GoneError,
+        )
+        kinds: dict[int | str, type[BootfitError]] = {401: errors.AccessError, 403: errors.AccessError}
+        kinds |= {f"urn:bootfit:problem:{kind.code}": kind for kind in by_code} | {
+            kind.status: kind for kind in by_status
+        }
+        other = errors.UnavailableError if self.status > 500 else BootfitError
+        error = (kinds.get(self.type) or kinds.get(self.status, other))(self.detail)
+        error.status = self.status
+        return error
 
 
 class Note(Answer):
@@ -197,6 +219,8 @@ class Result(Answer):
     vif: dict[str, Number]
     influence: list[InfluentialRow]
     notes: list[Note]
+    version: str
+    """Of the bootfit that computed it."""
     derived: list[Term] | None = None
     predictions: list[Prediction] | None = None
     tests: list[TestResult] | None = None

@@ -97,6 +97,12 @@ class ReadOptions(Request):
     text: list[str] | None = Field(None, description="Columns to keep as labels, whatever they look like.")
 
 
+class PlotOptions(Request):
+    x: str | None = Field(None, description="For `lines`: the column along the axis.")
+    by: str | None = Field(None, description="For `lines`: the factor, as the formula spells it.")
+    page: int = Field(1, ge=1, description="For plots by term, which show 40 at a time.")
+
+
 class Test(Request):
     hypothesis: str | list[str] = Field(description="Such as `area = 100`. A list is tested jointly.")
     alternative: Alternative = "two-sided"

@@ -8,7 +8,7 @@ from werkzeug.exceptions import BadRequest
 
 from bootfit import __version__
 from bootfit.results import Problem
-from bootfit.service import dataset_routes, health, job_routes, schedule_routes
+from bootfit.service import dataset_routes, health, job_routes, plot_routes, schedule_routes
 from bootfit.service.access import Gate
 from bootfit.service.answers import answer_errors, refuse_parameters
 from bootfit.service.bodies import MAX_SPEC_BYTES
@@ -44,7 +44,13 @@ def create_app(behind: Service) -> Flask:
     app.before_request(Gate(Keys(behind.database), PUBLIC).check)
     app.after_request(_harden)
     answer_errors(app)
-    for routes in (job_routes.routes, dataset_routes.routes, schedule_routes.routes, health.routes):
+    for routes in (
+        job_routes.routes,
+        plot_routes.routes,
+        dataset_routes.routes,
+        schedule_routes.routes,
+        health.routes,
+    ):
         app.register_api(routes)
     _add_docs(app)
     return app

@@ -10,17 +10,17 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from bootfit.arrays import Arrays, Floats
+from bootfit.display import inert
 from bootfit.errors import NotFoundError
 from bootfit.results import Result
 from bootfit.stats.stages import COEFFICIENTS
 
 BATCH_BYTES = 8 * 2**20
-FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def as_csv(result: Result, chunks: Iterable[Arrays]) -> Iterator[bytes]:
     header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(_inert(name) for name in _schema(result).names)
+    csv.writer(header, lineterminator="\n").writerow(inert(name) for name in _schema(result).names)
     yield header.getvalue().encode()
     for table in _tables(result, chunks):
         text = io.BytesIO()
@@ -43,11 +43,6 @@ def _empty(sink: io.BytesIO) -> bytes:
     sink.seek(0)
     sink.truncate()
     return written
-
-
-def _inert(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula; after an apostrophe it is text."""
-    return f"'{name}" if name.lstrip(" ").startswith(FORMULA_MARKS) else name
 
 
 def _schema(result: Result) -> pa.Schema:

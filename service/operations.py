@@ -17,6 +17,7 @@ from bootfit.results import Description, Resample, Result
 from bootfit.service.long_polls import LongPolls
 from bootfit.service.scheduling import Scheduling
 from bootfit.settings import Settings
+from bootfit.sketch import Sketch
 from bootfit.spec import ReadOptions, Spec
 from bootfit.stats import steps
 from bootfit.stats.description import describe
@@ -128,6 +129,19 @@ class Service:
     def replicates(self, job_id: str) -> Iterator[Arrays]:
         self._refuse_pruned(job_id)
         return self.jobs.outputs(job_id, REPLICATES)
+
+    def sketch(self, job_id: str) -> Sketch:
+        return Sketch.model_validate_json(self.jobs.document(job_id, "sketch"))
+
+    def source(self, dataset_id: str) -> str:
+        """A dataset as its user knows it."""
+        try:
+            dataset = self.datasets.get(dataset_id)
+        except NotFoundError:
+            return "a deleted dataset"
+        return (
+            f"{dataset.name}, version {dataset.version}" if dataset.name else dataset.filename or dataset.id
+        )
 
     def resample(self, job_id: str, k: int) -> Resample:
         replicates = self.result(job_id).replicates

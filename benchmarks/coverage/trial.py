@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.coverage.designs import DESIGNS, Columns
 from bootfit import local
+from bootfit.errors import SeparationError
 from bootfit.results import Bounds, Classical, Prediction
 from bootfit.settings import Settings
 from bootfit.spec import Spec
-from bootfit.stats.logistic import SeparationError
 from bootfit.tables import Column, ColumnProfile, Profile, Table
 
 SETTINGS = Settings(concurrency=1)

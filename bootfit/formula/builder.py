@@ -172,8 +172,9 @@ def _refuse_overflow(terms: Iterable[Term], variables: Mapping[str, Value]) -> N
 
 def _encoder(model: Model, labels: list[str], scope: Scope, kept: Ints | slice) -> Encoder:
     given = dict(pair for label in labels for pair in inputs_of(model.variables[label], scope))
-    inputs = {name: Input.of(value, kept) for name, value in given.items()}
-    return Encoder(model.formula, model.columns, inputs, scope.learnt, scope.limits)
+    given = {name: value.take(kept) for name, value in given.items()}
+    inputs = {name: Input.of(value) for name, value in given.items()}
+    return Encoder(model.formula, model.columns, inputs, scope.learnt, scope.limits, given)
 
 
 def _notes(model: Model, event: str | None, names: list[str]) -> Iterator[Note]:

@@ -39,8 +39,11 @@ class Design:
     @property
     def nbytes(self) -> int:
         own = (self.response, self.offset, self.weights, self.cluster, self.strata, self.rows)
-        arrays = (*own, *(variable.data for variable in self.variables.values()))
-        return sum(array.nbytes for array in arrays if array is not None)
+        arrays = (
+            *own,
+            *(variable.data for variable in (*self.variables.values(), *self.encoder.values.values())),
+        )
+        return sum({array.ctypes.data: array.nbytes for array in arrays if array is not None}.values())
 
     def matrix(self) -> Floats:
         """A new model matrix, which the caller may overwrite."""
@@ -48,8 +51,15 @@ class Design:
         return model_matrix(self.terms, self.variables, len(self.rows), self.intercept)
 
     def encode(self, rows: Sequence[Mapping[str, Cell]]) -> NewRows:
-        self._reserve(len(rows))
-        return self.encoder.encode(rows, self.terms, self.variables)
+        return self.encode_values(self.encoder.read(rows), len(rows))
+
+    def encode_values(self, given: dict[str, Value], count: int) -> NewRows:
+        self._reserve(count)
+        return self.encoder.encode(given, count, self.terms, self.variables)
+
+    def inputs(self, rows: Ints) -> dict[str, Value]:
+        """The columns and lags that the terms are made from, on some of the design's rows."""
+        return {name: value.take(rows) for name, value in self.encoder.values.items()}
 
     def _reserve(self, rows: int) -> None:
         cells = rows * len(self.names)

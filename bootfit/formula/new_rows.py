@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Floats
 from bootfit.errors import SpecError, did_you_mean
 from bootfit.formula.coding import Term, as_variable, model_matrix
 from bootfit.formula.columns import Columns
@@ -41,11 +41,11 @@ class Input:
     high: float
 
     @classmethod
-    def of(cls, value: Value, kept: Ints | slice) -> "Input":
+    def of(cls, value: Value) -> "Input":
         like = value.take(np.arange(0))
         if value.coded:
             return cls(like, -math.inf, math.inf)
-        data = value.data[kept]
+        data = value.data
         return cls(like, float(np.fmin.reduce(data)), float(np.fmax.reduce(data)))
 
     def read(self, name: str, cells: Sequence[Cell]) -> Value:
@@ -105,20 +105,24 @@ class Encoder:
     inputs: Mapping[str, Input]
     learnt: dict[Node, Any]
     limits: Limits
+    values: Mapping[str, Value]
+    """The inputs on the rows used."""
+
+    def inputs_behind(self, label: str) -> list[str]:
+        """The names of the inputs that a variable is made from."""
+        scope = Scope("apply", self.columns, self.values, self.limits, np.arange(0), lags=dict(self.values))
+        return [name for name, _ in inputs_of(self.formula.variables[label], scope)]
 
     def encode(
-        self, rows: Sequence[Mapping[str, Cell]], terms: Sequence[Term], fitted: Mapping[str, Value]
+        self, given: dict[str, Value], count: int, terms: Sequence[Term], fitted: Mapping[str, Value]
     ) -> NewRows:
-        given = self.read(rows)
-        scope = Scope(
-            "apply", self.columns, given, self.limits, np.arange(len(rows)), None, self.learnt, given
-        )
+        scope = Scope("apply", self.columns, given, self.limits, np.arange(count), None, self.learnt, given)
         variables = {label: self._variable(label, scope, like.levels) for label, like in fitted.items()}
         offsets = [self._variable(label, scope).data for label in self.formula.offsets]
         notes = (
             note for name, each in self.inputs.items() for note in each.extrapolations(name, given[name])
         )
-        matrix = model_matrix(terms, variables, len(rows), self.formula.intercept)
+        matrix = model_matrix(terms, variables, count, self.formula.intercept)
         return NewRows(matrix, np.sum(offsets, axis=0) if offsets else None, tuple(notes))
 
     def read(self, rows: Sequence[Mapping[str, Cell]]) -> dict[str, Value]:

@@ -60,7 +60,7 @@ def _check_questions(spec: Spec, model: Model, scope: Scope) -> None:
             coefficients.hypothesis(text)
     given = dict(pair for label in values for pair in inputs_of(formula.variables[label], scope))
     inputs = {name: Input(value, -np.inf, np.inf) for name, value in given.items()}
-    Encoder(formula, model.columns, inputs, {}, scope.limits).read(spec.predict or ())
+    Encoder(formula, model.columns, inputs, {}, scope.limits, given).read(spec.predict or ())
 
 
 def _possible_coefficients(formula: Formula, values: dict[str, Value], limits: Limits) -> Coefficients:

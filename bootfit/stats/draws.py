@@ -96,6 +96,14 @@ class Chunks:
         columns, values = self._held[stage, array]
         return values[index - columns.start, :].copy()
 
+    def head(self, stage: str, array: str, rows: int) -> Floats:
+        pieces = []
+        for chunk in self.outputs(stage):
+            pieces.append(chunk[array])
+            if sum(map(len, pieces)) >= rows:
+                break
+        return np.vstack(pieces)[:rows]
+
     def _read(self, stage: str, array: str, index: int) -> tuple[range, Floats]:
         """All columns while they fit; past that, fewer and fewer from `index` on."""
         columns, pieces, rows = None, [], 0

@@ -7,17 +7,13 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from bootfit.arrays import Floats, Ints
-from bootfit.errors import FitError
+from bootfit.errors import FitError, SeparationError
 from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit, Targets, fit_linear
 from bootfit.stats.kernels.newton import maximise, refit_block
 from bootfit.stats.sample import Sample
 
 _EXTREME_LOG_ODDS = 100
-
-
-class SeparationError(FitError):
-    code = "separation"
 
 
 @dataclass(frozen=True)

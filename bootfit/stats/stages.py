@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bootfit.arrays import Arrays
 from bootfit.results import Covariance, Result
+from bootfit.sketch import Sketch
 from bootfit.spec import Spec
 
 REPLICATES = "replicates"
@@ -37,6 +38,7 @@ class Plan:
 class Summary:
     result: Result
     covariance: Covariance
+    sketch: Sketch
 
 
 Outputs = Callable[[str], Iterable[Arrays]]

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from bootfit import __version__
 from bootfit.results import Bounds, Covariance, Note, Prediction, Result, Rows, Term
-from bootfit.stats import diagnostics, hypotheses, odds
+from bootfit.sketch import Histogram
+from bootfit.stats import diagnostics, hypotheses, odds, sketching
 from bootfit.stats.cautions import cautions
 from bootfit.stats.classical import fit_statistics
 from bootfit.stats.draws import Chunks, covariance
@@ -24,6 +26,7 @@ class Summariser:
         self.replicates = len(self.chunks.column(REPLICATES, COEFFICIENTS, 0))
         self.notes = [*self.study.design.notes, *self.study.quantities.notes]
         self.settled = True
+        self.histograms: dict[int, Histogram | None] = {}
 
     def summary(self, sections: list[Section]) -> Summary:
         study, spec, quantities = self.study, self.study.spec, self.study.quantities
@@ -53,11 +56,16 @@ class Summariser:
             influence=diagnostics.influential_rows(study),
             fit=fit_statistics(study.fit, study.design.intercept),
             notes=[*self.notes, *(note for _, notes in tests for note in notes)],
+            version=__version__,
             derived=derived or None,
             predictions=predictions or None,
             tests=[test for test, _ in tests] or None,
         )
-        return Summary(result.model_copy(update=parts), self._covariance(terms))
+        histograms = [self.histograms[index] for index in (*quantities.terms, *quantities.derived)]
+        sketch = sketching.sketch(
+            study, histograms, self.chunks.head(REPLICATES, COEFFICIENTS, sketching.BAND_REPLICATES)
+        )
+        return Summary(result.model_copy(update=parts), self._covariance(terms), sketch)
 
     def _row(self, index: int) -> Row:
         return Row(Evidence(self.inference, self.chunks, index), self.notes)
@@ -65,6 +73,7 @@ class Summariser:
     def _term(self, row: Row) -> Term:
         term = row.term()
         self.settled &= row.settled
+        self.histograms[row.evidence.index] = sketching.histogram(row.evidence.draws)
         return term
 
     def _prediction(self, index: int, observations: NewObservations) -> Prediction:

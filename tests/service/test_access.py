@@ -19,7 +19,7 @@ def routes(api, **values):
     for rule in api.application.url_map.iter_rules():
         if rule.rule.startswith("/v1/"):
             path = re.sub(r"<(path:)?id>", values.get(rule.rule.split("/")[2], "none"), rule.rule)
-            path = re.sub(r"<.*?>", "1", path.replace("<name>", "intervals"))
+            path = re.sub(r"<.*?>", "1", path.replace("<name>", "intervals").replace("<suffix>", "svg"))
             yield from ((method, path) for method in rule.methods - {"HEAD", "OPTIONS"})
 
 

@@ -1,0 +1,50 @@
+"""A result as figures. Only matplotlib's object API is used, so nothing here needs a screen."""
+
+from collections.abc import Callable
+
+from matplotlib.figure import Figure
+
+from bootfit.errors import NotFoundError, did_you_mean
+from bootfit.plots import estimates, fits
+from bootfit.plots.canvas import Subject, render, styled
+from bootfit.plots.history import history
+
+__all__ = ["PLOTS", "Subject", "available", "draw", "history", "render"]
+
+PLOTS: dict[str, Callable[[Subject], Figure]] = {
+    "inclusion": estimates.inclusion,
+    "intervals": estimates.intervals,
+    "distributions": estimates.distributions,
+    "lines": fits.lines,
+    "residuals": fits.residuals,
+    "predicted": fits.predicted,
+    "added-variable": fits.added_variable,
+    "pairs": fits.pairs,
+}
+
+
+def available(subject: Subject) -> list[str]:
+    return [name for name in PLOTS if not _why_not(name, subject)]
+
+
+@styled()
+def draw(name: str, subject: Subject) -> Figure:
+    if name not in PLOTS:
+        raise NotFoundError(f"There is no plot {name!r:.80}.", hint=did_you_mean(name, PLOTS))
+    if reason := _why_not(name, subject):
+        raise NotFoundError(
+            f"This job has no {name} plot: {reason}.", hint=f"It has {', '.join(available(subject))}."
+        )
+    subject.refuse_unused_options(name)
+    return PLOTS[name](subject)
+
+
+def _why_not(name: str, subject: Subject) -> str | None:
+    sketch = subject.sketch
+    needs = {
+        "inclusion": (subject.result.selection, "it is not a selection"),
+        "lines": (sketch.lines, "it has no numeric predictor"),
+        "added-variable": (sketch.partials, "it has no predictor"),
+        "pairs": (sketch.predictors, "it has no predictor"),
+    }
+    return needs[name][1] if name in needs and not needs[name][0] else None

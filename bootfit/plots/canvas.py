@@ -1,0 +1,172 @@
+"""What all the plots share: their subject, style, labels and grid."""
+
+import io
+import math
+import textwrap
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import Formatter, MaxNLocator
+
+from bootfit.display import plain
+from bootfit.errors import NotFoundError, SpecError
+from bootfit.results import Result
+from bootfit.sketch import Sketch
+from bootfit.spec import PlotOptions
+
+Item = TypeVar("Item")
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
+BLUE, RED = COLOURS[:2]
+PALE, GREY, INK = "#A9CCE3", "#6B7280", "#1F2937"
+WIDTH, PANELS_A_PAGE = 8.0, 40
+
+_STYLE: dict[Any, Any] = {
+    **dict.fromkeys(("text.color", "axes.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), GREY),
+    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon", "text.usetex"), False),
+    **dict.fromkeys(("font.size", "axes.titlesize", "axes.labelsize"), 9),
+    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 8),
+    "font.family": "sans-serif",
+    "svg.fonttype": "none",
+    "svg.hashsalt": "bootfit",
+}
+_OPTIONS = {"lines": {"x", "by"}, "distributions": {"page"}, "intervals": {"page"}}
+_DRAWING = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Subject:
+    result: Result
+    sketch: Sketch
+    level: float
+    options: PlotOptions = field(default_factory=lambda: PlotOptions.parse({}))
+
+    @property
+    def logistic(self) -> bool:
+        return self.result.fit.deviance is not None
+
+    def refuse_unused_options(self, name: str) -> None:
+        for option in self.options.model_dump(exclude_defaults=True).keys() - _OPTIONS.get(name, set()):
+            raise SpecError(f"The {name} plot has no option {option!r}.", hint="Leave it out.")
+
+
+def page_of(items: Sequence[Item], page: int) -> tuple[Sequence[Item], str]:
+    """A page of the items, and a caption that says so if there are more."""
+    pages = max(1, math.ceil(len(items) / PANELS_A_PAGE))
+    if page > pages:
+        raise NotFoundError(f"There is no page {page} of this plot.", hint=f"It has {pages}.")
+    return items[(page - 1) * PANELS_A_PAGE : page * PANELS_A_PAGE], f" Page {page} of {pages}." * (pages > 1)
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """matplotlib's settings and fonts are the whole process's, so one figure is drawn at a time."""
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
+
+
+@styled()
+def render(figure: Figure, suffix: str) -> bytes:
+    buffer = io.BytesIO()
+    dots = min(150, math.sqrt(1.3e6 / math.prod(figure.get_size_inches())))
+    figure.savefig(buffer, format=suffix, dpi=dots, metadata={"Date": None} if suffix == "svg" else None)
+    return buffer.getvalue()
+
+
+def label(text: str, width: int = 60, lines: int = 2) -> str:
+    """A user's name as typed: wrapped, shortened in its middle if it must be, and never read as
+    mathematics.
+    """
+    text = plain(text)
+    if len(text) > width * lines:
+        half = (width * lines - 1) // 2
+        text = f"{text[:half]}…{text[-half:]}"
+    wrapped = textwrap.wrap(text, width)
+    if len(wrapped) > lines:
+        wrapped = [text[start : start + width] for start in range(0, len(text), width)]
+    return "\n".join(wrapped).replace("$", r"\$")
+
+
+def panels(
+    count: int,
+    caption: str,
+    *,
+    columns: int,
+    height: float,
+    left: float = 0.7,
+    below: float = 0.55,
+    above: float = 0.15,
+    right: float = 0.25,
+) -> tuple[Figure, list[Axes]]:
+    """Margins are in inches. They are fixed, as matplotlib's own layout takes seconds on many panels."""
+    text = label(caption, 125, 4)
+    rows, foot = math.ceil(count / columns), 0.12 + 0.15 * (text.count("\n") + 1)
+    cell, total = (WIDTH - right) / columns, rows * (above + height + below) + foot
+    figure = _Shown((WIDTH, total), facecolor="white")
+    figure.text(0.1 / WIDTH, 0.08 / total, text, color=GREY, fontsize=8, va="bottom")
+    axes = []
+    for row, column in (divmod(at, columns) for at in range(count)):
+        bottom = total - (row + 1) * (above + height + below) + below
+        axes.append(
+            figure.add_axes(
+                ((column * cell + left) / WIDTH, bottom / total, (cell - left) / WIDTH, height / total)
+            )
+        )
+        numbered(axes[-1].xaxis, 3 if columns > 2 else 5)
+        numbered(axes[-1].yaxis, 3 if columns > 2 else 5)
+    return figure, axes
+
+
+def columns_for(count: int) -> int:
+    return 1 if count == 1 else 2 if count <= 4 else 3
+
+
+def numbered(axis: Axis, ticks: int) -> None:
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(_Short())
+
+
+def dated(axis: Axis) -> None:
+    locator = cast(Any, AutoDateLocator)(minticks=2, maxticks=5)
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(cast(Any, ConciseDateFormatter)(locator))
+
+
+class _Shown(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain figure only once pyplot has been imported."""
+        return render(self, "png")
+
+
+class _Short(Formatter):
+    """Whole numbers in the user's units, such as 250k, with no offset or exponent apart from the axis."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:.6g}"
+
+    def format_ticks(self, values: Sequence[float]) -> list[str]:
+        largest, step = max(map(abs, values), default=0), abs(values[1] - values[0]) if len(values) > 1 else 1
+        unit, suffix = next(
+            (
+                (unit, suffix)
+                for unit, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
+                if step >= unit / 2 and largest >= max(unit, 1e4)
+            ),
+            (1, ""),
+        )
+        return [
+            "0" if abs(value) < step / 1e6 else f"{value / unit:.12g}{suffix}".replace("-", "−")
+            for value in values
+        ]

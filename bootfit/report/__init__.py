@@ -1,0 +1,36 @@
+"""A result as HTML: one self-contained file, or its tables alone."""
+
+import base64
+
+import jinja2
+
+from bootfit import display
+from bootfit.report.methods import methods
+from bootfit.results import Result
+from bootfit.sketch import Sketch
+from bootfit.spec import Spec
+
+__all__ = ["LOADER", "methods", "report", "tables_html"]
+
+LOADER = jinja2.PackageLoader("bootfit.report")
+_TEMPLATES = jinja2.Environment(loader=LOADER, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+_TEMPLATES.globals["display"] = display
+
+
+def report(result: Result, spec: Spec, sketch: Sketch, source: str) -> str:
+    """`source` names the table."""
+    from bootfit import plots
+
+    subject = plots.Subject(result, sketch, spec.level)
+    figures = {
+        name: base64.b64encode(plots.render(plots.draw(name, subject), "svg")).decode()
+        for name in plots.available(subject)
+    }
+    page = _TEMPLATES.get_template("report.html")
+    return page.render(
+        result=result, spec=spec, source=source, figures=figures, methods=methods(result, spec)
+    )
+
+
+def tables_html(result: Result, spec: Spec) -> str:
+    return _TEMPLATES.get_template("notebook.html").render(result=result, spec=spec)
