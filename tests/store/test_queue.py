@@ -183,7 +183,8 @@ def test_the_work_of_a_job_does_not_grow_with_the_jobs_stored(database):
     fill = """
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
         INSERT INTO jobs
-            (id, workspace, finished_at, dataset_id, status, done, total, open_units, seconds, draws_version, created_at, spec)
+            (id, workspace, finished_at, dataset_id, status,
+             done, total, open_units, seconds, draws_version, created_at, spec)
         SELECT i, 1, 1, dataset_id, status, 0, 0, 0, 0, 1, 0, spec FROM n, (SELECT * FROM jobs LIMIT 1)
     """
     with database.write() as connection:
