@@ -1,1 +1,107 @@
 """A result as a Python user holds it."""
+
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from bootfit.arrays import Floats
+from bootfit.errors import NotFoundError, TableError
+from bootfit.results import Prediction, Result
+from bootfit.sketch import Sketch
+from bootfit.spec import PlotOptions, ReadOptions, Spec
+from bootfit.terminal import print_result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+    Data: TypeAlias = DataFrame | str | PathLike[str]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Analysis:
+    result: Result
+    """Everything, under the names of the API's JSON."""
+    spec: Spec
+    """With the seed and every default, so that it repeats the result."""
+    source: str
+    _replicates: Callable[[], Floats]
+    _sketch: Callable[[], Sketch]
+    job_id: str | None = None
+
+    def table(self, part: Literal["terms", "derived", "predictions"] = "terms") -> "DataFrame":
+        """By term: the estimate, its SD, and the recommended interval with its name."""
+        import pandas as pd
+
+        if part not in ("terms", "derived", "predictions") or not (terms := getattr(self.result, part)):
+            raise NotFoundError(
+                f"This result has no {part!r}.", hint="Its parts are terms, derived and predictions."
+            )
+        rows = []
+        for term in terms:
+            interval = term.intervals[term.recommended]
+            rows.append(
+                {"estimate": term.estimate, "sd": term.sd, "lower": interval.lower, "upper": interval.upper}
+            )
+            if isinstance(term, Prediction):
+                rows[-1] |= {f"prediction_{end}": value for end, value in term.prediction_interval}
+        frame = pd.DataFrame(rows, pd.Index([term.term for term in terms], name="term"), dtype=float)
+        return frame.assign(interval=[term.recommended for term in terms])
+
+    def draws(self) -> "DataFrame":
+        """A row a replicate, from 1, and a column a term."""
+        import pandas as pd
+
+        numbers = pd.RangeIndex(1, self.result.replicates + 1, name="replicate")
+        return pd.DataFrame(self._replicates(), numbers, [term.term for term in self.result.terms])
+
+    def plot(self, name: str = "intervals", **options: Any) -> "Figure":
+        """A matplotlib figure, which a notebook shows and `savefig` writes."""
+        from bootfit import plots
+
+        return plots.draw(
+            name, plots.Subject(self.result, self._sketch(), self.spec.level, PlotOptions.parse(options))
+        )
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write it all as one self-contained HTML file."""
+        from bootfit.report import report
+
+        Path(path).write_text(report(self.result, self.spec, self._sketch(), self.source), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        print_result(self.result, self.spec, file=text)
+        return text.getvalue().rstrip()
+
+    def _repr_html_(self) -> str:
+        from bootfit.report import tables_html
+
+        return tables_html(self.result, self.spec)
+
+
+def read_fields(formula: str, fields: Mapping[str, Any]) -> tuple[Spec, ReadOptions]:
+    """A call's keywords, as the spec and the options for reading its file. `predict` may be a DataFrame."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    options = {name: given.pop(name) for name in ReadOptions.model_fields if name in given}
+    if hasattr(given.get("predict"), "to_json"):
+        given["predict"] = (
+            given["predict"].astype(object).where(given["predict"].notna(), None).to_dict("records")
+        )
+    return Spec.parse({"formula": formula, **given}), ReadOptions.parse(options)
+
+
+def path_of(data: "Data", options: ReadOptions) -> Path | None:
+    """None for a DataFrame, which has nothing to read."""
+    if isinstance(data, str | PathLike):
+        return Path(data).expanduser()
+    if not hasattr(data, "iloc") or not hasattr(data, "columns"):
+        raise TableError(
+            f"The data must be a pandas DataFrame or a file's path, not a {type(data).__name__}."
+        )
+    for name in options.model_dump(exclude_none=True):
+        raise TableError(f"The option {name!r} does not apply to a DataFrame.", hint="Leave it out.")
+    return None

@@ -1,21 +1,27 @@
 """Run a job in this process, with the same steps and so the same numbers as a server."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from bootfit import tables
+from bootfit.analysis import Analysis, path_of, read_fields
 from bootfit.arrays import Arrays
+from bootfit.errors import SpecError
 from bootfit.settings import Settings
 from bootfit.spec import Spec
 from bootfit.stats import steps
 from bootfit.stats.blas import one_thread
-from bootfit.stats.stages import REPLICATES, Plan, Summary
+from bootfit.stats.stages import COEFFICIENTS, REPLICATES, Plan, Summary
 from bootfit.tables import Table
+from bootfit.terminal import Progress, progress_bar
 
-Progress = Callable[[int, int], None]
-"""Is told how many replicates are done, and of how many."""
+if TYPE_CHECKING:
+    from bootfit.analysis import Data
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,23 @@ class Finished:
     job: steps.Prepared
     summary: Summary
     chunks: dict[str, list[Arrays]]
+
+
+def fit(data: "Data", formula: str, *, progress: bool = True, **fields: Any) -> Analysis:
+    """Bootstrap the regression `formula` on a DataFrame or a file, in this process and on all its cores.
+
+    `fields` are those of the API's spec, such as `seed` and `cluster`, and the options for reading a file.
+    """
+    (spec, options), settings = read_fields(formula, fields), Settings.read()
+    if spec.dataset is not None:
+        raise SpecError("A dataset is stored on a server.", hint="Pass client.dataset(name) to client.fit.")
+    path = path_of(data, options)
+    table = tables.read(path, options, settings) if path else tables.from_frame(data, settings)
+    with progress_bar(progress) as show:
+        finished = run_job(spec, table, settings, show)
+    summary, chunks = finished.summary, [chunk[COEFFICIENTS] for chunk in finished.chunks[REPLICATES]]
+    source = path.name if path else "a DataFrame"
+    return Analysis(summary.result, finished.spec, source, lambda: np.vstack(chunks), lambda: summary.sketch)
 
 
 @one_thread

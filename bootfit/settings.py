@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import Any, Self
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from bootfit.errors import LimitError
+from bootfit.errors import BootfitError, LimitError
 
 
 def usable_cores() -> int:
@@ -28,6 +29,14 @@ class Limits(BaseSettings):
     max_selection_terms: PositiveInt = Field(20, le=24)
     max_questions: PositiveInt = 1_000
     max_replicate_cells: PositiveInt = 250_000_000
+
+    @classmethod
+    def read(cls, **overrides: Any) -> Self:
+        try:
+            return cls(**overrides)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise BootfitError(f"BOOTFIT_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
 
     def enforce(self, setting: str, amount: float, cause: str) -> None:
         """Refuse `amount` if it passes the limit named `setting`."""

@@ -1,67 +1,146 @@
-"""`bootfit fit`: one job from the terminal."""
+"""`bootfit fit` and `bootfit describe`: one table from the terminal."""
 
+import csv
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from bootfit.cli.remote import key_option
 from bootfit.spec import ReadOptions, Request, Spec
 
+if TYPE_CHECKING:
+    from bootfit.analysis import Analysis
+    from bootfit.results import Result
 
-def _flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
+
+def flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
     """A flag for each of the model's fields. The model parses their text, as it does a form's."""
 
     def decorate(command: Any) -> Any:
         for name, field in reversed(model.model_fields.items()):
             if name not in without:
-                default = "" if field.default is None else f"  [default: {field.default}]"
-                command = click.option(f"--{name.replace('_', '-')}", help=f"{field.description}{default}")(
-                    command
+                choices = (
+                    f" One of: {', '.join(words)}." if len(words := _words(field.annotation)) > 1 else ""
                 )
+                default = "" if field.default is None else f"  [default: {field.default}]"
+                option = click.option(
+                    f"--{name.replace('_', '-')}", help=f"{field.description}{choices}{default}"
+                )
+                command = option(command)
         return command
 
     return decorate
 
 
-@click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.argument("formula")
-@_flags(Spec, without=("dataset", "formula"))
-@_flags(ReadOptions)
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-@click.option("--details", is_flag=True, help="Also print every interval, collinearity and influence.")
-def fit(file: Path, as_json: bool, details: bool, **flags: str | None) -> None:
-    """Bootstrap the regression FORMULA on the table in FILE."""
-    from bootfit import local, tables
-    from bootfit.cli.show import print_result
-    from bootfit.settings import Settings
-
-    given = {name: text for name, text in flags.items() if text is not None}
-    options = ReadOptions.parse_text(
-        {name: given.pop(name) for name in ReadOptions.model_fields if name in given}
+def _words(annotation: object) -> list[str]:
+    return (
+        [annotation]
+        if isinstance(annotation, str)
+        else [word for each in get_args(annotation) for word in _words(each)]
     )
-    spec, settings = Spec.parse_text(given), Settings()
-    finished = local.run_job(spec, tables.read(file, options, settings), settings)
-    if as_json:
-        click.echo(finished.summary.result.model_dump_json(indent=2))
-    else:
-        print_result(finished.summary.result, finished.spec, details=details)
+
+
+def _parsed(model: type[Request], given: dict[str, str | None]) -> dict[str, Any]:
+    texts = {name: text for name in model.model_fields if (text := given.get(name)) is not None}
+    return model.parse_text(texts).model_dump(exclude_unset=True)
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@_flags(ReadOptions)
+@click.argument("arguments", nargs=-1, metavar="FILE FORMULA")
+@flags(Spec, without=("formula",))
+@flags(ReadOptions)
+@click.option("--server", metavar="URL", help="Run it there, and not in this process.")
+@key_option
+@click.option("--details", is_flag=True, help="Also print every interval, collinearity and influence.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option(
+    "--csv", "as_csv", is_flag=True, help="Print the estimates as CSV, and the notes on standard error."
+)
+@click.option(
+    "--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write an HTML report there."
+)
+def fit(
+    arguments: tuple[str, ...],
+    server: str | None,
+    key: str | None,
+    details: bool,
+    as_json: bool,
+    as_csv: bool,
+    report: Path | None,
+    **given: str | None,
+) -> None:
+    """Bootstrap the regression FORMULA on the table in FILE. With --server and --dataset, leave FILE out.
+
+    A list takes commas, as in --intervals bca,basic. --derived, --predict and --tests take JSON.
+    """
+    from bootfit.terminal import print_result
+
+    if len(arguments) != (1 if given["dataset"] else 2) or (given["dataset"] and not server):
+        raise click.UsageError("Give a FILE and a quoted FORMULA; or --server, --dataset and a FORMULA.")
+    if as_json + as_csv + details > 1:
+        raise click.UsageError("Choose one of --json, --csv and --details.")
+    if report and (not report.parent.is_dir() or report.resolve() == Path(arguments[0]).resolve()):
+        raise click.UsageError(f"The report cannot be written to {report}.")
+    fields = _parsed(Spec, given | {"formula": arguments[-1]}) | _parsed(ReadOptions, given)
+    analysis = _analyse(arguments[0], server, key, fields)
+    if as_json:
+        click.echo(analysis.result.model_dump_json(indent=2))
+    elif as_csv:
+        _print_csv(analysis.result)
+    else:
+        print_result(analysis.result, analysis.spec, details=details)
+    if report:
+        analysis.report(report)
+
+
+def _analyse(file: str, server: str | None, key: str | None, fields: dict[str, Any]) -> "Analysis":
+    if server is None:
+        from bootfit import local
+
+        return local.fit(file, **fields)
+    from bootfit.client import Client
+
+    with Client(server, key) as client:
+        return client.fit(client.dataset(fields.pop("dataset")) if "dataset" in fields else file, **fields)
+
+
+def _print_csv(result: "Result") -> None:
+    from bootfit.display import inert, messages, plain
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["term", "estimate", "sd", "lower", "upper", "interval", "p_value"])
+    for term in (*result.terms, *(result.derived or ()), *(result.predictions or ())):
+        interval = term.intervals[term.recommended]
+        writer.writerow(
+            [
+                inert(plain(term.term)),
+                term.estimate,
+                term.sd,
+                interval.lower,
+                interval.upper,
+                term.recommended,
+                term.p_value,
+            ]
+        )
+    for message in messages(result.notes):
+        click.echo(f"Note: {plain(message)}", err=True)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@flags(ReadOptions)
 @click.option("--json", "as_json", is_flag=True, help="Print it all as JSON.")
-def describe(file: Path, as_json: bool, **flags: str | None) -> None:
+def describe(file: Path, as_json: bool, **given: str | None) -> None:
     """Summarise each column of the table in FILE."""
     from bootfit import display, tables
-    from bootfit.cli.show import print_sheets
     from bootfit.settings import Limits
     from bootfit.stats import description
+    from bootfit.terminal import print_sheets
 
-    options = ReadOptions.parse_text({name: text for name, text in flags.items() if text is not None})
-    table = tables.read(file, options, Limits())
+    table = tables.read(file, ReadOptions.parse(_parsed(ReadOptions, given)), Limits.read())
     found = description.describe(table.profile, table.only)
     if as_json:
         click.echo(found.model_dump_json(indent=2))

@@ -3,7 +3,6 @@
 from typing import Any
 
 import click
-from pydantic import ValidationError
 from sqlalchemy.exc import DBAPIError
 
 from bootfit.migrations import upgrade
@@ -14,11 +13,7 @@ from bootfit.workers.logs import redact
 
 
 def read_settings(**overrides: Any) -> Settings:
-    try:
-        settings = Settings(**overrides)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise click.ClickException(f"BOOTFIT_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+    settings = Settings.read(**overrides)
     if settings.broker_url and not settings.broker_url.startswith(("redis://", "rediss://")):
         raise click.ClickException("BOOTFIT_BROKER_URL must start with redis:// or rediss://.")
     return settings

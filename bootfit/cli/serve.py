@@ -88,9 +88,9 @@ def _announce(service: "Service", address: str, example: bool) -> None:
 
 def _show_example(service: "Service", address: str) -> None:
     from bootfit import example
-    from bootfit.cli.show import print_result
     from bootfit.resources import UNFINISHED
     from bootfit.service.operations import SentFile
+    from bootfit.terminal import print_result
 
     with example.PATH.open("rb") as stream:
         file = SentFile(stream, example.PATH.name, example.NAME)

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from os import PathLike
-from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
@@ -19,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bootfit.errors import BootfitError, TableError, did_you_mean
+from bootfit.files import opened
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.cells import Typed
@@ -97,12 +97,8 @@ def read_cells(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterat
 
 
 def read(path: str | PathLike[str], options: ReadOptions, limits: Limits) -> Table:
-    try:
-        source = Path(path).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise TableError(f"The file {str(path)!r} cannot be opened: {error.strerror}.") from None
-    with source:
-        return _table(source if source.seekable() else io.BytesIO(source.read()), options, limits)
+    with opened(path) as source:
+        return _table(source, options, limits)
 
 
 def from_frame(frame: Any, limits: Limits) -> Table:

@@ -1,0 +1,225 @@
+"""A bootfit service, from Python."""
+
+import io
+import json
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from urllib.parse import quote
+
+from pydantic import ValidationError
+
+from bootfit.analysis import Analysis, path_of, read_fields
+from bootfit.arrays import Floats
+from bootfit.client.connection import Connection
+from bootfit.errors import BootfitError, CancelledError, TableError, UnavailableError
+from bootfit.files import opened
+from bootfit.resources import (
+    UNFINISHED,
+    Dataset,
+    DatasetPage,
+    History,
+    Job,
+    JobPage,
+    ListedJob,
+    NewSchedule,
+    Run,
+    RunPage,
+    Schedule,
+    SchedulePage,
+)
+from bootfit.results import Answer, Description
+from bootfit.sketch import Sketch
+from bootfit.spec import ReadOptions, Request
+from bootfit.terminal import progress_bar
+
+if TYPE_CHECKING:
+    from bootfit.analysis import Data
+
+Kind = TypeVar("Kind", bound=Answer)
+_POLL_SECONDS = 0.5
+
+
+class Client:
+    """Errors are those of `bootfit.errors`, with the service's message.
+
+    A job, dataset or schedule is named by the object that this gave for it, or by its id.
+    """
+
+    def __init__(
+        self, url: str = "http://127.0.0.1:8000", key: str | None = None, *, patience: float = 60
+    ) -> None:
+        """While the service is down, calls are retried for `patience` seconds."""
+        self._connection = Connection(url, key, patience)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.http.close()
+
+    def fit(self, data: "Data | Dataset", formula: str, *, progress: bool = True, **fields: Any) -> Analysis:
+        """As `bootfit.fit`, with the same numbers. Interrupting it cancels the job."""
+        job = self.submit(data, formula, **fields)
+        try:
+            return self.wait(job, progress=progress)
+        except KeyboardInterrupt:
+            with suppress(BootfitError):
+                self._ask(Job, "POST", _path("jobs", job, "cancel"), repeatable=False)
+            raise
+
+    def submit(self, data: "Data | Dataset", formula: str, *, name: str | None = None, **fields: Any) -> Job:
+        """Start a job and return at once. `name` names the dataset that `data` becomes."""
+        spec, options = read_fields(formula, fields)
+        once = {"Idempotency-Key": secrets.token_hex(16)}
+        if isinstance(data, Dataset):
+            for unused in _form(options) | ({"name": name} if name else {}):
+                raise TableError(f"{unused!r} does not apply to a stored dataset.", hint="Leave it out.")
+            body = spec.model_dump(exclude_unset=True) | {"dataset": data.id}
+            return self._ask(Job, "POST", "/v1/jobs", json=body, headers=once)
+        with _upload(data, options, name, _form(spec)) as request:
+            return self._ask(Job, "POST", "/v1/jobs", headers=once, **request)
+
+    def wait(self, job: ListedJob | str, *, progress: bool = True) -> Analysis:
+        """The job's result once it has ended, or its error."""
+        with progress_bar(progress) as show:
+            while True:
+                asked = time.monotonic()
+                found = self._ask(Job, "GET", _path("jobs", job), params={"wait": _POLL_SECONDS})
+                if found.status not in UNFINISHED:
+                    return self._analysis(found)
+                show(found.progress.done, found.progress.total)
+                time.sleep(max(0, asked + _POLL_SECONDS - time.monotonic()))  # a busy service answers at once
+
+    def job(self, job: ListedJob | str) -> Job:
+        return self._ask(Job, "GET", _path("jobs", job))
+
+    def jobs(self) -> Iterator[ListedJob]:
+        return self._each(JobPage, "/v1/jobs")
+
+    def cancel(self, job: ListedJob | str) -> Job:
+        return self._ask(Job, "POST", _path("jobs", job, "cancel"))
+
+    def delete_job(self, job: ListedJob | str) -> None:
+        self._delete(_path("jobs", job))
+
+    def upload(self, data: "Data", name: str | None = None, **options: Any) -> Dataset:
+        """The same name again makes its next version."""
+        with _upload(data, ReadOptions.parse(options), name, {}) as request:
+            return self._ask(Dataset, "POST", "/v1/datasets", repeatable=False, **request)
+
+    def append(self, name: str, data: "Data", **options: Any) -> Dataset:
+        with _upload(data, ReadOptions.parse(options), None, {}) as request:
+            return self._ask(Dataset, "POST", _path("datasets", name, "rows"), repeatable=False, **request)
+
+    def dataset(self, dataset: Dataset | str) -> Dataset:
+        """A name means its newest version."""
+        return self._ask(Dataset, "GET", _path("datasets", dataset))
+
+    def describe(self, dataset: Dataset | str) -> Description:
+        return self._ask(Description, "GET", _path("datasets", dataset, "description"))
+
+    def datasets(self) -> Iterator[Dataset]:
+        return self._each(DatasetPage, "/v1/datasets")
+
+    def delete_dataset(self, dataset: Dataset | str) -> None:
+        self._delete(_path("datasets", dataset))
+
+    def create_schedule(self, dataset: str, formula: str, **fields: Any) -> Schedule:
+        """`fields` are the spec's, and `name`, `cron`, `timezone`, `on_new_version` and `keep`."""
+        own = {name: fields.pop(name) for name in NewSchedule.model_fields.keys() & fields.keys()}
+        body = NewSchedule.parse(own | {"spec": {"dataset": dataset, "formula": formula, **fields}})
+        return self._ask(
+            Schedule, "POST", "/v1/schedules", repeatable=False, json=body.model_dump(exclude_unset=True)
+        )
+
+    def schedule(self, schedule: Schedule | str) -> Schedule:
+        return self._ask(Schedule, "GET", _path("schedules", schedule))
+
+    def schedules(self) -> Iterator[Schedule]:
+        return self._each(SchedulePage, "/v1/schedules")
+
+    def pause(self, schedule: Schedule | str) -> Schedule:
+        return self._ask(Schedule, "POST", _path("schedules", schedule, "pause"))
+
+    def resume(self, schedule: Schedule | str) -> Schedule:
+        return self._ask(Schedule, "POST", _path("schedules", schedule, "resume"))
+
+    def run_now(self, schedule: Schedule | str) -> Run:
+        return self._ask(Run, "POST", _path("schedules", schedule, "run"), repeatable=False)
+
+    def runs(self, schedule: Schedule | str) -> Iterator[Run]:
+        return self._each(RunPage, _path("schedules", schedule, "runs"))
+
+    def history(self, schedule: Schedule | str, term: str | None = None) -> History:
+        return self._ask(History, "GET", _path("schedules", schedule, "history"), params={"term": term or ""})
+
+    def delete_schedule(self, schedule: Schedule | str) -> None:
+        self._delete(_path("schedules", schedule))
+
+    def _ask(self, kind: type[Kind], method: str, path: str, **request: Any) -> Kind:
+        try:
+            return kind.model_validate_json(self._connection.send(method, path, **request).content)
+        except ValidationError:
+            raise UnavailableError(
+                "The answer is not one that this bootfit knows.", hint="Check the address, or upgrade."
+            ) from None
+
+    def _delete(self, path: str) -> None:
+        self._connection.send("DELETE", path, repeatable=False)
+
+    def _each(self, kind: type[JobPage | DatasetPage | SchedulePage | RunPage], path: str) -> Iterator[Any]:
+        """Newest first, fetching pages as they are needed."""
+        cursor: dict[str, str] | None = {}
+        while cursor is not None:
+            page: Any = self._ask(kind, "GET", path, params=cursor)
+            yield from page.items
+            cursor = {"cursor": page.next} if page.next else None
+
+    def _analysis(self, job: Job) -> Analysis:
+        if job.result is None:
+            raise job.error.error() if job.error else CancelledError(f"The job {job.id} was cancelled.")
+
+        def replicates() -> Floats:
+            import numpy as np
+            import pyarrow.parquet
+
+            stored = io.BytesIO(
+                self._connection.send("GET", _path("jobs", job, "replicates.parquet")).content
+            )
+            return np.column_stack(pyarrow.parquet.ParquetFile(stored).read().columns[1:])
+
+        return Analysis(
+            job.result,
+            job.spec,
+            f"job {job.id}",
+            replicates,
+            lambda: self._ask(Sketch, "GET", _path("jobs", job, "sketch")),
+            job.id,
+        )
+
+
+def _path(collection: str, item: ListedJob | Dataset | Schedule | str, *rest: str) -> str:
+    return "/".join(["/v1", collection, quote(item if isinstance(item, str) else item.id, safe=""), *rest])
+
+
+def _form(request: Request) -> dict[str, str]:
+    fields = request.model_dump(exclude_unset=True, exclude_none=True)
+    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in fields.items()}
+
+
+@contextmanager
+def _upload(
+    data: "Data", options: ReadOptions, name: str | None, fields: dict[str, str]
+) -> Iterator[dict[str, Any]]:
+    """The arguments of a multipart request. httpx rewinds the file for a retry."""
+    form = fields | _form(options) | ({"name": name} if name else {})
+    if path := path_of(data, options):
+        with opened(path) as file:
+            yield {"data": form, "files": {"file": (path.name, file)}}
+    else:
+        from bootfit.tables import frame_to_parquet
+
+        yield {"data": form, "files": {"file": ("DataFrame", frame_to_parquet(data))}}

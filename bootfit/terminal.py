@@ -1,0 +1,95 @@
+"""Tables and progress in a terminal."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import IO
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from bootfit import display
+from bootfit.display import plain
+from bootfit.results import Note, Result
+from bootfit.spec import Spec
+
+Progress = Callable[[int, int], None]
+"""Is told how many replicates are done, and of how many."""
+
+_PIPED_WIDTH = 200
+_PATIENT_SECONDS = 0.5
+
+
+def print_sheets(
+    sheets: Iterable[display.Sheet], notes: Sequence[Note] = (), file: IO[str] | None = None
+) -> None:
+    console = Console(file=file, markup=False, emoji=False, highlight=False, force_jupyter=False)
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    for sheet in sheets:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+        for at, heading in enumerate(sheet.headings):
+            longest = max(map(len, [heading, *(row[at] for row in sheet.rows)]))
+            # Only long words give way in a narrow terminal, and nothing is ever cut off.
+            rigid = (
+                console.width >= 80 and len(sheet.headings) <= 6 and (at not in sheet.words or longest <= 12)
+            )
+            table.add_column(
+                plain(heading),
+                justify="left" if at in sheet.words else "right",
+                overflow="fold",
+                no_wrap=rigid,
+            )
+        for row in sheet.rows:
+            table.add_row(*map(plain, row))
+        console.print(plain(sheet.title), style="bold")
+        console.print(table, "")
+    for message in display.messages(notes):
+        console.print(f"Note: {plain(message)}", soft_wrap=not console.is_terminal)
+
+
+def print_result(result: Result, spec: Spec, *, details: bool = False, file: IO[str] | None = None) -> None:
+    more = display.details(result) if details or len(spec.intervals or ()) > 1 else ()
+    print_sheets([*display.sheets(result, spec.level), *more], result.notes, file)
+    print(f"{display.headline(result)} Seed {spec.seed}.", file=file)
+
+
+@contextmanager
+def progress_bar(wanted: bool = True) -> Iterator[Progress]:
+    """On standard error, in a terminal or a notebook, once the work has proved to be long."""
+    console, started = Console(stderr=True), time.monotonic()
+    with ExitStack() as stack:
+        updates: list[Progress] = []
+
+        def update(done: int, total: int) -> None:
+            if not updates and wanted and time.monotonic() - started > _PATIENT_SECONDS:
+                updates.append(stack.enter_context(_notebook_line() if console.is_jupyter else _bar(console)))
+            for each in updates:
+                each(done, total)
+
+        yield update
+
+
+@contextmanager
+def _bar(console: Console) -> Iterator[Progress]:
+    from rich import progress
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        "replicates",
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("")
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+
+
+@contextmanager
+def _notebook_line() -> Iterator[Progress]:
+    """rich's bar needs ipywidgets there, and a plain line needs nothing."""
+    try:
+        yield lambda done, total: print(f"\r{done:,} of {total:,} replicates", end="", flush=True)
+    finally:
+        print(f"\r{'':40}\r", end="")

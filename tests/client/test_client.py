@@ -1,0 +1,111 @@
+import subprocess
+import sys
+
+import httpx
+import pandas as pd
+import pytest
+
+import bootfit
+from bootfit import errors, example
+from tests.stats.toolkit import HOUSES
+
+FRAME = HOUSES.assign(central_air=pd.Categorical(HOUSES.central_air, ["Y", "N"]))
+
+
+@pytest.fixture
+def client(address):
+    with bootfit.Client(address) as client:
+        yield client
+
+
+@pytest.mark.parametrize("data", [FRAME, example.PATH], ids=["frame", "path"])
+def test_a_server_gives_what_this_process_does(client, data, tmp_path):
+    fields = {"seed": 1, "replicates": 300, "tests": ["area = 100"], "predict": FRAME[:2].drop(columns="w")}
+    here, there = (fit(data, "price ~ area + central_air", **fields) for fit in (bootfit.fit, client.fit))
+    assert here.result == there.result
+    assert here.draws().equals(there.draws())
+    assert here.draws().shape == (300, 3)
+    assert list(here.table()) == ["estimate", "sd", "lower", "upper", "interval"]
+    assert here.table().index[2] == ("central_airN" if data is FRAME else "central_airY")
+    assert here.table("predictions").prediction_upper.gt(here.table("predictions").upper).all()
+    assert here.plot("lines")._repr_png_() == there.plot("lines")._repr_png_()
+    assert "(Intercept)" in repr(there) and "<table>" in there._repr_html_()
+    there.report(tmp_path / "report.html")
+    assert "seed 1" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("formula", "fields", "kind", "message"),
+    [
+        ("price ~ aera", {}, errors.FormulaError, "Did you mean 'area'"),
+        ("price ~ area", {"levl": 0.9}, errors.SpecError, "Did you mean 'level'"),
+        ("price ~ log(fireplaces)", {}, errors.FitError, "not finite in row"),
+        ("price ~ area", {"replicates": 10**9}, errors.LimitError, "MAX_REPLICATES"),
+        ("price ~ area", {"delimiter": ";"}, errors.TableError, "does not apply"),
+    ],
+)
+def test_a_mistake_raises_the_same_error_in_both(client, formula, fields, kind, message):
+    for fit in (bootfit.fit, client.fit):
+        with pytest.raises(kind, match=message):
+            fit(FRAME, formula, **fields)
+
+
+def test_a_job_is_submitted_listed_cancelled_and_deleted(client):
+    job = client.submit(client.upload(example.PATH), "price ~ .", replicates=2_000_000)
+    assert job.id in [each.id for each in client.jobs()]
+    assert client.cancel(job).status == "cancelled"
+    with pytest.raises(errors.CancelledError):
+        client.wait(job.id)
+    client.delete_job(job)
+    with pytest.raises(errors.NotFoundError):
+        client.job(job)
+
+
+def test_a_schedule_follows_appended_rows(client):
+    client.upload(FRAME[:200], "a/b ?")
+    schedule = client.create_schedule("a/b ?", "price ~ area", cron="0 0 1 1 *", replicates=100)
+    client.wait(client.run_now(schedule).job)
+    assert client.append("a/b ?", FRAME[200:]).rows == client.describe("a/b ?").rows == len(FRAME)
+    client.wait(client.run_now(schedule).job)
+    assert next(client.runs(schedule)).changes.changed
+    assert [point.dataset_version for point in client.history(schedule, "area").points] == [1, 2]
+    assert client.pause(schedule).paused and not client.resume(schedule).paused
+    client.delete_schedule(schedule)
+    assert schedule.id not in [each.id for each in client.schedules()]
+
+
+def test_a_lost_answer_is_retried_only_where_that_makes_nothing_twice(client, monkeypatch):
+    send, losses = httpx.Client.send, []
+
+    def lossy(*arguments, **options):
+        response = send(*arguments, **options)
+        if losses:
+            raise losses.pop()
+        return response
+
+    monkeypatch.setattr(httpx.Client, "send", lossy)
+    losses += [httpx.ReadError("lost")] * 2
+    client.submit(example.PATH, "price ~ I(area + 1)", replicates=10)
+    assert [job.spec.formula for job in client.jobs()].count("price ~ I(area + 1)") == 1
+    losses.append(httpx.ReadError("lost"))
+    with pytest.raises(errors.UnavailableError):
+        client.upload(FRAME, "once")
+    assert client.dataset("once").version == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("import bootfit; bootfit.fit; bootfit.Client", {"flask", "celery", "sqlalchemy", "matplotlib"}),
+        (
+            "from bootfit.cli import main; main(['fit', '--help'], standalone_mode=False)",
+            {"numpy", "pyarrow", "pandas"},
+        ),
+    ],
+)
+def test_only_what_is_needed_is_loaded(code, absent):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
+    assert "bootfit.spec" in loaded.split()
+    assert not absent & set(loaded.split())
