@@ -4,23 +4,70 @@ import numpy as np
 
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.kernels.compile import kernel
+from bootfit.stats.kernels.dots import dots
+
+# Twelve sums and their four operands fill the sixteen registers that AVX2 has.
+_TILE_OF_DOTS, _ROW_OF_DOTS, _DOT = dots(3, 4), dots(1, 4), dots(1, 1)
+# A panel of products this size stays in the first-level cache while every replicate passes over it.
+_PANEL_PAIRS, _PANEL_ROWS = 6, 512
 
 
 @kernel
-def row_products(columns: Floats, pairs: Ints, start: int, stop: int) -> Floats:
-    """For each pair of `columns`, their product on each of the rows `start` to `stop`."""
-    products = np.empty((len(pairs), stop - start))
-    for k in range(len(pairs)):
-        left, right, out = columns[pairs[k, 0], start:stop], columns[pairs[k, 1], start:stop], products[k]
-        for i in range(len(out)):
-            out[i] = left[i] * right[i]
-    return products
+def aligned(rows: int, columns: int) -> Floats:
+    """An empty matrix that starts on a cache line.
+
+    A vector that straddles two takes twice as long to load.
+    """
+    room = np.empty(rows * columns + 7)
+    start = -np.int64(room.ctypes.data) % 64 // 8
+    return room[start : start + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def add_dots(sums: Floats, table: Floats, weights: Floats) -> None:
+    """sums += table @ weights.T, where all three have contiguous rows."""
+    length, fours, threes = table.shape[1], len(weights) // 4 * 4, len(table) // 3 * 3
+    for k in range(0, fours, 4):
+        for i in range(0, threes, 3):
+            _TILE_OF_DOTS(sums, table, i, weights, k, length)
+        for i in range(threes, len(table)):
+            _ROW_OF_DOTS(sums, table, i, weights, k, length)
+    for k in range(fours, len(weights)):
+        for i in range(len(table)):
+            _DOT(sums, table, i, weights, k, length)
+
+
+@kernel
+def add_table(sums: Floats, table: Floats, weights: Floats) -> None:
+    """`add_dots`, a panel at a time."""
+    for at in range(0, table.shape[1], _PANEL_ROWS):
+        for first in range(0, len(table), _PANEL_PAIRS):
+            some, part = slice(first, first + _PANEL_PAIRS), slice(at, at + _PANEL_ROWS)
+            add_dots(sums[some], table[some, part], weights[:, part])
+
+
+@kernel
+def add_row_products(sums: Floats, columns: Floats, pairs: Ints, start: int, weights: Floats) -> None:
+    """Add the weighted sums of the products of `pairs` of `columns`, over the rows from `start` on."""
+    panel = aligned(_PANEL_PAIRS, _PANEL_ROWS)
+    for at in range(0, weights.shape[1], _PANEL_ROWS):
+        length = min(_PANEL_ROWS, weights.shape[1] - at)
+        for first in range(0, len(pairs), _PANEL_PAIRS):
+            count = min(_PANEL_PAIRS, len(pairs) - first)
+            for j in range(count):
+                left, right = (
+                    columns[pairs[first + j, 0], start + at :],
+                    columns[pairs[first + j, 1], start + at :],
+                )
+                for i in range(length):
+                    panel[j, i] = left[i] * right[i]
+            add_dots(sums[first:], panel[:count, :length], weights[:, at:])
 
 
 @kernel
 def cluster_products(columns: Floats, pairs: Ints, bounds: Ints) -> Floats:
-    """The same, summed over the rows between consecutive `bounds`."""
-    products = np.empty((len(pairs), len(bounds) - 1))
+    """For each pair of `columns`, its product summed over the rows between consecutive `bounds`."""
+    products = aligned(len(pairs), len(bounds) - 1)
     for k in range(len(pairs)):
         left, right = columns[pairs[k, 0]], columns[pairs[k, 1]]
         for cluster in range(len(bounds) - 1):
