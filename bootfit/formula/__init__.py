@@ -4,7 +4,7 @@ from bootfit.formula.builder import build, condition
 from bootfit.formula.coding import Term
 from bootfit.formula.coefficients import Coefficients, Expression
 from bootfit.formula.design import Design
-from bootfit.formula.model import lags_response
+from bootfit.formula.model import absorbs, lags_response
 from bootfit.formula.new_rows import NewRows
 from bootfit.formula.submission import check
 from bootfit.formula.values import Value
@@ -16,6 +16,7 @@ __all__ = [
     "NewRows",
     "Term",
     "Value",
+    "absorbs",
     "build",
     "check",
     "condition",

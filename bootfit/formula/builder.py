@@ -43,7 +43,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     in_place = len(selection.kept) == len(scope.rows) and "order_by" not in model.roles
     kept = slice(None) if in_place else selection.kept
     rows = scope.rows[kept]
-    used = dict.fromkeys((formula.response, *formula.predictors, *formula.offsets))
+    used = dict.fromkeys((formula.response, *formula.predictors, *formula.offsets, *formula.absorbed))
     values = {label: _finite(label, values.pop(label).take(kept), rows) for label in used}
     response, event = _response(formula.response, values[formula.response])
     variables = {label: _predictor(label, values[label]) for label in formula.predictors}
@@ -62,6 +62,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         cluster=group_codes(roles["cluster"]) if "cluster" in roles else None,
         strata=group_codes(roles["strata"]) if "strata" in roles else None,
         time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
+        absorbed=_absorbed([values[label] for label in formula.absorbed], len(names), limits),
         rows=rows,
         dropped=selection.dropped,
         intercept=formula.intercept,
@@ -81,6 +82,19 @@ def condition(text: str, table: Table, limits: Limits) -> Bools:
     scope = Scope("learn", columns, values, limits, np.arange(size), Timeline(size, None, None).earlier_rows)
     met: Bools = evaluate_condition(tree, scope).data == 1
     return met
+
+
+def _absorbed(factors: list[Value], columns: int, limits: Limits) -> tuple[Ints, ...]:
+    codes = sorted(map(group_codes, factors), key=lambda each: -each.max())
+    if dummies := sum(int(each.max()) for each in codes[1:]):
+        cause = (
+            f"All but the largest absorbed factor enter as dummies, which makes {columns + dummies:,} columns"
+        )
+        limits.enforce("max_terms", columns + dummies, f"{cause}.")
+        limits.enforce(
+            "max_design_cells", cells := len(codes[0]) * (columns + dummies), f"{cause} and {cells:,} cells."
+        )
+    return tuple(codes)
 
 
 def _on_rows_of(design: Design, selection: Selection, scope: Scope) -> Selection:
@@ -184,7 +198,7 @@ def _notes(model: Model, event: str | None, names: list[str]) -> Iterator[Note]:
         yield Note(code="repeated_name", message=message)
     if event is not None:
         yield Note(code="event", message=f"The event modelled is that {formula.response} is {event}.")
-    if not formula.intercept:
+    if not (formula.intercept or formula.absorbed):
         message = "The model has no intercept, so R² is uncentred: it compares the fit with 0, not the mean."
         yield Note(code="no_intercept", message=message)
     if (formula.response,) in formula.terms:

@@ -22,6 +22,8 @@ class Design:
     weights: Floats | None
     cluster: Ints | None
     strata: Ints | None
+    absorbed: tuple[Ints, ...]
+    """The codes of each factor after the `|`, the largest first."""
     time: Ints | None
     """Each row's rank among the values of `order_by`, by which the rows are sorted."""
     rows: Ints
@@ -38,7 +40,7 @@ class Design:
 
     @property
     def nbytes(self) -> int:
-        own = (self.response, self.offset, self.weights, self.cluster, self.strata, self.rows)
+        own = (self.response, self.offset, self.weights, self.cluster, self.strata, self.rows, *self.absorbed)
         arrays = (
             *own,
             *(variable.data for variable in (*self.variables.values(), *self.encoder.values.values())),

@@ -10,7 +10,7 @@ from bootfit.formula.columns import Columns
 from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
 from bootfit.formula.parse import parse_expression, parse_formula
 from bootfit.formula.scope import Scope
-from bootfit.formula.terms import Formula, expand
+from bootfit.formula.terms import Formula, expand, split_absorbed
 from bootfit.formula.tree import Call, Name, Node, calls
 from bootfit.formula.values import Value
 from bootfit.settings import Limits
@@ -51,11 +51,15 @@ def lags_response(spec: Spec, profile: Profile, limits: Limits | None = None) ->
     return any(column.name in response for column in lagged)
 
 
+def absorbs(spec: Spec, limits: Limits) -> bool:
+    return bool(split_absorbed(parse_formula(spec.formula, limits)[1])[1])
+
+
 def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
     columns = Columns(profile)
     formula = _formula(spec, columns, limits)
     subset = read_condition(spec.subset, columns, limits) if spec.subset and spec.subset.strip() else None
-    used = {formula.response, *formula.predictors, *formula.offsets}
+    used = {formula.response, *formula.predictors, *formula.offsets, *formula.absorbed}
     for label, tree in formula.variables.items():
         if label in used:
             _refuse_doubtful_columns(tree, columns)
@@ -139,6 +143,8 @@ def _check_sizes(model: Model, values: dict[str, Value], limits: Limits) -> None
     if response.coded and (count := _least_levels(model, tree)) > 2:
         hint = f'It must be a number, or have two levels; to model one, write I({formula.response} == "...").'
         raise tree.error(f"The response {formula.response} is text with {count:,} levels.", hint)
+    for label in (label for label in formula.absorbed if values[label].kind == "matrix"):
+        raise formula.variables[label].error("An absorbed factor must be a single column.")
     factors = {
         label for label in formula.predictors if values[label].coded or values[label].kind == "boolean"
     }

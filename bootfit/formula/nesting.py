@@ -14,6 +14,10 @@ def check_nested(larger: Model, smaller: Model) -> None:
             f"The formulas are not nested: compare models {small.response}, but the formula {big.response}."
         )
         raise SpecError(cause, hint="Give both the same response.")
+    if big.absorbed != small.absorbed:
+        raise SpecError(
+            "compare must absorb the same factors as the formula.", hint="To test one, write it as a term."
+        )
     if big.terms <= small.terms and larger.formula.intercept <= smaller.formula.intercept:
         cause = "compare must be the smaller model, but it has every term of the formula."
         raise SpecError(cause, hint="Swap the two, or leave a term out of compare.")
@@ -34,6 +38,7 @@ class _Reading:
         labels = {label: deparse(tree, exact) for label, tree in formula.variables.items()}
         right = [formula.variables[label] for label in (*formula.predictors, *formula.offsets)]
         self.response = labels[formula.response]
+        self.absorbed = {labels[label] for label in formula.absorbed}
         self.terms = {frozenset(labels[label] for label in term) for term in formula.terms}
         self.columns = {column.name for tree in right for column in columns.within(tree)}
         bare = (column for tree in right if isinstance(tree, Name) for column in columns.within(tree))

@@ -8,7 +8,7 @@ from operator import or_
 from bootfit.errors import LimitError
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
-from bootfit.formula.tree import Brackets, Chain, Keyword, Name, Node, Number, String, Unary, calls
+from bootfit.formula.tree import Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary, calls
 from bootfit.results import Note
 from bootfit.settings import Limits
 
@@ -27,6 +27,8 @@ class Formula:
     notes: tuple[Note, ...]
     dotted: frozenset[str]
     """The columns that came from `.`."""
+    absorbed: tuple[str, ...]
+    """The factors after a `|`."""
 
     @property
     def response(self) -> str:
@@ -39,11 +41,32 @@ class Formula:
 
 
 def expand(response: Node, right: Node, columns: Columns, limits: Limits) -> Formula:
-    return _Expansion(response, right, columns, limits).formula()
+    return _Expansion(response, *split_absorbed(right), columns, limits).formula()
+
+
+def split_absorbed(right: Node) -> tuple[Node, tuple[Node, ...]]:
+    """The terms, and the factors after a `|` as fixest writes them."""
+    if not (isinstance(right, Chain) and "|" in right.operators):
+        return right, ()
+    terms, factors, *more = right.children
+    if more:
+        raise more[0].error(
+            "A formula has one |, before its absorbed factors.", "Instruments are not fitted."
+        )
+    each = factors.children if isinstance(factors, Chain) and set(factors.operators) == {"+"} else (factors,)
+    for node in each:
+        if not isinstance(node, Name | Call) or (isinstance(node, Name) and node.name == "."):
+            raise node.error(
+                "After | come only columns, joined by +.", "For a pair of columns, make one of both."
+            )
+    return terms, each
 
 
 class _Expansion:
-    def __init__(self, response: Node, right: Node, columns: Columns, limits: Limits) -> None:
+    def __init__(
+        self, response: Node, right: Node, factors: tuple[Node, ...], columns: Columns, limits: Limits
+    ) -> None:
+        self.factors = factors
         self.response, self.right, self.columns, self.limits = response, right, columns, limits
         self.bits: dict[str, int] = {}
         self.variables: list[Node] = []
@@ -57,18 +80,24 @@ class _Expansion:
 
     def formula(self) -> Formula:
         terms = sorted(self._terms(self.right, adding=True), key=int.bit_count)
+        absorbed = dict.fromkeys(self._variable(node).bit_length() - 1 for node in self.factors)
         labels = [deparse(node) for node in self.variables]
         offsets = self._offsets(terms)
         kept = [term for term in terms if term not in offsets]
+        if absorbed and not set(kept) - {RESPONSE}:
+            raise self.right.error(
+                "Absorbed effects are not reported, so the formula needs a term before the |."
+            )
         if not self.intercept and not set(kept) - {RESPONSE}:
             raise self.right.error("The model has no term and no intercept.", "For a mean, write y ~ 1.")
         return Formula(
             variables=dict(zip(labels, self.variables, strict=True)),
             terms=tuple(tuple(labels[index] for index in _members(term)) for term in kept),
             offsets=tuple(labels[_members(term)[0]] for term in offsets),
-            intercept=self.intercept,
+            intercept=self.intercept and not absorbed,
             notes=tuple(self.notes.values()),
             dotted=frozenset(self.dotted),
+            absorbed=tuple(labels[index] for index in absorbed),
         )
 
     def _offsets(self, terms: list[int]) -> list[int]:
@@ -105,7 +134,7 @@ class _Expansion:
             case Chain(operators=("^",)):
                 return self._power(node, adding)
             case Chain() if "|" in node.operators:
-                hint = "Random effects are not fitted: set cluster, or add factor(g). For 'or', use I(a | b)."
+                hint = "Random effects are not fitted: set cluster, or end with | g. For 'or', use I(a | b)."
                 raise node.error("A term cannot hold a bare |.", hint)
             case Chain() if node.operators[-1] in TERM_OPERATORS:
                 return self._chain(node, adding)
@@ -113,7 +142,9 @@ class _Expansion:
 
     def _other_columns(self, dot: Node) -> list[int]:
         if self.dot is None:
-            taken = {column.name for column in self.columns.within(self.response)}
+            taken = {
+                column.name for node in (self.response, *self.factors) for column in self.columns.within(node)
+            }
             names = [node for node in self.right.walk() if isinstance(node, Name)]
             spelt = {
                 c.name: node.name

@@ -43,7 +43,7 @@ def _why_not(name: str, subject: Subject) -> str | None:
     sketch = subject.sketch
     needs = {
         "inclusion": (subject.result.selection, "it is not a selection"),
-        "lines": (sketch.lines, "it has no numeric predictor"),
+        "lines": (sketch.lines, "it has no numeric predictor, or it absorbs its intercepts"),
         "added-variable": (sketch.partials, "it has no predictor"),
         "pairs": (sketch.predictors, "it has no predictor"),
     }

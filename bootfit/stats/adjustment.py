@@ -11,14 +11,16 @@ import numpy as np
 from scipy import special
 
 from bootfit.arrays import Floats
+from bootfit.stats.absorbed import AbsorbedFit
 from bootfit.stats.deletion import Deletion
 from bootfit.stats.fit import Fit, row_slices
 from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.moments import Moments
 
 # Past this leverage a unit's own entry cancels, so its row of the matrix is formed and summed directly.
 _HEAVY = 0.99
-_BATCH = 64
+_BATCH, _MOST_FORMED = 64, 3000
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def jackknife_adjustments(fit: Fit, deletion: Deletion, loadings: Floats) -> lis
     if deletion.starts is not None:
         return [_by_cluster(deletion, direction) for direction in directions]
     moments = Moments.of(fit)
-    batches = (directions[start : start + _BATCH] for start in range(0, len(directions), _BATCH))
+    size = int(np.clip(2**23 // (1 + moments.levels * moments.size), 1, _BATCH))
+    batches = (directions[start : start + size] for start in range(0, len(directions), size))
     return [each for batch in batches for each in _by_row(fit, deletion, moments, batch)]
 
 
@@ -53,24 +56,39 @@ def _by_cluster(deletion: Deletion, direction: Floats) -> Adjustment:
     pull = deletion.pull(direction)
     own, u = deletion.total(pull**2 * (1 - deletion.leverage)), deletion.total(deletion.q.T * pull)
     heavy = deletion.total((deletion.leverage > _HEAVY).astype(float)) > 0
-    light = u[:, ~heavy]
-    product = light @ light.T if len(light) < light.shape[1] else light.T @ light
-    among_light = np.square(product).sum() - np.square(np.square(light).sum(axis=0)).sum()
-    crossed = np.square(u[:, heavy].T @ u)
-    crossed[np.arange(heavy.sum()), heavy] = 0
-    return Adjustment.of(own.sum(), own @ own + among_light + crossed.sum(axis=0) @ (2 - heavy))
+    if shared := deletion.shared:
+        from scipy import sparse
+
+        by_level = sparse.csc_array(
+            (shared.projections(direction[:, None] + u), (shared.level, shared.cluster))
+        )
+        u = sparse.vstack([sparse.csc_array(u), by_level], format="csc")
+        heavy[shared.cluster[(shared.shares > _HEAVY) & (1 - shared.shares > LOST)]] = True
+    light, weighty = u[:, np.flatnonzero(~heavy)], u[:, np.flatnonzero(heavy)]
+    product = light.T @ light if light.shape[1] < min(light.shape[0], _MOST_FORMED) else light @ light.T
+    among_light = (product**2).sum() - ((light**2).sum(axis=0) ** 2).sum()
+    among_heavy = (weighty.T @ weighty) ** 2 * (1 - np.eye(heavy.sum()))
+    crossed = among_heavy.sum() + 2 * ((weighty.T @ light) ** 2).sum()
+    return Adjustment.of(own.sum(), own @ own + among_light + crossed)
 
 
 def _by_row(fit: Fit, deletion: Deletion, moments: Moments, directions: Floats) -> list[Adjustment]:
     """Here Σ u u′ is Q′WQ with the squared pulls as weights, so a term costs what a replicate does."""
-    leverage, heavy = deletion.leverage, np.flatnonzero(deletion.leverage > _HEAVY)
+    leverage, heavy = (
+        deletion.leverage,
+        np.flatnonzero((deletion.leverage > _HEAVY) & (1 - deletion.leverage > LOST)),
+    )
     heavy_weights = np.square(deletion.pull(directions, heavy))
     trace, square = np.zeros((2, len(directions)))
     for rows in row_slices(len(leverage), len(directions)):
         weights, h = np.square(deletion.pull(directions, rows)), leverage[rows]
         trace += weights @ (1 - h)
         square += weights**2 @ ((1 - h) ** 2 - h**2 * (h <= _HEAVY))
-        crossed = np.square(deletion.q[heavy] @ deletion.q[rows].T) * (2 - (h > _HEAVY))
+        hat = deletion.q[heavy] @ deletion.q[rows].T
+        if isinstance(fit, AbsorbedFit):
+            codes, entries = fit.levels.codes, fit.levels.entries
+            hat += (codes[heavy, None] == codes[rows]) * entries[heavy, None] * entries[rows]
+        crossed = np.square(hat) * (2 - (h > _HEAVY))
         crossed[heavy[:, None] == np.arange(rows.start, rows.start + len(h))] = 0
         square += (heavy_weights @ crossed * weights).sum(axis=1)
     order = np.arange(len(leverage))[fit.units.order]

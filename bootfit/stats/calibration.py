@@ -7,9 +7,7 @@ import numpy as np
 from bootfit.arrays import Floats
 from bootfit.errors import FitError
 from bootfit.stats.draws import Draws
-from bootfit.stats.fit import fit_linear
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.logistic import fit_logistic
 from bootfit.stats.sample import Drawn, Sample
 from bootfit.stats.study import Study
 
@@ -22,7 +20,7 @@ def needed_levels(study: Study, number: int, stream: Words) -> Floats:
     quantities, kept = study.quantities, study.fit.kept
     sample = _with_copies_apart(study.fit.sample, study.scheme.draw(stream))
     try:
-        fit = (fit_logistic if study.logistic else fit_linear)(replace(sample, x=sample.x[:, kept]))
+        fit = study.fit.refit(replace(sample, x=sample.x[:, kept]))
     except FitError:  # a separated resample has no interval that holds the estimate
         return np.ones(len(quantities.names))
     if not (fit.rank and fit.df_residual):

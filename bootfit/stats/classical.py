@@ -25,7 +25,7 @@ def classical_row(fit: Fit, estimate: float, loadings: Floats, level: float) -> 
 def fit_statistics(fit: Fit, intercept: bool) -> FitStatistics:
     if isinstance(fit, LogisticFit):
         return _logistic_statistics(fit, intercept)
-    return linear_statistics(fit, intercept, fit.rank, 0.0)
+    return linear_statistics(fit, intercept or bool(fit.sample.absorbed), fit.parameters, 0.0)
 
 
 def linear_statistics(fit: Fit, intercept: bool, rank: int, lost: float) -> FitStatistics:
@@ -55,6 +55,8 @@ def _explained(fit: Fit, intercept: bool) -> np.float64:
     sample = fit.sample
     y = sample.y if sample.offset is None else sample.y - sample.offset
     centred = y - np.average(y, weights=sample.weights) if intercept else y
+    if sample.absorbed:
+        return np.float64(np.square(centred * sample.root_weights - fit.residuals).sum())
     return np.float64(np.square((centred * sample.root_weights) @ fit.q).sum())
 
 

@@ -38,7 +38,7 @@ ORDERED = ("block", "sieve")
 _JOINT: tuple[TestMethod, ...] = ("wild", "permutation", "studentized")
 
 
-def with_defaults(spec: Spec, lags_response: bool) -> Spec:
+def with_defaults(spec: Spec, lags_response: bool, absorbs: bool) -> Spec:
     """The spec with its scheme, and the defaults that go with it, once all is known to fit together."""
     series = spec.order_by is not None and spec.cluster is None and not lags_response
     scheme = spec.scheme or ("pairs" if not series else "sieve" if spec.model == "linear" else "block")
@@ -58,6 +58,8 @@ def with_defaults(spec: Spec, lags_response: bool) -> Spec:
     block_type = spec.block_type or ("stationary" if scheme == "block" else None)
     spec = spec.model_copy(update={"scheme": scheme, "block_type": block_type})
     _check_options(spec)
+    if absorbs:
+        _check_absorbing(spec)
     if spec.kind == "selection":
         return spec.model_copy(
             update={"criterion": spec.criterion or "aic", "hierarchy": spec.hierarchy is not False}
@@ -126,3 +128,22 @@ def _check_options(spec: Spec) -> None:
     if spec.block_length and spec.block_type != "stationary" and not spec.block_length.is_integer():
         hint = "Round it, or use block_type: stationary, whose length is a mean."
         raise SpecError(f"A {spec.block_type} block has a whole number of rows.", hint=hint)
+
+
+def _check_absorbing(spec: Spec) -> None:
+    """These need the levels' own effects, or a standard error in each reweighted refit."""
+    methods = {*(spec.intervals or ()), *(test.method for test in spec.tests or ())}
+    studentizes = "studentized" in methods or ("envelope" in methods and spec.cluster is not None)
+    refused = {
+        "a logistic model": spec.model == "logistic",
+        f"a {spec.kind}": spec.kind != "bootstrap",
+        "predict": bool(spec.predict),
+        f"a bootstrap-t under the {spec.scheme} scheme": studentizes and spec.scheme in ("pairs", "bayesian"),
+    }
+    if spec.scheme in ORDERED:
+        cause = f"The {spec.scheme} scheme is for one series, not for a panel with absorbed effects."
+        raise SpecError(cause, hint="Set cluster to the panel's units, or scheme: pairs.")
+    for what in (what for what, asked in refused.items() if asked):
+        raise SpecError(
+            f"Absorbed effects do not go with {what}.", hint="Write them as terms: + factor(firm)."
+        )

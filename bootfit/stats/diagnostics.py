@@ -19,7 +19,7 @@ def inflation_factors(study: Study) -> dict[str, float]:
     covariance. An aliased column is left out."""
     fit, first = study.fit, int(study.design.intercept)
     slopes, scale = fit.kept[first:], fit.scale[fit.kept[first:], None]
-    root = np.triu(fit.transform[slopes, first:] * scale)
+    root = np.triu(fit.transform[slopes, fit.rank - len(slopes) :] * scale)
     inverse_root = np.asarray(np.linalg.inv(root).T, float)
     own = {term.label: np.isin(slopes, term.columns) for term in study.design.terms}
     return {
@@ -35,7 +35,7 @@ def _log_volume(rows: Floats) -> float:
 def influential_rows(study: Study) -> list[InfluentialRow]:
     """By Cook's distance. The copies of a counted row are alike, so it is listed once."""
     fit, rows = study.fit, study.design.rows
-    distances = np.square(fit.residuals / fit.sigma / (1 - fit.leverage)) * fit.leverage / fit.rank
+    distances = np.square(fit.residuals / fit.sigma / (1 - fit.leverage)) * fit.leverage / fit.parameters
     listed = np.flatnonzero((np.diff(rows, prepend=-1) != 0) & (1 - fit.leverage > LOST) & (distances > 0))
     if len(listed) > _MOST_ROWS:
         listed = listed[np.argpartition(-distances[listed], _MOST_ROWS)[:_MOST_ROWS]]

@@ -45,15 +45,20 @@ class Fit:
     """The columns of Q and then the residuals, each stored as a row."""
     scale: Floats
     aliases: Floats
-    """Null vectors of X / scale, one a column."""
+    """Unit null vectors of X / scale, one a column."""
 
     @property
     def rank(self) -> int:
-        return len(self.kept)
+        """Of Q."""
+        return len(self.columns) - 1
+
+    @property
+    def parameters(self) -> int:
+        return self.rank
 
     @property
     def df_residual(self) -> int:
-        return len(self.residuals) - self.rank
+        return len(self.residuals) - self.parameters
 
     @property
     def q(self) -> Floats:
@@ -85,12 +90,16 @@ class Fit:
     def sigma(self) -> float:
         return float(np.sqrt(self.residuals @ self.residuals / self.df_residual))
 
+    def refit(self, sample: Sample) -> "Fit":
+        """The same kind of model, on other data."""
+        return fit_linear(sample)
+
     def targets(self, contrasts: Floats, offsets: Floats | float = 0.0) -> Targets:
         return Targets(contrasts, contrasts @ self.coefficients + offsets, contrasts @ self.transform)
 
     def identifies(self, contrasts: Floats) -> Bools:
         scaled = contrasts / self.scale
-        lengths = np.outer(np.linalg.norm(scaled, axis=1), np.linalg.norm(self.aliases, axis=0))
+        lengths = np.linalg.norm(scaled, axis=1, keepdims=True)
         return np.asarray((np.abs(scaled @ self.aliases) <= ORTHOGONAL * lengths).all(axis=1))
 
 
@@ -141,6 +150,7 @@ def _independent_columns(triangle: Floats) -> tuple[Ints, Floats, Floats]:
         if length <= _ALIASED * np.linalg.norm(column) + _ROUNDING * np.abs(recipe).sum():
             aliases.append(np.zeros(width))
             aliases[-1][kept], aliases[-1][j] = -recipe, 1
+            aliases[-1] /= np.linalg.norm(aliases[-1])
         else:
             basis[rank], inverse[:rank, rank], inverse[rank, rank] = (
                 rest / length,

@@ -39,6 +39,9 @@ class LogisticFit(Fit):
     def root_weights(self) -> Floats:
         return np.sqrt(_information(self.log_odds)) * self.sample.root_weights
 
+    def refit(self, sample: Sample) -> Fit:
+        return fit_logistic(sample)
+
     @cached
     def likelihood(self) -> "Likelihood":
         order = self.units.order

@@ -1,20 +1,21 @@
 """Weighted sums of products of columns, for a block of replicates: one matrix product a tile."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
+from bootfit.stats.absorbed import AbsorbedFit, Levels
 from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit
 from bootfit.stats.kernels.counts import TILE
-from bootfit.stats.kernels.products import add_level_sums, cluster_products, row_products
+from bootfit.stats.kernels.products import add_level_sums, add_row_products, add_table, cluster_products
 from bootfit.stats.units import Units
 
 _PANEL = 128
-_KEPT_BYTES = 32 * 2**20
+_KEPT_BYTES = 256 * 2**20
 _FEW_LEVELS = 8
 
 
@@ -27,25 +28,28 @@ class Products:
     units: Units
 
     @cached
-    def _kept(self) -> dict[int, list[Floats]]:
-        """Kept if no larger than the columns. Otherwise making them is as quick as reading them."""
-        if 8 * len(self.pairs) * self.units.count > max(_KEPT_BYTES, self.columns.nbytes):
+    def _by_cluster(self) -> dict[int, Floats]:
+        """Each tile's sums by cluster, if they can all be kept."""
+        bounds = self.units.bounds
+        if bounds is None or 8 * len(self.pairs) * self.units.count > max(_KEPT_BYTES, self.columns.nbytes):
             return {}
-        return {start: list(self._panels(start)) for start in range(0, self.units.count, TILE)}
-
-    def _panels(self, start: int) -> Iterator[Floats]:
-        stop = min(start + TILE, self.units.count)
-        for first in range(0, len(self.pairs), _PANEL):
-            pairs = self.pairs[first : first + _PANEL]
-            if self.units.bounds is None:
-                yield row_products(self.columns, pairs, start, stop)
-            else:
-                yield cluster_products(self.columns, pairs, self.units.bounds[start : stop + 1])
+        starts = range(0, self.units.count, TILE)
+        return {at: cluster_products(self.columns, self.pairs, bounds[at : at + TILE + 1]) for at in starts}
 
     def add(self, sums: Floats, start: int, weights: Floats) -> None:
         """Add the tile that begins at unit `start` to `sums` (pairs by replicates)."""
-        for index, panel in enumerate(self._kept.get(start) or self._panels(start)):
-            sums[index * _PANEL : (index + 1) * _PANEL] += panel @ weights.T
+        weights, bounds = np.ascontiguousarray(weights), self.units.bounds
+        if bounds is None:
+            add_row_products(sums, self.columns, self.pairs, start, weights)
+        elif self._by_cluster:
+            add_table(sums, self._by_cluster[start], weights)
+        else:
+            for some in (slice(first, first + _PANEL) for first in range(0, len(self.pairs), _PANEL)):
+                add_table(
+                    sums[some],
+                    cluster_products(self.columns, self.pairs[some], bounds[start : start + TILE + 1]),
+                    weights,
+                )
 
 
 def cross_products(products: Products, tiles: Iterator[Floats], block: int) -> Floats:
@@ -65,16 +69,19 @@ class Cells:
     bounds: Ints
     levels: Ints
     products: Floats
+    count: int
 
     @classmethod
-    def of(cls, level: Ints, products: Floats, units: Units) -> Self:
+    def of(cls, level: Ints, products: Iterable[Floats], units: Units) -> Self:
         """From each row's level (-1 for none) and products, in the units' order."""
         unit = np.arange(units.count)
         unit = unit if units.bounds is None else np.repeat(unit, np.diff(units.bounds))
         count, rows = level.max() + 1, level >= 0
         cells, cell = np.unique(unit[rows] * count + level[rows], return_inverse=True)
         totals = np.column_stack([np.bincount(cell, product[rows]) for product in products]).astype(float)
-        return cls(np.searchsorted(cells // count, np.arange(units.count + 1)), cells % count, totals)
+        return cls(
+            np.searchsorted(cells // count, np.arange(units.count + 1)), cells % count, totals, int(count)
+        )
 
 
 @dataclass(frozen=True)
@@ -88,22 +95,37 @@ class Moments:
     dense: Products
     cells: Cells | None
     rotation: Floats
-    """Takes a solution, dense coordinates first, to the coordinates of the fit's Q."""
+    """Takes a solution, dense coordinates first, to the coordinates of the fit's Q. It has no column for an
+    absorbed level."""
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
-        units = fit.units
-        if fit.rank < _FEW_LEVELS or len(disjoint := _disjoint_columns(fit)) < _FEW_LEVELS:
-            columns = np.ascontiguousarray(fit.columns[:, units.order])
-            return cls(Products(columns, _lower_pairs(fit.rank), units), None, np.eye(fit.rank))
-        level, value, along = _levels(fit, disjoint)
-        across = np.linalg.qr(along, mode="complete")[0][:, along.shape[1] :]
-        columns = np.ascontiguousarray(np.vstack([across.T @ fit.q.T, fit.residuals])[:, units.order])
-        value = value[units.order]
-        cells = Cells.of(level[units.order], np.vstack([columns, value]) * value, units)
-        return cls(
-            Products(columns, _lower_pairs(len(columns) - 1), units), cells, np.hstack([across, along])
-        )
+        absorbed = isinstance(fit, AbsorbedFit)
+        if (
+            not absorbed
+            and fit.rank >= _FEW_LEVELS
+            and len(disjoint := _disjoint_columns(fit)) >= _FEW_LEVELS
+        ):
+            level, value, along = _levels(fit, disjoint)
+            across = np.linalg.qr(along, mode="complete")[0][:, along.shape[1] :]
+            columns = np.vstack([across.T @ fit.q.T, fit.residuals])
+            return cls._arranged(fit.units, columns, np.hstack([across, along]), Levels(level, value))
+        levels = fit.levels if isinstance(fit, AbsorbedFit) and not fit.nested else None
+        return cls._arranged(fit.units, fit.columns, np.eye(fit.rank), levels)
+
+    @classmethod
+    def _arranged(cls, units: Units, columns: Floats, rotation: Floats, levels: Levels | None) -> Self:
+        columns = np.ascontiguousarray(columns[:, units.order])
+        dense = Products(columns, _lower_pairs(len(columns) - 1), units)
+        if levels is None:
+            return cls(dense, None, rotation)
+        entries = levels.entries[units.order]
+        products = (column * entries for column in (*columns, entries))
+        return cls(dense, Cells.of(levels.codes[units.order], products, units), rotation)
+
+    @property
+    def levels(self) -> int:
+        return self.cells.count if self.cells else 0
 
     @property
     def size(self) -> int:
@@ -113,13 +135,13 @@ class Moments:
     def cost(self) -> float:
         """About the nanoseconds that a replicate takes."""
         sparse = 0 if self.cells is None else self.cells.products.size
-        solve = len(self.rotation) * (self.size**2 + len(self.rotation))
-        return self.dense.units.count * (1 + len(self.dense.pairs) / 20) + sparse / 4 + solve / 10
+        solve = (self.size + self.levels) * self.size**2 + self.rotation.size
+        return self.dense.units.count * (1 + len(self.dense.pairs) / 40) + sparse / 4 + solve / 10
 
     def sums(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]:
         """The dense and the sparse sums, as `solve_block` takes them."""
         dense = np.zeros((len(self.dense.pairs), block))
-        levels = np.zeros((len(self.rotation) - self.size, self.size + 2, block))
+        levels = np.zeros((self.levels, self.size + 2, block))
         for start, weights in zip(range(0, self.dense.units.count, TILE), tiles, strict=True):
             self.dense.add(dense, start, weights)
             if cells := self.cells:

@@ -8,6 +8,7 @@ import numpy as np
 from bootfit.arrays import Floats
 from bootfit.errors import FitError
 from bootfit.formula import Design
+from bootfit.stats.absorbed import AbsorbedFit
 from bootfit.stats.fit import Fit
 
 _OUTSIDE = 1e-7
@@ -35,14 +36,17 @@ class Nested:
         ]
         moved = larger.transform @ _place(larger, offsets[0] - offsets[1], "its offset")
         contrasts = np.zeros((larger.rank - fit.rank, len(larger.coefficients)))
-        dropped = np.linalg.qr(places, mode="complete")[0][:, fit.rank :]
-        contrasts[:, larger.kept] = np.linalg.solve(larger.transform[larger.kept].T, dropped).T
+        own = slice(larger.rank - len(larger.kept), None)  # past the directions of any absorbed dummies
+        dropped = np.linalg.qr(places[own], mode="complete")[0][:, len(fit.kept) :]
+        contrasts[:, larger.kept] = np.linalg.solve(larger.transform[larger.kept, own].T, dropped).T
         return cls(design, fit, contrasts, contrasts @ moved)
 
 
 def _place(larger: Fit, column: Floats, name: str) -> Floats:
     """The column in the coordinates of the larger fit's Q."""
     column = column * larger.root_weights
+    if isinstance(larger, AbsorbedFit):
+        column = larger.levels.within(column)
     place = column @ larger.q
     if np.linalg.norm(column - larger.q @ place) > _OUTSIDE * np.linalg.norm(column):
         cause = f"The formulas are not nested: compare has {name}, which the larger formula cannot express."

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootfit.arrays import Floats
+from bootfit.stats.absorbed import AbsorbedFit
 from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit, row_slices
 from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.products import add_table
 from bootfit.stats.kernels.solve import LOST
 
 _SCORE_CELLS = 2**17
@@ -27,7 +29,7 @@ def cr1_factor(clusters: int, rows: Floats | int, rank: Floats | int) -> Floats:
 def robust_covariance(fit: Fit) -> Floats:
     if fit.units.bounds is not None:
         scores = fit.units.total(fit.q * fit.residuals[:, None])
-        return scores.T @ scores * cr1_factor(fit.units.count, len(fit.residuals), fit.rank)
+        return scores.T @ scores * cr1_factor(fit.units.count, len(fit.residuals), fit.parameters)
     inflated = over_leverage(fit.residuals, fit.leverage)
     pieces = (fit.q[rows] * inflated[rows, None] for rows in row_slices(*fit.q.shape))
     return sum((scores.T @ scores for scores in pieces), np.zeros((fit.rank, fit.rank)))
@@ -55,10 +57,19 @@ class Perturbation:
         return self.fit.units.total(self.fit.q * self.base[:, None])
 
     def shifts(self, multipliers: Floats) -> Floats:
-        return multipliers @ self.unit_scores
+        sums = np.zeros((self.fit.rank, len(multipliers)))
+        add_table(sums, self._by_coordinate, np.ascontiguousarray(multipliers))
+        return sums.T
+
+    @cached
+    def _by_coordinate(self) -> Floats:
+        return np.ascontiguousarray(self.unit_scores.T)
 
     def scores(self, multipliers: Floats, shifts: Floats) -> Iterator[tuple[slice, Floats]]:
         """The refits' scores, replicates by directions by units, for a few units at a time."""
+        if isinstance(self.fit, AbsorbedFit) and not self.fit.nested:
+            yield slice(None), self._absorbed_scores(self.fit, multipliers, shifts)
+            return
         step = max(16, _SCORE_CELLS // (len(shifts) * len(self.directions)))
         score = self._row_scores if self.fit.units.bounds is None else self._cluster_scores
         for start in range(0, self.fit.units.count, step):
@@ -68,6 +79,18 @@ class Perturbation:
     def covariances(self, multipliers: Floats, shifts: Floats) -> Floats:
         return np.asarray(sum(gram(scores) for _, scores in self.scores(multipliers, shifts)))
 
+    def _absorbed_scores(self, fit: AbsorbedFit, multipliers: Floats, shifts: Floats) -> Floats:
+        """New errors move the absorbed levels' means, which takes whole rows to see."""
+        residuals = fit.units.spread(multipliers) * self.base - shifts @ fit.q.T
+        along = self.directions @ fit.q.T
+        if fit.units.bounds is None:
+            along = over_leverage(along, fit.leverage)
+        else:
+            along *= np.sqrt(cr1_factor(fit.units.count, len(self.base), fit.parameters))
+        return np.array(
+            [fit.units.total((along * (each - fit.levels.projected(each))).T).T for each in residuals]
+        )
+
     def _row_scores(self, multipliers: Floats, shifts: Floats, rows: slice) -> Floats:
         base, q, inflated = self._by_row
         return (multipliers * base[rows] - shifts @ q[:, rows])[:, None, :] * inflated[:, rows]
@@ -76,7 +99,7 @@ class Perturbation:
         own = self.unit_scores[clusters] @ self.directions.T
         drift = shifts @ self.information[clusters].reshape(-1, self.fit.rank).T
         scores = multipliers[:, :, None] * own - drift.reshape(*multipliers.shape, -1)
-        factor = cr1_factor(self.fit.units.count, len(self.base), self.fit.rank)
+        factor = cr1_factor(self.fit.units.count, len(self.base), self.fit.parameters)
         return np.ascontiguousarray(scores.swapaxes(1, 2)) * np.sqrt(factor)
 
     @cached

@@ -27,17 +27,19 @@ class Sample:
     weights: Floats | None = None
     cluster: Ints | None = None
     strata: Ints | None = None
+    absorbed: tuple[Ints, ...] = ()
+    """The codes of each factor whose effects are fitted but not reported, the largest first."""
 
     @property
     def root_weights(self) -> Floats:
-        return np.ones(len(self.y)) if self.weights is None else np.sqrt(self.weights)
+        return np.broadcast_to(1.0, len(self.y)) if self.weights is None else np.sqrt(self.weights)
 
     def take(self, rows: Ints) -> Self:
         def taken(values: Values | None) -> Values | None:
             return None if values is None else values[rows]
 
         columns = (taken(self.offset), taken(self.weights), taken(self.cluster), taken(self.strata))
-        return type(self)(self.x[rows], self.y[rows], *columns)
+        return type(self)(self.x[rows], self.y[rows], *columns, tuple(codes[rows] for codes in self.absorbed))
 
     def redrawn(self, drawn: Drawn) -> Self:
         taken = self.take(drawn.rows)

@@ -46,7 +46,7 @@ def sketch(study: Study, histograms: list[Histogram | None], replicates: Floats)
     loadings = fit.transform[columns]
     partials = (loadings / np.square(loadings).sum(axis=1, keepdims=True)) @ fit.q[rows].T
     inputs = design.inputs(rows)
-    lines = list(_all_lines(study, rows, inputs, replicates))
+    lines = [] if design.absorbed else list(_all_lines(study, rows, inputs, replicates))
     shown = dict.fromkeys([*list(inputs)[:_PREDICTORS], *(each.x for each in lines)])
     return Sketch(
         histograms=histograms,

@@ -70,7 +70,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
     limits.enforce(
         "max_questions", questions, f"The job has {questions:,} derived quantities, new rows and hypotheses."
     )
-    spec = with_defaults(spec, formula.lags_response(spec, profile, limits))
+    spec = with_defaults(spec, formula.lags_response(spec, profile, limits), formula.absorbs(spec, limits))
     formula.check(spec, profile, limits)
     return spec.model_copy(
         update={"seed": secrets.randbelow(MAX_SEED + 1) if spec.seed is None else spec.seed}

@@ -9,6 +9,7 @@ from bootfit.errors import FitError
 from bootfit.formula import Design, build, condition
 from bootfit.settings import Limits
 from bootfit.spec import Spec, WildWeights
+from bootfit.stats.absorbed import fit_absorbed
 from bootfit.stats.adjustment import Adjustment, jackknife_adjustments
 from bootfit.stats.cached import cached
 from bootfit.stats.combinations import ORDERED
@@ -170,11 +171,13 @@ class Study:
 
 
 def _fit_design(spec: Spec, design: Design) -> Fit:
-    roles = (design.offset, design.weights, design.cluster, design.strata)
+    roles = (design.offset, design.weights, design.cluster, design.strata, design.absorbed)
     sample = Sample(design.matrix(), design.response, *roles)
     if spec.model == "logistic":
         _refuse_other_outcomes(design)
-    fit = fit_logistic(sample, design.names) if spec.model == "logistic" else fit_linear(sample)
+        fit: Fit = fit_logistic(sample, design.names)
+    else:
+        fit = fit_absorbed(sample) if design.absorbed else fit_linear(sample)
     _refuse_too_little_data(spec, design, fit)
     return fit
 
@@ -195,12 +198,16 @@ def _refuse_other_outcomes(design: Design) -> None:
 
 def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
     rows = len(design.rows)
+    if design.absorbed and not len(fit.kept):
+        raise FitError(
+            "No term varies within the absorbed levels.", hint="Add one that does, or absorb less."
+        )
     if not fit.rank:
         raise FitError(
             "Every column of the model is zero on the rows used.", hint="Add an intercept or a term."
         )
     if not fit.df_residual:
-        cause = f"The model has {len(design.names):,} coefficients for {rows:,} rows"
+        cause = f"The model has {max(len(design.names), fit.parameters):,} coefficients for {rows:,} rows"
         raise FitError(
             f"{cause}, which leaves no residual degrees of freedom.", hint="Drop terms or add rows."
         )

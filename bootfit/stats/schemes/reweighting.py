@@ -11,9 +11,10 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.stats.cached import cached
-from bootfit.stats.fit import ORTHOGONAL, Targets, fit_linear
+from bootfit.stats.fit import ORTHOGONAL, Targets
 from bootfit.stats.kernels.counts import TILE, draw_counts
 from bootfit.stats.kernels.picks import draw_uniforms
+from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.solve import solve_block
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.logistic import LogisticFit
@@ -38,10 +39,11 @@ class Reweighting(Scheme):
 
     @property
     def block(self) -> int:
-        """A logistic refit needs its weights whole, and gains nothing from a large block."""
-        return (
-            min(64, max(1, 2**18 // len(self.fit.q))) if isinstance(self.fit, LogisticFit) else super().block
-        )
+        """A logistic refit needs its weights whole, and each of many levels needs sums of its own."""
+        if isinstance(self.fit, LogisticFit):
+            return min(64, max(1, 2**18 // len(self.fit.q)))
+        cells = self.moments.levels * (self.moments.size + 2)
+        return super().block if cells * super().block <= 2**23 else max(4, 2**21 // cells * 4)
 
     @property
     def cost(self) -> float:
@@ -55,6 +57,7 @@ class Reweighting(Scheme):
             weights = self.row_weights(streams)[:, self.fit.units.order]
             return Refits(self.fit.likelihood.refit(weights, targets, covariances)[0], covariances)
         solution, null, doubtful = solve_block(*self.moments.sums(self.tiles(streams.copy()), len(streams)))
+        solution, null = (each[: len(self.moments.rotation)] for each in (solution, null))
         loadings = targets.loadings @ self.moments.rotation
         values = targets.estimates + solution.T @ loadings.T
         if null.any():
@@ -87,7 +90,7 @@ class Reweighting(Scheme):
     def _refit_gathered(self, stream: Words, targets: Targets) -> Floats:
         """The slow, rank-revealing path, for the rare resample that is nearly singular."""
         sample = self.fit.sample.redrawn(self.draw(stream))
-        refit = fit_linear(replace(sample, x=sample.x[:, self.fit.kept]))
+        refit = self.fit.refit(replace(sample, x=sample.x[:, self.fit.kept]))
         contrasts = targets.contrasts[:, self.fit.kept]
         shifts = contrasts @ (refit.coefficients - self.fit.coefficients[self.fit.kept])
         return np.where(refit.identifies(contrasts), targets.estimates + shifts, np.nan)
@@ -99,7 +102,7 @@ class Pairs(Reweighting):
     def tiles(self, streams: Words) -> Iterator[Floats]:
         units, owed = self.fit.units, np.zeros(len(streams), np.int64)
         for start in range(0, units.count, TILE):
-            counts = np.empty((len(streams), min(TILE, units.count - start)))
+            counts = aligned(len(streams), min(TILE, units.count - start))
             draw_counts(streams, owed, units.strata, start, counts)
             yield counts
 
@@ -113,7 +116,7 @@ class Bayesian(Reweighting):
     def tiles(self, streams: Words) -> Iterator[Floats]:
         count = self.fit.units.count
         for start in range(0, count, TILE):
-            weights = np.empty((len(streams), min(TILE, count - start)))
+            weights = aligned(len(streams), min(TILE, count - start))
             draw_uniforms(streams, weights)
             yield np.negative(np.log(weights, out=weights), out=weights)
 

@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bootfit.errors import FitError, FormulaError, SpecError
+from tests.stats.twins import codes, coefficients, finish, result
+
+
+def panel():
+    random = np.random.default_rng(0)
+    firm = np.append(random.integers(14, size=89), 14)
+    frame = pd.DataFrame({"firm": firm, "year": random.integers(6, size=90), "w": random.uniform(0.5, 3, 90)})
+    frame = frame.assign(x=random.normal(size=90) + firm, z=random.normal(size=90), region=firm % 5)
+    frame.loc[3, "z"] = 300
+    return frame.assign(
+        y=frame.x + np.sin(firm) + frame.year + random.normal(size=90), kind=random.choice(["p", "q"], 90)
+    )
+
+
+def numbers(term):
+    ends = [[each.lower, each.upper] for name, each in sorted(term.intervals.items())]
+    return np.array(
+        [
+            term.estimate,
+            term.sd,
+            term.effective_df,
+            term.robust.std_error,
+            term.classical.std_error,
+            *np.ravel(ends),
+        ],
+        float,
+    )
+
+
+@pytest.mark.parametrize("factors", [["firm"], ["year", "firm"]])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"cluster": "firm"},
+        {"cluster": "region", "weights": "w"},
+        {"cluster": "year", "weights": "w"},
+        {"scheme": "bayesian", "weights": "w"},
+        {"strata": "region"},
+        {"scheme": "residual"},
+        {"scheme": "wild", "cluster": "year"},
+    ],
+)
+def test_everything_is_as_with_dummies(factors, fields):
+    intervals = [
+        "jackknife",
+        "bca",
+        "inverted",
+        *["studentized"] * (fields.get("scheme") in ("residual", "wild")),
+    ]
+    fields = fields | {
+        "replicates": 64,
+        "level": 0.8,
+        "intervals": intervals,
+        "tests": [{"hypothesis": ["x = 1", "z"]}],
+    }
+    absorbed, dummies = (
+        finish(panel(), f"y ~ x + z + kind{rest}", compare=f"y ~ x{rest}", **fields)
+        for rest in (f" | {' + '.join(factors)}", "".join(f" + factor({each})" for each in factors))
+    )
+    np.testing.assert_allclose(coefficients(absorbed), coefficients(dummies)[:, 1:4], atol=1e-8)
+    ours, theirs = absorbed.summary.result, dummies.summary.result
+    assert [term.term for term in ours.terms] == ["x", "z", "kindq"]
+    np.testing.assert_allclose(
+        list(map(numbers, ours.terms)), list(map(numbers, theirs.terms[1:4])), rtol=1e-6
+    )
+    assert dict(ours.fit) == pytest.approx(dict(theirs.fit))
+    assert ours.tests[0].p_value == theirs.tests[0].p_value
+    assert ours.comparison.statistic == pytest.approx(theirs.comparison.statistic)
+    assert ours.comparison.resampled_p_value == theirs.comparison.resampled_p_value
+    assert ours.influence[0].cooks_distance == pytest.approx(theirs.influence[0].cooks_distance)
+
+
+def test_a_term_that_the_effects_explain_is_aliased():
+    found = result(panel(), "y ~ I(1e6 + region / 7) + x + I(year - firm) | firm + year", replicates=9)
+    assert [term.estimate is None for term in found.terms] == [True, False, True]
+    assert "no_intercept" not in {code for code, _ in codes(found)}
+
+
+def test_a_factor_may_have_far_more_levels_than_a_design_has_columns():
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame(random.normal(size=(60_000, 2)), columns=["x", "y"]).assign(
+        firm=np.arange(60_000) // 3
+    )
+    within = frame - frame.groupby("firm").transform("mean")
+    (slope,) = result(frame, "y ~ . | firm", cluster="firm", replicates=64).terms
+    assert slope.estimate == pytest.approx(within.x @ within.y / (within.x @ within.x))
+
+
+@pytest.mark.parametrize(
+    ("formula", "fields", "error"),
+    [
+        ("y ~ 1 | firm", {}, FormulaError),
+        ("y ~ x | firm | z", {}, FormulaError),
+        ("y ~ x | firm:year", {}, FormulaError),
+        ("y ~ region | firm", {}, FitError),
+        ("y ~ x | firm", {"predict": [{"x": 1}]}, SpecError),
+        ("y ~ x | firm", {"intervals": ["studentized"]}, SpecError),
+        ("y ~ x | firm", {"order_by": "year"}, SpecError),
+        ("y ~ x + z | firm", {"compare": "y ~ x"}, SpecError),
+    ],
+)
+def test_what_absorbing_cannot_do_is_refused(formula, fields, error):
+    with pytest.raises(error):
+        result(panel(), formula, **fields)
