@@ -55,9 +55,8 @@ def test_method(study: Study, test: Test, hypothesis: Hypothesis) -> TestMethod:
     single = len(hypothesis.indices) == 1
     if study.ordered:
         return "envelope" if single else "studentized"
-    if study.logistic:
-        return "studentized"
-    if single and not study.clustered and not study.spec.wild_weights:
-        matching: dict[IntervalName, TestMethod] = {"jackknife": "jackknife", "envelope": "envelope"}
-        return matching.get(by_rule(study, hypothesis.indices[0]).interval, "wild")
-    return "wild"
+    matching: dict[IntervalName, TestMethod] = {}
+    if single and (study.logistic or not (study.clustered or study.spec.wild_weights)):
+        matching = {"jackknife": "jackknife", "envelope": "envelope", "profile": "profile"}
+    interval = by_rule(study, hypothesis.indices[0]).interval
+    return matching.get(interval, "studentized" if study.logistic else "wild")

@@ -150,3 +150,10 @@ def test_the_profile_p_value_is_the_likelihood_ratio_tests():
     assert found.terms[1].recommended == "profile"
     assert found.terms[1].p_value == pytest.approx(found.fit.p_value, rel=1e-6)
     assert found.derived[0].estimate == pytest.approx(expit(found.terms[1].estimate))
+
+
+@pytest.mark.parametrize(("cluster", "method"), [(None, "profile"), ("g", "jackknife")])
+def test_the_default_test_agrees_with_the_recommended_interval(cluster, method):
+    found = result(events(60)[0], "y ~ x", model="logistic", cluster=cluster, tests=["x = 0"], replicates=20)
+    assert (found.tests[0].method, found.terms[1].recommended) == (method, method)
+    assert found.tests[0].p_value == pytest.approx(found.terms[1].p_value)
