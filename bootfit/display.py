@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bootfit.resources import Run
+from bootfit.resources import Changes, Dataset, Estimate, Run
 from bootfit.results import (
     Bounds,
     Comparison,
@@ -15,6 +15,7 @@ from bootfit.results import (
     Selection,
     Shift,
     Term,
+    TestResult,
     Validation,
 )
 
@@ -61,10 +62,17 @@ def share(value: float) -> str:
     return f"{100 * value:.4g}%"
 
 
-def span(bounds: Bounds, digits: int = 5) -> str:
+def span(bounds: Bounds | Estimate, digits: int = 5) -> str:
     if bounds.lower is None and bounds.upper is None:
         return MISSING
     return f"{number(bounds.lower, digits)} to {number(bounds.upper, digits)}"
+
+
+def source(dataset: Dataset | None) -> str:
+    """A dataset as its user knows it."""
+    if dataset is None:
+        return "a deleted dataset"
+    return f"{dataset.name}, version {dataset.version}" if dataset.name else dataset.filename or dataset.id
 
 
 def headline(result: Result) -> str:
@@ -104,6 +112,20 @@ def outcome(run: Run) -> str:
     )
 
 
+def changed(changes: Changes) -> Sheet:
+    zero = {"now_included": "now includes zero", "now_excluded": "now excludes zero", None: ""}
+    rows = [
+        (
+            each.term,
+            *(text for side in (each.old, each.new) for text in (number(side.estimate), span(side))),
+            zero[each.zero],
+        )
+        for each in (*changes.terms, *changes.derived)
+    ]
+    headings = ("term", "before", "interval", "now", "interval", "change")
+    return Sheet(f"Against the run on version {changes.since_version}", headings, rows, (0, 5))
+
+
 def sheets(result: Result, level: float) -> Iterator[Sheet]:
     """What the job was asked for."""
     interval = f"{100 * level:g}% interval"
@@ -123,13 +145,7 @@ def sheets(result: Result, level: float) -> Iterator[Sheet]:
             "Predictions", ("new row", "mean", interval, "method", "SD", "new observation"), predicted, (0, 3)
         )
     if result.tests:
-        tested = [
-            (each.hypothesis if isinstance(each.hypothesis, str) else (
-", "
-            "").join(each.hypothesis), each.alternative,
-             each.method + ", exact" * each.exact, number(each.statistic, 4), number(each.p_value, 2))
-            for each in result.tests
-        ]  # fmt: skip
+        tested = [_test(each) for each in result.tests]
         yield Sheet("Tests", ("hypothesis", "alternative", "method", "statistic", "p"), tested, (0, 1, 2))
     if result.comparison:
         yield from _comparison(result.comparison, interval, logistic=result.fit.deviance is not None)
@@ -204,6 +220,12 @@ def _estimate(row: Term | Shift) -> tuple[str, ...]:
         row.recommended,
         number(row.sd, 4),
     )
+
+
+def _test(test: TestResult) -> tuple[str, ...]:
+    hypothesis = test.hypothesis if isinstance(test.hypothesis, str) else ", ".join(test.hypothesis)
+    method = test.method + ", exact" * test.exact
+    return hypothesis, test.alternative, method, number(test.statistic, 4), number(test.p_value, 2)
 
 
 def _quantities(title: str, terms: Sequence[Term], interval: str) -> Sheet:

@@ -1,6 +1,7 @@
 """What a job answers. A number that does not exist is null: JSON never holds NaN."""
 
 import math
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -38,6 +39,11 @@ class Problem(Answer):
         return cls(
             type=kind, title=error.title, status=error.status, detail=str(error), text=text, position=position
         )
+
+    def marked(self) -> str:
+        """The name or sign at `position`."""
+        found = re.match(r"`[^`]*`?|[\w.]+|.", (self.text or "")[self.position or 0 :])
+        return found[0] if found else ""
 
     def error(self) -> BootfitError:
         """The error that this was made of, for a client to raise."""

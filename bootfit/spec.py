@@ -61,6 +61,11 @@ class Request(BaseModel):
         return cls.parse({name: cls._from_text(name, text) for name, text in fields.items()})
 
     @classmethod
+    def choices(cls, name: str) -> list[str]:
+        """The fixed words that a field takes."""
+        return _words(cls.model_fields[name].annotation)
+
+    @classmethod
     def _from_text(cls, name: str, text: str) -> object:
         annotation = cls.model_fields[name].annotation if name in cls.model_fields else None
         shapes = {get_origin(each) for each in (annotation, *get_args(annotation))}
@@ -83,6 +88,12 @@ class Request(BaseModel):
             return f"The field {name!r} is required."
         reason = error["msg"].removeprefix("Value error, ").rstrip(".?")
         return f"{name or 'The body'} cannot be {error['input']!r:.80}: {reason[0].lower()}{reason[1:]}."
+
+
+def _words(annotation: object) -> list[str]:
+    if isinstance(annotation, str):
+        return [annotation]
+    return [word for each in get_args(annotation) for word in _words(each)]
 
 
 class ReadOptions(Request):

@@ -1,5 +1,6 @@
 """Who is calling, and whether they may. The service is closed by default."""
 
+import hmac
 import ipaddress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -8,10 +9,11 @@ from flask import g, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
-from bootfit.store.keys import Keys, digest
+from bootfit.store.keys import Key, Keys
 from bootfit.store.schema import FIRST_WORKSPACE
 
 MAKE_A_KEY = "Make one with `bootfit keys create NAME`, or set BOOTFIT_INITIAL_KEY."
+COOKIE = "bootfit_sign_in"
 _READS = ("GET", "HEAD", "OPTIONS")
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 
@@ -50,11 +52,24 @@ class Gate:
         if not self._closed:
             return Caller(FIRST_WORKSPACE)
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and (key := self.keys.find(digest(secret.strip()))):
+        if key := self.keys.find(secret.strip()) if scheme.lower() == "bearer" else self._signed_in():
             return Caller(key.workspace, key.name, key.read_only)
         cause = "The key is unknown or revoked." if secret else "This service needs a key."
         hint = "Send one as 'Authorization: Bearer KEY'; `bootfit keys create NAME` makes one."
         raise Unauthorized(f"{cause} {hint}", www_authenticate=WWWAuthenticate("bearer"))
+
+    def _signed_in(self) -> Key | None:
+        """A browser sends its cookie unasked, so a change must also bring the token from one of our forms."""
+        key = self.keys.signed_in(request.cookies[COOKIE]) if COOKIE in request.cookies else None
+        if key and request.method not in _READS:
+            sent = request.form.get("csrf", "").encode(errors="replace")
+            if not hmac.compare_digest(sent, csrf_token().encode()):
+                raise Forbidden("This form is out of date, or not from this service. Reload its page.")
+        return key
+
+
+def csrf_token() -> str:
+    return hmac.new(request.cookies.get(COOKIE, "").encode(errors="replace"), b"csrf", "sha256").hexdigest()
 
 
 def is_loopback(host: str) -> bool:
@@ -71,9 +86,7 @@ def _refuse_other_origins() -> None:
 
 
 def _refuse_other_machines() -> None:
-    """`Host` shows a page that points its own name at this machine, and a proxy's header a caller beyond
-    it.
-    """
+    """`Host` shows a page that points its own name at this machine; a proxy's header, a caller beyond it."""
     host = request.headers.get("Host", "")
     if not is_loopback(_hostname(host)) or any(name in request.headers for name in _PROXY_HEADERS):
         raise Forbidden(

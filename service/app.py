@@ -2,20 +2,20 @@
 
 from importlib.resources import files
 
-from flask import Flask, Request, Response, redirect, render_template
+from flask import Flask, Request, Response, render_template
 from flask_openapi.openapi import OpenAPI
 from werkzeug.exceptions import BadRequest
 
 from bootfit import __version__
 from bootfit.results import Problem
-from bootfit.service import dataset_routes, health, job_routes, plot_routes, schedule_routes
+from bootfit.service import dashboard, dataset_routes, health, job_routes, plot_routes, schedule_routes
 from bootfit.service.access import Gate
 from bootfit.service.answers import answer_errors, refuse_parameters
 from bootfit.service.bodies import MAX_SPEC_BYTES
 from bootfit.service.operations import Service
 from bootfit.store.keys import Keys
 
-PUBLIC = {"health.is_alive", "health.is_ready", "schema", "docs", "static"}
+PUBLIC = {"health.is_alive", "health.is_ready", "schema", "docs", "static", *dashboard.PUBLIC}
 
 
 class _Request(Request):
@@ -53,6 +53,7 @@ def create_app(behind: Service) -> Flask:
     ):
         app.register_api(routes)
     _add_docs(app)
+    dashboard.add_to(app)
     return app
 
 
@@ -60,7 +61,6 @@ def _add_docs(app: OpenAPI) -> None:
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.add_url_rule("/openapi.json", "schema", lambda: app.api_doc | {"security": [{"key": []}, {}]})
     app.add_url_rule("/docs", "docs", lambda: render_template("docs.html"))
-    app.add_url_rule("/", "home", lambda: redirect("/docs"))
 
 
 def _harden(response: Response) -> Response:

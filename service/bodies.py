@@ -13,7 +13,6 @@ from bootfit.service.routing import whole_service
 from bootfit.spec import ReadOptions, Request, Spec
 
 MAX_SPEC_BYTES = 8 * 2**20
-MAX_NAME_LENGTH = 200
 FORM = "multipart/form-data"
 FILE_FIELDS = ("file", "name", *ReadOptions.model_fields)
 SEND_A_FILE = "With curl, send it as -F file=@PATH, with the @."
@@ -29,10 +28,14 @@ def read_upload() -> SentFile:
 def read_submission() -> tuple[Spec, SentFile | None]:
     if request.mimetype == FORM:
         file, fields = _read_form(others=tuple(Spec.model_fields))
-        for name in fields.keys() & {"derived", "predict", "tests"}:
-            _check_depth(fields[name].encode(errors="replace"))
-        return Spec.parse_text(fields), file
+        return spec_from_text(fields), file
     return Spec.parse(read_json()), None
+
+
+def spec_from_text(fields: dict[str, str]) -> Spec:
+    for name in fields.keys() & {"derived", "predict", "tests"}:
+        _check_depth(fields[name].encode(errors="replace"))
+    return Spec.parse_text(fields)
 
 
 def read_json() -> object:
@@ -84,8 +87,6 @@ def _read_form(others: tuple[str, ...]) -> tuple[SentFile | None, dict[str, str]
     if "file" not in request.files:
         return None, fields
     sent, name = request.files["file"], about_file.pop("name", None)
-    if name is not None and (len(name) > MAX_NAME_LENGTH or not name.isprintable()):
-        raise SpecError(f"The name {name!r:.80} must be at most {MAX_NAME_LENGTH} printable characters.")
     options = ReadOptions.parse_text(about_file)
     return SentFile(cast(BinaryIO, sent.stream), sent.filename or "", name, options), fields
 

@@ -16,7 +16,7 @@ from bootfit.service.operations import SentFile
 from bootfit.service.routing import REFUSALS, ById, Paging, service
 from bootfit.tables.records import is_json
 
-routes = APIBlueprint("datasets", __name__, abp_tags=[{"name": "datasets"}], abp_responses=REFUSALS)
+routes = APIBlueprint("datasets_api", __name__, abp_tags=[{"name": "datasets"}], abp_responses=REFUSALS)
 
 UPLOAD = {"required": True, "content": {FORM: {"schema": form_schema()}}}
 _FORM = form_schema()

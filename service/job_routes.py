@@ -15,7 +15,7 @@ from bootfit.service.bodies import FORM, form_schema, read_submission
 from bootfit.service.routing import REFUSALS, ById, Paging, service
 from bootfit.spec import Request, Spec
 
-routes = APIBlueprint("jobs", __name__, abp_tags=[{"name": "jobs"}], abp_responses=REFUSALS)
+routes = APIBlueprint("jobs_api", __name__, abp_tags=[{"name": "jobs"}], abp_responses=REFUSALS)
 
 CSV, PARQUET = "text/csv", "application/vnd.apache.parquet"
 SUBMISSION = {

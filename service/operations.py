@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 from weakref import WeakValueDictionary
 
-from bootfit import tables
+from bootfit import example, tables
 from bootfit.arrays import Arrays
 from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, Job
@@ -30,6 +30,8 @@ from bootfit.store.schema import FIRST_WORKSPACE
 from bootfit.tables.table import Profile
 from bootfit.workers.studies import Studies
 
+MAX_NAME_LENGTH = 200
+
 
 @dataclass(frozen=True)
 class SentFile:
@@ -37,6 +39,12 @@ class SentFile:
     filename: str
     name: str | None = None
     options: ReadOptions = field(default_factory=lambda: ReadOptions.parse({}))
+
+    def __post_init__(self) -> None:
+        if self.name is not None and (len(self.name) > MAX_NAME_LENGTH or not self.name.isprintable()):
+            raise SpecError(
+                f"The name {self.name!r:.80} must be at most {MAX_NAME_LENGTH} printable characters."
+            )
 
 
 class Service:
@@ -112,6 +120,17 @@ class Service:
         self._ring()
         return job_id
 
+    def submit_example(self) -> str:
+        """Its key finds the same job again, until the example itself changes."""
+        key = f"example {example.PATH.stat().st_size} {example.SPEC.model_dump_json(exclude_defaults=True)}"
+        with example.PATH.open("rb") as stream:
+            return self.submit(example.SPEC, SentFile(stream, example.PATH.name, example.NAME), key)
+
+    def check(self, spec: Spec) -> Spec:
+        """As a submission would be checked. Gives the spec with its defaults."""
+        stored = self.datasets.table(str(spec.dataset))
+        return self._recipe(spec, stored.id, stored.profile).spec
+
     def job(self, job_id: str, wait: float = 0) -> Job:
         job = self.jobs.get(job_id)
         if wait and job.status in UNFINISHED:
@@ -133,15 +152,12 @@ class Service:
     def sketch(self, job_id: str) -> Sketch:
         return Sketch.model_validate_json(self.jobs.document(job_id, "sketch"))
 
-    def source(self, dataset_id: str) -> str:
-        """A dataset as its user knows it."""
+    def kept_dataset(self, reference: str | None) -> Dataset | None:
+        """None once it has been deleted."""
         try:
-            dataset = self.datasets.get(dataset_id)
+            return self.datasets.get(str(reference))
         except NotFoundError:
-            return "a deleted dataset"
-        return (
-            f"{dataset.name}, version {dataset.version}" if dataset.name else dataset.filename or dataset.id
-        )
+            return None
 
     def resample(self, job_id: str, k: int) -> Resample:
         replicates = self.result(job_id).replicates

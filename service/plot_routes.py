@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from pydantic import Field
 
 from bootfit import plots
+from bootfit.display import source
 from bootfit.report import report
 from bootfit.service.routing import REFUSALS, ById, service
 from bootfit.spec import PlotOptions, Request
@@ -60,7 +61,7 @@ def get_sketch(path: ById) -> Response:
 def get_report(path: ById) -> Response:
     """Get the whole result as one self-contained page"""
     result, spec = service().result(path.id), service().jobs.recipe(path.id).spec
-    page = report(result, spec, service().sketch(path.id), service().source(str(spec.dataset)))
+    page = report(result, spec, service().sketch(path.id), source(service().kept_dataset(spec.dataset)))
     return Response(page, headers=_INERT, mimetype="text/html")
 
 

@@ -9,7 +9,7 @@ from bootfit.service.answers import answer
 from bootfit.service.bodies import read_json
 from bootfit.service.routing import REFUSALS, ById, Paging, service
 
-routes = APIBlueprint("schedules", __name__, abp_tags=[{"name": "schedules"}], abp_responses=REFUSALS)
+routes = APIBlueprint("schedules_api", __name__, abp_tags=[{"name": "schedules"}], abp_responses=REFUSALS)
 
 _SCHEMA = NewSchedule.model_json_schema(ref_template="#/components/schemas/{model}")
 _EXAMPLE = {"name": "nightly", "cron": "30 2 * * *", "spec": {"dataset": "homes", "formula": "price ~ area"}}

@@ -4,7 +4,7 @@ import csv
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,9 +22,7 @@ def flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[A
     def decorate(command: Any) -> Any:
         for name, field in reversed(model.model_fields.items()):
             if name not in without:
-                choices = (
-                    f" One of: {', '.join(words)}." if len(words := _words(field.annotation)) > 1 else ""
-                )
+                choices = f" One of: {', '.join(words)}." if len(words := model.choices(name)) > 1 else ""
                 default = "" if field.default is None else f"  [default: {field.default}]"
                 option = click.option(
                     f"--{name.replace('_', '-')}", help=f"{field.description}{choices}{default}"
@@ -33,14 +31,6 @@ def flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[A
         return command
 
     return decorate
-
-
-def _words(annotation: object) -> list[str]:
-    return (
-        [annotation]
-        if isinstance(annotation, str)
-        else [word for each in get_args(annotation) for word in _words(each)]
-    )
 
 
 def _parsed(model: type[Request], given: dict[str, str | None]) -> dict[str, Any]:

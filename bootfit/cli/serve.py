@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 )
 @click.option("--example", is_flag=True, help="Run the example job, the first time, and print its table.")
 def serve(host: str, port: int, example: bool) -> None:
-    """Serve the API and fire the schedules. With no broker set, run a worker too."""
+    """Serve the API and the dashboard, and fire the schedules. With no broker set, run a worker too."""
     from bootfit.service import access, scheduler, server
     from bootfit.service.operations import Service
     from bootfit.store.keys import Keys
@@ -83,25 +83,20 @@ def _announce(service: "Service", address: str, example: bool) -> None:
         if example:
             _show_example(service, address)
     finally:
-        click.echo(f"Serving at {address} (the API's page is {address}/docs). Ctrl-C stops it.")
+        click.echo(f"Serving at {address} (open it in a browser; the API's page is /docs). Ctrl-C stops it.")
 
 
 def _show_example(service: "Service", address: str) -> None:
-    from bootfit import example
     from bootfit.resources import UNFINISHED
-    from bootfit.service.operations import SentFile
     from bootfit.terminal import print_result
 
-    with example.PATH.open("rb") as stream:
-        file = SentFile(stream, example.PATH.name, example.NAME)
-        spec = example.SPEC.model_copy(update={"dataset": None})
-        # The key finds the job at the next start, until the example itself changes.
-        key = f"example {example.PATH.stat().st_size} {spec.model_dump_json(exclude_defaults=True)}"
-        job = service.job(service.submit(spec, file, key))
+    job = service.job(service.submit_example())
     if job.status in UNFINISHED:
         click.echo(f"Running the example: {job.spec.formula}")
     while job.status in UNFINISHED:
         job = service.job(job.id, wait=60)
     if job.result:
         print_result(job.result, job.spec)
-    click.echo(f"The example job ({job.status}) is at {address}/v1/jobs/{job.id}")
+    click.echo(
+        f"The example job ({job.status}) is at {address}/jobs/{job.id}, and as JSON at /v1/jobs/{job.id}"
+    )

@@ -22,8 +22,7 @@ def deparse(node: Node, rename: Callable[[Name], str] = lambda node: node.name) 
     parts = [deparse(child, rename) for child in node.children]
     match node:
         case Name():
-            name = rename(node)
-            return name if name == make_name(name) else _quote(name, "`")
+            return spelt(rename(node))
         case Number():
             return number_label(node.value, node.integer)
         case Keyword():
@@ -42,6 +41,11 @@ def deparse(node: Node, rename: Callable[[Name], str] = lambda node: node.name) 
             return f"{node.spelling}({', '.join(named)})"
     assert isinstance(node, Brackets)
     return f"({parts[0]})"
+
+
+def spelt(heading: str) -> str:
+    """A column as a formula writes it."""
+    return heading if heading == make_name(heading) else _quote(heading, "`")
 
 
 def make_name(heading: str) -> str:

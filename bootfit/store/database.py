@@ -46,9 +46,9 @@ class Database:
         alone = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._reader = self.engine if self.is_sqlite else alone
 
-    def read(self, query: sa.Executable) -> Sequence[Any]:
+    def read(self, query: sa.Executable, **parameters: object) -> Sequence[Any]:
         with self._reader.connect() as connection:
-            return connection.execute(query).all()
+            return connection.execute(query, parameters).all()
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:

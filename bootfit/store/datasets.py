@@ -130,6 +130,14 @@ class Datasets:
         rows, following = self._database.page(datasets, self._mine, cursor, limit)
         return DatasetPage(items=[_dataset(row) for row in rows], next=following)
 
+    def versions(self, name: str, limit: int) -> list[Dataset]:
+        """Newest first."""
+        named = datasets.select().where(self._mine, equals(datasets.c.name, name))
+        return [
+            _dataset(row)
+            for row in self._database.read(named.order_by(datasets.c.version.desc()).limit(limit))
+        ]
+
     def delete(self, dataset_id: str) -> None:
         """By id alone: a repeated request by name would take one version after another."""
         this = self._mine & equals(datasets.c.id, dataset_id)

@@ -10,10 +10,21 @@ import sqlalchemy as sa
 
 from bootfit.errors import BootfitError, ConflictError, NotFoundError, did_you_mean
 from bootfit.store.database import Database, equals
-from bootfit.store.schema import FIRST_WORKSPACE, keys, workspaces
+from bootfit.store.schema import FIRST_WORKSPACE, keys, sign_ins, workspaces
 
 SHORTEST_KEY = 16
+SIGN_IN_SECONDS = 30 * 86_400
 _LONGEST_NAME = 100
+
+_ALL = sa.select(
+    *keys.c["name", "workspace"], workspaces.c.name, *keys.c["read_only", "created_at", "revoked_at"]
+).join(workspaces)
+_LIVE = keys.c.revoked_at.is_(None)
+_BY_SECRET = _ALL.where(_LIVE, keys.c.digest == sa.bindparam("digest"))
+_BY_TOKEN = _ALL.join(sign_ins).where(
+    _LIVE, sign_ins.c.digest == sa.bindparam("digest"), sign_ins.c.expires_at > sa.bindparam("now")
+)
+_ANY = sa.select(keys.c.serial).limit(1)
 
 
 @dataclass(frozen=True)
@@ -34,11 +45,9 @@ def digest(secret: str) -> str:
 class Keys:
     def __init__(self, database: Database) -> None:
         self._database = database
-        own = keys.c["name", "workspace"], keys.c["read_only", "created_at", "revoked_at"]
-        self._all = sa.select(*own[0], workspaces.c.name, *own[1]).join(workspaces)
 
     def ever_made(self) -> bool:
-        return bool(self._database.read(sa.select(keys.c.serial).limit(1)))
+        return bool(self._database.read(_ANY))
 
     def create(self, name: str, workspace: str | None = None, *, read_only: bool = False) -> str:
         """Gives the key itself, for the only time."""
@@ -73,15 +82,35 @@ class Keys:
                     raise BootfitError(cause, hint="`openssl rand -hex 24` makes one.")
                 _insert(connection, name, secret, _workspace(connection, name, first=True), read_only=False)
 
-    def find(self, key_digest: str) -> Key | None:
-        rows = self._database.read(self._all.where(keys.c.digest == key_digest, keys.c.revoked_at.is_(None)))
+    def find(self, secret: str) -> Key | None:
+        rows = self._database.read(_BY_SECRET, digest=digest(secret))
         return Key(*rows[0]) if rows else None
 
+    def sign_in(self, secret: str) -> str | None:
+        """A token that stands for the key until it expires, is signed out, or the key is revoked."""
+        token, now = secrets.token_urlsafe(32), time.time()
+        found = self._database.read(sa.select(keys.c.serial).where(_LIVE, keys.c.digest == digest(secret)))
+        if not found:
+            return None
+        row = {"digest": digest(token), "key": found[0].serial, "expires_at": now + SIGN_IN_SECONDS}
+        with self._database.write() as connection:
+            connection.execute(sign_ins.delete().where(sign_ins.c.expires_at < now))
+            connection.execute(sign_ins.insert(), row)
+        return token
+
+    def signed_in(self, token: str) -> Key | None:
+        rows = self._database.read(_BY_TOKEN, digest=digest(token), now=time.time())
+        return Key(*rows[0]) if rows else None
+
+    def sign_out(self, token: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(sign_ins.delete().filter_by(digest=digest(token)))
+
     def all(self) -> list[Key]:
-        return [Key(*row) for row in self._database.read(self._all.order_by(keys.c.serial))]
+        return [Key(*row) for row in self._database.read(_ALL.order_by(keys.c.serial))]
 
     def revoke(self, name: str) -> None:
-        live = keys.update().where(equals(keys.c.name, name), keys.c.revoked_at.is_(None))
+        live = keys.update().where(equals(keys.c.name, name), _LIVE)
         with self._database.write() as connection:
             if connection.execute(live.values(revoked_at=time.time())).rowcount:
                 return
@@ -92,7 +121,7 @@ class Keys:
 def _lock(connection: sa.Connection) -> bool:
     """Hold off other makers of keys, and tell whether this one is the first."""
     connection.execute(workspaces.select().filter_by(id=FIRST_WORKSPACE).with_for_update(key_share=True))
-    return not connection.scalar(sa.select(keys.c.serial).limit(1))
+    return not connection.scalar(_ANY)
 
 
 def _workspace(connection: sa.Connection, name: str, first: bool) -> int:

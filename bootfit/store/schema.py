@@ -35,6 +35,15 @@ keys = sa.Table(
     sa.UniqueConstraint("digest", name="keys_by_digest"),
 )
 
+# A browser holds a token of its own, so that its cookie never carries the key.
+sign_ins = sa.Table(
+    "sign_ins",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("key", sa.ForeignKey("keys.serial"), nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+)
+
 dataset_names = sa.Table(
     "dataset_names",
     metadata,

@@ -1,0 +1,12 @@
+"""The dashboard: pages drawn on the server, over the same operations as the API."""
+
+from flask import Flask
+
+from bootfit.service.dashboard import datasets, jobs, pages, schedules, sign_in
+
+PUBLIC = {"pages.static", "pages.reading_style", "sign_in.form", "sign_in.enter", "sign_in.leave"}
+
+
+def add_to(app: Flask) -> None:
+    for module in (pages, sign_in, datasets, jobs, schedules):
+        app.register_blueprint(module.routes)

@@ -1,0 +1,115 @@
+"""From a file to a submitted job."""
+
+from collections.abc import Mapping
+from itertools import chain, count
+from pathlib import PurePath
+from typing import BinaryIO, cast
+
+from flask import Blueprint, Response, request
+
+from bootfit.errors import BootfitError, SpecError
+from bootfit.resources import Dataset
+from bootfit.results import Problem
+from bootfit.service.dashboard import form
+from bootfit.service.dashboard.jobs import with_datasets
+from bootfit.service.dashboard.pages import go_to, page, paging
+from bootfit.service.operations import SentFile
+from bootfit.service.routing import service
+from bootfit.spec import ReadOptions
+
+routes = Blueprint("datasets", __name__)
+
+_RECENT, _VERSIONS = 5, 20
+
+
+@routes.get("/")
+def home(problem: Problem | None = None) -> Response:
+    datasets, jobs = service().datasets.page(None, _RECENT), service().jobs.page(None, _RECENT)
+    values = {"datasets": datasets.items, "jobs": with_datasets(jobs.items), "problem": problem}
+    return page("home.html", problem.status if problem else 200, **values)
+
+
+@routes.post("/example")
+def run_example() -> Response:
+    return go_to("jobs.show", id=service().submit_example())
+
+
+@routes.get("/datasets")
+def index() -> Response:
+    return page("datasets.html", listed=service().datasets.page(*paging()))
+
+
+@routes.post("/datasets")
+def upload() -> Response:
+    try:
+        dataset = service().add_dataset(_sent_file(request.form.get("name", "").strip() or _unused_name()))
+    except BootfitError as error:
+        return home(Problem.of(error))
+    return go_to("datasets.show", id=dataset.id)
+
+
+@routes.post("/datasets/<id>/versions")
+def add_version(id: str) -> Response:
+    name = service().datasets.get(id).name
+    if "append" in request.form:
+        return go_to("datasets.show", id=service().append_rows(id, _sent_file(None)).id)
+    return go_to("datasets.show", id=service().add_dataset(_sent_file(name)).id)
+
+
+@routes.get("/datasets/<id>")
+def show(id: str) -> Response:
+    like = request.args.get("like")
+    typed = form.as_typed(service().jobs.recipe(like).spec, service().check) if like else {}
+    return _form_page(service().datasets.get(id), typed)
+
+
+@routes.get("/datasets/<id>/summary")
+def summary(id: str) -> Response:
+    return page("summary.html", dataset=service().datasets.get(id), description=service().describe(id))
+
+
+@routes.post("/datasets/<id>")
+def run(id: str) -> Response:
+    dataset = service().datasets.get(id)
+    try:
+        return go_to("jobs.show", id=service().submit(form.read_spec(request.form, dataset)))
+    except BootfitError as error:
+        return _form_page(dataset, request.form, Problem.of(error))
+
+
+@routes.post("/datasets/<id>/check")
+def check(id: str) -> Response:
+    """What `run` would say against the form, for the page to show while it is being filled in."""
+    dataset = service().datasets.get(id)
+    try:
+        service().check(form.read_spec(request.form, dataset))
+    except BootfitError as error:
+        return page("verdict.html", problem=Problem.of(error))
+    return page("verdict.html")
+
+
+@routes.post("/datasets/<id>/delete")
+def delete(id: str) -> Response:
+    service().datasets.delete(id)
+    return go_to("datasets.index")
+
+
+def _form_page(dataset: Dataset, typed: Mapping[str, str], problem: Problem | None = None) -> Response:
+    versions = service().datasets.versions(dataset.name, _VERSIONS) if dataset.name else []
+    values = {"dataset": dataset, "versions": versions, "typed": typed, "problem": problem}
+    return page("dataset.html", problem.status if problem else 200, **values)
+
+
+def _sent_file(name: str | None) -> SentFile:
+    if not (sent := request.files.get("file")):
+        raise SpecError("No file was chosen.", hint="Choose one, or drop it on the page.")
+    options = {field: text for field in ReadOptions.model_fields if (text := request.form.get(field))}
+    return SentFile(cast(BinaryIO, sent.stream), sent.filename or "", name, ReadOptions.parse_text(options))
+
+
+def _unused_name() -> str:
+    """Another file called data.csv must not become a version of the first, and set off its schedules."""
+    filename = request.files["file"].filename if "file" in request.files else ""
+    stem = "".join(filter(str.isprintable, PurePath(filename or "").stem[:150])) or "table"
+    names = chain([stem], (f"{stem} ({number})" for number in count(2)))
+    return next(name for name in names if not service().datasets.versions(name, 1))

@@ -1,0 +1,72 @@
+"""Between a spec and the form that edits it, where questions are typed one to a line."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from bootfit.errors import BootfitError, SpecError
+from bootfit.resources import Dataset
+from bootfit.service.bodies import spec_from_text
+from bootfit.spec import Spec
+
+_CHOSEN_FOR_THE_USER = ("block_type", "scheme", "criterion", "hierarchy", "replicates")
+_BEFORE_NEXT_NAME = re.compile(r"[,;](?=[^,;=]+=)")
+
+
+def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
+    fields = {name: text for name in Spec.model_fields if (text := typed.get(name, "").strip())}
+    labels = {column.name for column in dataset.columns if column.type in ("text", "date")}
+    readers: dict[str, Callable[[list[str]], object]] = {
+        "tests": list,
+        "derived": lambda lines: _named(lines, "derived quantity", "ratio = a / b"),
+        "predict": lambda lines: [_new_row(line, labels) for line in lines],
+    }
+    for name in fields.keys() & readers.keys():
+        if not fields[name].startswith(("[", "{")):
+            lines = [line.strip() for line in fields[name].splitlines() if line.strip()]
+            fields[name] = json.dumps(readers[name](lines))
+    return spec_from_text(fields | {"dataset": dataset.id})
+
+
+def as_typed(spec: Spec, check: Callable[[Spec], Spec]) -> dict[str, str]:
+    """What was chosen for the user is left blank, so that it follows whatever they change."""
+    fields = spec.model_dump(exclude_none=True)
+    for name in _CHOSEN_FOR_THE_USER:
+        without = {key: value for key, value in fields.items() if key != name}
+        with suppress(BootfitError):
+            if getattr(check(Spec.parse(without)), name) == fields.get(name):
+                fields = without
+    typed = {
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for name, value in fields.items()
+    }
+    return typed | {"intervals": ", ".join(spec.intervals or ())}
+
+
+def _named(parts: list[str], what: str, example: str) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for part in parts:
+        name, equals, value = (each.strip() for each in part.partition("="))
+        if not (name and equals):
+            raise SpecError(f"{part!r:.80} is not a {what}.", hint=f"Write it as in: {example}")
+        if name in named:
+            raise SpecError(
+                f"{name!r:.80} is given twice in a {what}.", hint="Put each on a line of its own."
+            )
+        named[name] = value
+    return named
+
+
+def _new_row(line: str, labels: set[str]) -> dict[str, object]:
+    cells = _named(_BEFORE_NEXT_NAME.split(line), "new row", "area = 2000, rooms = 3")
+    return {name.strip("`"): _cell(text, name.strip("`") in labels) for name, text in cells.items()}
+
+
+def _cell(text: str, is_label: bool) -> object:
+    if not is_label:
+        if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        with suppress(ValueError):
+            return float(text)
+    return text.strip("\"'")

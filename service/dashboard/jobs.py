@@ -1,0 +1,70 @@
+"""Jobs, as they run and once they have ended."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from flask import Blueprint, Response, g, request
+
+from bootfit import plots
+from bootfit.plots.canvas import PANELS_A_PAGE
+from bootfit.report import methods
+from bootfit.resources import UNFINISHED, Dataset, Job, ListedJob
+from bootfit.results import Result
+from bootfit.service.dashboard import snippets
+from bootfit.service.dashboard.pages import go_to, page, paging
+from bootfit.service.routing import service
+
+routes = Blueprint("jobs", __name__)
+
+_BRIEF_SECONDS = 0.5
+"""Most jobs end within this, and so never show their progress."""
+
+
+@routes.get("/jobs")
+def index() -> Response:
+    listed = service().jobs.page(*paging())
+    return page("jobs.html", listed=listed, jobs=with_datasets(listed.items))
+
+
+@routes.get("/jobs/<id>")
+def show(id: str) -> Response:
+    job = service().job(id, _BRIEF_SECONDS)
+    scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.scheme
+    address, needs_key = f"{scheme}://{request.host}", g.caller.name is not None
+    return page(
+        "job.html",
+        job=job,
+        running=job.status in UNFINISHED,
+        dataset=service().kept_dataset(job.spec.dataset),
+        curl=snippets.as_curl(job.spec, address, needs_key=needs_key),
+        python=snippets.as_python(job.spec, address, needs_key=needs_key),
+        **(_findings(job, job.result) if job.result else {}),
+    )
+
+
+@routes.post("/jobs/<id>/cancel")
+def cancel(id: str) -> Response:
+    if service().job(id).status in UNFINISHED:
+        service().jobs.cancel(id)
+    return go_to("jobs.show", id=id)
+
+
+@routes.post("/jobs/<id>/delete")
+def delete(id: str) -> Response:
+    service().jobs.delete(id)
+    return go_to("jobs.index")
+
+
+def with_datasets(jobs: Sequence[ListedJob]) -> list[tuple[ListedJob, Dataset | None]]:
+    datasets = {each: service().kept_dataset(each) for each in {job.spec.dataset for job in jobs}}
+    return [(job, datasets[job.spec.dataset]) for job in jobs]
+
+
+def _findings(job: Job, result: Result) -> dict[str, Any]:
+    subject = plots.Subject(result, service().sketch(job.id), job.spec.level)
+    return {
+        "figures": plots.available(subject),
+        "pages": math.ceil(len(result.terms) / PANELS_A_PAGE),
+        "methods": methods(result, job.spec),
+    }

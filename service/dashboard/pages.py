@@ -1,0 +1,85 @@
+"""What every page shares: its templates, its headers, and how a refusal is shown."""
+
+from datetime import datetime
+from typing import Any
+
+import jinja2
+from flask import Blueprint, Response, g, request, url_for
+from markupsafe import Markup
+
+from bootfit import display, report
+from bootfit.formula.deparse import spelt
+from bootfit.results import Problem
+from bootfit.service.access import COOKIE, csrf_token
+from bootfit.service.answers import PROBLEM
+from bootfit.service.routing import Paging
+from bootfit.spec import ReadOptions, Spec
+
+routes = Blueprint("pages", __name__, static_folder="static", static_url_path="/static")
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
+
+
+def _time(moment: datetime) -> Markup:
+    """The page's script turns it into the reader's own time."""
+    return Markup('<time datetime="{}">{}</time>').format(moment.isoformat(), f"{moment:%Y-%m-%d %H:%M} UTC")
+
+
+def _cell(value: float | bool | str | None) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    return f"{value:.15g}" if isinstance(value, float) else display.MISSING if value is None else value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.ChoiceLoader([jinja2.PackageLoader("bootfit.service.dashboard"), report.LOADER]),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(time=_time, cell=_cell, spelt=spelt, thousands="{:,}".format)
+_TEMPLATES.globals.update(
+    display=display,
+    url_for=url_for,
+    request=request,
+    g=g,
+    csrf_token=csrf_token,
+    COOKIE=COOKIE,
+    Spec=Spec,
+    ReadOptions=ReadOptions,
+)
+
+
+def page(template: str, status: int = 200, **values: Any) -> Response:
+    return Response(_TEMPLATES.get_template(template).render(values), status, _HEADERS, mimetype="text/html")
+
+
+def go_to(endpoint: str, **values: Any) -> Response:
+    return Response(status=303, headers={"Location": url_for(endpoint, **values)})
+
+
+def paging() -> tuple[int | None, int]:
+    asked = Paging.parse({"cursor": request.args.get("cursor"), "limit": 25})
+    return asked.cursor, asked.limit
+
+
+@routes.get("/static/reading.css")
+def reading_style() -> Response:
+    """The report's own, so that a result reads alike in both."""
+    return Response(_TEMPLATES.get_template("reading.css").render(), mimetype="text/css")
+
+
+@routes.after_app_request
+def show_problem(response: Response) -> Response:
+    """Outside the API, a browser gets a problem document as a page."""
+    browsing = "text/html" in request.accept_mimetypes.values() or request.path == "/"
+    if response.mimetype != PROBLEM or request.path.startswith("/v1/") or not browsing:
+        return response
+    if response.status_code == 401:
+        return go_to("sign_in.form", next=request.full_path.rstrip("?") if request.method == "GET" else None)
+    return page("refused.html", response.status_code, problem=Problem.model_validate_json(response.data))

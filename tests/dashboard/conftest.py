@@ -1,0 +1,53 @@
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.servers import Commands, program
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    commands = Commands(tmp_path_factory.mktemp("service"))
+    yield str(commands.serve()[1].base_url).rstrip("/")
+    commands.stop()
+
+
+@pytest.fixture
+def visit(browser):
+    """A page that must run no stray script, break no policy and load nothing from elsewhere."""
+
+    @contextmanager
+    def visiting(address, **options):
+        faults = []
+        with browser.new_context(base_url=address, **options) as context:
+            page = context.new_page()
+            page.on("pageerror", lambda error: faults.append(error))
+            page.on("dialog", lambda dialog: faults.append(dialog))
+            page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+            page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
+            page.goto("/")
+            yield page
+        assert faults == []
+
+    return visiting
+
+
+@pytest.fixture
+def page(visit, address):
+    with visit(address) as page:
+        yield page
