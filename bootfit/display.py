@@ -1,7 +1,7 @@
 """A result as titled tables of text, which the terminal, a notebook and the pages all show."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootfit.resources import Changes, Dataset, Estimate, Run
@@ -18,6 +18,7 @@ from bootfit.results import (
     TestResult,
     Validation,
 )
+from bootfit.spec import Spec
 
 MISSING = "–"
 PLOT_TITLES = {
@@ -58,6 +59,17 @@ def number(value: float | str | None, digits: int = 5) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
 
 
+def cell(value: float | bool | str | None) -> str:
+    """A value of the user's own, in full."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    return f"{value:.15g}" if isinstance(value, float) else MISSING if value is None else str(value)
+
+
+def new_row(row: Mapping[str, float | bool | str | None]) -> str:
+    return ", ".join(f"{name} = {cell(value)}" for name, value in row.items())
+
+
 def share(value: float) -> str:
     return f"{100 * value:.4g}%"
 
@@ -77,7 +89,7 @@ def source(dataset: Dataset | None) -> str:
 
 def headline(result: Result) -> str:
     fit, dropped = result.fit, f" ({result.rows.dropped:,} dropped)" if result.rows.dropped else ""
-    figures = {"R²": fit.r_squared, "σ": fit.sigma, "deviance": fit.deviance, "AIC": fit.aic}
+    figures = {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "AIC": fit.aic}
     shown = ", ".join(f"{name} {number(value, 4)}" for name, value in figures.items() if value is not None)
     return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} replicates. {shown}."
 
@@ -113,22 +125,22 @@ def outcome(run: Run) -> str:
 
 
 def changed(changes: Changes) -> Sheet:
-    zero = {"now_included": "now includes zero", "now_excluded": "now excludes zero", None: ""}
+    zero = {"now_included": ", now includes zero", "now_excluded": ", now excludes zero", None: ""}
     rows = [
         (
             each.term,
             *(text for side in (each.old, each.new) for text in (number(side.estimate), span(side))),
-            zero[each.zero],
+            number(each.difference, 3) + zero[each.zero],
         )
         for each in (*changes.terms, *changes.derived)
     ]
     headings = ("term", "before", "interval", "now", "interval", "change")
-    return Sheet(f"Against the run on version {changes.since_version}", headings, rows, (0, 5))
+    return Sheet(f"Against the run on version {changes.since_version}", headings, rows)
 
 
-def sheets(result: Result, level: float) -> Iterator[Sheet]:
+def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     """What the job was asked for."""
-    interval = f"{100 * level:g}% interval"
+    interval = f"{100 * spec.level:g}% interval"
     if result.selection:
         yield from _selection(result.selection)
     if result.validation:
@@ -140,7 +152,10 @@ def sheets(result: Result, level: float) -> Iterator[Sheet]:
     if result.derived:
         yield _quantities("Derived quantities", result.derived, interval)
     if result.predictions:
-        predicted = [(*_estimate(each), span(each.prediction_interval)) for each in result.predictions]
+        predicted = [
+            (new_row(row), *_estimate(each)[1:], span(each.prediction_interval))
+            for row, each in zip(spec.predict or (), result.predictions, strict=True)
+        ]
         yield Sheet(
             "Predictions", ("new row", "mean", interval, "method", "SD", "new observation"), predicted, (0, 3)
         )

@@ -51,7 +51,7 @@ def print_sheets(
 
 def print_result(result: Result, spec: Spec, *, details: bool = False, file: IO[str] | None = None) -> None:
     more = display.details(result) if details or len(spec.intervals or ()) > 1 else ()
-    print_sheets([*display.sheets(result, spec.level), *more], result.notes, file)
+    print_sheets([*display.sheets(result, spec), *more], result.notes, file)
     print(f"{display.headline(result)} Seed {spec.seed}.", file=file)
 
 

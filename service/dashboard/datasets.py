@@ -58,9 +58,9 @@ def add_version(id: str) -> Response:
 
 @routes.get("/datasets/<id>")
 def show(id: str) -> Response:
-    like = request.args.get("like")
-    typed = form.as_typed(service().jobs.recipe(like).spec, service().check) if like else {}
-    return _form_page(service().datasets.get(id), typed)
+    dataset, like = service().datasets.get(id), request.args.get("like")
+    typed = form.as_typed(service().jobs.recipe(like).spec, dataset, service().check) if like else {}
+    return _form_page(dataset, typed)
 
 
 @routes.get("/datasets/<id>/summary")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from bootfit import display
 from bootfit.errors import BootfitError, SpecError
 from bootfit.resources import Dataset
 from bootfit.service.bodies import spec_from_text
@@ -29,7 +30,7 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
     return spec_from_text(fields | {"dataset": dataset.id})
 
 
-def as_typed(spec: Spec, check: Callable[[Spec], Spec]) -> dict[str, str]:
+def as_typed(spec: Spec, dataset: Dataset, check: Callable[[Spec], Spec]) -> dict[str, str]:
     """What was chosen for the user is left blank, so that it follows whatever they change."""
     fields = spec.model_dump(exclude_none=True)
     for name in _CHOSEN_FOR_THE_USER:
@@ -41,6 +42,15 @@ def as_typed(spec: Spec, check: Callable[[Spec], Spec]) -> dict[str, str]:
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in fields.items()
     }
+    lines = {
+        "derived": "\n".join(f"{name} = {text}" for name, text in (spec.derived or {}).items()),
+        "predict": "\n".join(map(display.new_row, spec.predict or ())),
+    }
+    for name, text in lines.items():
+        # A name or label with an equals sign in it would be misread, and so stays JSON.
+        with suppress(BootfitError):
+            if getattr(read_spec(typed | {name: text}, dataset), name) == getattr(spec, name):
+                typed[name] = text
     return typed | {"intervals": ", ".join(spec.intervals or ())}
 
 

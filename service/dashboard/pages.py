@@ -30,19 +30,13 @@ def _time(moment: datetime) -> Markup:
     return Markup('<time datetime="{}">{}</time>').format(moment.isoformat(), f"{moment:%Y-%m-%d %H:%M} UTC")
 
 
-def _cell(value: float | bool | str | None) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    return f"{value:.15g}" if isinstance(value, float) else display.MISSING if value is None else value
-
-
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.ChoiceLoader([jinja2.PackageLoader("bootfit.service.dashboard"), report.LOADER]),
     autoescape=True,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(time=_time, cell=_cell, spelt=spelt, thousands="{:,}".format)
+_TEMPLATES.filters.update(time=_time, cell=display.cell, spelt=spelt, thousands="{:,}".format)
 _TEMPLATES.globals.update(
     display=display,
     url_for=url_for,

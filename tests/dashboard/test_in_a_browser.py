@@ -50,8 +50,8 @@ def test_a_dropped_file_and_clicks_on_its_columns_give_the_librarys_numbers(page
     page.get_by_role("button", name="Run").click()
     shown = cells(page, "Coefficients")
     seed = page.request.get(page.url.replace("/jobs", "/v1/jobs")).json()["spec"]["seed"]
-    local = bootfit.fit(example.PATH, "price ~ area + rooms", seed=seed).result
-    assert shown == [list(row) for row in next(display.sheets(local, 0.95)).rows]
+    local = bootfit.fit(example.PATH, "price ~ area + rooms", seed=seed)
+    assert shown == [list(row) for row in next(display.sheets(local.result, local.spec)).rows]
     for plot in page.locator("figure img").all():
         plot.scroll_into_view_if_needed()
         expect(plot).not_to_have_js_property("naturalWidth", 0)
