@@ -77,7 +77,8 @@ def redis_server(tmp_path):
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, durable=False):
+        self._options = ["-k", ""] if durable else ["-k", "", "-F"]
         self._where = ["-h", "127.0.0.1", "-p", str(free_port())]
         self.url = f"postgresql://bootfit@127.0.0.1:{self._where[-1]}"
         # Postgres refuses to run as root.
@@ -94,7 +95,7 @@ class Postgres:
         subprocess.run([program("initdb"), "-D", "data", *setup], check=True, **self._quiet)
 
     def start(self):
-        command = [program("postgres"), "-D", "data", "-F", "-k", "", *self._where]
+        command = [program("postgres"), "-D", "data", *self._options, *self._where]
         self.process = subprocess.Popen(command, **self._quiet)
         eventually(lambda: subprocess.run([program("pg_isready"), "-q", *self._where]).returncode == 0)
 

@@ -1,8 +1,7 @@
 """Fixed effects that are taken out of the data rather than estimated (Frisch and Waugh, 1933; Lovell, 1963).
 
 The factor with the most levels is absorbed by taking its means out of every column. Any others enter as
-dummies,
-ahead of the terms, and their coefficients are dropped.
+dummies, ahead of the terms, and their coefficients are dropped.
 """
 
 from dataclasses import dataclass

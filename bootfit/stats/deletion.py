@@ -79,7 +79,7 @@ class SharedLevels:
 
     @classmethod
     def of(cls, fit: AbsorbedFit) -> Self:
-        levels, unit = fit.levels, fit.units.spread(np.arange(fit.units.count, dtype=float)).astype(np.int64)
+        levels, unit = fit.levels, fit.units.of_rows
         keys, codes = np.unique(unit * levels.count + levels.codes, return_inverse=True)
         sums = np.array([np.bincount(codes, column * levels.entries) for column in fit.q.T], float)
         cluster, level = np.divmod(keys, levels.count)

@@ -132,6 +132,11 @@ class Moments:
         return len(self.dense.columns) - 1
 
     @property
+    def block(self) -> int:
+        """The most replicates whose sums by level may be held at once."""
+        return max(4, 2**21 // max(1, self.levels * (self.size + 2)) * 4)
+
+    @property
     def cost(self) -> float:
         """About the nanoseconds that a replicate takes."""
         sparse = 0 if self.cells is None else self.cells.products.size

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Floats, Ints
 from bootfit.stats.absorbed import AbsorbedFit
 from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit, row_slices
 from bootfit.stats.kernels.counts import TILE
-from bootfit.stats.kernels.products import add_table
+from bootfit.stats.kernels.products import add_row_products, add_table, aligned, square_residuals
 from bootfit.stats.kernels.solve import LOST
 
 _SCORE_CELLS = 2**17
@@ -77,7 +77,36 @@ class Perturbation:
             yield units, score(multipliers[:, units], shifts, units)
 
     def covariances(self, multipliers: Floats, shifts: Floats) -> Floats:
-        return np.asarray(sum(gram(scores) for _, scores in self.scores(multipliers, shifts)))
+        if not self._plain_rows:
+            return np.asarray(sum(gram(scores) for _, scores in self.scores(multipliers, shifts)))
+        size = len(self.directions)
+        matrices, (left, right) = np.empty((len(shifts), size, size)), np.tril_indices(size)
+        sums = self._row_sums(multipliers, shifts, np.column_stack([left, right]))
+        matrices[:, left, right] = matrices[:, right, left] = sums
+        return matrices
+
+    def variances(self, multipliers: Floats, shifts: Floats) -> Floats:
+        if self._plain_rows:
+            return self._row_sums(
+                multipliers, shifts, np.arange(len(self.directions)).repeat(2).reshape(-1, 2)
+            )
+        return np.asarray(
+            sum(np.square(scores).sum(axis=2) for _, scores in self.scores(multipliers, shifts))
+        )
+
+    @property
+    def _plain_rows(self) -> bool:
+        return self.fit.units.bounds is None and not isinstance(self.fit, AbsorbedFit)
+
+    def _row_sums(self, multipliers: Floats, shifts: Floats, pairs: Ints) -> Floats:
+        """HC3 weights the rows' products by their squared residuals, so it needs no scores."""
+        (base, q, inflated), sums = self._by_row, np.zeros((len(pairs), len(shifts)))
+        for start in range(0, len(base), TILE):
+            tile = q[:, start : start + TILE]
+            squares = np.matmul(shifts, tile, out=aligned(len(shifts), tile.shape[1]))
+            square_residuals(squares, multipliers, base, start)
+            add_row_products(sums, inflated, pairs, start, squares)
+        return sums.T
 
     def _absorbed_scores(self, fit: AbsorbedFit, multipliers: Floats, shifts: Floats) -> Floats:
         """New errors move the absorbed levels' means, which takes whole rows to see."""
@@ -105,7 +134,7 @@ class Perturbation:
     @cached
     def _by_row(self) -> tuple[Floats, Floats, Floats]:
         order = self.fit.units.order
-        q = self.fit.columns[:-1, order]
+        q = np.ascontiguousarray(self.fit.columns[:-1, order])
         return self.base[order], q, over_leverage(self.directions @ q, self.fit.leverage[order])
 
     @cached

@@ -55,9 +55,7 @@ class Skew:
     def pivots(self, streams: Words, perturbation: Perturbation, pool: Floats) -> Floats:
         errors = picks(streams.copy(), pool, self.fit.units.count)
         shifts = perturbation.shifts(errors)
-        variances = sum(
-            np.einsum("bkm,bkm->bk", each, each) for _, each in perturbation.scores(errors, shifts)
-        )
+        variances = perturbation.variances(errors, shifts)
         return np.asarray(shifts @ perturbation.directions.T / np.sqrt(variances))
 
 

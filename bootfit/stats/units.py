@@ -36,6 +36,11 @@ class Units:
             raise FitError("A cluster has rows in several strata.", hint=hint)
         return cls(count, order, bounds, np.searchsorted(bounds, strata))
 
+    @property
+    def of_rows(self) -> Ints:
+        """Each row's unit."""
+        return self.spread(np.arange(self.count, dtype=float)).astype(np.int64)
+
     def spread(self, values: Floats) -> Floats:
         """From a value a unit to a value a row, in the sample's order, along the last axis."""
         in_order = values if self.bounds is None else np.repeat(values, np.diff(self.bounds), axis=-1)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from bootfit.errors import FitError, FormulaError, SpecError
+from bootfit.stats.effects import Effects
 from tests.stats.twins import codes, coefficients, finish, result
 
 
@@ -108,3 +109,21 @@ def test_a_factor_may_have_far_more_levels_than_a_design_has_columns():
 def test_what_absorbing_cannot_do_is_refused(formula, fields, error):
     with pytest.raises(error):
         result(panel(), formula, **fields)
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"cluster": "firm", "weights": "w"}, {"cluster": "day"}, {"scheme": "bayesian"}]
+)
+def test_many_levels_of_other_factors_stay_sparse_and_give_what_dummies_do(fields):
+    random = np.random.default_rng(2)
+    frame = pd.DataFrame(random.normal(size=(330, 3)), columns=["x", "z", "y"]).assign(
+        firm=np.arange(330) // 4, day=random.integers(70, size=330), shift=random.integers(3, size=330)
+    )
+    frame = frame.assign(w=random.lognormal(size=330), rare=np.arange(330) % 100 == 0, x=frame.x + frame.day)
+    absorbed, dummies = (
+        finish(frame, f"y ~ x + z + rare {rest}", replicates=48, **fields)
+        for rest in ("| firm + day + shift", "+ factor(firm) + factor(day) + factor(shift)")
+    )
+    assert isinstance(absorbed.job.study.scheme.moments, Effects)
+    np.testing.assert_allclose(coefficients(absorbed), coefficients(dummies)[:, 1:4], atol=1e-7)
+    assert np.isfinite(coefficients(absorbed)[:, 0]).any()

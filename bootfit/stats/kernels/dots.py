@@ -1,9 +1,8 @@
 """Dot products of a few rows of one matrix with a few of another, held in vector registers.
 
-A block of replicates is a product that is long and thin. BLAS packs both sides first, and so runs it at
-half its
-best rate. Here the operands are read where they lie. numba's own vectoriser will not keep a tile of sums in
-registers, so the loop is given to LLVM directly.
+A block of replicates is a product that is long and thin. BLAS packs both sides first, and so runs it at half
+its best rate. Here the operands are read where they lie. numba's own vectoriser will not keep a tile of sums
+in registers, so the loop is given to LLVM directly.
 """
 
 from typing import Any

@@ -88,3 +88,12 @@ def add_level_sums(sums: Floats, weights: Floats, bounds: Ints, levels: Ints, pr
                 product, total = products[cell, j], sums[levels[cell], j]
                 for replicate in range(len(weight)):
                     total[replicate] += product * weight[replicate]
+
+
+@kernel
+def square_residuals(fitted: Floats, multipliers: Floats, base: Floats, start: int) -> None:
+    """Overwrite a tile of refits' `fitted` values, from row `start` on, with their squared residuals."""
+    for replicate in range(len(fitted)):
+        row, own, scale = fitted[replicate], multipliers[replicate, start:], base[start:]
+        for i in range(len(row)):
+            row[i] = (own[i] * scale[i] - row[i]) ** 2

@@ -11,6 +11,7 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.stats.cached import cached
+from bootfit.stats.effects import Effects
 from bootfit.stats.fit import ORTHOGONAL, Targets
 from bootfit.stats.kernels.counts import TILE, draw_counts
 from bootfit.stats.kernels.picks import draw_uniforms
@@ -30,8 +31,8 @@ class Reweighting(Scheme):
         """The weights, streams by units, for each tile of units in turn. Advances the streams."""
 
     @cached
-    def moments(self) -> Moments:
-        return Moments.of(self.fit)
+    def moments(self) -> Moments | Effects:
+        return Effects.if_cheaper(self.fit) or Moments.of(self.fit)
 
     @cached
     def _reweighted(self) -> Reweighted:
@@ -42,8 +43,7 @@ class Reweighting(Scheme):
         """A logistic refit needs its weights whole, and each of many levels needs sums of its own."""
         if isinstance(self.fit, LogisticFit):
             return min(64, max(1, 2**18 // len(self.fit.q)))
-        cells = self.moments.levels * (self.moments.size + 2)
-        return super().block if cells * super().block <= 2**23 else max(4, 2**21 // cells * 4)
+        return min(super().block, self.moments.block)
 
     @property
     def cost(self) -> float:
