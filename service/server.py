@@ -1,5 +1,6 @@
 """The application on waitress."""
 
+import gc
 import logging
 import os
 import socket
@@ -58,6 +59,7 @@ def run(service: Service, listener: socket.socket) -> None:
         clear_untrusted_proxy_headers=False,
     )
     server.channel_class = _Channel
+    gc.freeze()  # A search of the libraries for garbage would hold up every request for 100 ms.
     server.run()
 
 

@@ -57,7 +57,6 @@ def consume(url: str, concurrency: int, task: Callable[[], None]) -> None:
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
-        broker_transport_options={"polling_interval": POLL_SECONDS} if in_process else {},
         # On Redis, a worker with no remote control, or with a socket timeout, hangs after Redis restarts.
         worker_enable_remote_control=not in_process,
     )
@@ -76,5 +75,7 @@ def _celery(url: str, **options: Any) -> Celery:
     app = Celery("bootfit", set_as_current=False)
     # Unlike `broker_url`, these two are not overridden by another program's CELERY_BROKER_URL.
     app.conf.update(broker_read_url=url, broker_write_url=url)
+    if url == IN_PROCESS:
+        app.conf.broker_transport = "bootfit.workers.in_process:Transport"
     app.conf.update(task_default_queue=QUEUE, task_ignore_result=True, **options)
     return app

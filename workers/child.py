@@ -4,6 +4,7 @@ Its standard input is a pipe from its supervisor: a line of settings, then a byt
 pipe closes, because the supervisor stops or dies, the child hands back its units and ends.
 """
 
+import gc
 import json
 import logging
 import os
@@ -26,11 +27,14 @@ log = logging.getLogger(__name__)
 
 UPKEEP_SECONDS = 0.25
 BROKER_PATIENCE_SECONDS = 1
+NICENESS = 5
+"""Computing gives way to an API on the same machine."""
 
 
 def main(holder: str) -> None:
     settings = Settings(**json.loads(sys.stdin.buffer.readline()))
     start_logging(settings)
+    os.nice(NICENESS)
     database = Database(settings, for_worker=True)
     url = settings.broker_url or broker.IN_PROCESS
     worker, bell = Worker(database, settings, holder), broker.Bell(url)
@@ -39,6 +43,7 @@ def main(holder: str) -> None:
     worker.leases.reclaim_own()
     _every(settings.lease_seconds / 4, worker.renew)
     warm_up()
+    gc.freeze()
     _every(BROKER_PATIENCE_SECONDS, partial(stand_in, worker, bell, BROKER_PATIENCE_SECONDS))
     _every(settings.lease_seconds / 4, partial(database.evict_frozen_workers, settings.lease_seconds))
     _every(UPKEEP_SECONDS, partial(sweep, worker, bell))

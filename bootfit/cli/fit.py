@@ -1,6 +1,8 @@
 """`bootfit fit` and `bootfit describe`: one table from the terminal."""
 
+import atexit
 import csv
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -88,6 +90,9 @@ def fit(
 
 def _analyse(file: str, server: str | None, key: str | None, fields: dict[str, Any]) -> "Analysis":
     if server is None:
+        # A third of a short run would go to searching the libraries for garbage, as they load and at exit.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         from bootfit import local
 
         return local.fit(file, **fields)

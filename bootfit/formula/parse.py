@@ -1,7 +1,7 @@
 """Text to a tree, with the precedence of R's operators (see ?Syntax)."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
@@ -74,10 +74,16 @@ def _parser() -> Lark:
     return Lark(GRAMMAR, parser="lalr", lexer="basic", start=["formula", "expression"])
 
 
+@lru_cache(maxsize=32)
+def _syntax(text: str, start: str) -> Tree[Token]:
+    """A job's formula is read several times: to check it, to find its columns and to build it."""
+    return _parser().parse(text, start=start)
+
+
 def _parse(text: str, start: str, limits: Limits) -> list[Node]:
     limits.enforce("max_formula_length", len(text), f"The {start} has {len(text):,} characters.")
     try:
-        parsed = _parser().parse(text, start=start)
+        parsed = _syntax(text, start)
     except UnexpectedInput as error:
         raise _syntax_error(text, start, error) from None
     return [_node(child, text, 0, limits) for child in parsed.children]

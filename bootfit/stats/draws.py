@@ -1,16 +1,16 @@
 """A quantity's replicates, and how a stage's chunks are read in bounded memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Arrays, Floats
 from bootfit.stats.cached import cached
 from bootfit.stats.stages import Outputs
 
-_HELD_CELLS = 2**22
+_SMALL_CELLS, _HELD_CELLS = 2**19, 2**22
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,22 @@ class Chunks:
     """Reads a stage's arrays by column. Many replicates take several passes, a few columns at a time."""
 
     def __init__(self, outputs: Outputs) -> None:
-        self.outputs = outputs
+        self._read_again = outputs
+        self._small: dict[str, list[Arrays]] = {}
         self._held: dict[tuple[str, str], tuple[range, Floats]] = {}
+
+    def outputs(self, stage: str) -> Iterator[Arrays]:
+        """A small stage is read from the store only once."""
+        if stage in self._small:
+            yield from self._small[stage]
+            return
+        kept, cells = [], 0
+        for chunk in self._read_again(stage):
+            cells += sum(array.size for array in chunk.values())
+            kept += [chunk] * (cells <= _SMALL_CELLS)
+            yield chunk
+        if cells <= _SMALL_CELLS:
+            self._small[stage] = kept
 
     def column(self, stage: str, array: str, index: int) -> Floats:
         if index not in self._held.get((stage, array), (range(0),))[0]:

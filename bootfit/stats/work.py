@@ -1,5 +1,6 @@
 """A stage as the statistics see it: how to compute a block of its draws, and what a draw costs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from bootfit.stats.kernels.streams import Words
 from bootfit.stats.schemes.scheme import blocks
 from bootfit.stats.stages import Stage
 
-_CHUNK_NANOSECONDS = 1e8
+_SHORTEST_CHUNK, _LONGEST_CHUNK = 1.2e7, 1e8
+"""In nanoseconds. A short stage is cut into quarters, so that it too can use several cores."""
 _CHUNK_CELLS = 2**19
 
 
@@ -30,10 +32,10 @@ class Work:
 
     def stage(self, done: int, replicates: int) -> Stage:
         """The draws that take a job from `done` replicates to `replicates`."""
-        whole = int(min(_CHUNK_NANOSECONDS / self.cost, _CHUNK_CELLS / self.width) // self.block)
-        return Stage(
-            self.name, self.count(done) if done else 0, self.count(replicates), max(1, whole) * self.block
-        )
+        start, stop = self.count(done) if done else 0, self.count(replicates)
+        nanoseconds = min(max((stop - start) * self.cost / 4, _SHORTEST_CHUNK), _LONGEST_CHUNK)
+        whole = math.ceil(min(nanoseconds / self.cost, _CHUNK_CELLS / self.width) / self.block)
+        return Stage(self.name, start, stop, whole * self.block)
 
     def run(self, draws: range) -> Arrays:
         done = [

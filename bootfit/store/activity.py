@@ -10,6 +10,11 @@ from bootfit.store.schema import jobs, tallies, units, workers
 
 WAIT_BOUNDS = (0.01, 0.05, 0.25, 1, 5, 30, 120, 600, 3600, float("inf"))
 
+_ADD = sa.text(
+    "INSERT INTO tallies (name, amount) VALUES (:name, :amount)"
+    " ON CONFLICT (name) DO UPDATE SET amount = tallies.amount + excluded.amount"
+)
+
 
 @dataclass(frozen=True)
 class Backlog:
@@ -63,11 +68,7 @@ class Activity:
 
 def tally(connection: sa.Connection, amounts: Mapping[str, float]) -> None:
     """All jobs share these rows, so call this last in a transaction. Their order rules out a deadlock."""
-    row = upsert(connection, tallies)
-    adding = row.on_conflict_do_update(
-        index_elements=["name"], set_={"amount": tallies.c.amount + row.excluded.amount}
-    )
-    connection.execute(adding, [{"name": name, "amount": amounts[name]} for name in sorted(amounts)])
+    connection.execute(_ADD, [{"name": name, "amount": amounts[name]} for name in sorted(amounts)])
 
 
 def tally_wait(connection: sa.Connection, seconds: float) -> None:

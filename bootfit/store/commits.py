@@ -1,6 +1,5 @@
 """What a finished unit does to its job. When two workers finish one unit, only the first counts."""
 
-import dataclasses
 import logging
 import time
 
@@ -11,7 +10,7 @@ from bootfit.arrays import Arrays
 from bootfit.results import Problem
 from bootfit.stats.stages import REPLICATES, Plan, Summary
 from bootfit.store.activity import tally, tally_wait
-from bootfit.store.database import Database
+from bootfit.store.database import Database, make_durable
 from bootfit.store.jobs import abandon, pack
 from bootfit.store.leases import Unit
 from bootfit.store.schema import chunks, documents, jobs, units
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 
 Outcome = Plan | Arrays | Summary | Problem
 
-# Built once, since they run for every chunk.
+# Built once, since building a statement costs more than running it.
 _COUNT_UNIT = (
     jobs.update()
     .where(jobs.c.id == sa.bindparam("job"))
@@ -31,14 +30,21 @@ _COUNT_UNIT = (
     )
     .returning(jobs.c.open_units)
 )
+_START = (
+    jobs.update()
+    .where(jobs.c.id == sa.bindparam("job"), jobs.c.status == "queued")
+    .values(status="running", started_at=sa.bindparam("now"))
+    .returning(jobs.c.created_at)
+)
+_UPDATE = jobs.update().where(jobs.c.id == sa.bindparam("job"))
+_ADD_CHUNK = chunks.insert()
 _DELETE_UNIT = units.delete().where(units.c.id == sa.bindparam("unit"))
 
 
 def mark_running(database: Database, job_id: str) -> None:
     now = time.time()
-    starting = jobs.update().filter_by(id=job_id, status="queued").values(status="running", started_at=now)
     with database.write() as connection:
-        if (created_at := connection.scalar(starting.returning(jobs.c.created_at))) is None:
+        if (created_at := connection.scalar(_START, {"job": job_id, "now": now})) is None:
             return
         tally_wait(connection, now - created_at)
     log.info("The job started.", extra={"job_id": job_id, "status": "running"})
@@ -51,6 +57,9 @@ def commit(database: Database, unit: Unit, outcome: Outcome, seconds: float) -> 
         if not connection.execute(_DELETE_UNIT, {"unit": unit.id}).rowcount:
             connection.rollback()
             return
+        # A worker can outlive a crash of Postgres, so the units that it may see must outlive it too.
+        if open_units == 0 or not isinstance(outcome, dict):
+            make_durable(connection)
         match outcome:
             case Problem():
                 abandon(connection, unit.job_id, "failed", outcome)
@@ -82,13 +91,14 @@ def _log_ending(unit: Unit, outcome: Outcome) -> None:
 
 def _keep_chunk(connection: sa.Connection, unit: Unit, arrays: Arrays) -> None:
     row = {"job_id": unit.job_id, "stage": unit.stage, "start": unit.start, "arrays": pack(arrays)}
-    connection.execute(chunks.insert(), row)
+    connection.execute(_ADD_CHUNK, row)
 
 
 def _queue_stages(connection: sa.Connection, job_id: str, plan: Plan) -> None:
     work = [(stage.name, draws) for stage in plan.stages for draws in stage.chunks()]
     total = jobs.c.done + sum(len(draws) for name, draws in work if name == REPLICATES)
-    _update(connection, job_id, spec=plan.spec.model_dump_json(), total=total, open_units=len(work))
+    planned = {"job": job_id, "spec": plan.spec.model_dump_json(), "open_units": len(work)}
+    connection.execute(_UPDATE.values(total=total), planned)
     rows = [
         {
             "job_id": job_id,
@@ -107,16 +117,16 @@ def _queue_stages(connection: sa.Connection, job_id: str, plan: Plan) -> None:
 
 
 def _queue_summary(connection: sa.Connection, job_id: str) -> None:
-    _update(connection, job_id, open_units=1)
+    connection.execute(_UPDATE, {"job": job_id, "open_units": 1})
     connection.execute(units.insert(), {"job_id": job_id, "step": "summarise"})
 
 
 def _succeed(connection: sa.Connection, job_id: str, summary: Summary) -> None:
-    for field in dataclasses.fields(summary):
-        json = pydantic_core.to_json(getattr(summary, field.name), inf_nan_mode="null").decode()
-        connection.execute(documents.insert(), {"job_id": job_id, "name": field.name, "json": json})
-    _update(connection, job_id, status="succeeded", finished_at=time.time())
-
-
-def _update(connection: sa.Connection, job_id: str, **values: object) -> None:
-    connection.execute(jobs.update().filter_by(id=job_id).values(values))
+    texts = {
+        name: pydantic_core.to_json(part, inf_nan_mode="null").decode()
+        for name, part in vars(summary).items()
+    }
+    connection.execute(
+        documents.insert(), [{"job_id": job_id, "name": name, "json": texts[name]} for name in texts]
+    )
+    connection.execute(_UPDATE, {"job": job_id, "status": "succeeded", "finished_at": time.time()})

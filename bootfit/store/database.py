@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -50,6 +51,11 @@ class Database:
         with self._reader.connect() as connection:
             return connection.execute(query, parameters).all()
 
+    def change(self, statement: sa.Executable) -> Sequence[Any]:
+        """One statement that writes and returns rows."""
+        with self.write() if self.is_sqlite else self._reader.connect() as connection:
+            return connection.execute(statement).all()
+
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         if not self.is_sqlite:
@@ -82,12 +88,19 @@ def upsert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgr
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
+def make_durable(connection: sa.Connection) -> None:
+    """Have a worker's transaction wait for Postgres's disk, as all others do."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL synchronous_commit = on")
+
+
 def is_disk_full(error: Exception) -> bool:
     cause = getattr(error, "orig", None)
     by_sqlite = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
     return by_sqlite or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
 
 
+@lru_cache(maxsize=1024)
 def owned(table: sa.Table, workspace: int | None) -> sa.ColumnElement[bool]:
     """The rows that a workspace may see. A worker has none, and sees them all."""
     return sa.true() if workspace is None else table.c.workspace == workspace
@@ -144,6 +157,9 @@ def _postgres_engine(url: sa.URL, settings: Settings, for_worker: bool) -> sa.En
     def configure(connection: Any, _: object) -> None:
         # A process that freezes inside a transaction would keep its job's row locked against all others.
         connection.execute(f"SET idle_in_transaction_session_timeout = {math.ceil(1000 * patience)}")
+        if for_worker:
+            # A crash may undo a worker's last leases and chunks, which are then computed again.
+            connection.execute("SET synchronous_commit = off")
         connection.commit()
 
     return engine

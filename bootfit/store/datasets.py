@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from bootfit.errors import ConflictError, NotFoundError, did_you_mean
 from bootfit.resources import UNFINISHED, Dataset, DatasetPage
-from bootfit.store.database import Database, equals, owned
+from bootfit.store.database import Database, equals, owned, upsert
 from bootfit.store.schedule_schema import schedules
 from bootfit.store.schema import dataset_names, dataset_parts, datasets, jobs
 from bootfit.tables.table import Profile
@@ -24,6 +23,18 @@ AWAITED = sa.and_(
     datasets.c.version > schedules.c.seen_version,
 )
 """A version, and a schedule that has yet to run on it."""
+
+_BY_ID = datasets.select().filter_by(id=sa.bindparam("reference"))
+_NEWEST = (
+    datasets.select()
+    .filter_by(workspace=sa.bindparam("workspace"), name=sa.bindparam("reference"))
+    .order_by(datasets.c.version.desc())
+    .limit(1)
+)
+_PART = sa.select(dataset_parts.c.parquet).filter_by(
+    dataset_id=sa.bindparam("id"), number=sa.bindparam("number")
+)
+_HOLD = sa.select(datasets.c.version).filter_by(id=sa.bindparam("id")).with_for_update(read=True)
 
 
 @dataclass(frozen=True)
@@ -76,20 +87,18 @@ def insert(connection: sa.Connection, upload: Upload, workspace: int | None) -> 
 
 def hold(connection: sa.Connection, dataset_id: str) -> int:
     """Keep a dataset from being deleted until what needs it is there to be seen. Gives its version."""
-    query = sa.select(datasets.c.version).filter_by(id=dataset_id).with_for_update(read=True)
-    if version := connection.scalar(query):
+    if version := connection.scalar(_HOLD, {"id": dataset_id}):
         return int(version)
     raise NotFoundError(f"The dataset {dataset_id!r} has been deleted.")
 
 
 def _next_version(connection: sa.Connection, name: str, workspace: int | None) -> int:
-    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
     last = dataset_names.c.last_version
-    first = dialect.insert(dataset_names).values(workspace=workspace, name=name, last_version=1)
-    upsert = first.on_conflict_do_update(
+    first = upsert(connection, dataset_names).values(workspace=workspace, name=name, last_version=1)
+    counted = first.on_conflict_do_update(
         index_elements=["workspace", "name"], set_={"last_version": last + 1}
     )
-    return int(connection.execute(upsert.returning(last)).scalar_one())
+    return int(connection.execute(counted.returning(last)).scalar_one())
 
 
 class Datasets:
@@ -119,9 +128,8 @@ class Datasets:
         return StoredTable(row.id, Profile.model_validate_json(row.profile), row.parts, row.name, row.version)
 
     def parts(self, table: StoredTable) -> Iterator[bytes]:
-        query = sa.select(dataset_parts.c.parquet).where(dataset_parts.c.dataset_id == table.id)
         for number in range(table.parts):
-            rows = self._database.read(query.where(dataset_parts.c.number == number))
+            rows = self._database.read(_PART, id=table.id, number=number)
             if not rows:
                 raise NotFoundError(f"The dataset {table.id!r} has been deleted.")
             yield rows[0].parquet
@@ -171,11 +179,10 @@ class Datasets:
         return list(connection.scalars(versions.order_by(datasets.c.version.desc()).limit(2)))
 
     def _row(self, reference: str) -> Any:
-        by_id = datasets.select().where(self._mine, equals(datasets.c.id, reference))
-        by_name = datasets.select().where(self._mine, equals(datasets.c.name, reference))
-        newest = by_name.order_by(datasets.c.version.desc()).limit(1)
-        if rows := self._database.read(by_id) or self._database.read(newest):
-            return rows[0]
+        for query in (_BY_ID, _NEWEST) if reference.isprintable() else ():
+            for row in self._database.read(query, reference=reference, workspace=self._workspace):
+                if self._workspace in (None, row.workspace):
+                    return row
         names = sa.select(datasets.c.name).where(self._mine)
         recent = self._database.read(names.order_by(datasets.c.serial.desc()).limit(200))
         hint = did_you_mean(reference, {name for (name,) in recent if name})

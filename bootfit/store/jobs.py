@@ -26,10 +26,25 @@ from bootfit.store.schema import chunks, documents, jobs, units
 
 READ_BYTES = 8 * 2**20
 
-_WITH_RESULT = sa.select(jobs, documents.c.json, prunings.c.pruned_at).select_from(
+# Built once, since building a query costs more than running it.
+_JOB = jobs.select().where(jobs.c.id == sa.bindparam("job"))
+_WITH_RESULT = _JOB.add_columns(documents.c.json, prunings.c.pruned_at).select_from(
     jobs.outerjoin(prunings).outerjoin(
         documents, (documents.c.job_id == jobs.c.id) & (documents.c.name == "result")
     )
+)
+_WITH_DOCUMENT = (
+    _JOB.add_columns(documents.c.json).join(documents).where(documents.c.name == sa.bindparam("name"))
+)
+_UNFINISHED = sa.select(jobs.c.id).where(
+    jobs.c.id.in_(sa.bindparam("jobs", expanding=True)), jobs.c.finished_at.is_(None)
+)
+_CHUNKS = (
+    sa.select(chunks.c.start, chunks.c.arrays)
+    .filter_by(job_id=sa.bindparam("job"), stage=sa.bindparam("stage"))
+    .where(chunks.c.start > sa.bindparam("after"))
+    .order_by(chunks.c.start)
+    .limit(sa.bindparam("count"))
 )
 
 
@@ -84,7 +99,7 @@ class Jobs:
         return Job(**_fields(row), pruned_at=row.pruned_at, result=result)
 
     def recipe(self, job_id: str) -> Recipe:
-        row = self._row(job_id, jobs.select())
+        row = self._row(job_id, _JOB)
         return Recipe(Spec.model_validate_json(row.spec), row.dataset_id, row.draws_version)
 
     def page(self, cursor: int | None, limit: int) -> JobPage:
@@ -96,8 +111,7 @@ class Jobs:
         return JobPage(items=items, next=following)
 
     def unfinished(self, job_ids: Collection[str]) -> set[str]:
-        query = sa.select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at.is_(None))
-        return {job_id for (job_id,) in self._database.read(query)}
+        return {job_id for (job_id,) in self._database.read(_UNFINISHED, jobs=list(job_ids))}
 
     def count_unfinished(self) -> int:
         query = sa.select(sa.func.count()).select_from(jobs).where(self._mine, jobs.c.finished_at.is_(None))
@@ -105,21 +119,19 @@ class Jobs:
 
     def document(self, job_id: str, name: str) -> str:
         """A field of the job's summary, as JSON."""
-        query = sa.select(documents.c.json).join(jobs).where(documents.c.name == name)
-        return str(self._row(job_id, query).json)
+        return str(self._row(job_id, _WITH_DOCUMENT, name=name).json)
 
     def outputs(self, job_id: str, stage: str) -> Iterator[Arrays]:
         """A stage's chunks in order, read a few megabytes at a time with no connection held between."""
-        query = sa.select(chunks.c.start, chunks.c.arrays).filter_by(job_id=job_id, stage=stage)
         after, count = -1, 4
-        while rows := self._database.read(query.where(chunks.c.start > after).order_by("start").limit(count)):
+        while rows := self._database.read(_CHUNKS, job=job_id, stage=stage, after=after, count=count):
             yield from (unpack(row.arrays) for row in rows)
             if len(rows) < count:
                 return
             after, count = rows[-1].start, 1 + READ_BYTES // max(len(row.arrays) for row in rows)
 
     def cancel(self, job_id: str) -> Job:
-        self._row(job_id, sa.select(jobs.c.id))
+        self._row(job_id, _JOB)
         with self._database.write() as connection:
             abandon(connection, job_id, "cancelled")
         job = self.get(job_id)
@@ -139,9 +151,10 @@ class Jobs:
             settle(connection, job_id)
             connection.execute(jobs.delete().where(this))
 
-    def _row(self, job_id: str, query: Any) -> Any:
-        if rows := self._database.read(query.where(self._mine, equals(jobs.c.id, job_id))):
-            return rows[0]
+    def _row(self, job_id: str, query: sa.Executable, **parameters: object) -> Any:
+        for row in self._database.read(query, job=job_id, **parameters) if job_id.isprintable() else ():
+            if self._workspace in (None, row.workspace):
+                return row
         raise _no_job(job_id)
 
 

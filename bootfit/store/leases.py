@@ -48,9 +48,8 @@ class Leases:
 
     def take(self, *, oldest: bool = False) -> Unit | None:
         """Lease the unit with the lowest turn, so that a new job passes a long one; or else the oldest."""
-        with self._database.write() as connection:
-            row = connection.execute(self._take_oldest if oldest else self._take_by_turn).first()
-        return None if row is None else Unit(*row)
+        rows = self._database.change(self._take_oldest if oldest else self._take_by_turn)
+        return Unit(*rows[0]) if rows else None
 
     def any_free(self) -> bool:
         return bool(self._database.read(sa.select(units.c.id).where(FREE).order_by(units.c.id).limit(1)))

@@ -20,7 +20,7 @@ _MOST_TITLE_ROWS = 30
 
 
 def filled(row: Row) -> int:
-    return sum(bool(cell.strip(PADDING)) for cell in row)
+    return len([cell for cell in row if cell.strip(PADDING)])
 
 
 def is_number(cell: str) -> bool:

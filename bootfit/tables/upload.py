@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from os import PathLike
 from typing import Any, BinaryIO, TypeVar
 
@@ -36,8 +36,8 @@ from bootfit.tables.totals import last_cell, refuse_totals
 
 PREVIEW_ROWS = 5
 _SAMPLE_ROWS = 1000
-_HELD_VALUE_BYTES = 2**30
-_TYPISTS = 2
+_HELD_CELL_BYTES, _HELD_VALUE_BYTES = 2**27, 2**30
+_TYPISTS, _ROWS_WORTH_THREADS = 2, 20_000
 
 Item = TypeVar("Item")
 
@@ -87,7 +87,7 @@ def ingest(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[U
 @contextmanager
 def read_cells(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[FileCells]:
     with ExitStack() as files:
-        cells = Spool(temporary(files))
+        cells = Spool(temporary(files), _HELD_CELL_BYTES)
         with _damage_reported(), ExitStack() as unpacked, ThreadPoolExecutor(1) as thread:
             grid = open_grid(source, options, limits, unpacked)
             bounds = _spool(replace(grid, batches=_ahead(grid.batches, thread)), cells, limits)
@@ -160,6 +160,9 @@ def _typed(file: FileCells, options: ReadOptions, threads: ThreadPoolExecutor) -
             return keep_type(heading, file.cells.column(at))
         return rule.apply(heading.name, file.cells.column(at), as_labels=heading.name in as_labels)
 
+    if file.bounds[-1] < _ROWS_WORTH_THREADS:
+        yield from starmap(typed, file.headings.items())
+        return
     coming: deque[Future[Typed]] = deque()
     for column in file.headings.items():
         coming.append(threads.submit(typed, *column))

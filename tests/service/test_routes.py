@@ -150,7 +150,7 @@ def test_the_schema_has_every_route_and_resolves_and_its_page_loads(api):
     assert {re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule) for rule in routes} <= set(schema.json["paths"])
     named = set(re.findall(r'"#/components/schemas/(\w+)"', schema.text))
     assert {"Spec", "Problem"} <= named <= set(schema.json["components"]["schemas"])
-    assets = re.findall(r'"(docs/\S+)"', api.get("/", follow_redirects=True).text)
+    assets = re.findall(r'"(docs/\S+)"', api.get("/docs").text)
     assert [api.head(f"/{asset}").status_code for asset in assets] == [200, 200]
 
 
