@@ -13,7 +13,8 @@ from bootfit.stats.study import Study
 _FEW_CLUSTERS = 20
 _DRAWS_A_TAIL = 10
 _CORRELATED, _SIGNIFICANT = 0.3, 3.0
-_SHORT_MEMORY = 12
+_SHORT, _SHORT_FOR_BLOCKS = 12, 30
+"""In independent rows. Blocks need more, since each cut between two loses some of the dependence."""
 _SKEW_RESOLVED_DF = 30
 
 
@@ -59,7 +60,8 @@ def _order_of_rows(study: Study) -> Iterator[Note]:
 def _series(study: Study) -> Iterator[Note]:
     residuals = study.fit.residuals
     rows, correlation = len(residuals), lag_one(residuals)
-    if (independent := rows * (1 - correlation) / (1 + correlation)) < _SHORT_MEMORY:
+    shortest = _SHORT_FOR_BLOCKS if study.spec.scheme == "block" and correlation > _CORRELATED else _SHORT
+    if (independent := rows * (1 - correlation) / (1 + correlation)) < shortest:
         found = (
             f"The residuals are so persistent ({correlation:.2f}) that "
             f"{rows:,} rows are worth about {independent:.0f}"

@@ -41,6 +41,7 @@ def test_an_ordinary_job_follows_the_rule_and_has_no_note(rows, fields, recommen
         ("lost_in_resamples", clean(40), {"formula": "y ~ I(t < 3)"}),
         ("autocorrelation", clean(100).assign(y=autoregression(100, 0.7)), {}),
         ("persistent_series", clean(50).assign(y=autoregression(50, 0.98)), {"order_by": "t"}),
+        ("persistent_series", clean(100).assign(y=autoregression(100, 0.7)), {"scheme": "block"}),
         ("uneven_series", uneven(300), {"order_by": "t"}),
         ("skewed_errors", SKEWED, {}),
         ("not_estimable", clean(50), {"derived": {"root": "sqrt(-x)"}}),
