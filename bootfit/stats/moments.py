@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Self
 
 import numpy as np
@@ -11,7 +13,13 @@ from bootfit.stats.absorbed import AbsorbedFit, Levels
 from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit
 from bootfit.stats.kernels.counts import TILE
-from bootfit.stats.kernels.products import add_level_sums, add_row_products, add_table, cluster_products
+from bootfit.stats.kernels.products import (
+    add_level_sums,
+    add_row_products,
+    add_table,
+    cluster_products,
+    row_products,
+)
 from bootfit.stats.units import Units
 
 _PANEL = 128
@@ -50,6 +58,18 @@ class Products:
                     cluster_products(self.columns, self.pairs[some], bounds[start : start + TILE + 1]),
                     weights,
                 )
+
+    def combine(self, coefficients: Floats, start: int) -> Floats:
+        """For the tile of rows from `start`, their products times each replicate's `coefficients`, summed."""
+        stop = min(start + TILE, self.units.count)
+        panels = (slice(first, first + _PANEL) for first in range(0, len(self.pairs), _PANEL))
+        return reduce(
+            iadd,
+            (
+                coefficients[:, some] @ row_products(self.columns, self.pairs[some], start, stop)
+                for some in panels
+            ),
+        )
 
 
 def cross_products(products: Products, tiles: Iterator[Floats], block: int) -> Floats:

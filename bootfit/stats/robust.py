@@ -1,6 +1,6 @@
-"""Robust covariances, HC3 or with clusters CR1, of the fit and its replicates, in Q's coordinates."""
+"""HC3 covariances, or with clusters CR1, of the fit and of refits on new errors, in Q's coordinates."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,8 @@ from bootfit.stats.absorbed import AbsorbedFit
 from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit, row_slices
 from bootfit.stats.kernels.counts import TILE
-from bootfit.stats.kernels.products import add_row_products, add_table, aligned, square_residuals
+from bootfit.stats.kernels.products import add_row_products, add_table, aligned
+from bootfit.stats.kernels.sandwich import square_residuals
 from bootfit.stats.kernels.solve import LOST
 
 _SCORE_CELLS = 2**17
@@ -58,11 +59,11 @@ class Perturbation:
 
     def shifts(self, multipliers: Floats) -> Floats:
         sums = np.zeros((self.fit.rank, len(multipliers)))
-        add_table(sums, self._by_coordinate, np.ascontiguousarray(multipliers))
+        add_table(sums, self.by_coordinate, np.ascontiguousarray(multipliers))
         return sums.T
 
     @cached
-    def _by_coordinate(self) -> Floats:
+    def by_coordinate(self) -> Floats:
         return np.ascontiguousarray(self.unit_scores.T)
 
     def scores(self, multipliers: Floats, shifts: Floats) -> Iterator[tuple[slice, Floats]]:
@@ -142,53 +143,3 @@ class Perturbation:
         """For each cluster, directions · Q'Q."""
         q, total = self.fit.q, self.fit.units.total
         return np.stack([total(q * along[:, None]) for along in self.directions @ q.T], axis=1)
-
-
-@dataclass(frozen=True)
-class Reweighted:
-    """Robust covariances of refits under new weights, where each copy of a row or cluster is its own."""
-
-    fit: Fit
-
-    def covariances(self, tiles: Callable[[], Iterator[Floats]], shifts: Floats) -> Floats:
-        """`tiles` gives the weights anew each time, so that they need not be held for both passes."""
-        bread, rank = _pseudo_inverse(np.asarray(sum(self._information(*tile) for tile in _placed(tiles()))))
-        if self.fit.units.bounds is None:
-            return np.asarray(sum(gram(self._row_scores(*tile, shifts, bread)) for tile in _placed(tiles())))
-        weights = np.hstack(list(tiles()))
-        pieces = self._unperturbed.scores(np.ones_like(weights), shifts)
-        meat = sum(gram(scores * np.sqrt(weights[:, None, units])) for units, scores in pieces)
-        rows, count = weights @ np.diff(self.fit.units.bounds), self.fit.units.count
-        resized = cr1_factor(count, rows, rank) / cr1_factor(count, len(self.fit.residuals), self.fit.rank)
-        return np.asarray(bread @ meat @ bread * resized[:, None, None])
-
-    @cached
-    def _columns(self) -> Floats:
-        return self.fit.columns[:, self.fit.units.order]
-
-    @cached
-    def _unperturbed(self) -> Perturbation:
-        return Perturbation(self.fit, self.fit.residuals, np.eye(self.fit.rank))
-
-    def _information(self, units: slice, weights: Floats) -> Floats:
-        if self.fit.units.bounds is None:
-            q = self._columns[:-1, units]
-            return (q * weights[:, None, :]) @ q.T
-        return np.tensordot(weights, self._unperturbed.information[units], 1)
-
-    def _row_scores(self, rows: slice, weights: Floats, shifts: Floats, bread: Floats) -> Floats:
-        q, residuals = self._columns[:-1, rows], self._columns[-1, rows]
-        pull = bread @ q
-        leverage = np.einsum("brm,rm->bm", pull, q) * np.minimum(weights, 1)
-        pull *= over_leverage(np.sqrt(weights) * (residuals - shifts @ q), leverage)[:, None, :]
-        return pull
-
-
-def _placed(tiles: Iterator[Floats]) -> Iterator[tuple[slice, Floats]]:
-    return ((slice(index * TILE, (index + 1) * TILE), tile) for index, tile in enumerate(tiles))
-
-
-def _pseudo_inverse(matrices: Floats) -> tuple[Floats, Floats]:
-    values, vectors = np.linalg.eigh(matrices)
-    kept = values > LOST
-    return (vectors / np.where(kept, values, np.inf)[:, None, :]) @ vectors.swapaxes(1, 2), kept.sum(axis=1)

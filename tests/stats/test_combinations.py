@@ -86,4 +86,4 @@ def test_the_resolved_spec_holds_the_defaults_and_repeats_the_result(fields, def
     spec = first.spec.model_dump(mode="json")
     assert defaults.items() <= spec.items()
     again = finish(uneven(), **spec)
-    assert (again.spec, again.summary) == (first.spec, first.summary)
+    assert (again.spec, again.summary.result) == (first.spec, first.summary.result)

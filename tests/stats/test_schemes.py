@@ -213,3 +213,13 @@ def test_a_seeds_draws_never_change(twelve, fields, pinned):
     assert coefficients(finish(twelve, "y ~ x", replicates=3, **fields))[:, 1] == pytest.approx(
         pinned, abs=1e-8
     )
+
+
+@pytest.mark.parametrize(
+    "fields", [{"scheme": "residual"}, *({"wild_weights": each} for each in ("webb", "mammen", "rademacher"))]
+)
+def test_errors_drawn_a_tile_at_a_time_are_those_of_the_replay(fields):
+    frame = uneven(2500)
+    finished = finish(frame, "y ~ x + z", **{"scheme": "wild", "replicates": 2} | fields)
+    replayed = np.linalg.lstsq(design(frame), resample(finished, 2)[2])[0]
+    np.testing.assert_allclose(coefficients(finished)[1], replayed)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.kernels.compile import kernel, multiply_high
+from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import State, Words, load, next_uniform, next_word, save, u64
 
 
@@ -27,18 +28,31 @@ def _next_below(state: State, bound: int) -> tuple[int, State]:
 
 @kernel
 def draw_from(states: Words, pool: Floats, out: Floats) -> None:
-    """Uniformly from `pool`, with replacement, taking as many picks from each word as it holds."""
+    """Uniformly from `pool`, with replacement, taking as many picks from each word as it holds.
+
+    Each tile starts on a new word, so drawing a tile at a time gives the same picks.
+    """
     size, outcomes, per_word = u64(len(pool)), u64(len(pool)), 1
     while per_word < 20 and outcomes <= u64(2**58) // size:
         outcomes, per_word = outcomes * size, per_word + 1
     for replicate in range(len(out)):
         state, row = load(states, replicate), out[replicate]
-        for start in range(0, len(row), per_word):
-            word, state = _next_fair(state, outcomes)
-            for i in range(start, min(start + per_word, len(row))):
-                row[u64(i)] = pool[multiply_high(word, size)]
-                word *= size
+        for start in range(0, len(row), TILE):
+            state = _fill(state, pool, outcomes, per_word, row[start : start + TILE])
         save(states, replicate, state)
+
+
+@kernel
+def _fill(state: State, pool: Floats, outcomes: np.uint64, per_word: int, tile: Floats) -> State:
+    size, unfair, at = u64(len(pool)), (u64(0) - outcomes) % outcomes, 0
+    while at < len(tile):
+        word, state = next_word(state)
+        if word * outcomes >= unfair:
+            for i in range(at, min(at + per_word, len(tile))):
+                tile[u64(i)] = pool[multiply_high(word, size)]
+                word *= size
+            at += per_word
+    return state
 
 
 @kernel

@@ -91,9 +91,10 @@ def add_level_sums(sums: Floats, weights: Floats, bounds: Ints, levels: Ints, pr
 
 
 @kernel
-def square_residuals(fitted: Floats, multipliers: Floats, base: Floats, start: int) -> None:
-    """Overwrite a tile of refits' `fitted` values, from row `start` on, with their squared residuals."""
-    for replicate in range(len(fitted)):
-        row, own, scale = fitted[replicate], multipliers[replicate, start:], base[start:]
-        for i in range(len(row)):
-            row[i] = (own[i] * scale[i] - row[i]) ** 2
+def row_products(columns: Floats, pairs: Ints, start: int, stop: int) -> Floats:
+    products = np.empty((len(pairs), stop - start))
+    for k in range(len(pairs)):
+        left, right = columns[pairs[k, 0], start:], columns[pairs[k, 1], start:]
+        for i in range(stop - start):
+            products[k, i] = left[i] * right[i]
+    return products

@@ -1,6 +1,7 @@
 """Schemes that keep X, and add new errors to the fitted values."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from bootfit.arrays import Floats
 from bootfit.spec import WildWeights
 from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit, Targets
+from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.picks import draw_from, draw_signs, draw_uniforms
+from bootfit.stats.kernels.products import add_table, aligned
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.robust import Perturbation, over_leverage
@@ -29,12 +32,8 @@ class NewErrors(Scheme):
         return np.ones(len(self.fit.residuals))
 
     @property
-    def block(self) -> int:
-        return whole_row_block(self.fit)
-
-    @property
     def cost(self) -> float:
-        return self.fit.units.count * (2 + self.fit.rank / 10)
+        return self.fit.units.count * (0.7 + self.fit.rank / 30)
 
     @cached
     def perturbation(self) -> Perturbation:
@@ -44,13 +43,26 @@ class NewErrors(Scheme):
         return self.perturbation.covariances(multipliers, shifts)
 
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
-        multipliers = self.multipliers(streams.copy())
-        shifts = self.perturbation.shifts(multipliers)
-        values = targets.estimates + shifts @ targets.loadings.T
-        return Refits(values, self.covariances(multipliers, shifts) if studentized else None)
+        if not studentized:
+            return Refits(targets.estimates + self.shifts(streams.copy()) @ targets.loadings.T)
+        shifts, covariances = [], []
+        for multipliers in map(self.multipliers, self._parts(streams)):
+            shifts.append(self.perturbation.shifts(multipliers))
+            covariances.append(self.covariances(multipliers, shifts[-1]))
+        return Refits(targets.estimates + np.vstack(shifts) @ targets.loadings.T, np.concatenate(covariances))
+
+    def shifts(self, streams: Words) -> Floats:
+        return np.vstack([self.perturbation.shifts(self.multipliers(part)) for part in self._parts(streams)])
 
     def cross_products(self, streams: Words) -> Floats:
-        errors = self.fit.units.spread(self.multipliers(streams.copy())) * self.base
+        return np.concatenate([self._cross_products(part) for part in self._parts(streams)])
+
+    def _parts(self, streams: Words) -> Iterator[Words]:
+        size = whole_row_block(self.fit)
+        return (streams[first : first + size].copy() for first in range(0, len(streams), size))
+
+    def _cross_products(self, streams: Words) -> Floats:
+        errors = self.fit.units.spread(self.multipliers(streams)) * self.base
         fixed, among_fixed = self._fixed
         products = np.tile(among_fixed, (len(streams), 1, 1))
         products[:, -2] = products[:, :, -2] = errors @ fixed.T
@@ -68,18 +80,34 @@ class NewErrors(Scheme):
         return Drawn(np.arange(len(errors)), np.ones(len(errors)), response)
 
 
-class Residual(NewErrors):
+class Independent(NewErrors):
+    """Each unit's multiplier is a draw of its own, so they can be used a tile at a time, while in cache."""
+
+    @abstractmethod
+    def next_multipliers(self, streams: Words, count: int) -> Floats: ...
+
+    def multipliers(self, streams: Words) -> Floats:
+        return self.next_multipliers(streams, self.fit.units.count)
+
+    def shifts(self, streams: Words) -> Floats:
+        scores, sums = self.perturbation.by_coordinate, np.zeros((self.fit.rank, len(streams)))
+        for tile in (scores[:, start : start + TILE] for start in range(0, scores.shape[1], TILE)):
+            add_table(sums, tile, self.next_multipliers(streams, tile.shape[1]))
+        return sums.T
+
+
+class Residual(Independent):
     """Errors drawn from the centred e/√(1−h) (Davison and Hinkley, 1997, section 6.2.3)."""
 
     @cached
     def pool(self) -> Floats:
         return residual_pool(self.fit)
 
-    def multipliers(self, streams: Words) -> Floats:
-        return picks(streams, self.pool, self.fit.units.count)
+    def next_multipliers(self, streams: Words, count: int) -> Floats:
+        return picks(streams, self.pool, count)
 
 
-class Wild(NewErrors):
+class Wild(Independent):
     """Each residual, or each cluster's residuals, times a random weight (Wu, 1986; Liu, 1988)."""
 
     def __init__(self, fit: Fit, weights: WildWeights) -> None:
@@ -90,14 +118,14 @@ class Wild(NewErrors):
     def base(self) -> Floats:
         return wild_base(self.fit, self.fit.residuals, self.fit.leverage)
 
-    def multipliers(self, streams: Words) -> Floats:
-        return wild_weights(streams, self.weights, self.fit.units.count)
+    def next_multipliers(self, streams: Words, count: int) -> Floats:
+        return wild_weights(streams, self.weights, count)
 
 
 def whole_row_block(fit: Fit) -> int:
     """A block of multipliers is held whole, so many units take a small one."""
     count = fit.units.count
-    return min(64 if fit.rank > 16 else 512, max(2**16 // count, min(32, 2**22 // count), 1))
+    return min(64 if fit.rank > 16 else 512, max(2**14 // count * 4, min(32, 2**20 // count * 4), 1))
 
 
 def residual_pool(fit: Fit, scale: Floats | float = 1.0) -> Floats:
@@ -106,7 +134,7 @@ def residual_pool(fit: Fit, scale: Floats | float = 1.0) -> Floats:
 
 
 def picks(streams: Words, pool: Floats, count: int) -> Floats:
-    drawn = np.empty((len(streams), count))
+    drawn = aligned(len(streams), count)
     draw_from(streams, pool, drawn)
     return drawn
 
@@ -119,7 +147,7 @@ def wild_weights(streams: Words, kind: WildWeights, count: int) -> Floats:
     """Each has mean 0 and variance 1: two points, Webb's six (2023), or Mammen's skewed two (1993)."""
     if kind == "webb":
         return picks(streams, _WEBB, count)
-    weights = np.empty((len(streams), count))
+    weights = aligned(len(streams), count)
     if kind == "rademacher":
         draw_signs(streams, weights)
         return weights

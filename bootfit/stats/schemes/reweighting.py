@@ -20,7 +20,7 @@ from bootfit.stats.kernels.solve import solve_block
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.logistic import LogisticFit
 from bootfit.stats.moments import Moments, Products, cross_products
-from bootfit.stats.robust import Reweighted
+from bootfit.stats.reweighted import Reweighted
 from bootfit.stats.sample import Drawn
 from bootfit.stats.schemes.scheme import Refits, Scheme
 

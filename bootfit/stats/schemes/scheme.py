@@ -39,7 +39,9 @@ class Scheme(ABC):
 
     @property
     def studentizing_cost(self) -> float:
-        return self.fit.units.count * (10 + 3 * self.fit.rank + self.fit.rank**2 / 4)
+        return self.fit.rank**3 / 2 + self.fit.units.count * (
+            3 + self.fit.rank**2 / 20 if self.fit.units.bounds is None else 10 + self.fit.rank**2 / 4
+        )
 
     @cached
     def covariance(self) -> Floats:
