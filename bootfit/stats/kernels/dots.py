@@ -58,10 +58,11 @@ class _Tile:
     def _accumulate(self, at: Any, count: Any) -> None:
         builder = self.builder
         fused = self._declared(f"llvm.fmuladd.v{LANES}f64", [_VECTOR] * 3)
-        rights = [self._load(self._address(3, column, at), count) for column in self.columns]
-        for row, totals in zip(self.rows, self.totals, strict=True):
-            left = self._load(self._address(1, row, at), count)
-            for right, total in zip(rights, totals, strict=True):
+        # The shorter side is the one held, which leaves AVX2 a register for the other.
+        lefts = [self._load(self._address(1, row, at), count) for row in self.rows]
+        for column, totals in zip(self.columns, zip(*self.totals, strict=True), strict=True):
+            right = self._load(self._address(3, column, at), count)
+            for left, total in zip(lefts, totals, strict=True):
                 builder.store(builder.call(fused, [left, right, builder.load(total)]), total)
 
     def _load(self, address: Any, count: Any) -> Any:
