@@ -4,6 +4,7 @@ from scipy import linalg, stats
 
 from bootfit.stats import steps
 from bootfit.stats.inference import PIVOTS
+from bootfit.stats.kernels.picks import draw_exponentials, draw_uniforms
 from bootfit.stats.kernels.streams import open_streams, stream_key
 from bootfit.stats.schemes.block import block_length
 from bootfit.stats.schemes.errors import wild_weights
@@ -223,3 +224,16 @@ def test_errors_drawn_a_tile_at_a_time_are_those_of_the_replay(fields):
     finished = finish(frame, "y ~ x + z", **{"scheme": "wild", "replicates": 2} | fields)
     replayed = np.linalg.lstsq(design(frame), resample(finished, 2)[2])[0]
     np.testing.assert_allclose(coefficients(finished)[1], replayed)
+
+
+def test_exponentials_are_the_logarithms_of_the_uniforms():
+    uniforms, exponentials = np.empty((2, 3, 50_001))
+    draw_uniforms(streams(3), uniforms)
+    draw_exponentials(streams(3), exponentials)
+    np.testing.assert_allclose(exponentials, -np.log(uniforms), rtol=2e-15)
+
+
+@pytest.mark.parametrize("kind", ["stationary", "moving", "circular"])
+def test_blocks_that_cross_tiles_give_as_many_rows_as_there_are(kind):
+    counts = scheme(uneven(2500), scheme="block", block_type=kind, block_length=700).row_weights(streams(50))
+    assert counts.min() == 0 and set(counts.sum(axis=1)) == {2500}

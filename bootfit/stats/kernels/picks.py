@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import kernel, multiply_high
+from bootfit.stats.kernels.compile import fused_multiply_add, kernel, multiply_high
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import State, Words, load, next_uniform, next_word, save, u64
+
+_ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 
 
 @kernel
@@ -77,13 +79,35 @@ def draw_uniforms(states: Words, out: Floats) -> None:
 
 
 @kernel
-def draw_blocks(
-    states: Words, starts: int, length: float, geometric: bool, counts: NDArray[np.uint8]
-) -> None:
-    """Count the rows in blocks that begin at one of the first `starts` rows, and wrap round the end."""
-    rows, rate = counts.shape[1], math.log1p(-1 / length)
-    for replicate in range(len(counts)):
-        state, row, left = load(states, replicate), counts[replicate], rows
+def draw_exponentials(states: Words, out: Floats) -> None:
+    draw_uniforms(states, out)
+    for replicate in range(len(out)):
+        row = out[replicate]
+        for i in range(len(row)):
+            row[i] = -_log(row[i])
+
+
+@kernel
+def _log(value: float) -> float:
+    """Of a positive, normal number, by the series of 2 artanh. Unlike the C library's, it vectorises."""
+    bits = np.float64(value).view(np.int64)
+    power = (bits - _ROOT_HALF_BITS) >> 52
+    near_one = np.int64(bits - (power << 52)).view(np.float64)
+    ratio, series = (near_one - 1) / (near_one + 1), 0.0
+    for odd in range(19, 0, -2):
+        series = fused_multiply_add(series, ratio * ratio, 2 / odd)
+    return float(np.int32(power) * math.log(2) + ratio * series)
+
+
+@kernel
+def draw_blocks(states: Words, starts: int, length: float, geometric: bool, steps: NDArray[np.int8]) -> None:
+    """Blocks that begin at one of the first `starts` rows, and wrap round the end.
+
+    Each adds to `steps` where it begins and ends, so a row's count is their running sum.
+    """
+    rows, rate = steps.shape[1], math.log1p(-1 / length)
+    for replicate in range(len(steps)):
+        state, row, left = load(states, replicate), steps[replicate], rows
         while left > 0:
             start, state = _next_below(state, starts)
             size = length
@@ -91,12 +115,22 @@ def draw_blocks(
                 uniform, state = next_uniform(state)
                 size = 1 + math.log(uniform) / rate
             taken = int(min(size, left))
-            for i in range(start, min(start + taken, rows)):
-                row[u64(i)] += 1
-            for i in range(start + taken - rows):
-                row[u64(i)] += 1
+            wraps = start + taken >= rows
+            row[start] += 1
+            row[0] += wraps
+            row[start + taken - rows * wraps] -= 1
             left -= taken
         save(states, replicate, state)
+
+
+@kernel
+def running_sums(steps: NDArray[np.int8], start: int, carried: Ints, out: Floats) -> None:
+    for replicate in range(len(out)):
+        total, own, row = carried[replicate], steps[replicate, start:], out[replicate]
+        for i in range(len(row)):
+            total += own[i]
+            row[i] = total
+        carried[replicate] = total
 
 
 @kernel

@@ -8,7 +8,8 @@ from bootfit.arrays import Floats
 from bootfit.spec import BlockType
 from bootfit.stats.fit import Fit
 from bootfit.stats.kernels.counts import TILE
-from bootfit.stats.kernels.picks import draw_blocks
+from bootfit.stats.kernels.picks import draw_blocks, running_sums
+from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.schemes.reweighting import Reweighting
 from bootfit.stats.series import lagged_products
@@ -23,10 +24,13 @@ class Block(Reweighting):
 
     def tiles(self, streams: Words) -> Iterator[Floats]:
         rows = self.fit.units.count
-        counts = np.zeros((len(streams), rows), np.uint8)
+        steps, carried = np.zeros((len(streams), rows), np.int8), np.zeros(len(streams), np.int64)
         starts = rows - int(self.length) + 1 if self.kind == "moving" else rows
-        draw_blocks(streams, starts, float(self.length), self.kind == "stationary", counts)
-        return (counts[:, start : start + TILE].astype(float) for start in range(0, rows, TILE))
+        draw_blocks(streams, starts, float(self.length), self.kind == "stationary", steps)
+        for start in range(0, rows, TILE):
+            counts = aligned(len(streams), min(TILE, rows - start))
+            running_sums(steps, start, carried, counts)
+            yield counts
 
 
 def block_length(series: Floats, kind: BlockType) -> float:

@@ -14,7 +14,7 @@ from bootfit.stats.cached import cached
 from bootfit.stats.effects import Effects
 from bootfit.stats.fit import ORTHOGONAL, Targets
 from bootfit.stats.kernels.counts import TILE, draw_counts
-from bootfit.stats.kernels.picks import draw_uniforms
+from bootfit.stats.kernels.picks import draw_exponentials
 from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.solve import solve_block
 from bootfit.stats.kernels.streams import Words
@@ -117,8 +117,8 @@ class Bayesian(Reweighting):
         count = self.fit.units.count
         for start in range(0, count, TILE):
             weights = aligned(len(streams), min(TILE, count - start))
-            draw_uniforms(streams, weights)
-            yield np.negative(np.log(weights, out=weights), out=weights)
+            draw_exponentials(streams, weights)
+            yield weights
 
     def draw(self, stream: Words) -> Drawn:
         drawn = super().draw(stream)
