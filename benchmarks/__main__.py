@@ -1,14 +1,16 @@
 """`python -m benchmarks [NAME...]` prints a table of ratios. Run it on an idle machine."""
 
 import importlib
+import logging
 import sys
 
 from bootfit.stats.blas import one_thread
 
-NAMES = ("kernel", "whole_job", "inference", "toolkit", "plots", "memory", "upload", "fairness", "load")
+NAMES = "kernel schemes whole_job workers scale inference toolkit plots memory upload fairness load"
 
+logging.getLogger("httpx").setLevel(logging.WARNING)
 print("| what | ratio | target | measured |\n|---|---:|---|---|")
 with one_thread:
-    for name in sys.argv[1:] or NAMES:
+    for name in sys.argv[1:] or NAMES.split():
         for row in importlib.import_module(f"benchmarks.{name}").measure():
             print(row, flush=True)

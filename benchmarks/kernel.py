@@ -1,31 +1,54 @@
-"""The pairs kernel against a loop that gathers rows and calls `lstsq`, one thread each."""
+"""The pairs kernel against its peers and against the machine's floor, one thread each."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from benchmarks import shapes
+from benchmarks import peers, shapes
+from benchmarks.peers import Peers, microseconds
 from benchmarks.report import Row, seconds
-from bootfit.arrays import Floats
-from bootfit.stats import steps
-from bootfit.stats.stages import REPLICATES
 
-
-def lstsq_loop(x: Floats, y: Floats, replicates: int) -> None:
-    random = np.random.default_rng(0)
-    for _ in range(replicates):
-        rows = random.integers(len(y), size=len(y))
-        np.linalg.lstsq(x[rows], y[rows])
+SHAPES = [(128, 7), (1728, 4), (21_613, 10), (21_613, 40), (1_000_000, 10)]
+WITHIN_FLOOR = {10: 2.5, 40: 1.5}
 
 
 def measure() -> Iterator[Row]:
-    for rows, columns, replicates, target in [(1728, 4, 64_000, 15), (21_613, 10, 3200, 25)]:
-        study = shapes.study(shapes.dense(rows, columns), "y ~ .")
-        ours = seconds(partial(steps.run, study, REPLICATES, range(replicates))) / replicates
-        few = replicates // 32
-        theirs = seconds(partial(lstsq_loop, study.study.fit.sample.x, study.study.fit.sample.y, few)) / few
-        detail = f"{ours * 1e6:,.1f} µs against {theirs * 1e6:,.0f} µs"
-        yield Row(
-            f"pairs at {rows:,} × {columns}, against the `lstsq` loop", theirs / ours, target, detail=detail
+    rate = max(map(_dgemm_rate, (256, 512, 1024, 2048)))
+    for rows, columns in SHAPES:
+        frame, what = shapes.dense(rows, columns), f"pairs at {rows:,} × {columns}"
+        job = shapes.study(frame, "y ~ .")
+        own, others = (
+            peers.ours(job),
+            Peers(frame, np.ascontiguousarray(job.study.fit.sample.x), frame.y.to_numpy()),
         )
+        lstsq = others.by_rows(np.linalg.lstsq)
+        yield Row(f"{what}, against the `lstsq` loop", lstsq / own, 30, detail=f"{microseconds(lstsq)} µs")
+        times = {
+            "normal equations": others.by_rows(peers.normal_equations),
+            "SciPy": others.scipy(),
+            "arch": others.arch(),
+            "`boot`": others.boot(),
+            "`vcovBS`": others.vcov_bs("xy"),
+        }
+        yield peers.against_fastest(what, own, times)
+        if columns in WITHIN_FLOOR:
+            floor = rows * columns * (columns + 3) / rate
+            detail = f"{microseconds(floor)} µs at {rate / 1e9:.0f} Gflop/s"
+            yield Row(f"{what}, over the floor", own / floor, WITHIN_FLOOR[columns], True, detail)
+    yield _wide()
+
+
+def _dgemm_rate(size: int) -> float:
+    matrix, out = np.ones((size, size)), np.empty((size, size))
+    return 2 * size**3 / seconds(lambda: np.matmul(matrix, matrix.copy(), out=out), repeats=5)
+
+
+def _wide() -> Row:
+    """A row has three non-zeros, however many levels there are."""
+    frame = shapes.dense(21_613, 2).assign(zipcode=peers.random.integers(70, size=21_613))
+    wide = peers.ours(shapes.study(frame, "y ~ x0 + factor(zipcode)"))
+    dense = peers.ours(shapes.study(shapes.dense(21_613, 71), "y ~ ."))
+    detail = f"{microseconds(wide)} µs against {microseconds(dense)} µs"
+    return Row(
+        "21,613 × 71 with a factor of 70 levels, against 71 dense columns", dense / wide, 10, detail=detail
+    )

@@ -5,12 +5,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import httpx
 import pandas as pd
 
 from tests.servers import Commands
+
+RSCRIPT = ["env", "OPENBLAS_NUM_THREADS=1", "Rscript", "-e"]
 
 
 @contextmanager
@@ -24,7 +26,7 @@ def service(**settings: object) -> Iterator[tuple["subprocess.Popen[bytes]", htt
             commands.stop()
 
 
-def run_job(client: httpx.Client, csv: bytes | None = None, **fields: object) -> dict[str, Any]:
+def run_job(client: httpx.Client, csv: bytes | BinaryIO | None = None, **fields: object) -> dict[str, Any]:
     if csv is None:
         answer = client.post("/v1/jobs?wait=60", json=fields)
     else:
@@ -37,14 +39,14 @@ def run_job(client: httpx.Client, csv: bytes | None = None, **fields: object) ->
     return job
 
 
-def r_seconds(frame: pd.DataFrame, package: str, call: str) -> float:
-    """How long `call` takes in R, with `frame` as `d`. Starting R and reading the table do not count."""
-    script = (
-        f"suppressMessages(library({package})); d <- read.csv(file('stdin'));"
-        f"cat(system.time(suppressWarnings({call}))[['elapsed']])"
-    )
-    done = subprocess.run(
-        ["env", "OPENBLAS_NUM_THREADS=1", "Rscript", "-e", script],
-        input=frame.to_csv(index=False), text=True, stdout=subprocess.PIPE, check=True,
-    )  # fmt: skip
-    return float(done.stdout)
+def r_seconds(frame: pd.DataFrame, package: str, call: str, setup: str = "NULL") -> float:
+    """How long `call` takes in R, with `frame` as `d`. Loading the table and `setup` do not count."""
+    with tempfile.NamedTemporaryFile() as file:
+        frame.to_numpy(float).T.tofile(file.name)
+        cells = f"matrix(readBin('{file.name}', 'double', {frame.size}), {len(frame)})"
+        script = (
+            f"suppressMessages(library({package})); d <- as.data.frame({cells});"
+            f"names(d) <- c({', '.join(map(repr, frame.columns))}); invisible({{{setup}}});"
+            f"cat(system.time(suppressWarnings({call}))[['elapsed']])"
+        )
+        return float(subprocess.check_output([*RSCRIPT, script]))

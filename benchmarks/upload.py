@@ -22,10 +22,10 @@ MILLION = 1_000_000
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
-        _write(path, millions=1)
+        write_table(path, millions=1)
         peer, _ = _alone(pd.read_csv, path, repeats=3)
         small, small_peak = _alone(_upload, path, repeats=3)
-        _write(path, millions=10)
+        write_table(path, millions=10)
         large, large_peak = _alone(_upload, path, repeats=1)
     detail = f"{small:.2f} s against {peer:.2f} s"
     yield Row("upload of 1M x 10, time over pandas.read_csv's", small / peer, 3, at_most=True, detail=detail)
@@ -34,7 +34,7 @@ def measure() -> Iterator[Row]:
     yield Row("upload of 10M x 10, peak memory in GB", large_peak, 4, at_most=True)
 
 
-def _write(path: Path, millions: int) -> None:
+def write_table(path: Path, millions: int) -> None:
     random = np.random.default_rng(1)
     with path.open("wb") as file:
         for million in range(millions):

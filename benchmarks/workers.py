@@ -1,0 +1,65 @@
+"""What Postgres, Redis and the workers add to a job of 10 s, and how many cores one database can feed."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from benchmarks import peers, shapes
+from benchmarks.report import Row, seconds
+from benchmarks.running import run_job
+from bootfit.stats import steps
+from bootfit.stats.stages import REPLICATES
+from bootfit.tables import frame_to_parquet
+from tests.servers import Commands, Postgres, Redis, eventually
+
+JOB_SECONDS = 10
+
+
+def measure() -> Iterator[Row]:
+    frame = shapes.dense(21_613, 10)
+    replicates = int(JOB_SECONDS / peers.ours(shapes.study(frame, "y ~ .")))
+    job = shapes.study(frame, "y ~ .", replicates=replicates)
+    chunks = list(steps.plan(job).stages[0].chunks())
+    kernel = seconds(lambda: [steps.run(job, REPLICATES, draws) for draws in chunks], repeats=2)
+    with ExitStack() as stack:
+        commands, postgres, redis = _deployed(stack)
+        client = commands.serve()[1]
+        client.post("/v1/datasets", files={"file": frame_to_parquet(frame)}, data={"name": "d"})
+        run = partial(run_job, client, dataset="d", formula="y ~ .", replicates=replicates)
+        times, spent = [], 0.0
+        for count in (1, 2):
+            commands.start("worker")
+            eventually(lambda count=count: redis.workers() == count)
+            run(replicates=replicates // 10)
+            before = _cpu_seconds(postgres.process.pid)
+            times.append(seconds(run, repeats=2))
+            spent = (_cpu_seconds(postgres.process.pid) - before) / 2
+    one, two = times
+    what = "a job of 10 s through Postgres, Redis and a worker, over the kernel alone"
+    yield Row(what, one / kernel, 1.1, True, f"{one:.2f} s against {kernel:.2f} s")
+    yield Row("two workers against one", one / two, 1.8, detail=f"{two:.2f} s against {one:.2f} s")
+    detail = (
+        f"{spent / len(chunks) * 1e3:.2f} ms of its CPU for a chunk of {kernel / len(chunks) * 1e3:.0f} ms"
+    )
+    yield Row("computing cores that one core of Postgres feeds", kernel / spent, 200, detail=detail)
+
+
+def _deployed(stack: ExitStack) -> tuple[Commands, Postgres, Redis]:
+    data, logs = (Path(stack.enter_context(tempfile.TemporaryDirectory())) for _ in range(2))
+    postgres, redis, commands = Postgres(data, durable=True), Redis(logs), Commands(logs)
+    for server in (postgres, redis):
+        server.start()
+        stack.callback(server.stop)
+    stack.callback(commands.stop)
+    commands.settings |= {"database_url": f"{postgres.url}/postgres", "broker_url": redis.url}
+    return commands, postgres, redis
+
+
+def _cpu_seconds(process_id: int) -> float:
+    """Of a process and its children, by the scheduler's own count, which is finer than clock ticks."""
+    family = [process_id, *(child.pid for child in psutil.Process(process_id).children())]
+    return sum(int(Path(f"/proc/{each}/schedstat").read_text().split()[0]) for each in family) / 1e9
