@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from bootfit.arrays import Arrays
 from bootfit.resources import UNFINISHED, Job, JobPage
@@ -12,7 +12,7 @@ from bootfit.results import Covariance, Resample, Result
 from bootfit.service import downloads
 from bootfit.service.answers import answer
 from bootfit.service.bodies import FORM, form_schema, read_submission
-from bootfit.service.routing import REFUSALS, ById, Paging, service
+from bootfit.service.routing import REFUSALS, ById, Paging, Parameters, service
 from bootfit.spec import Request, Spec
 
 routes = APIBlueprint("jobs_api", __name__, abp_tags=[{"name": "jobs"}], abp_responses=REFUSALS)
@@ -30,11 +30,11 @@ SUBMISSION = {
 }
 
 
-class Waiting(Request):
+class Waiting(Parameters, Request):
     wait: float = Field(0, ge=0, description="Hold the answer until the job ends, for up to 60 seconds.")
 
 
-class Once(BaseModel):
+class Once(Parameters):
     key: str | None = Field(
         None, alias="Idempotency-Key", description="A retry with this key makes no new job."
     )

@@ -1,6 +1,7 @@
 """What the routes share: the service behind them, and their parameters."""
 
-from typing import cast
+from functools import cache
+from typing import Any, cast
 
 from flask import current_app, g
 from flask_openapi.types import ResponseDict
@@ -16,11 +17,20 @@ REFUSALS: ResponseDict = {
 }
 
 
+class Parameters(BaseModel):
+    """flask-openapi asks for the schema of a query or headers on every request: a fifth of a poll's time."""
+
+    @classmethod
+    @cache
+    def model_json_schema(cls, *arguments: Any, **options: Any) -> dict[str, Any]:  # type: ignore[override]
+        return super().model_json_schema(*arguments, **options)
+
+
 class ById(BaseModel):
     id: str
 
 
-class Paging(Request):
+class Paging(Parameters, Request):
     cursor: int | None = Field(None, ge=0, lt=2**63, description="The `next` of the page before.")
     limit: int = Field(50, ge=1, le=1000, description="The most items on a page.")
 

@@ -50,6 +50,8 @@ def run(service: Service, listener: socket.socket) -> None:
         threads=service.settings.max_long_polls + SPARE_THREADS,
         connection_limit=500,
         asyncore_use_poll=True,
+        # Each read costs a pass over all the connections.
+        recv_bytes=2**16,
         max_request_body_size=service.settings.max_upload_bytes,
         # An answer waits for a slow reader instead of spilling to a disk that may be full.
         outbuf_high_watermark=4 * 2**20,

@@ -48,6 +48,18 @@ class Database:
         self._reader = self.engine if self.is_sqlite else alone
 
     def read(self, query: sa.Executable, **parameters: object) -> Sequence[Any]:
+        """Every request begins with one, so this is where connections that a restart broke are dropped.
+
+        That spares each query the round trip of a ping.
+        """
+        try:
+            return self._rows(query, parameters)
+        except sa.exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+        return self._rows(query, parameters)
+
+    def _rows(self, query: sa.Executable, parameters: dict[str, object]) -> Sequence[Any]:
         with self._reader.connect() as connection:
             return connection.execute(query, parameters).all()
 
@@ -142,12 +154,11 @@ def _sqlite_engine(url: sa.URL, for_worker: bool) -> sa.Engine:
 
 
 def _postgres_engine(url: sa.URL, settings: Settings, for_worker: bool) -> sa.Engine:
-    # A worker retries on a broken connection, so it can spare each chunk the ping.
     engine = sa.create_engine(
         url,
         connect_args={"connect_timeout": 5, "application_name": _WORKER if for_worker else "bootfit"},
-        pool_size=10,
-        pool_pre_ping=not for_worker,
+        pool_size=20,
+        max_overflow=0,  # An overflow is closed after each use, and Postgres forks to open it again.
         pool_use_lifo=True,
         hide_parameters=True,
     )

@@ -33,3 +33,12 @@ def test_a_worker_that_froze_while_sending_a_statement_loses_its_locks(database,
         assert not is_free()
         eventually(lambda: database.evict_frozen_workers(0.2) or is_free(), 10)
     connection.invalidate()
+
+
+@pytest.mark.parametrize("store_settings", ["postgres"], indirect=True)
+def test_a_read_outlives_its_broken_connection(database, store_settings):
+    [(backend,)] = database.read(sa.select(sa.func.pg_backend_pid()))
+    other = Database(store_settings)
+    other.read(sa.select(sa.func.pg_terminate_backend(backend, 5000)))
+    other.engine.dispose()
+    assert database.read(sa.select(sa.func.pg_backend_pid()))[0][0] != backend
