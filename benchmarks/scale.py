@@ -1,13 +1,14 @@
 """Ten times the rows or replicates, from the upload to the download, and 100,000 stored jobs."""
 
+import io
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import psutil
-import sqlalchemy as sa
 
 from benchmarks import shapes
 from benchmarks.memory import peak_megabytes
@@ -30,9 +31,10 @@ STORED = 100_000
 def measure() -> Iterator[Row]:
     yield from _rows()
     yield from _replicates()
-    with tempfile.TemporaryDirectory() as folder, running_postgres() as url:
-        yield _stored_jobs("SQLite", Settings(home=Path(folder), database_url=None))
-        yield _stored_jobs("Postgres", Settings(database_url=f"{url}/postgres"))
+    with tempfile.TemporaryDirectory() as folder:
+        yield _stored_jobs("SQLite", *(Settings(home=Path(folder, name), database_url=None) for name in "ab"))
+    with running_postgres() as first, running_postgres() as second:
+        yield _stored_jobs("Postgres", *(Settings(database_url=f"{url}/postgres") for url in (first, second)))
 
 
 def _rows() -> Iterator[Row]:
@@ -74,37 +76,37 @@ def _peaks(server: int) -> tuple[float, float]:
     return peak_megabytes(server), peak_megabytes(psutil.Process(server).children()[0].pid)
 
 
-def _stored_jobs(store: str, settings: Settings) -> Row:
+def _stored_jobs(store: str, small: Settings, large: Settings) -> Row:
+    """The two stores take turns, so that the machine's drift falls on both."""
+    with _calls(small, 10) as few, _calls(large, STORED) as many:
+        ratios = {
+            name: statistics.median(seconds(many[name], 1) / seconds(few[name], 1) for _ in range(41))
+            for name in few
+        }
+    detail = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
+    what = f"the slowest call with {STORED:,} jobs on {store}, over ten"
+    return Row(what, max(ratios.values()), 1.5, True, detail)
+
+
+@contextmanager
+def _calls(settings: Settings, stored: int) -> Iterator[dict[str, Callable[[], object]]]:
     upgrade(database := Database(settings))
-    api, leases = (
-        create_app(Service(database, settings, lambda: None)).test_client(),
-        Leases(database, "h", 60),
-    )
-    with tempfile.TemporaryFile() as file:
-        shapes.dense(50, 2).to_csv(file, index=False)
-        file.seek(0)
-        api.post("/v1/datasets", data={"file": (file, "d.csv"), "name": "d"})
+    api = create_app(Service(database, settings, lambda: None)).test_client()
+    table = io.BytesIO(shapes.dense(50, 2).to_csv(index=False).encode())
+    api.post("/v1/datasets", data={"file": (table, "d.csv"), "name": "d"})
     spec = {"dataset": "d", "formula": "y ~ .", "replicates": 10}
-    first, *_ = [api.post("/v1/jobs", json=spec).location for _ in range(10)]
+    first = api.post("/v1/jobs", json=spec).location
     Worker(database, settings, "w").drain(lambda: None)
-    actions: dict[str, Callable[[], object]] = {
+    finished = dict(database.read(jobs.select())[0]._mapping)
+    del finished["serial"]
+    with database.write() as connection:
+        connection.execute(jobs.insert(), [finished | {"id": f"job_{k}"} for k in range(stored - 1)])
+        if not database.is_sqlite:
+            connection.exec_driver_sql("ANALYZE")
+    yield {
         "poll": lambda: api.get(first),
         "list": lambda: api.get("/v1/jobs?limit=10"),
         "submission": lambda: api.post("/v1/jobs", json=spec),
-        "lease": leases.take,
+        "lease": Leases(database, "h", 60).take,
     }
-
-    def costs() -> list[float]:
-        return [statistics.median(seconds(action, 1) for _ in range(41)) for action in actions.values()]
-
-    few, finished = costs(), dict(database.read(jobs.select().order_by(jobs.c.serial).limit(1))[0]._mapping)
-    del finished["serial"]
-    with database.write() as connection:
-        connection.execute(jobs.insert(), [finished | {"id": f"job_{k}"} for k in range(STORED)])
-        connection.execute(sa.text("SELECT 1" if database.is_sqlite else "ANALYZE"))
-    ratios = {name: many / was for name, many, was in zip(actions, costs(), few, strict=True)}
     database.engine.dispose()
-    detail = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
-    return Row(
-        f"the slowest call with {STORED:,} jobs on {store}, over ten", max(ratios.values()), 1.5, True, detail
-    )

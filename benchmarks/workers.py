@@ -1,22 +1,33 @@
 """What Postgres, Redis and the workers add to a job of 10 s, and how many cores one database can feed."""
 
 import tempfile
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import cast
 
+import numpy as np
+import pandas as pd
 import psutil
 
 from benchmarks import peers, shapes
 from benchmarks.report import Row, seconds
 from benchmarks.running import run_job
+from bootfit.arrays import Arrays
+from bootfit.settings import Settings
 from bootfit.stats import steps
 from bootfit.stats.stages import REPLICATES
+from bootfit.store.commits import commit
+from bootfit.store.database import Database
+from bootfit.store.jobs import pack
+from bootfit.store.leases import Unit
 from bootfit.tables import frame_to_parquet
+from bootfit.workers.worker import Worker
 from tests.servers import Commands, Postgres, Redis, eventually
 
-JOB_SECONDS = 10
+JOB_SECONDS, CHUNKS = 10, 400
 
 
 def measure() -> Iterator[Row]:
@@ -26,26 +37,50 @@ def measure() -> Iterator[Row]:
     chunks = list(steps.plan(job).stages[0].chunks())
     kernel = seconds(lambda: [steps.run(job, REPLICATES, draws) for draws in chunks], repeats=2)
     with ExitStack() as stack:
-        commands, postgres, redis = _deployed(stack)
+        commands, _, redis = _deployed(stack)
         client = commands.serve()[1]
         client.post("/v1/datasets", files={"file": frame_to_parquet(frame)}, data={"name": "d"})
         run = partial(run_job, client, dataset="d", formula="y ~ .", replicates=replicates)
-        times, spent = [], 0.0
+        times = []
         for count in (1, 2):
             commands.start("worker")
             eventually(lambda count=count: redis.workers() == count)
             run(replicates=replicates // 10)
-            before = _cpu_seconds(postgres.process.pid)
             times.append(seconds(run, repeats=2))
-            spent = (_cpu_seconds(postgres.process.pid) - before) / 2
     one, two = times
     what = "a job of 10 s through Postgres, Redis and a worker, over the kernel alone"
     yield Row(what, one / kernel, 1.1, True, f"{one:.2f} s against {kernel:.2f} s")
     yield Row("two workers against one", one / two, 1.8, detail=f"{two:.2f} s against {one:.2f} s")
+    yield _fed_cores(frame, steps.run(job, REPLICATES, chunks[0]), len(chunks[0]), kernel / len(chunks))
+
+
+def _fed_cores(frame: pd.DataFrame, chunk: Arrays, size: int, computing: float) -> Row:
+    """Real chunks are leased, committed and read back with no computing between, as on a busy service."""
+    with ExitStack() as stack:
+        commands, postgres, _ = _deployed(stack)
+        client = commands.serve()[1]
+        fields = {"formula": "y ~ .", "replicates": (CHUNKS + 1) * size}
+        client.post("/v1/jobs", files={"file": frame_to_parquet(frame)}, data=fields).raise_for_status()
+        settings = Settings(database_url=f"{postgres.url}/postgres")
+        worker = Worker(database := Database(settings, for_worker=True), settings, "benchmark")
+        stack.callback(database.engine.dispose)
+        take = cast(Callable[[], Unit], worker.leases.take)
+        plan = take()
+        commit(database, plan, steps.plan(worker.studies.get(plan.job_id)), 0)
+        spent = [_cpu_seconds(postgres.process.pid)]
+        for _ in range(CHUNKS):
+            commit(database, take(), chunk, computing)
+        spent.append(_cpu_seconds(postgres.process.pid))
+        deque(worker.jobs.outputs(plan.job_id, REPLICATES), maxlen=0)
+        spent.append(_cpu_seconds(postgres.process.pid))
+    writing, reading = np.diff(spent) / CHUNKS
     detail = (
-        f"{spent / len(chunks) * 1e3:.2f} ms of its CPU for a chunk of {kernel / len(chunks) * 1e3:.0f} ms"
+        f"a chunk of {computing * 1e3:.0f} ms and {len(pack(chunk)) // 1000} kB takes it "
+        f"{writing * 1e3:.2f} ms to lease and keep, and {reading * 1e3:.2f} ms to read back"
     )
-    yield Row("computing cores that one core of Postgres feeds", kernel / spent, 200, detail=detail)
+    return Row(
+        "computing cores that one core of Postgres feeds", computing / (writing + reading), 200, detail=detail
+    )
 
 
 def _deployed(stack: ExitStack) -> tuple[Commands, Postgres, Redis]:
