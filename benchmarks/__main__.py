@@ -8,7 +8,7 @@ from bootfit.stats.blas import one_thread
 
 NAMES = "kernel schemes whole_job workers scale inference toolkit plots memory upload fairness load"
 
-logging.getLogger("httpx").setLevel(logging.WARNING)
+logging.disable(logging.INFO)  # pyfixest turns it on for everyone.
 print("| what | ratio | target | measured |\n|---|---:|---|---|")
 with one_thread:
     for name in sys.argv[1:] or NAMES.split():

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 UPKEEP_SECONDS = 0.25
 BROKER_PATIENCE_SECONDS = 1
-NICENESS = 10
+NICENESS = 5
 """Computing gives way to an API on the same machine."""
 
 

@@ -1,8 +1,11 @@
 """The designs that a process's threads share."""
 
+import gc
 import threading
 from collections import OrderedDict
 from concurrent.futures import Future
+
+import pyarrow as pa
 
 from bootfit import tables
 from bootfit.errors import ConflictError
@@ -11,6 +14,8 @@ from bootfit.stats import steps
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets
 from bootfit.store.jobs import Jobs
+
+_WORTH_RELEASING = 256 * 2**20
 
 
 class Studies:
@@ -37,8 +42,12 @@ class Studies:
 
     def drop(self, *job_ids: str) -> None:
         with self._lock:
-            for job_id in job_ids:
-                self._held.pop(job_id, None)
+            freed = sum(_size(self._held.pop(job_id, None)) for job_id in job_ids)
+        if freed > _WORTH_RELEASING:
+            # A study's cached parts refer to each other, and the allocators keep what they are given back.
+            gc.collect()
+            pa.system_memory_pool().release_unused()
+            pa.default_memory_pool().release_unused()
 
     def _fill(self, job_id: str, study: Future[steps.Prepared]) -> None:
         try:
@@ -51,16 +60,13 @@ class Studies:
     def _trim(self) -> None:
         """The newest study stays whatever its size, or each of its chunks would build it again."""
         with self._lock:
-            sizes = {
-                job_id: study.result().nbytes
-                for job_id, study in self._held.items()
-                if study.done() and not study.exception()
-            }
-            excess = sum(sizes.values()) - self._settings.cache_bytes
-            for job_id in list(sizes)[:-1]:
-                if excess > 0:
-                    excess -= sizes[job_id]
-                    del self._held[job_id]
+            sizes = {job_id: size for job_id, study in self._held.items() if (size := _size(study))}
+        excess, oldest = sum(sizes.values()) - self._settings.cache_bytes, []
+        for job_id in list(sizes)[:-1]:
+            if excess > 0:
+                excess -= sizes[job_id]
+                oldest.append(job_id)
+        self.drop(*oldest)
 
     def _build(self, job_id: str) -> steps.Prepared:
         recipe = self._jobs.recipe(job_id)
@@ -71,3 +77,7 @@ class Studies:
         names = steps.columns(recipe.spec, stored.profile, self._settings)
         table = tables.load(stored.profile, self._datasets.parts(stored), names)
         return steps.prepare(recipe.spec, table, self._settings)
+
+
+def _size(study: Future[steps.Prepared] | None) -> int:
+    return study.result().nbytes if study and study.done() and not study.exception() else 0

@@ -5,7 +5,6 @@ import os
 import time
 
 import psutil
-import pyarrow as pa
 
 from bootfit.errors import LimitError
 from bootfit.workers.broker import Bell
@@ -19,11 +18,8 @@ _LOOKS = 4
 def sweep(worker: Worker, bell: Bell) -> None:
     """Repair a dead worker's leases and a lost message, and free the designs of jobs that have ended."""
     worker.leases.reclaim_expired()
-    if (cached := worker.studies.job_ids()) and (ended := cached - worker.jobs.unfinished(cached)):
-        worker.studies.drop(*ended)
-        # The allocators would keep what the designs took, on top of the next large one.
-        for pool in (pa.system_memory_pool(), pa.default_memory_pool()):
-            pool.release_unused()
+    if cached := worker.studies.job_ids():
+        worker.studies.drop(*cached - worker.jobs.unfinished(cached))
     if not worker.is_full() and worker.leases.any_free() and bell.is_silent():
         bell.ring()
 
