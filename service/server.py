@@ -19,6 +19,7 @@ from bootfit.results import Problem
 from bootfit.service.answers import DISK_FULL, PROBLEM
 from bootfit.service.app import create_app
 from bootfit.service.operations import Service
+from bootfit.service.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def run(service: Service, listener: socket.socket) -> None:
     """Serve until KeyboardInterrupt or SystemExit."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     server = waitress.create_server(
-        create_app(service),
+        Turns(create_app(service)),
         sockets=[listener],
         threads=service.settings.max_long_polls + SPARE_THREADS,
         connection_limit=500,
