@@ -1,4 +1,7 @@
-"""The slopes' normal equations, with several factors' effects taken out under each replicate's weights."""
+"""The slopes' normal equations, with several factors' effects taken out under each replicate's weights.
+
+Indices are unsigned, since numba tests each signed one for counting from the end.
+"""
 
 import numpy as np
 
@@ -6,6 +9,7 @@ from bootfit.arrays import Floats, Ints
 from bootfit.stats.kernels.compile import kernel
 from bootfit.stats.kernels.products import add_dots
 from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.kernels.streams import u64
 
 PANEL = 4
 
@@ -43,8 +47,9 @@ def _add_rows(matrix: Floats, weights: Floats, unit: Ints, places: Ints, values:
         weight = weights[unit[row]]
         if weight > 0:
             for i in range(places.shape[1]):
+                place, weighted = u64(places[row, i]), weight * values[row, i]
                 for j in range(i + 1):
-                    matrix[places[row, i], places[row, j]] += weight * values[row, i] * values[row, j]
+                    matrix[place, u64(places[row, j])] += weighted * values[row, j]
 
 
 @kernel
@@ -52,16 +57,16 @@ def _remove_means(
     matrix: Floats, weights: Floats, unit: Ints, bounds: Ints, roots: Floats, places: Ints, values: Floats
 ) -> None:
     """A level costs the square of the dummies that its own rows touch."""
-    totals, touched = np.zeros(len(matrix)), np.empty(len(matrix), np.int64)
+    totals, touched = np.zeros(len(matrix)), np.empty(len(matrix), np.uint64)
     last_level = np.full(len(matrix), -1)
     for level in range(len(bounds) - 1):
         count, mass = 0, 0.0
-        for row in range(bounds[level], bounds[level + 1]):
-            weight = weights[unit[row]] * roots[row]
+        for row in range(u64(bounds[level]), u64(bounds[level + 1])):
+            weight = weights[u64(unit[row])] * roots[row]
             if weight > 0:
                 mass += weight * roots[row]
                 for i in range(places.shape[1]):
-                    place = places[row, i]
+                    place = u64(places[row, i])
                     if last_level[place] != level:
                         last_level[place], touched[count], totals[place] = level, place, 0.0
                         count += 1
@@ -76,14 +81,14 @@ def _remove_means(
 def _factor_dummies(matrix: Floats, lengths: Floats) -> None:
     """Cholesky's columns for the dummies, a panel at a time. One that the others explain is left zero."""
     for first in range(0, len(lengths), PANEL):
-        earlier = np.zeros((len(matrix) - first, PANEL))
+        panel, earlier = matrix[first:, first:], np.zeros((len(matrix) - first, PANEL))
         add_dots(earlier, matrix[first:, :first], matrix[first : first + PANEL, :first])
         for j in range(first, first + PANEL):
-            scale = 0.0
-            for i in range(j, len(matrix)):
-                rest = matrix[i, j] - earlier[i - first, j - first]
-                for k in range(first, j):
-                    rest -= matrix[i, k] * matrix[j, k]
-                if i == j and rest > LOST * lengths[j]:
+            scale, step = 0.0, u64(j - first)
+            for i in range(step, u64(len(panel))):
+                rest = panel[i, step] - earlier[i, step]
+                for k in range(step):
+                    rest -= panel[i, k] * panel[step, k]
+                if i == step and rest > LOST * lengths[j]:
                     scale = 1 / np.sqrt(rest)
-                matrix[i, j] = rest * scale
+                panel[i, step] = rest * scale
