@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test bench faults coverage up constraints
+.PHONY: run test bench faults coverage sweep up constraints
 
 run: .venv/installed
 	$(BIN)/bootfit serve --example --port $(PORT)
@@ -22,6 +22,9 @@ faults: .venv/installed-dev
 
 coverage: .venv/installed-dev
 	$(BIN)/python -m benchmarks.coverage --only '$(ONLY)'
+
+sweep: .venv/installed-dev
+	$(BIN)/python -m benchmarks.sweep --only '$(ONLY)'
 
 up: .env
 	docker compose up --build --detach

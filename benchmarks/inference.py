@@ -13,11 +13,24 @@ from bootfit.spec import Spec
 from bootfit.stats import steps
 
 _DRAWS = 9999
+_WILD = {"hypothesis": "x0 = 0", "method": "wild"}
 
 
 def measure() -> Iterator[Row]:
     yield _added("The recommended interval at 21,613 × 40", shapes.dense(21_613, 40))
     yield _added("The same, with skewed errors and long-tailed predictors", _skewed(21_613, 40))
+    yield _added(
+        "The same, in 500 strata",
+        shapes.dense(21_613, 40).assign(s=np.arange(21_613) % 500),
+        formula="y ~ . - s",
+        strata="s",
+    )
+    yield _added(
+        "The same, for a logistic model",
+        shapes.dense(21_613, 40).eval("y = x0 + x1 * x2 > 0"),
+        1,
+        model="logistic",
+    )
     yield _added("BCa on a million rows", shapes.dense(1_000_000, 5), repeats=1, intervals=["bca"])
     yield from _wild_test()
 
@@ -31,7 +44,7 @@ def _added(what: str, frame: pd.DataFrame, repeats: int = 3, **fields: object) -
         return steps.check(Spec.parse({"formula": "y ~ .", "seed": 1, **fields}), table.profile, settings)
 
     def replicates() -> None:
-        job = steps.prepare(spec(intervals=["percentile"]), table, settings)
+        job = steps.prepare(spec(**fields | {"intervals": ["percentile"]}), table, settings)
         study = job.study
         study.scheme.replicates(
             study.key("replicates"), range(study.spec.replicates), study.quantities.linear
@@ -59,7 +72,7 @@ def _wild_test() -> Iterator[Row]:
     import pyfixest
 
     formula, frame, settings = "y ~ x0 + x1", _clustered(100_000), Settings(concurrency=1)
-    spec = Spec.parse({"formula": formula, "cluster": "g", "tests": ["x0 = 0"], "replicates": _DRAWS})
+    spec = Spec.parse({"formula": formula, "cluster": "g", "tests": [_WILD], "replicates": _DRAWS})
     ours = seconds(lambda: local.run_job(spec, tables.from_frame(frame, settings), settings))
     theirs = seconds(
         lambda: pyfixest.feols(formula, frame, vcov={"CRV1": "g"}).wildboottest(
@@ -70,7 +83,7 @@ def _wild_test() -> Iterator[Row]:
     yield Row("A job with a wild test on 50 clusters, against pyfixest", theirs / ours, 1, detail=detail)
 
     def draws(rows: int) -> float:
-        job = shapes.study(_clustered(rows), formula, cluster="g", tests=["x0 = 0"])
+        job = shapes.study(_clustered(rows), formula, cluster="g", tests=[_WILD])
         return seconds(lambda: steps.run(job, "test 1", range(_DRAWS)), repeats=10)
 
     few, many = draws(1000), draws(100_000)

@@ -44,6 +44,16 @@ def _schemes() -> Iterator[Row]:
 
     by_cluster = {"NumPy": looped(clusters), "`vcovBS`": Peers(grouped, x, y).vcov_bs("xy", "d$g")}
     yield row(f"{CLUSTERS} clusters", by_cluster, cluster="g")
+    strata = np.arange(ROWS) % CLUSTERS
+    sizes = np.bincount(strata)
+    firsts, among = np.repeat(np.arange(CLUSTERS), sizes - 1), np.repeat(sizes, sizes - 1)
+
+    def rescaled() -> None:
+        counts = np.bincount(firsts + CLUSTERS * random.integers(among), minlength=ROWS)
+        weighted = x.T * (counts * (sizes / (sizes - 1))[strata])
+        np.linalg.solve(weighted @ x, weighted @ y)
+
+    yield row(f"rescaled in {CLUSTERS} strata", {"NumPy": looped(rescaled)}, strata="g")
     drawn = looped(lambda: projection @ residuals.take(random.integers(ROWS, size=ROWS)))
     yield row("residual", {"NumPy": drawn, "`vcovBS`": others.vcov_bs("residual")}, scheme="residual")
     signed = looped(lambda: projection @ (residuals * (2 * random.integers(2, size=ROWS) - 1)))

@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the layers exchange."""
+"""Names for the kinds of array that the layers exchange, and how two groupings relate."""
 
 from typing import Any
 
@@ -9,3 +9,10 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
+
+
+def lies_within(inner: Ints, outer: Ints) -> bool:
+    """Whether rows that share a code of `inner` always share one of `outer`."""
+    homes = np.empty(inner.max() + 1, outer.dtype)
+    homes[inner] = outer
+    return bool((homes[inner] == outer).all())

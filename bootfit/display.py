@@ -32,6 +32,7 @@ PLOT_TITLES = {
     "pairs": "The variables in pairs",
 }
 _NOTES_ALIKE = 3
+_SMALLEST_P = 1e-16
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ def number(value: float | str | None, digits: int = 5) -> str:
     if value is None or isinstance(value, str):
         return value or MISSING
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
+
+
+def p_value(value: float | None, is_bound: bool = False) -> str:
+    """Never 0: what the draws or the arithmetic cannot resolve is shown as a bound."""
+    if value is not None and value < _SMALLEST_P:
+        return f"< {_SMALLEST_P:g}"
+    return "≤ " * is_bound + number(value, 2)
 
 
 def cell(value: float | bool | str | None) -> str:
@@ -91,7 +99,13 @@ def headline(result: Result) -> str:
     fit, dropped = result.fit, f" ({result.rows.dropped:,} dropped)" if result.rows.dropped else ""
     figures = {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "AIC": fit.aic}
     shown = ", ".join(f"{name} {number(value, 4)}" for name, value in figures.items() if value is not None)
-    return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} replicates. {shown}."
+    effects = f" Absorbed: {absorbed(result)}." if result.absorbed else ""
+    return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} replicates. {shown}.{effects}"
+
+
+def absorbed(result: Result) -> str:
+    factors = (result.absorbed or {}).items()
+    return ", ".join(f"{name} ({levels:,} level{'s' * (levels > 1)})" for name, levels in factors)
 
 
 def messages(notes: Sequence[Note]) -> Iterator[str]:
@@ -156,9 +170,8 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
             (new_row(row), *_estimate(each)[1:], span(each.prediction_interval))
             for row, each in zip(spec.predict or (), result.predictions, strict=True)
         ]
-        yield Sheet(
-            "Predictions", ("new row", "mean", interval, "method", "SD", "new observation"), predicted, (0, 3)
-        )
+        headings = ("new row", "mean", interval, "method", "percentile", "SD", "new observation")
+        yield Sheet("Predictions", headings, predicted, (0, 3))
     if result.tests:
         tested = [_test(each) for each in result.tests]
         yield Sheet("Tests", ("hypothesis", "alternative", "method", "statistic", "p"), tested, (0, 1, 2))
@@ -178,6 +191,13 @@ def details(result: Result) -> Iterator[Sheet]:
     yield Sheet("All intervals", ("term", *names, "classical", "effective df"), rows)
     reasons = [(term.term, term.recommended, term.reason) for term in shown]
     yield Sheet("Why each interval is recommended", ("term", "method", "reason"), reasons, (0, 1, 2))
+    if shifts := result.comparison and result.comparison.shifts:
+        names = list(dict.fromkeys(name for each in shifts for name in each.intervals))
+        moved = [
+            (each.term, *(span(each.intervals[name]) if name in each.intervals else "" for name in names))
+            for each in shifts
+        ]
+        yield Sheet("All intervals of the shifts", ("term", *names), moved)
     if len(result.vif) > 1:
         yield Sheet(
             "Collinearity", ("term", "VIF"), [(term, number(vif, 3)) for term, vif in result.vif.items()]
@@ -233,6 +253,7 @@ def _estimate(row: Term | Shift) -> tuple[str, ...]:
         number(row.estimate),
         span(row.intervals[row.recommended]),
         row.recommended,
+        span(row.intervals["percentile"], 4),
         number(row.sd, 4),
     )
 
@@ -240,12 +261,23 @@ def _estimate(row: Term | Shift) -> tuple[str, ...]:
 def _test(test: TestResult) -> tuple[str, ...]:
     hypothesis = test.hypothesis if isinstance(test.hypothesis, str) else ", ".join(test.hypothesis)
     method = test.method + ", exact" * test.exact
-    return hypothesis, test.alternative, method, number(test.statistic, 4), number(test.p_value, 2)
+    return (
+        hypothesis,
+        test.alternative,
+        method,
+        number(test.statistic, 4),
+        p_value(test.p_value, test.p_value_is_bound),
+    )
 
 
 def _quantities(title: str, terms: Sequence[Term], interval: str) -> Sheet:
-    rows = [(*_estimate(term), number(term.p_value, 2)) for term in terms]
-    return Sheet(title, ("term", "estimate", interval, "method", "SD", "p"), rows, (0, 3))
+    rows = [(*_estimate(term), _p_against(term)) for term in terms]
+    return Sheet(title, ("term", "estimate", interval, "method", "percentile", "SD", "p"), rows, (0, 3))
+
+
+def _p_against(term: Term) -> str:
+    shown = p_value(term.p_value, term.p_value_is_bound)
+    return f"{shown} (against {term.against:g})" if term.against and term.p_value is not None else shown
 
 
 def _comparison(comparison: Comparison, interval: str, *, logistic: bool) -> Iterator[Sheet]:
@@ -253,15 +285,16 @@ def _comparison(comparison: Comparison, interval: str, *, logistic: bool) -> Ite
     row = (
         number(comparison.statistic),
         str(comparison.df),
-        number(comparison.p_value, 2),
-        number(comparison.resampled_p_value, 2),
+        p_value(comparison.p_value),
+        p_value(comparison.resampled_p_value, comparison.p_value_is_bound),
     )
     yield Sheet("Against the smaller model", headings, [row], ())
     rows = [
-        (each.term, number(each.smaller), number(each.larger), *_estimate(each)[1:3])
+        (each.term, number(each.smaller), number(each.larger), *_estimate(each)[1:5])
         for each in comparison.shifts
     ]
-    yield Sheet("How the shared coefficients move", ("term", "smaller", "larger", "shift", interval), rows)
+    columns = ("term", "smaller", "larger", "shift", interval, "method", "percentile")
+    yield Sheet("How the shared coefficients move", columns, rows, (0, 5))
 
 
 def _selection(selection: Selection) -> Iterator[Sheet]:

@@ -110,7 +110,10 @@ class Term(Answer):
     reason: str
     """Why that interval is recommended."""
     p_value: Number
-    """Against zero, by the recommended interval."""
+    """Against `against`, by the recommended interval."""
+    against: Number = 0.0
+    p_value_is_bound: bool = False
+    """No draw was as extreme, so more replicates could give a smaller p-value."""
     effective_df: Number
     sign_share: Number
     """The share of replicates that have the estimate's sign."""
@@ -129,6 +132,7 @@ class TestResult(Answer):
     method: TestMethod
     statistic: Number
     p_value: Number
+    p_value_is_bound: bool = False
     draws: int
     exact: bool
 
@@ -170,6 +174,8 @@ class Comparison(Answer):
     df: int
     p_value: Number
     resampled_p_value: Number
+    p_value_is_bound: bool = False
+    """Of the resampled one."""
     method: TestMethod
     shifts: list[Shift]
 
@@ -227,6 +233,8 @@ class Result(Answer):
     notes: list[Note]
     version: str
     """Of the bootfit that computed it."""
+    absorbed: dict[str, int] | None = None
+    """The number of levels of each factor after the `|`."""
     derived: list[Term] | None = None
     predictions: list[Prediction] | None = None
     tests: list[TestResult] | None = None

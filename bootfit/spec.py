@@ -1,6 +1,8 @@
 """What a user asks for. One model gives the validation, the schema and the command line's flags."""
 
-from collections.abc import Mapping
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
@@ -24,7 +26,8 @@ MAX_SEED = 2**53 - 1
 
 DEFAULT_REPLICATES, DEFAULT_SEARCHES = 10_000, 1000
 
-SchemeName = Literal["pairs", "bayesian", "residual", "wild", "block", "sieve"]
+SchemeName = Literal["pairs", "rescaled", "bayesian", "residual", "wild", "block", "sieve"]
+Gaps = Literal["missing", "ignore"]
 WildWeights = Literal["rademacher", "mammen", "webb"]
 BlockType = Literal["stationary", "moving", "circular"]
 IntervalName = Literal[
@@ -38,8 +41,11 @@ IntervalName = Literal[
     "jackknife",
     "envelope",
     "profile",
+    "grid",
 ]
-TestMethod = Literal["wild", "permutation", "jackknife", "studentized", "envelope", "profile"]
+TestMethod = Literal[
+    "wild", "permutation", "jackknife", "studentized", "envelope", "profile", "score", "grid"
+]
 Alternative = Literal["two-sided", "less", "greater"]
 
 
@@ -56,9 +62,12 @@ class Request(BaseModel):
             raise SpecError(" ".join(cls._explain(each) for each in error.errors()[:5])) from None
 
     @classmethod
-    def parse_text(cls, fields: Mapping[str, str]) -> Self:
-        """From a form or flags, where a list or object is JSON text, and a list may use commas."""
-        return cls.parse({name: cls._from_text(name, text) for name, text in fields.items()})
+    def parse_text(cls, fields: Mapping[str, Sequence[str]]) -> Self:
+        """From a form or flags, with each field's text as often as it was given.
+
+        A list or object is JSON text, and a list may use commas. Only those may come in several parts.
+        """
+        return cls.parse({name: cls._from_texts(name, texts) for name, texts in fields.items()})
 
     @classmethod
     def choices(cls, name: str) -> list[str]:
@@ -66,7 +75,18 @@ class Request(BaseModel):
         return _words(cls.model_fields[name].annotation)
 
     @classmethod
-    def _from_text(cls, name: str, text: str) -> object:
+    def _from_texts(cls, name: str, texts: Sequence[str]) -> object:
+        parts = [cls._from_text(name, text) for text in texts]
+        if len(parts) == 1:
+            return parts[0]
+        if all(isinstance(part, list) for part in parts):
+            return [item for part in parts for item in part]
+        if all(isinstance(part, dict) for part in parts):
+            return _without_repeats([pair for part in parts for pair in part.items()])
+        raise given_twice(name)
+
+    @classmethod
+    def _from_text(cls, name: str, text: str) -> Any:
         annotation = cls.model_fields[name].annotation if name in cls.model_fields else None
         shapes = {get_origin(each) for each in (annotation, *get_args(annotation))}
         if not shapes & {list, dict}:
@@ -74,9 +94,10 @@ class Request(BaseModel):
         if list in shapes and not text.lstrip().startswith(("[", "{")):
             return [item.strip() for item in text.split(",")]
         try:
-            return from_json(text)
+            value = parse_json(text)
         except (ValueError, TypeError) as error:
             raise SpecError(f"The field {name!r} is not valid JSON: {error}.") from None
+        return [value] if list in shapes and isinstance(value, dict) else value
 
     @classmethod
     def _explain(cls, error: ErrorDetails) -> str:
@@ -88,6 +109,22 @@ class Request(BaseModel):
             return f"The field {name!r} is required."
         reason = error["msg"].removeprefix("Value error, ").rstrip(".?")
         return f"{name or 'The body'} cannot be {error['input']!r:.80}: {reason[0].lower()}{reason[1:]}."
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Refuses a lone surrogate, as pydantic's parser does, and a repeated key, which only Python's shows."""
+    from_json(text)
+    return json.loads(text, object_pairs_hook=_without_repeats)
+
+
+def given_twice(name: str) -> SpecError:
+    return SpecError(f"{name!r:.80} is given twice, but takes one value.", hint="Give it once.")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise given_twice(Counter(name for name, _ in pairs).most_common(1)[0][0])
+    return fields
 
 
 def _words(annotation: object) -> list[str]:
@@ -137,9 +174,20 @@ class Spec(Request):
     subset: str | None = Field(None, description="A condition that the rows must meet.")
     weights: str | None = Field(None, description="A column of precision weights, as in lm.")
     counts: str | None = Field(None, description="A column that says how often each row occurs.")
-    cluster: str | None = Field(None, description="A column whose groups are resampled whole.")
+    cluster: str | None = Field(
+        None, description="A column whose groups are resampled whole, or a^b for the pairs of two columns."
+    )
     strata: str | None = Field(None, description="A column whose groups are each resampled alone.")
     order_by: str | None = Field(None, description="A column that puts the rows in time order.")
+    panel: str | None = Field(
+        None, description="A column whose groups are each a series. It is the default cluster."
+    )
+    gaps: Gaps | None = Field(
+        None, description="Whether a lag across a gap in time is missing. By default, chosen from the times."
+    )
+    bias_correction: Literal["none"] | None = Field(
+        None, description="`none` fits a lagged response with effects for its units, though that is biased."
+    )
     kind: Literal["bootstrap", "validation", "selection"] = Field(
         "bootstrap", description="What the job does."
     )

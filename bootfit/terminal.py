@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import IO
 
 from rich import box
@@ -27,7 +28,7 @@ def print_sheets(
     console = Console(file=file, markup=False, emoji=False, highlight=False, force_jupyter=False)
     if not console.is_terminal:
         console.width = _PIPED_WIDTH
-    for sheet in sheets:
+    for sheet in (_stacked(each) if _width(each) > console.width else each for each in sheets):
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for at, heading in enumerate(sheet.headings):
             longest = max(map(len, [heading, *(row[at] for row in sheet.rows)]))
@@ -49,10 +50,27 @@ def print_sheets(
         console.print(f"Note: {plain(message)}", soft_wrap=not console.is_terminal)
 
 
+def _width(sheet: display.Sheet) -> int:
+    return sum(2 + max(map(len, column)) for column in zip(sheet.headings, *sheet.rows, strict=True)) - 2
+
+
+def _stacked(sheet: display.Sheet) -> display.Sheet:
+    """With each percentile interval under the recommended one, and not beside it."""
+    headings = list(sheet.headings)
+    if "method" not in headings or "percentile" not in headings:
+        return sheet
+    at, rows = headings.index("percentile"), []
+    for row in sheet.rows:
+        rows.append([*row[:at], *row[at + 1 :]])
+        if row[at - 1] != "percentile":
+            rows.append([*[""] * (at - 2), row[at], "percentile", *[""] * (len(row) - at - 1)])
+    return replace(sheet, headings=headings[:at] + headings[at + 1 :], rows=rows)
+
+
 def print_result(result: Result, spec: Spec, *, details: bool = False, file: IO[str] | None = None) -> None:
     more = display.details(result) if details or len(spec.intervals or ()) > 1 else ()
     print_sheets([*display.sheets(result, spec), *more], result.notes, file)
-    print(f"{display.headline(result)} Seed {spec.seed}.", file=file)
+    print(f"{plain(display.headline(result))} Seed {spec.seed}.", file=file)
 
 
 @contextmanager

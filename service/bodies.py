@@ -3,14 +3,13 @@
 from typing import Any, BinaryIO, cast
 
 import numpy as np
-import pydantic_core
 from flask import request
 from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
 from bootfit.errors import LimitError, SpecError, did_you_mean
 from bootfit.service.operations import SentFile
 from bootfit.service.routing import whole_service
-from bootfit.spec import ReadOptions, Request, Spec
+from bootfit.spec import ReadOptions, Request, Spec, given_twice, parse_json
 
 MAX_SPEC_BYTES = 8 * 2**20
 FORM = "multipart/form-data"
@@ -32,9 +31,16 @@ def read_submission() -> tuple[Spec, SentFile | None]:
     return Spec.parse(read_json()), None
 
 
-def spec_from_text(fields: dict[str, str]) -> Spec:
-    for name in fields.keys() & {"derived", "predict", "tests"}:
-        _check_depth(fields[name].encode(errors="replace"))
+def refuse_repeats() -> None:
+    """A route would read only one of the values. The API's forms join a list's parts themselves."""
+    for fields in (request.args, *(() if request.path.startswith("/v1/") else (request.form, request.files))):
+        for name in (name for name, values in fields.lists() if len(values) > 1):
+            raise given_twice(name)
+
+
+def spec_from_text(fields: dict[str, list[str]]) -> Spec:
+    for text in (text for name in ("derived", "predict", "tests") for text in fields.get(name, ())):
+        _check_depth(text.encode(errors="replace"))
     return Spec.parse_text(fields)
 
 
@@ -48,8 +54,7 @@ def read_json() -> object:
     body = request.get_data()
     _check_depth(body)
     try:
-        # Unlike the standard library's, this parser refuses lone surrogates.
-        return pydantic_core.from_json(body)
+        return parse_json(body)
     except ValueError as error:
         raise BadRequest(f"The body is not valid JSON: {error}.") from None
 
@@ -77,16 +82,16 @@ def form_schema(*models: type[Request]) -> dict[str, Any]:
     return {"type": "object", "properties": {"file": file, **properties}, "required": ["file", *required]}
 
 
-def _read_form(others: tuple[str, ...]) -> tuple[SentFile | None, dict[str, str]]:
+def _read_form(others: tuple[str, ...]) -> tuple[SentFile | None, dict[str, list[str]]]:
     _check_names(known=(*FILE_FIELDS, *others))
     # A browser sends a field that was left blank.
-    fields = {name: text for name, text in request.form.items() if text}
+    fields = {name: list(filter(None, texts)) for name, texts in request.form.lists() if any(texts)}
     about_file = {name: fields.pop(name) for name in FILE_FIELDS if name in fields}
     if "file" in about_file or (about_file and "file" not in request.files):
         raise SpecError("The field 'file' must hold a file.", hint=SEND_A_FILE)
     if "file" not in request.files:
         return None, fields
-    sent, name = request.files["file"], about_file.pop("name", None)
+    sent, name = request.files["file"], next(iter(about_file.pop("name", ())), None)
     options = ReadOptions.parse_text(about_file)
     return SentFile(cast(BinaryIO, sent.stream), sent.filename or "", name, options), fields
 
@@ -98,5 +103,6 @@ def _check_names(known: tuple[str, ...]) -> None:
     for name in (*request.form, *request.files):
         if name not in known:
             raise SpecError(f"There is no field {name!r:.80}.", hint=did_you_mean(name, known))
+    for name in ("file", "name"):
         if len(request.form.getlist(name)) + len(request.files.getlist(name)) > 1:
-            raise SpecError(f"The field {name!r} is given twice.", hint="Give it once; a list takes commas.")
+            raise given_twice(name)

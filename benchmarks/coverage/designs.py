@@ -1,19 +1,43 @@
-"""The simulated designs. Unless one says otherwise, the quantity is the slope of x, and it is truly 0."""
+"""The designs. Unless one says otherwise, the quantity is the slope of x, and it is truly 0."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
-from scipy.signal import lfilter
-from scipy.special import expit
 
-from bootfit.arrays import Floats
-
-Columns = dict[str, Floats]
-Sampler = Callable[[Generator, int], Floats]
-Simulator = Callable[[Generator], Columns]
+from benchmarks.coverage.samples import AMES, KING_COUNTY, Population, matched_pairs, survey, weighted_events
+from benchmarks.coverage.simulators import (
+    Sampler,
+    Simulator,
+    autoregression,
+    clustered_events,
+    clusters,
+    differences,
+    dynamic_panel,
+    events,
+    exponential,
+    group,
+    heavy,
+    itself,
+    lagged,
+    lognormal,
+    many_terms,
+    normal,
+    panel,
+    parabola,
+    pareto,
+    rare,
+    revenue,
+    rows,
+    several,
+    skewed,
+    skewed_clusters,
+    small_groups,
+    trend,
+    two_slopes,
+    uniform,
+    with_arms,
+)
 
 
 @dataclass(frozen=True)
@@ -24,130 +48,17 @@ class Design:
     fields: dict[str, Any] = field(default_factory=dict)
     term: str = "x"
     truth: float = 0.0
+    """NaN where the design's table is not at hand."""
     new_observation: Sampler | None = None
-
-
-def normal(random: Generator, n: int) -> Floats:
-    return random.normal(size=n)
-
-
-def lognormal(random: Generator, n: int) -> Floats:
-    return random.lognormal(size=n)
-
-
-def skewed(random: Generator, n: int) -> Floats:
-    return np.asarray(lognormal(random, n) - np.exp(0.5))
-
-
-def exponential(random: Generator, n: int) -> Floats:
-    return random.exponential(size=n) - 1
-
-
-def heavy(random: Generator, n: int) -> Floats:
-    return random.standard_t(3, n)
-
-
-def uniform(random: Generator, n: int) -> Floats:
-    return random.uniform(1, 10, n)
-
-
-def trend(_: Generator, n: int) -> Floats:
-    return np.arange(n) / n
-
-
-def group(size: int) -> Sampler:
-    return lambda _, n: (np.arange(n) < size).astype(float)
-
-
-def autoregression(*coefficients: float) -> Sampler:
-    return lambda random, n: lfilter([1], [1, *-np.array(coefficients)], normal(random, n + 200))[200:]
-
-
-def rows(
-    n: int, x: Sampler = normal, errors: Sampler = normal, spread: Callable[[Floats], Floats] = np.ones_like
-) -> Simulator:
-    def simulate(random: Generator) -> Columns:
-        values = x(random, n)
-        return {"x": values, "y": errors(random, n) * spread(values), "t": np.arange(n, dtype=float)}
-
-    return simulate
-
-
-def several(n: int, others: int, x: Sampler = normal, growth: float = 0.0) -> Simulator:
-    """Correlated predictors, with slopes 0 for x and 1 for the rest."""
-
-    def simulate(random: Generator) -> Columns:
-        values = x(random, n)
-        rest = {f"z{j}": 0.5 * values + x(random, n) for j in range(others)}
-        return {"x": values, **rest, "y": sum(rest.values()) + normal(random, n) * np.abs(values) ** growth}
-
-    return simulate
-
-
-def clusters(sizes: list[int], treated: int | None = None) -> Simulator:
-    """Half the variance of the errors, and of a continuous x, is shared within a cluster."""
-
-    def simulate(random: Generator) -> Columns:
-        g = np.repeat(np.arange(len(sizes)), sizes)
-        x, y = (normal(random, len(sizes))[g] + normal(random, len(g)) for _ in range(2))
-        x = x if treated is None else (random.permutation(len(sizes)) < treated)[g].astype(float)
-        return {"x": x, "y": y, "g": g.astype(float)}
-
-    return simulate
-
-
-def differences(states: int, treated: int, years: int) -> Simulator:
-    def simulate(random: Generator) -> Columns:
-        g, t = (each.astype(float) for each in np.divmod(np.arange(states * years), years))
-        errors = np.concatenate([autoregression(0.7)(random, years) for _ in range(states)])
-        return {"x": (g < treated) * (t >= years / 2) * 1.0, "y": errors + np.sin(g) + t, "g": g, "t": t}
-
-    return simulate
-
-
-def two_slopes(n: int) -> Simulator:
-    """Slopes 1 for x and 2 for z."""
-
-    def simulate(random: Generator) -> Columns:
-        x, z = normal(random, n), normal(random, n)
-        return {"x": x, "z": z, "y": x + 2 * z + 2 * normal(random, n)}
-
-    return simulate
-
-
-def parabola(random: Generator) -> Columns:
-    x = uniform(random, 60)
-    return {"x": x, "y": -0.2 * (x - 7) ** 2 + 1.5 * normal(random, 60)}
-
-
-def lagged(random: Generator) -> Columns:
-    return {"y": autoregression(0.5)(random, 100), "t": np.arange(100.0)}
-
-
-def events(n: int, x: Sampler = normal, base: float = 0.0) -> Simulator:
-    """Log odds of `base`, plus 1 for each unit of x."""
-
-    def simulate(random: Generator) -> Columns:
-        values = x(random, n)
-        return {"x": values, "y": (random.random(n) < expit(base + values)).astype(float)}
-
-    return simulate
-
-
-def clustered_events(count: int, size: int, treated: int | None = None) -> Simulator:
-    def simulate(random: Generator) -> Columns:
-        columns = clusters([size] * count, treated)(random)
-        return columns | {"y": (columns["y"] + 2 * normal(random, count * size) > 0.5).astype(float)}
-
-    return simulate
-
-
-def itself(x: Floats) -> Floats:
-    return x
+    joint: list[str] | None = None
+    """Hypotheses to test together, in place of the term's own."""
 
 
 BY_CLUSTER, IN_ORDER = {"cluster": "g"}, {"order_by": "t"}
 LOGISTIC = {"model": "logistic"}
+BY_STRATUM, PANEL = {"strata": "s"}, {"panel": "g", "order_by": "t"}
+SURVEY, WEIGHTED = BY_STRATUM | BY_CLUSTER, LOGISTIC | {"weights": "w"}
+DOMINATED = [190, *[10] * 19]
 UNEQUAL = [4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48]
 AR = autoregression(0.76)
 
@@ -168,6 +79,19 @@ def _new(name: str, simulate: Simulator, x: float, errors: Sampler, spread: floa
         term="row 1",
         new_observation=lambda random, n: spread * errors(random, n),
     )
+
+
+def _joint(name: str, simulate: Simulator, arms: int, formula: str = "y ~ x", **fields: object) -> Design:
+    joint = [f"`factor(arm){level}` = 0" for level in range(1, arms)]
+    return Design(name, simulate, f"{formula} + factor(arm)", fields, "factor(arm)1", joint=joint)
+
+
+def _real(name: str, population: Population, *sizes: int) -> list[Design]:
+    fields, unit = (BY_CLUSTER, "{:,} clusters") if population.cluster else ({}, "n = {:,}")
+    truth = population.slope() if population.path.exists() else np.nan
+    return [
+        Design(f"{name}, {unit.format(n)}", population.sample(n), fields=fields, truth=truth) for n in sizes
+    ]
 
 
 DESIGNS = [
@@ -214,7 +138,7 @@ DESIGNS = [
     _series("AR(1) errors at 0.9 on a trend, n = 50", rows(50, trend, autoregression(0.9))),
     _series("AR(1) errors whose spread changes with x, n = 100", rows(100, AR, AR, np.abs)),
     _series("independent errors taken as a series, n = 50", rows(50)),
-    Design("a lagged response at 0.5, n = 100", lagged, "y ~ lag(y)", IN_ORDER, "lag(y)", 0.5),
+    Design("a lagged response at 0.5, n = 100", lagged(0.5), "y ~ lag(y)", IN_ORDER, "lag(y)", 0.5),
     _derived("a ratio of coefficients, n = 50", two_slopes(50), "y ~ x + z", "x / z", 0.5),
     _derived("a turning point, n = 60", parabola, "y ~ x + I(x^2)", "-x / (2 * I(x^2))", 7),
     _derived("the exponential of a slope, n = 20", two_slopes(20), "y ~ x + z", "exp(x)", np.e),
@@ -229,4 +153,132 @@ DESIGNS = [
     Design("logistic, rare events, n = 300", events(300, base=-3), fields=LOGISTIC, truth=1),
     Design("logistic, 30 clusters", clustered_events(30, 8), fields=LOGISTIC | BY_CLUSTER),
     Design("logistic, 12 clusters, 4 treated", clustered_events(12, 20, 4), fields=LOGISTIC | BY_CLUSTER),
+    Design("revenue, a 90/10 split, n = 2,000", rows(2000, group(200), revenue)),
+    Design("revenue, a 90/10 split, n = 20,000", rows(20_000, group(2000), revenue)),
+    Design("revenue, a 50/50 split, n = 1,000", rows(1000, group(500), revenue)),
+    Design("Pareto 1.5, a 90/10 split, n = 4,000", rows(4000, group(400), pareto)),
+    Design("a 0/1 response at 8%, a 90/10 split, n = 1,000", rows(1000, group(100), rare)),
+    Design(
+        "200 clusters with skewed effects, 20 treated",
+        skewed_clusters(200, 20, skewed, normal),
+        fields=BY_CLUSTER,
+    ),
+    Design(
+        "revenue in 1,000 clusters, 100 treated",
+        skewed_clusters(1000, 100, revenue, revenue),
+        fields=BY_CLUSTER,
+    ),
+    Design("one of 20 clusters holds half the rows", clusters(DOMINATED), fields=BY_CLUSTER),
+    Design("the same, with 10 clusters treated", clusters(DOMINATED, 10), fields=BY_CLUSTER),
+    Design("absorbed effects, 300 groups of 2 rows", small_groups(300, 2), "y ~ x | g"),
+    Design("dummies for 40 groups of 3 rows", small_groups(40, 3), "y ~ x + factor(g)"),
+    Design("300 strata of 2 clusters", survey(300, 2, 4), fields=SURVEY),
+    Design("80 strata of 3 clusters", survey(80, 3, 4), fields=SURVEY),
+    Design("8 strata of 2 clusters", survey(8, 2, 10), fields=SURVEY),
+    Design("a stratified mean, 10 strata of 20", survey(10, 20), "y ~ 1", BY_STRATUM, "(Intercept)"),
+    Design("the same, with 40 strata of 2 clusters", survey(40, 2, 4), "y ~ 1", SURVEY, "(Intercept)"),
+    Design(
+        "a stratified mean with lognormal errors",
+        survey(10, 20, errors=skewed),
+        "y ~ 1",
+        BY_STRATUM,
+        "(Intercept)",
+    ),
+    Design("30 matched pairs as strata, with their effects", matched_pairs(30, 1), "y ~ x | s", BY_STRATUM),
+    Design("the same, with pairs of clusters", matched_pairs(30, 5), "y ~ x | s", SURVEY),
+    Design("logistic, 22 terms, n = 500", many_terms(500, 20), "y ~ .", LOGISTIC, truth=1),
+    Design(
+        "logistic with sampling weights, n near 500", weighted_events(500, 20_000), fields=WEIGHTED, truth=1
+    ),
+    Design("the same, scaled to a mean near 1", weighted_events(500, 500), fields=WEIGHTED, truth=1),
+    Design("lag(x) in a panel with 10% gaps", panel(60, 8, 0.1), "y ~ lag(x)", PANEL, "lag(x)", 1),
+    Design("the same, with effects for the firms", panel(60, 8, 0.1), "y ~ lag(x) | g", PANEL, "lag(x)", 1),
+    Design("a panel with no cluster named", clusters([8] * 60), fields={"panel": "g"}),
+    Design(
+        "lag(y) in a series with 20% gaps, n = 300",
+        lagged(0.5, 300, 0.2),
+        "y ~ lag(y)",
+        IN_ORDER,
+        "lag(y)",
+        0.5,
+    ),
+    Design("a lagged response at 0.95, n = 100", lagged(0.95), "y ~ lag(y)", IN_ORDER, "lag(y)", 0.95),
+    Design("the same, with a trend", lagged(0.95), "y ~ lag(y) + t", IN_ORDER, "lag(y)", 0.95),
+    Design("a random walk, n = 100", lagged(1), "y ~ lag(y)", IN_ORDER, "lag(y)", 1),
+    *(
+        Design(
+            f"lag(y) with effects for 50 firms, {years} periods",
+            dynamic_panel(50, years),
+            "y ~ lag(y) | g",
+            PANEL,
+            "lag(y)",
+            0.5,
+        )
+        for years in (10, 30)
+    ),
+    Design(
+        "a panel ordered by time, with neither panel nor cluster", panel(60, 8), "y ~ x", IN_ORDER, truth=0.5
+    ),
+    _joint(
+        "jointly: logistic, 5 dummies, n = 240", with_arms(events(240, base=-1.5), [1 / 6] * 6), 6, **LOGISTIC
+    ),
+    _joint(
+        "jointly: the same in 30 clusters",
+        with_arms(clustered_events(30, 8), [1 / 6] * 6),
+        6,
+        **LOGISTIC,
+        **BY_CLUSTER,
+    ),
+    _joint(
+        "jointly: logistic with sampling weights",
+        with_arms(weighted_events(500, 500), [1 / 6] * 6),
+        6,
+        **WEIGHTED,
+    ),
+    _joint(
+        "jointly: revenue in arms of 80, 10 and 10%",
+        with_arms(rows(2000, errors=revenue), [0.8, 0.1, 0.1]),
+        3,
+    ),
+    _joint(
+        "jointly: 3 arms of 20 clusters, one with half the rows",
+        with_arms(clusters(DOMINATED), [1 / 3] * 3, True),
+        3,
+        **BY_CLUSTER,
+    ),
+    _joint(
+        "jointly: 4 arms, 40 strata of 2 clusters",
+        with_arms(survey(40, 2, 4), [1 / 4] * 4, True),
+        4,
+        **SURVEY,
+    ),
+    _joint(
+        "jointly: 3 arms of 30 equal clusters",
+        with_arms(clusters([10] * 30), [1 / 3] * 3, True),
+        3,
+        **BY_CLUSTER,
+    ),
+    _joint(
+        "jointly: 4 arms within 15 clusters", with_arms(clusters([20] * 15), [1 / 4] * 4), 4, **BY_CLUSTER
+    ),
+    _joint(
+        "jointly: 200 skewed clusters in arms of 80, 10 and 10%",
+        with_arms(skewed_clusters(200, 100, skewed, normal), [0.8, 0.1, 0.1], True),
+        3,
+        **BY_CLUSTER,
+    ),
+    *_real("Ames: price on area", Population(AMES, "price", "area"), 50, 200, 1000, 20_000),
+    *_real("Ames: the same in logs", Population(AMES, "log(price)", "log(area)"), 50, 1000),
+    *_real("Ames: price by central air", Population(AMES, "price", "central_air == 'N'"), 200, 2000),
+    *_real("Ames: price on area", Population(AMES, "price", "area", "neighborhood"), 28),
+    *_real(
+        "King County: price on area", Population(KING_COUNTY, "price", "sqft_living"), 50, 200, 1000, 20_000
+    ),
+    *_real(
+        "King County: the same in logs",
+        Population(KING_COUNTY, "log(price)", "log(sqft_living)"),
+        50,
+        200,
+        1000,
+    ),
 ]

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
+from bootfit.cli.commands import Command
 
-@click.command()
+
+@click.command(cls=Command)
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Copy the SQLite database to a new FILE, safely while the service runs."""

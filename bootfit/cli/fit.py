@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bootfit.cli.commands import Command
 from bootfit.cli.remote import key_option
 from bootfit.spec import ReadOptions, Request, Spec
 
@@ -27,7 +28,9 @@ def flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[A
                 choices = f" One of: {', '.join(words)}." if len(words := model.choices(name)) > 1 else ""
                 default = "" if field.default is None else f"  [default: {field.default}]"
                 option = click.option(
-                    f"--{name.replace('_', '-')}", help=f"{field.description}{choices}{default}"
+                    f"--{name.replace('_', '-')}",
+                    multiple=True,
+                    help=f"{field.description}{choices}{default}",
                 )
                 command = option(command)
         return command
@@ -35,12 +38,12 @@ def flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[A
     return decorate
 
 
-def _parsed(model: type[Request], given: dict[str, str | None]) -> dict[str, Any]:
-    texts = {name: text for name in model.model_fields if (text := given.get(name)) is not None}
+def _parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str, Any]:
+    texts = {name: given[name] for name in model.model_fields if given.get(name)}
     return model.parse_text(texts).model_dump(exclude_unset=True)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("arguments", nargs=-1, metavar="FILE FORMULA")
 @flags(Spec, without=("formula",))
 @flags(ReadOptions)
@@ -62,11 +65,12 @@ def fit(
     as_json: bool,
     as_csv: bool,
     report: Path | None,
-    **given: str | None,
+    **given: tuple[str, ...],
 ) -> None:
     """Bootstrap the regression FORMULA on the table in FILE. With --server and --dataset, leave FILE out.
 
-    A list takes commas, as in --intervals bca,basic. --derived, --predict and --tests take JSON.
+    A list takes commas, as in --intervals bca,basic, or its flag again.
+    --derived, --predict and --tests take JSON.
     """
     from bootfit.terminal import print_result
 
@@ -76,7 +80,7 @@ def fit(
         raise click.UsageError("Choose one of --json, --csv and --details.")
     if report and (not report.parent.is_dir() or report.resolve() == Path(arguments[0]).resolve()):
         raise click.UsageError(f"The report cannot be written to {report}.")
-    fields = _parsed(Spec, given | {"formula": arguments[-1]}) | _parsed(ReadOptions, given)
+    fields = _parsed(Spec, given | {"formula": (arguments[-1],)}) | _parsed(ReadOptions, given)
     analysis = _analyse(arguments[0], server, key, fields)
     if as_json:
         click.echo(analysis.result.model_dump_json(indent=2))
@@ -103,10 +107,10 @@ def _analyse(file: str, server: str | None, key: str | None, fields: dict[str, A
 
 
 def _print_csv(result: "Result") -> None:
-    from bootfit.display import inert, messages, plain
+    from bootfit.display import absorbed, inert, messages, plain
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["term", "estimate", "sd", "lower", "upper", "interval", "p_value"])
+    writer.writerow(["term", "estimate", "sd", "lower", "upper", "interval", "p_value", "against"])
     for term in (*result.terms, *(result.derived or ()), *(result.predictions or ())):
         interval = term.intervals[term.recommended]
         writer.writerow(
@@ -118,17 +122,20 @@ def _print_csv(result: "Result") -> None:
                 interval.upper,
                 term.recommended,
                 term.p_value,
+                term.against,
             ]
         )
+    if result.absorbed:
+        click.echo(f"Absorbed: {plain(absorbed(result))}.", err=True)
     for message in messages(result.notes):
         click.echo(f"Note: {plain(message)}", err=True)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("file", type=click.Path(path_type=Path))
 @flags(ReadOptions)
 @click.option("--json", "as_json", is_flag=True, help="Print it all as JSON.")
-def describe(file: Path, as_json: bool, **given: str | None) -> None:
+def describe(file: Path, as_json: bool, **given: tuple[str, ...]) -> None:
     """Summarise each column of the table in FILE."""
     from bootfit import display, tables
     from bootfit.settings import Limits

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bootfit.cli.commands import Group
+
 if TYPE_CHECKING:
     from bootfit.store.keys import Keys
 
 
-@click.group()
+@click.group(cls=Group)
 def keys() -> None:
     """Make, list and revoke API keys."""
 

@@ -5,6 +5,8 @@ import time
 
 import click
 
+from bootfit.cli.commands import Command
+
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
 
@@ -14,7 +16,7 @@ def _age(_context: click.Context, _option: click.Parameter, text: str) -> float:
     raise click.BadParameter(f"{text!r:.80} is no age. Give days, or a number with s, min, h, d or w: 30d.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--older-than", required=True, metavar="AGE", callback=_age, help="Such as 30d, 12h or 8w.")
 def prune(older_than: float) -> None:
     """Free old jobs' replicates and old, unused datasets. Results and each name's newest version stay."""

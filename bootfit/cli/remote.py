@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bootfit.cli.commands import Group
+
 if TYPE_CHECKING:
     from bootfit.client import Client
     from bootfit.display import Sheet
@@ -42,17 +44,17 @@ def _on_server(command: Callable[..., None]) -> Callable[..., None]:
     return connected
 
 
-@click.group()
+@click.group(cls=Group)
 def jobs() -> None:
     """List, show, cancel and remove a server's jobs."""
 
 
-@click.group()
+@click.group(cls=Group)
 def datasets() -> None:
     """List, show and remove a server's datasets."""
 
 
-@click.group()
+@click.group(cls=Group)
 def schedules() -> None:
     """List, show, pause, run and remove a server's schedules."""
 

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bootfit.cli.commands import Command
+
 if TYPE_CHECKING:
     from bootfit.service.operations import Service
     from bootfit.settings import Settings
     from bootfit.store.database import Database
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one."
@@ -47,7 +49,7 @@ def serve(host: str, port: int, example: bool) -> None:
         server.run(service, listener)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--concurrency", type=click.IntRange(1), help="Threads that compute.  [default: the usable cores]"
 )

@@ -1,10 +1,11 @@
 """R's formulas: text and a table's columns to a design."""
 
+from bootfit.formula import panels
 from bootfit.formula.builder import build, condition
 from bootfit.formula.coding import Term
 from bootfit.formula.coefficients import Coefficients, Expression
-from bootfit.formula.design import Design
-from bootfit.formula.model import absorbs, lags_response
+from bootfit.formula.design import Design, largest_first
+from bootfit.formula.model import Model, read_model
 from bootfit.formula.new_rows import NewRows
 from bootfit.formula.submission import check
 from bootfit.formula.values import Value
@@ -13,12 +14,14 @@ __all__ = [
     "Coefficients",
     "Design",
     "Expression",
+    "Model",
     "NewRows",
     "Term",
     "Value",
-    "absorbs",
     "build",
     "check",
     "condition",
-    "lags_response",
+    "largest_first",
+    "panels",
+    "read_model",
 ]

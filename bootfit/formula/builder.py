@@ -11,31 +11,25 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.errors import FitError
 from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
 from bootfit.formula.columns import Columns
-from bootfit.formula.design import Design
+from bootfit.formula.design import Absorbed, Design, largest_first
 from bootfit.formula.evaluate import evaluate, evaluate_condition
-from bootfit.formula.model import Model, read_condition, read_model
+from bootfit.formula.model import GROUPINGS, Model, read_condition, read_model
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
-from bootfit.formula.rows import (
-    Selection,
-    Timeline,
-    group_codes,
-    refuse_unordered_text,
-    repeated_rows,
-    select,
-)
+from bootfit.formula.rows import Selection, group_codes, repeated_rows, role_values, select
 from bootfit.formula.scope import Scope
+from bootfit.formula.timeline import Timeline, refuse_unordered_text
 from bootfit.formula.tree import Name
 from bootfit.formula.values import Value
 from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.spec import Spec
+from bootfit.spec import Gaps, Spec
 from bootfit.tables.table import Column, Table
 
 
 def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) -> Design:
     """With `like`, on that design's rows."""
     model = read_model(spec, table.profile, limits)
-    formula, scope = model.formula, _scope(model, table, limits)
+    formula, (scope, timeline) = model.formula, _scope(model, table, spec.gaps, limits)
     values = _evaluate_all(model, scope)
     selection = select(model, values, scope)
     if like:
@@ -51,25 +45,29 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     terms = lay_out(formula, {label: width(each) for label, each in variables.items()}, factors, limits)
     _refuse_overflow(terms, variables)
     variables = {label: variables[label] for term in terms for label in term.variables}
-    roles = {role: scope.values[name].take(kept) for role, name in model.roles.items()}
+    roles = {role: value.take(kept) for role, value in role_values(model, scope.values).items()}
+    groups = {role: group_codes(value) for role, value in roles.items() if role in GROUPINGS}
     names = [name for term in terms for name in column_names(term, variables)]
+    notes = (*selection.notes, *timeline.notes(), *formula.notes, *scope.notes.values())
     return Design(
+        model=model,
         response=response,
         response_name=formula.response,
         event=event,
         offset=np.sum([values[label].data for label in formula.offsets], axis=0) if formula.offsets else None,
         weights=roles["weights"].data if "weights" in roles else None,
-        cluster=group_codes(roles["cluster"]) if "cluster" in roles else None,
-        strata=group_codes(roles["strata"]) if "strata" in roles else None,
+        cluster=groups.get("cluster"),
+        strata=groups.get("strata"),
+        series=groups.get(model.series or ""),
         time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
-        absorbed=_absorbed([values[label] for label in formula.absorbed], len(names), limits),
+        absorbed=_absorbed({label: values[label] for label in formula.absorbed}, len(names), limits),
         rows=rows,
         dropped=selection.dropped,
         intercept=formula.intercept,
         names=tuple(["(Intercept)"] * formula.intercept + names),
         terms=terms,
         variables=variables,
-        notes=(*selection.notes, *formula.notes, *scope.notes.values(), *_notes(model, event, names)),
+        notes=(*notes, *_notes(model, event, names)),
         encoder=_encoder(model, [*variables, *formula.offsets], scope, kept),
     )
 
@@ -79,13 +77,14 @@ def condition(text: str, table: Table, limits: Limits) -> Bools:
     columns, size = Columns(table.profile), table.profile.rows
     tree = read_condition(text, columns, limits)
     values = _values(table, (column.name for column in columns.within(tree)))
-    scope = Scope("learn", columns, values, limits, np.arange(size), Timeline(size, None, None).earlier_rows)
+    scope = Scope("learn", columns, values, limits, np.arange(size), Timeline(size).earlier_rows)
     met: Bools = evaluate_condition(tree, scope).data == 1
     return met
 
 
-def _absorbed(factors: list[Value], columns: int, limits: Limits) -> tuple[Ints, ...]:
-    codes = sorted(map(group_codes, factors), key=lambda each: -each.max())
+def _absorbed(factors: Mapping[str, Value], columns: int, limits: Limits) -> dict[str, Absorbed]:
+    absorbed = {label: Absorbed.of(value) for label, value in factors.items()}
+    codes = largest_first(absorbed)
     if dummies := sum(int(each.max()) for each in codes[1:]):
         cause = (
             f"All but the largest absorbed factor enter as dummies, which makes {columns + dummies:,} columns"
@@ -94,7 +93,7 @@ def _absorbed(factors: list[Value], columns: int, limits: Limits) -> tuple[Ints,
         limits.enforce(
             "max_design_cells", cells := len(codes[0]) * (columns + dummies), f"{cause} and {cells:,} cells."
         )
-    return tuple(codes)
+    return absorbed
 
 
 def _on_rows_of(design: Design, selection: Selection, scope: Scope) -> Selection:
@@ -122,20 +121,20 @@ def _all_integers(data: Floats) -> bool:
     return not ((np.abs(data) >= 2**31) | (np.floor(data) < data)).any()
 
 
-def _scope(model: Model, table: Table, limits: Limits) -> Scope:
+def _scope(model: Model, table: Table, gaps: Gaps | None, limits: Limits) -> tuple[Scope, Timeline]:
     values = _values(table, model.needs)
-    if name := model.roles.get("counts"):
-        rows = repeated_rows(values[name], name, limits)
+    if counts := model.roles.get("counts"):
+        rows = repeated_rows(values[counts[0]], counts[0], limits)
         cells = len(rows) * len(values)
         limits.enforce("max_design_cells", cells, f"With its rows repeated, the table has {cells:,} cells.")
         values = {name: value.take(rows) for name, value in values.items()}
     else:
         rows = np.arange(table.profile.rows)
-    roles = {role: values[name] for role, name in model.roles.items()}
+    roles = role_values(model, values)
     if "order_by" in roles:
-        refuse_unordered_text(roles["order_by"], model.roles["order_by"])
-    timeline = Timeline(len(rows), roles.get("order_by"), roles.get("cluster"))
-    return Scope("learn", model.columns, values, limits, rows, timeline.earlier_rows)
+        refuse_unordered_text(roles["order_by"], model.roles["order_by"][0])
+    timeline = Timeline(len(rows), roles.get("order_by"), roles.get(model.series or ""), gaps)
+    return Scope("learn", model.columns, values, limits, rows, timeline.earlier_rows), timeline
 
 
 def _evaluate_all(model: Model, scope: Scope) -> dict[str, Value]:
@@ -206,7 +205,7 @@ def _notes(model: Model, event: str | None, names: list[str]) -> Iterator[Note]:
         yield Note(code="response_as_term", message=message)
     bare = [tree for label in formula.predictors if isinstance(tree := formula.variables[label], Name)]
     dotted = formula.dotted & {column.name for tree in bare for column in model.columns.within(tree)}
-    for role, name in model.roles.items():
+    for name, role in {name: role for role, names in model.roles.items() for name in names}.items():
         if name in dotted:
             message = f"The dot makes a term of {name}, which is also the {role} column. `-` takes it out."
             yield Note(code="dot_includes", message=message)

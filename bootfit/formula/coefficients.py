@@ -109,6 +109,28 @@ class Expression:
             raise self.tree.error("A list of values has no meaning here.")
         return numbers(value, self.tree, "The expression")
 
+    @np.errstate(all="ignore")
+    def linear(self) -> tuple[Floats, float] | None:
+        """The weight of each of `names` and a constant, if it is their sum."""
+        try:
+            form = _linear(Brackets(self.tree.source, self.tree.position, (self.tree,)), self)
+        except FormulaError:
+            return None
+        return (form[:-1], float(form[-1])) if np.isfinite(form).all() else None
+
+    def against(self) -> float | None:
+        """The value that means no effect: 1 on a ratio scale, such as exp(b), and otherwise 0.
+
+        None if it can reach neither in a way that means something, as 100 * exp(b) cannot.
+        """
+        tree = self.tree
+        while isinstance(tree, Brackets):
+            tree = tree.children[0]
+        if not _is_positive(tree):
+            return 0.0
+        ratio = isinstance(tree, Call) or self(np.zeros((1, len(self.names))))[0] == 1
+        return 1.0 if ratio else None
+
     def denominators(self) -> Iterator["Expression"]:
         """Each part with a coefficient in it that is divided by, or raised to a negative power."""
         for node in self.tree.walk():
@@ -126,6 +148,20 @@ class Expression:
         """Itself, and what is squared or folded in it, whose change of sign its own interval would hide."""
         yield self
         yield from (part for node in _folded(self.tree) if (part := replace(self, tree=node)).names)
+
+
+def _is_positive(node: Node) -> bool:
+    """Whether it is above 0 whatever the coefficients are."""
+    match node:
+        case Number():
+            return node.value > 0
+        case Call(function="exp"):
+            return True
+        case Brackets() | Call(function="sqrt") | Chain(operators=("^",)):
+            return _is_positive(node.children[0])
+        case Chain() if set(node.operators) <= {"+", "*", "/"}:
+            return all(map(_is_positive, node.children))
+    return False
 
 
 def _folded(node: Node) -> Iterator[Node]:

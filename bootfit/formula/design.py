@@ -2,18 +2,41 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from bootfit.arrays import Floats, Ints
 from bootfit.formula.coding import Term, model_matrix
+from bootfit.formula.model import Model
 from bootfit.formula.new_rows import Cell, Encoder, NewRows
+from bootfit.formula.rows import group_codes
 from bootfit.formula.values import Value
 from bootfit.results import Note
+
+
+@dataclass(frozen=True, eq=False)
+class Absorbed:
+    """A factor after the `|`."""
+
+    codes: Ints
+    levels: int
+    fractional: bool
+    """It is a number, and not always a whole one."""
+
+    @classmethod
+    def of(cls, value: Value) -> Self:
+        codes = group_codes(value)
+        return cls(codes, int(codes.max()) + 1, value.kind == "number" and bool((value.data % 1).any()))
+
+
+def largest_first(absorbed: Mapping[str, Absorbed]) -> tuple[Ints, ...]:
+    return tuple(each.codes for each in sorted(absorbed.values(), key=lambda each: -each.levels))
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
     """Its arrays may be the table's own, so they must not be written to."""
 
+    model: Model = field(repr=False)
     response: Floats
     response_name: str
     event: str | None
@@ -22,8 +45,9 @@ class Design:
     weights: Floats | None
     cluster: Ints | None
     strata: Ints | None
-    absorbed: tuple[Ints, ...]
-    """The codes of each factor after the `|`, the largest first."""
+    series: Ints | None
+    """The groups that a lag stays within: the panel's, or else the clusters."""
+    absorbed: Mapping[str, Absorbed]
     time: Ints | None
     """Each row's rank among the values of `order_by`, by which the rows are sorted."""
     rows: Ints
@@ -40,12 +64,20 @@ class Design:
 
     @property
     def nbytes(self) -> int:
-        own = (self.response, self.offset, self.weights, self.cluster, self.strata, self.rows, *self.absorbed)
+        own = (self.response, self.offset, self.weights, self.cluster, self.strata, self.series, self.rows)
         arrays = (
             *own,
+            *largest_first(self.absorbed),
             *(variable.data for variable in (*self.variables.values(), *self.encoder.values.values())),
         )
         return sum({array.ctypes.data: array.nbytes for array in arrays if array is not None}.values())
+
+    @property
+    def factors(self) -> dict[str, Ints]:
+        """The codes of each factor that has an effect for every level, whether absorbed or a term."""
+        alone = (term.variables[0] for term in self.terms if len(term.variables) == 1)
+        terms = {label: self.variables[label].data for label in alone if self.variables[label].coded}
+        return {label: each.codes for label, each in self.absorbed.items()} | terms
 
     def matrix(self) -> Floats:
         """A new model matrix, which the caller may overwrite."""

@@ -10,14 +10,15 @@ from bootfit.formula.columns import Columns
 from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
 from bootfit.formula.parse import parse_expression, parse_formula
 from bootfit.formula.scope import Scope
-from bootfit.formula.terms import Formula, expand, split_absorbed
+from bootfit.formula.terms import Formula, expand
 from bootfit.formula.tree import Call, Name, Node, calls
 from bootfit.formula.values import Value
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.tables.table import ColumnProfile, Profile
 
-ROLES = ("weights", "counts", "cluster", "strata", "order_by")
+ROLES = ("weights", "counts", "cluster", "strata", "order_by", "panel")
+GROUPINGS = ("cluster", "strata", "panel")
 SETTLE_CASE = ("tolower", "factor", "as.factor", "is.na")
 
 
@@ -25,8 +26,8 @@ SETTLE_CASE = ("tolower", "factor", "as.factor", "is.na")
 class Model:
     formula: Formula
     subset: Node | None
-    roles: dict[str, str]
-    """The column behind each of the spec's fields that names one."""
+    roles: dict[str, tuple[str, ...]]
+    """The column behind each of the spec's fields that names one, or the several of `a^b`."""
     columns: Columns
     variables: dict[str, Node]
     """The variables to evaluate. As in R, one that `-` removed still costs its missing rows."""
@@ -38,21 +39,39 @@ class Model:
     @property
     def needs(self) -> frozenset[str]:
         named = (column.name for tree in self.trees for column in self.columns.within(tree))
-        return frozenset((*named, *self.roles.values()))
+        return frozenset(named).union(*self.roles.values())
 
+    @property
+    def lags(self) -> list[Call]:
+        return [lag for tree in self.trees for lag in calls(tree, "lag")]
 
-def lags_response(spec: Spec, profile: Profile, limits: Limits | None = None) -> bool:
-    """Whether the right side holds a lag of a column of the response."""
-    columns = Columns(profile)
-    formula = _formula(spec, columns, limits or Limits())
-    response = {column.name for column in columns.within(formula.variables[formula.response])}
-    right = (formula.variables[label] for label in (*formula.predictors, *formula.offsets))
-    lagged = (column for tree in right for lag in calls(tree, "lag") for column in columns.within(lag))
-    return any(column.name in response for column in lagged)
+    @property
+    def series(self) -> str | None:
+        """The role whose groups a lag stays within."""
+        return next((role for role in ("panel", "cluster") if role in self.roles), None)
 
+    @property
+    def response_lags(self) -> list[str]:
+        """The variables of the right side that hold a lag of a column of the response."""
+        formula, response = self.formula, self.inputs(self.formula.response)
+        return [
+            label
+            for label in (*formula.predictors, *formula.offsets)
+            for lag in calls(formula.variables[label], "lag")
+            if any(column.name in response for column in self.columns.within(lag))
+        ]
 
-def absorbs(spec: Spec, limits: Limits) -> bool:
-    return bool(split_absorbed(parse_formula(spec.formula, limits)[1])[1])
+    def may_have_levels(self, count: int) -> bool:
+        """Whether some factor could have that many levels, as far as the profile tells."""
+        trees = [self.formula.variables[term[0]] for term in self.formula.terms if len(term) == 1]
+        made = any(calls(tree, name) for tree in trees for name in ("factor", "as.factor", "cut"))
+        labels = (column.distinct or 0 for tree in trees for column in self.columns.within(tree))
+        return bool(self.formula.absorbed) or made or max(labels, default=0) >= count
+
+    def inputs(self, *labels: str) -> frozenset[str]:
+        """The columns that these variables are made from."""
+        trees = (self.formula.variables[label] for label in labels)
+        return frozenset(column.name for tree in trees for column in self.columns.within(tree))
 
 
 def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
@@ -69,8 +88,8 @@ def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
         if not any(column.problem for column in columns.within(tree))
     }
     model = Model(formula, subset, _roles(spec, columns), columns, readable)
-    if "counts" in model.roles and (lags := [lag for tree in model.trees for lag in calls(tree, "lag")]):
-        raise lags[0].error("lag() cannot be used with counts: the copies of a row have no order.")
+    if "counts" in model.roles and model.lags:
+        raise model.lags[0].error("lag() cannot be used with counts: the copies of a row have no order.")
     scope = without_rows(columns, limits)
     _check_sizes(model, {label: evaluate(tree, scope) for label, tree in readable.items()}, limits)
     return model
@@ -115,11 +134,20 @@ def _clash(column: ColumnProfile) -> str:
     return f"The column {column.name!r} has the codes {codes}, which differ only in case."
 
 
-def _roles(spec: Spec, columns: Columns) -> dict[str, str]:
+def _roles(spec: Spec, columns: Columns) -> dict[str, tuple[str, ...]]:
     named = {role: name for role in ROLES if (name := getattr(spec, role)) is not None}
     if "counts" in named and "order_by" in named:
         raise SpecError("counts cannot be used with order_by: the copies of a row have no order.")
-    return {role: _role(role, name, columns).name for role, name in named.items()}
+    return {
+        role: tuple(_role(role, name, columns).name for name in _parts(role, text, columns))
+        for role, text in named.items()
+    }
+
+
+def _parts(role: str, text: str, columns: Columns) -> list[str]:
+    if role not in GROUPINGS or "^" not in text or text in columns.exact:
+        return [text]
+    return [part.strip().strip("`") for part in text.split("^")]
 
 
 def _role(role: str, name: str, columns: Columns) -> ColumnProfile:

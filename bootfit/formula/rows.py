@@ -1,10 +1,9 @@
 """Which rows a fit uses, and in what order and groups."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import reduce
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from bootfit.formula.tree import Node, calls
 from bootfit.formula.values import Value
 from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.tables.collation import sort_levels
 
 
 def repeated_rows(counts: Value, name: str, limits: Limits) -> Ints:
@@ -31,47 +29,15 @@ def repeated_rows(counts: Value, name: str, limits: Limits) -> Ints:
     return np.repeat(np.arange(len(times)), times.astype(np.int64))
 
 
-def refuse_unordered_text(order: Value, name: str) -> None:
-    """Text gives a time order if the file fixed its levels' order, or if all is shaped like 2020-Q1."""
-    if not order.coded or list(order.levels) != list(sort_levels(list(order.levels))):
-        return
-    shapes = {re.sub(r"\d", "0", level) for level in order.levels}
-    if len(shapes) > 1 or not all(shape.startswith("0000") or shape.isdigit() for shape in shapes):
-        hint = "Use numbers, dates, or labels of one shape that start with the year, such as 2020-Q1."
-        raise FitError(f"order_by names {name!r}, whose text has no clear order in time.", hint=hint)
+def role_values(model: Model, values: Mapping[str, Value]) -> dict[str, Value]:
+    return {role: reduce(_paired, (values[name] for name in names)) for role, names in model.roles.items()}
 
 
-@dataclass
-class Timeline:
-    """The rows in time order within each cluster, for `lag`."""
-
-    size: int
-    order: Value | None
-    cluster: Value | None
-
-    def earlier_rows(self, steps: int) -> Ints:
-        earlier = np.full(self.size, -1)
-        if steps < len(self._sequence):
-            later, sooner = self._sequence[steps:], self._sequence[: len(self._sequence) - steps]
-            same = self.cluster.data[later] == self.cluster.data[sooner] if self.cluster else True
-            earlier[later] = np.where(same, sooner, -1)
-        return earlier
-
-    @cached_property
-    def _sequence(self) -> Ints:
-        keys = [key for key in (self.order, self.cluster) if key]
-        if not keys:
-            return np.arange(self.size)
-        placed = np.flatnonzero(~np.any([key.gaps() for key in keys], axis=0))
-        sequence = placed[np.lexsort([key.data[placed] for key in keys])]
-        tied = np.all([key.data[sequence[1:]] == key.data[sequence[:-1]] for key in keys], axis=0)
-        if self.order and tied.any():
-            first, second = sequence[tied.argmax() :][:2] + 1
-            hint = "Give each row of a cluster its own time; for a panel, set cluster to its unit."
-            raise FitError(
-                f"lag() needs one order, but rows {first} and {second} tie in order_by.", hint=hint
-            )
-        return sequence
+def _paired(outer: Value, inner: Value) -> Value:
+    """A number for each pair of values, in their order."""
+    major, minor = (np.unique(each.data, return_inverse=True)[1] for each in (outer, inner))
+    pairs = major * (minor.max(initial=0) + 1) + minor
+    return Value("number", np.where(outer.gaps() | inner.gaps(), np.nan, pairs))
 
 
 @dataclass(frozen=True)
@@ -83,7 +49,7 @@ class Selection:
 
 def select(model: Model, values: Mapping[str, Value], scope: Scope) -> Selection:
     """Apply the subset, then drop the rows with a missing value or no weight, and put the rest in order."""
-    roles = {role: scope.values[name] for role, name in model.roles.items()}
+    roles = role_values(model, scope.values)
     wanted, lost = np.ones(len(scope.rows), dtype=bool), _Losses(scope)
     if model.subset:
         condition = evaluate_condition(model.subset, scope)
@@ -91,17 +57,17 @@ def select(model: Model, values: Mapping[str, Value], scope: Scope) -> Selection
         lost.blame(model.subset, "subset", condition.gaps())
     for label, value in values.items():
         lost.blame(model.variables[label], label, value.missing() & wanted)
-    for role, value in roles.items():
-        lost.add(model.roles[role], value.gaps() & wanted)
+    for name in (name for names in model.roles.values() for name in names):
+        lost.add(name, scope.values[name].gaps() & wanted)
     keep, notes = wanted & ~lost.rows, lost.notes()
     if "weights" in roles:
-        notes += _drop_weightless(keep, roles["weights"], model.roles["weights"], scope)
+        notes += _drop_weightless(keep, roles["weights"], model.roles["weights"][0], scope)
     if not keep.any():
         cause = "No row meets the subset." if model.subset and not wanted.any() else "No row is left to fit."
         raise FitError(cause, hint=" ".join(note.message for note in (*notes, *scope.notes.values())))
     kept = np.flatnonzero(keep)
     if "order_by" in roles:
-        kept = kept[np.argsort(roles["order_by"].data[kept], kind="stable")]
+        kept = kept[np.lexsort([roles[role].data[kept] for role in ("panel", "order_by") if role in roles])]
     return Selection(kept, int(lost.rows.sum()), tuple(notes))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bootfit.display import share
+from bootfit.display import absorbed, share
 from bootfit.results import Result
 from bootfit.spec import Spec
 
@@ -16,6 +16,7 @@ _INTERVALS = {
     "inverted": "inversions of the wild bootstrap test",
     "jackknife": "adjusted jackknife intervals (Hansen 2022)",
     "profile": "profile likelihood intervals",
+    "grid": "grid bootstrap intervals (Hansen 1999)",
 }
 
 
@@ -39,6 +40,12 @@ def _fit(result: Result, spec: Spec) -> Iterator[str]:
         f"We fitted the {spec.model} model {spec.formula} by {how} to {result.rows.used:,} rows{where}, "
         f"dropping {dropped} for missing values."
     )
+    if result.absorbed:
+        yield f"Fixed effects were absorbed for {absorbed(result)}."
+    if spec.panel:
+        yield f"Each group of {spec.panel} was one series."
+    if spec.bias_correction == "none":
+        yield "No correction was made for Nickell's bias."
     if spec.weights:
         yield f"Rows were weighted by {spec.weights}."
     if spec.counts:
@@ -51,6 +58,9 @@ def _scheme(result: Result, spec: Spec) -> str:
     schemes = {
         "pairs": f"resampling {units} with replacement"
         + f" within strata of {spec.strata}" * bool(spec.strata),
+        "rescaled": f"the rescaled bootstrap (Rao and Wu 1988) of {units}"
+        + f" within strata of {spec.strata}" * bool(spec.strata)
+        + ", keeping any small group that has its own effect whole" * bool(result.absorbed),
         "bayesian": f"giving Dirichlet weights to {units} (the Bayesian bootstrap)",
         "residual": "resampling leverage-adjusted residuals",
         "wild": f"the wild bootstrap on {units}, with {str(spec.wild_weights).title()} weights",
@@ -100,7 +110,11 @@ def _extras(result: Result, spec: Spec) -> Iterator[str]:
             f"by {spec.criterion}, and the search was repeated on each resample."
         )
     if result.validation:
-        folds = "forward in time" if spec.order_by else "with 10 folds, repeated 10 times"
+        folds = (
+            "forward in time"
+            if spec.order_by or spec.scheme in ("block", "sieve")
+            else "with 10 folds, repeated 10 times"
+        )
         yield f"Predictive error was corrected for optimism (Efron 1983), and cross-validated {folds}."
     if spec.holdout:
         yield f"It was also measured on the rows with {spec.holdout}, from a fit to the others."

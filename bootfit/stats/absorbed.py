@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Floats, Ints, lies_within
 from bootfit.stats.cached import cached
 from bootfit.stats.fit import Fit, fit_linear
 from bootfit.stats.sample import Sample
@@ -59,11 +59,7 @@ class AbsorbedFit(Fit):
     @cached
     def nested(self) -> bool:
         """Whether each level lies in one cluster, so that no resample of clusters changes its means."""
-        if (cluster := self.sample.cluster) is None:
-            return False
-        homes = np.empty(self.levels.count, cluster.dtype)
-        homes[self.levels.codes] = cluster
-        return bool((homes[self.levels.codes] == cluster).all())
+        return self.sample.cluster is not None and lies_within(self.levels.codes, self.sample.cluster)
 
     def refit(self, sample: Sample) -> Fit:
         return fit_absorbed(sample)

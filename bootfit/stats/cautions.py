@@ -5,9 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bootfit.formula import panels
 from bootfit.results import Note
+from bootfit.stats import advice
+from bootfit.stats.autoregressive import lag_columns
 from bootfit.stats.inference import Inference
 from bootfit.stats.series import lag_one
+from bootfit.stats.skew import MATERIAL, Skew, clear_skewness, deciding_units
 from bootfit.stats.study import Study
 
 _FEW_CLUSTERS = 20
@@ -15,7 +19,11 @@ _DRAWS_A_TAIL = 10
 _CORRELATED, _SIGNIFICANT = 0.3, 3.0
 _SHORT, _SHORT_FOR_BLOCKS = 12, 30
 """In independent rows. Blocks need more, since each cut between two loses some of the dependence."""
-_SKEW_RESOLVED_DF = 30
+_NEAR_UNIT_ROOT = 25
+"""Rows times 1 less the persistence."""
+_FEW_FOR_SKEW, _SEVERE = 30, 0.25
+_LONG_TAIL, _FEW_FOR_A_TAIL = 0.7, 50
+_SHRUNK = 0.95
 
 
 def cautions(inference: Inference, replicates: int) -> Iterator[Note]:
@@ -23,12 +31,8 @@ def cautions(inference: Inference, replicates: int) -> Iterator[Note]:
     if replicates < (needed := math.ceil(2 * _DRAWS_A_TAIL / (1 - study.spec.level) - 1e-6)):
         few = f"{replicates:,} replicates are too few for a {100 * study.spec.level:g}% interval."
         yield Note(code="few_replicates", message=f"{few} Use at least {needed:,}, or auto.")
-    if study.clustered and fit.units.count < _FEW_CLUSTERS:
-        few = (
-            f"There are only {fit.units.count} clusters, "
-            "so the SD is rough and the percentile interval too narrow."
-        )
-        yield Note(code="few_clusters", message=f"{few} Rely on the jackknife interval or a wild test.")
+    yield from _sampling(study)
+    yield from panels.notes(study.design)
     if not fit.residuals.any():
         exact = (
             "The model fits every row exactly, so intervals have no width, "
@@ -37,7 +41,68 @@ def cautions(inference: Inference, replicates: int) -> Iterator[Note]:
         yield Note(code="perfect_fit", message=f"{exact} Check that no predictor is made from the response.")
     elif not study.clustered:
         yield from _series(study) if study.ordered else _order_of_rows(study)
-    yield from _skewed(inference)
+        yield from _persistent_response(study)
+    if study.pools_residuals:
+        yield from _skewed(study)
+
+
+def _sampling(study: Study) -> Iterator[Note]:
+    spec, count, strata, groups = study.spec, study.informative_units, study.strata, study.small_groups
+    unit = "cluster" if study.clustered else "row"
+    if study.clustered and count < _FEW_CLUSTERS:
+        which = " that inform the estimates" * (count < study.fit.units.count)
+        few = (
+            f"There are only {count} clusters{which}, so the SD is rough and the percentile interval narrow."
+        )
+        yield Note(
+            code="few_clusters",
+            message=f"{few} Rely on the jackknife interval, and the test that agrees with it.",
+        )
+    if strata and (lonely := int((strata.sizes == 1).sum())):
+        found = (
+            f"{lonely:,} strata of {spec.strata} have" if lonely > 1 else f"A stratum of {spec.strata} has"
+        )
+        message = (
+            f"{found} only one {unit}, which shows no spread within it. It is compared with the grand mean "
+            "instead, which errs wide. Merge it with a similar stratum."
+        )
+        yield Note(code="lonely_stratum", message=message)
+    if (
+        strata
+        and spec.scheme == "pairs"
+        and not groups
+        and (share := np.sqrt(strata.df / len(strata.codes))) < _SHRUNK
+    ):
+        message = (
+            f"In strata this small, pairs gives an SD and a percentile interval about {1 - share:.0%} "
+            "too small. Rely on the jackknife interval; scheme: rescaled gives the right SD."
+        )
+        yield Note(code="small_strata", message=message)
+    if groups and study.splits_groups:
+        message = (
+            f"The levels of {groups.label} span few {unit}s each, and resampling splits them. So the SD and "
+            "the percentile interval may be off by up to a third. Rely on the recommended interval."
+        )
+        yield Note(code="small_groups", message=message)
+    methods = {*(spec.intervals or ()), *(test.method for test in spec.tests or ())}
+    if spec.weights and methods & {"profile", "score"}:
+        message = (
+            f"The likelihood takes each row for as many independent trials as {spec.weights} gives. "
+            "If those are sampling weights, rely on the jackknife instead."
+        )
+        yield Note(code="weights_as_trials", message=message)
+
+
+def _persistent_response(study: Study) -> Iterator[Note]:
+    persistence = study.fit.coefficients[lag_columns(study.design)].sum()
+    if persistence > 0.7 and len(study.design.rows) * (1 - persistence) < _NEAR_UNIT_ROOT:
+        but = ", but for a grid interval," * bool(study.autoregressive)
+        message = (
+            f"The response is close to a random walk (its lags add up to {persistence:.2f}), so the "
+            f"estimates are biased and the intervals{but} may be too narrow. "
+            "Model the changes from row to row, or get a longer series."
+        )
+        yield Note(code="near_unit_root", message=message)
 
 
 def _order_of_rows(study: Study) -> Iterator[Note]:
@@ -50,11 +115,7 @@ def _order_of_rows(study: Study) -> Iterator[Note]:
             f"Neighbouring residuals are correlated in {order} ({correlation:.2f}), "
             "but the intervals take rows as independent."
         )
-        advice = (
-            "For a series, set order_by or scheme: block; for groups, "
-            "set cluster. Rows sorted by the response are harmless."
-        )
-        yield Note(code="autocorrelation", message=f"{found} {advice}")
+        yield Note(code="autocorrelation", message=f"{found} {advice.for_dependence(study)}")
 
 
 def _series(study: Study) -> Iterator[Note]:
@@ -66,28 +127,42 @@ def _series(study: Study) -> Iterator[Note]:
             f"The residuals are so persistent ({correlation:.2f}) that "
             f"{rows:,} rows are worth about {independent:.0f}"
         )
-        advice = "Model the changes from row to row, add a lag of the response, or get a longer series."
-        yield Note(code="persistent_series", message=f"{found}, and intervals may be too narrow. {advice}")
+        remedy = "Get a longer series" + ", or model the changes from row to row" * (
+            not advice.is_binary(study)
+        )
+        yield Note(code="persistent_series", message=f"{found}, and intervals may be too narrow. {remedy}.")
     if study.spec.scheme == "sieve" and study.clear_spread.features:
         found = "The residuals' spread changes with the predictors, which the sieve takes to be even."
-        yield Note(
-            code="uneven_series", message=f"{found} Intervals may be a little narrow: try a log, or weights."
+        remedy = (
+            "a log of the response, or weights"
+            if advice.can_be_logged(study)
+            else "weights, or scheme: block"
         )
+        yield Note(code="uneven_series", message=f"{found} Intervals may be a little narrow: try {remedy}.")
 
 
-def _skewed(inference: Inference) -> Iterator[Note]:
-    study = inference.study
-    few = (index for index in study.quantities.shown if study.adjustments[index].df < _SKEW_RESOLVED_DF)
-    if not study.pools_residuals:
-        return
+def _skewed(study: Study) -> Iterator[Note]:
+    """One note, for the quantities that a long tail may still mislead."""
+    response = study.design.response
+    fans_out = isinstance(study.skew, Skew) and study.skew.uneven and not advice.is_binary(study)
+    long_tail = fans_out and response.min() >= 0 and clear_skewness(response - response.mean()) > _LONG_TAIL
     names = [
         study.quantities.names[index]
-        for index in few
-        if study.skew.distorts(study.quantities.loadings[index])
+        for index in study.quantities.shown
+        if study.inferable[index] and _misled_by_tail(study, index, long_tail)
     ]
     if names:
         found = (
-            f"The errors are skewed, and few rows decide {', '.join(names):.200}: "
-            "even the envelope may fall short."
+            f"The errors are skewed, and a few {'clusters' if study.clustered else 'rows'} decide "
+            f"{', '.join(names):.200}. A sample often lacks such a tail's largest values, "
+            "so even the recommended interval may fall short."
         )
-        yield Note(code="skewed_errors", message=f"{found} A log of the response often removes the skew.")
+        yield Note(code="skewed_errors", message=f"{found} {advice.for_skew(study)}")
+
+
+def _misled_by_tail(study: Study, index: int, long_tail: bool) -> bool:
+    """It goes by the skew that reaches the estimate and the units that decide it, not by the table's size."""
+    distortion = abs(study.distortion(index))
+    if distortion > (MATERIAL if study.adjustments[index].df < _FEW_FOR_SKEW else _SEVERE):
+        return True
+    return long_tail and deciding_units(study.changes(index)) < _FEW_FOR_A_TAIL

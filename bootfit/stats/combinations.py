@@ -1,9 +1,11 @@
 """Which models, schemes, intervals and tests go together. Anything else is refused at submission."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bootfit.errors import SpecError
+from bootfit.formula import Model
 from bootfit.spec import IntervalName, SchemeName, Spec, Test, TestMethod
+from bootfit.stats.groups import MANY_LEVELS, SmallGroups
 
 
 @dataclass(frozen=True)
@@ -20,33 +22,45 @@ _INDEPENDENT: tuple[IntervalName, ...] = ("jackknife", "inverted", "bca", *_ANY)
 _RESAMPLED: tuple[TestMethod, ...] = ("studentized", "envelope")
 _ALL_TESTS: tuple[TestMethod, ...] = ("wild", "permutation", "jackknife", *_RESAMPLED)
 _LOGISTIC: tuple[IntervalName, ...] = ("profile", "jackknife", "bca", *_ANY)
-_LOGISTIC_TESTS: tuple[TestMethod, ...] = (*_RESAMPLED, "profile", "jackknife")
+_LOGISTIC_TESTS: tuple[TestMethod, ...] = ("jackknife", "profile", "score", *_RESAMPLED)
 
 SUPPORT: dict[tuple[str, SchemeName], Support] = {
     ("linear", "pairs"): Support(("cluster", "strata"), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
+    ("linear", "rescaled"): Support(("cluster", "strata"), _INDEPENDENT, _ALL_TESTS),
     ("linear", "wild"): Support(("cluster",), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
     ("linear", "bayesian"): Support(("cluster",), _INDEPENDENT, _ALL_TESTS),
     ("linear", "residual"): Support((), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
     ("linear", "block"): Support(("block_type", "block_length"), _ANY, _RESAMPLED),
     ("linear", "sieve"): Support((), _ANY, _RESAMPLED),
     ("logistic", "pairs"): Support(("cluster", "strata"), (*_LOGISTIC, "calibrated"), _LOGISTIC_TESTS),
+    ("logistic", "rescaled"): Support(("cluster", "strata"), _LOGISTIC, _LOGISTIC_TESTS),
     ("logistic", "bayesian"): Support(("cluster",), _LOGISTIC, _LOGISTIC_TESTS),
     ("logistic", "block"): Support(("block_type", "block_length"), _ANY, _RESAMPLED),
 }
 _KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
 ORDERED = ("block", "sieve")
-_JOINT: tuple[TestMethod, ...] = ("wild", "permutation", "studentized")
+_JOINT: tuple[TestMethod, ...] = ("wild", "permutation", "studentized", "jackknife", "envelope", "score")
+_FOR_INDEPENDENT_ROWS = ("profile", "score")
 
 
-def with_defaults(spec: Spec, lags_response: bool, absorbs: bool) -> Spec:
-    """The spec with its scheme, and the defaults that go with it, once all is known to fit together."""
-    series = spec.order_by is not None and spec.cluster is None and not lags_response
-    scheme = spec.scheme or ("pairs" if not series else "sieve" if spec.model == "linear" else "block")
+def with_defaults(spec: Spec, model: Model) -> Spec:
+    """The spec with the defaults that need no rows, once all is known to fit together."""
+    lags_response, scheme = bool(model.response_lags), spec.scheme or _default_scheme(spec, model)
+    if spec.panel and scheme in ORDERED:
+        cause = f"The {scheme} scheme is for one series, but panel names several."
+        raise SpecError(cause, hint="Leave scheme out to resample whole series, or pick one with subset.")
+    if spec.counts and spec.scheme in ORDERED:
+        cause = f"counts cannot be used with the {scheme} scheme: the copies of a row have no order."
+        raise SpecError(cause, hint="For a series of averages, use weights.")
     if not (support := SUPPORT.get((spec.model, scheme))):
         cause = (
             f"The {scheme} scheme adds errors to fitted values, which a logistic model's 0 and 1 cannot take."
         )
         raise SpecError(cause, hint=f"Use scheme: {'block' if scheme == 'sieve' else 'pairs'}.")
+    if spec.panel and not spec.cluster and "cluster" in support.fields:
+        spec = spec.model_copy(update={"cluster": spec.panel})
+    if lags_response and spec.model == "linear" and not (spec.cluster or spec.panel or scheme in ORDERED):
+        support = replace(support, intervals=(*support.intervals, "grid"), tests=(*support.tests, "grid"))
     _check_fields(spec, scheme, support)
     if scheme == "sieve" and lags_response:
         cause = "The sieve scheme holds the predictors fixed, so it cannot have a lag of the response."
@@ -56,15 +70,38 @@ def with_defaults(spec: Spec, lags_response: bool, absorbs: bool) -> Spec:
     for test in spec.tests or ():
         _check_test(spec, test, scheme, support)
     block_type = spec.block_type or ("stationary" if scheme == "block" else None)
+    waits = not spec.scheme and scheme == "pairs" and model.may_have_levels(MANY_LEVELS)
     spec = spec.model_copy(update={"scheme": scheme, "block_type": block_type})
     _check_options(spec)
-    if absorbs:
+    if model.formula.absorbed:
         _check_absorbing(spec)
+    if waits and _may_leave_pairs(spec):
+        spec = spec.model_copy(update={"scheme": None})
     if spec.kind == "selection":
         return spec.model_copy(
             update={"criterion": spec.criterion or "aic", "hierarchy": spec.hierarchy is not False}
         )
     return spec
+
+
+def scheme_for(spec: Spec, groups: SmallGroups | None) -> SchemeName:
+    """The scheme, which `with_defaults` leaves open where it depends on the sizes of a factor's levels."""
+    if spec.scheme or not groups:
+        return spec.scheme or "pairs"
+    if not (spec.cluster or spec.compare):
+        return "wild"
+    return "rescaled" if groups.drawn_whole else "pairs"
+
+
+def _default_scheme(spec: Spec, model: Model) -> SchemeName:
+    if spec.order_by and not (spec.cluster or spec.panel or model.response_lags):
+        return "sieve" if spec.model == "linear" else "block"
+    return "rescaled" if spec.strata and "calibrated" not in (spec.intervals or ()) else "pairs"
+
+
+def _may_leave_pairs(spec: Spec) -> bool:
+    plain = spec.model == "linear" and spec.kind == "bootstrap"
+    return plain and not spec.strata and "calibrated" not in (spec.intervals or ())
 
 
 def uses_wild_weights(spec: Spec) -> bool:
@@ -88,7 +125,12 @@ def _check_fields(spec: Spec, scheme: SchemeName, support: Support) -> None:
 
 
 def _check_offered(what: str, name: str, offered: tuple[str, ...], spec: Spec, scheme: SchemeName) -> None:
-    if name == "profile" and name in offered and spec.cluster is not None:
+    if name == "grid" and name not in offered:
+        cause = (
+            f"{what} is for a lag of the response in one series, under a scheme that draws rows or errors."
+        )
+        raise SpecError(cause, hint="Leave the choice to bootfit.")
+    if name in _FOR_INDEPENDENT_ROWS and name in offered and spec.cluster is not None:
         raise SpecError(
             f"{what} takes rows as independent, so it is not valid with clusters.", hint="Use jackknife."
         )
@@ -133,16 +175,16 @@ def _check_options(spec: Spec) -> None:
 def _check_absorbing(spec: Spec) -> None:
     """These need the levels' own effects, or a standard error in each reweighted refit."""
     methods = {*(spec.intervals or ()), *(test.method for test in spec.tests or ())}
-    studentizes = "studentized" in methods or ("envelope" in methods and spec.cluster is not None)
+    studentizes = "studentized" in methods and spec.scheme in ("pairs", "rescaled", "bayesian")
     refused = {
         "a logistic model": spec.model == "logistic",
         f"a {spec.kind}": spec.kind != "bootstrap",
         "predict": bool(spec.predict),
-        f"a bootstrap-t under the {spec.scheme} scheme": studentizes and spec.scheme in ("pairs", "bayesian"),
+        f"a bootstrap-t under the {spec.scheme} scheme": studentizes,
     }
     if spec.scheme in ORDERED:
         cause = f"The {spec.scheme} scheme is for one series, not for a panel with absorbed effects."
-        raise SpecError(cause, hint="Set cluster to the panel's units, or scheme: pairs.")
+        raise SpecError(cause, hint="Set panel to the column that names each series.")
     for what in (what for what, asked in refused.items() if asked):
         raise SpecError(
             f"Absorbed effects do not go with {what}.", hint="Write them as terms: + factor(firm)."

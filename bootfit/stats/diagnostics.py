@@ -1,31 +1,52 @@
 """Collinearity and influence."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Floats, Ints
+from bootfit.formula import Term
 from bootfit.results import InfluentialRow, Note
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.study import Study
 
 _HIGH_VIF = 10
 _MOST_ROWS = 10
-_CLEAR_CORRELATION = 2.0
+_CLEAR_SIGN = 2.0
 
 
-def inflation_factors(study: Study) -> dict[str, float]:
-    """Fox and Monette's (1992) generalized VIF: det(V) · det(V⁻¹) over the term's columns, with V the slopes'
-    covariance. An aliased column is left out."""
-    fit, first = study.fit, int(study.design.intercept)
-    slopes, scale = fit.kept[first:], fit.scale[fit.kept[first:], None]
-    root = np.triu(fit.transform[slopes, fit.rank - len(slopes) :] * scale)
-    inverse_root = np.asarray(np.linalg.inv(root).T, float)
-    own = {term.label: np.isin(slopes, term.columns) for term in study.design.terms}
+def inflation_factors(study: Study, terms: Sequence[Term]) -> dict[str, float]:
+    """Fox and Monette's (1992) generalized VIF of each term against the others: det(V) · det(V⁻¹) over its
+    columns, with V the slopes' covariance. An aliased column is left out."""
+    slopes, coordinates = _centred(study)
+    wanted = np.isin(slopes, [column for term in terms for column in term.columns])
+    slopes, triangle = slopes[wanted], np.asarray(np.linalg.qr(coordinates[:, wanted], mode="r"))
+    root = np.asarray(np.linalg.inv(triangle), float)
+    own = {term.label: np.isin(slopes, term.columns) for term in terms}
     return {
-        label: np.exp(_log_volume(root[at]) + _log_volume(inverse_root[at])) if at.any() else np.nan
+        label: np.exp(_log_volume(root[at]) + _log_volume(triangle.T[at])) if at.any() else np.nan
         for label, at in own.items()
     }
+
+
+def _centred(study: Study) -> tuple[Ints, Floats]:
+    """The slopes' columns in Q's coordinates, less the constant if the model holds one in any form.
+
+    A full set of dummies holds one, and then loses its first column, as it would to an intercept.
+    """
+    fit, kept = study.fit, study.fit.kept
+    own = slice(fit.rank - len(kept), None)  # past the directions of any absorbed dummies
+    transform = np.triu(fit.transform[kept, own] * fit.scale[kept, None])
+    coordinates = np.asarray(np.linalg.inv(transform), float)
+    if study.design.intercept:
+        return kept[1:], coordinates[1:, 1:]
+    constant = fit.root_weights @ fit.q[:, own] / np.linalg.norm(fit.root_weights)
+    if 1 - constant @ constant > LOST:
+        return kept, coordinates
+    recipe = np.abs(transform @ constant)
+    others = np.arange(len(kept)) != np.argmax(recipe > 1e-6 * recipe.max())
+    return kept[others], (coordinates - np.outer(constant, constant @ coordinates))[:, others]
 
 
 def _log_volume(rows: Floats) -> float:
@@ -46,32 +67,42 @@ def influential_rows(study: Study) -> list[InfluentialRow]:
     ]
 
 
-def collinearity_notes(study: Study, factors: dict[str, float]) -> Iterator[Note]:
-    for term in study.design.terms:
+def collinearity_notes(study: Study) -> Iterator[Note]:
+    """Terms made from the same columns, as in an interaction or a polynomial, overlap by design. So only the
+    first of each is judged, and none of them has a sign of its own."""
+    terms = study.design.terms
+    inputs = [study.design.model.inputs(*term.variables) for term in terms]
+    uses, firsts = (
+        Counter(name for names in inputs for name in names),
+        dict(zip(inputs[::-1], terms[::-1], strict=True)),
+    )
+    main = [term for names, term in reversed(firsts.items()) if not any(other < names for other in firsts)]
+    factors = inflation_factors(study, main)
+    for term, names in zip(terms, inputs, strict=True):
         columns = np.intersect1d(term.columns, study.fit.kept)
-        if len(columns) and factors[term.label] ** (1 / len(columns)) > _HIGH_VIF:
-            found = (
+        collinear = len(columns) > 0 and factors.get(term.label, 1) ** (1 / len(columns)) > _HIGH_VIF
+        if collinear:
+            message = (
                 f"The other terms nearly determine {term.label} (VIF {factors[term.label]:.3g}), "
-                "so its own effect is uncertain."
+                "so its own effect is uncertain. Predictions are unharmed. "
+                "For a sharper effect, drop a term that overlaps."
             )
-            advice = (
-                "Predictions are unharmed. Drop a term that overlaps, "
-                "or centre those in an interaction or power."
-            )
-            yield Note(code="collinearity", term=term.label, message=f"{found} {advice}")
-        if len(term.columns) == len(columns) == 1 and study.design.intercept:
-            yield from _reversed_sign(study, columns[0])
+            yield Note(code="collinearity", term=term.label, message=message)
+        alone = all(uses[name] == 1 for name in names)
+        if alone and len(term.columns) == len(columns) == 1 and study.design.intercept:
+            yield from _reversed_sign(study, columns[0], collinear)
 
 
-def _reversed_sign(study: Study, column: int) -> Iterator[Note]:
-    """A correlation within noise of zero has no sign to reverse."""
+def _reversed_sign(study: Study, column: int, collinear: bool) -> Iterator[Note]:
+    """A figure within noise of zero has no sign to reverse, unless collinearity made the noise."""
     sample, name = study.fit.sample, study.design.names[column]
     x, y = (
         (each - np.average(each, weights=sample.weights)) * sample.root_weights
         for each in (sample.x[:, column], sample.y)
     )
     correlation, estimate = x @ y / np.linalg.norm(x) / np.linalg.norm(y), study.fit.coefficients[column]
-    if correlation * estimate < 0 and abs(correlation) * np.sqrt(len(x)) > _CLEAR_CORRELATION:
+    clear = collinear or abs(estimate) > _CLEAR_SIGN * study.robust_errors[column]
+    if correlation * estimate < 0 and clear and abs(correlation) * np.sqrt(len(x)) > _CLEAR_SIGN:
         found = (
             f"The coefficient of {name} is {'negative' if estimate < 0 else 'positive'}, "
             f"but its correlation with the response is {correlation:.2f}."

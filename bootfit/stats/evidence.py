@@ -9,15 +9,30 @@ import numpy as np
 from bootfit.arrays import Floats
 from bootfit.spec import IntervalName
 from bootfit.stats.adjustment import cosine_variance
+from bootfit.stats.autoregressive import GRID
 from bootfit.stats.cached import cached
 from bootfit.stats.draws import Chunks, Draws
-from bootfit.stats.inference import CALIBRATION, INVERSION, OTHERS, PIVOTS, SKEW, VALUES, Inference
+from bootfit.stats.inference import (
+    CALIBRATION,
+    GRID_STAGE,
+    INVERSION,
+    OTHERS,
+    PIVOTS,
+    SKEW,
+    TANGENT_PIVOTS,
+    VALUES,
+    Inference,
+)
 from bootfit.stats.intervals import inverted, pivots, quantiles
+from bootfit.stats.intervals.grid import Grid
 from bootfit.stats.intervals.method import Method, Unavailable
 from bootfit.stats.intervals.profile import Profile
 from bootfit.stats.logistic import LogisticFit
+from bootfit.stats.skew import MATERIAL, skewness_of_sum
 from bootfit.stats.stages import COEFFICIENTS, REPLICATES
 from bootfit.stats.study import Study
+
+_LEAST_LEAN, _MOST_LEAN, _UNSEEN_SKEW = 1e-3, 0.8, 1.5
 
 
 @dataclass(frozen=True)
@@ -42,19 +57,19 @@ class Evidence:
 
     def method(self, name: IntervalName) -> Method:
         """Raises `Unavailable`, as the method itself may."""
-        if not self.draws.usable and name not in ("jackknife", "inverted", "profile"):
+        if not self.draws.usable and name not in ("jackknife", "inverted", "profile", "grid"):
             raise Unavailable("no resample identifies it")
+        if name in quantiles.PLAIN:
+            return quantiles.PLAIN[name](self.draws)
         builders: dict[IntervalName, Callable[[], Method]] = {
-            "percentile": lambda: quantiles.Percentile(self.draws),
-            "basic": lambda: quantiles.basic(self.draws),
-            "normal": lambda: quantiles.Normal(self.draws),
-            "bca": self._bca,
+            "bca": lambda: quantiles.bca(self.draws, self._changes(), self.study.fit.units),
             "calibrated": self._calibrated,
-            "studentized": self._studentized,
-            "jackknife": self._jackknife,
-            "envelope": self._envelope,
+            "studentized": lambda: self._studentized(PIVOTS),
             "inverted": self._inverted,
-            "profile": self._profile,
+            "grid": self._grid,
+            "jackknife": lambda: self._mapped(self._jackknife()),
+            "envelope": lambda: self._mapped(self._envelope()),
+            "profile": lambda: self._mapped(self._profile()),
         }
         return builders[name]()
 
@@ -71,57 +86,77 @@ class Evidence:
             raise Unavailable("it is undefined when some row or cluster is left out")
         return changes
 
-    def _bca(self) -> Method:
-        units = self.study.fit.units
-        changes = self._changes() if self.study.clustered else self._changes()[units.order]
-        sizes = np.diff(units.strata)
-        means = np.add.reduceat(changes, units.strata[:-1]) / sizes
-        return quantiles.bca(
-            self.draws, (np.repeat(means, sizes) - changes) * np.repeat(1 - 1 / sizes, sizes)
-        )
-
     def _calibrated(self) -> Method:
         return quantiles.Calibrated(self.draws, Draws(0, self.chunks.column(CALIBRATION, VALUES, self.index)))
 
-    def _studentized(self) -> Method:
-        drawn, error = (
-            self.chunks.column(REPLICATES, PIVOTS, self.index),
-            self.study.scheme_errors[self.index],
-        )
+    def _studentized(self, array: str) -> Method:
+        drawn, error = self.chunks.column(REPLICATES, array, self.index), self.study.scheme_errors[self.index]
         return pivots.studentized(self.estimate, error, drawn, symmetric=self.study.spec.scheme == "sieve")
 
-    def _jackknife(self) -> Method:
-        quantities, adjustment = self.study.quantities, self.study.adjustments[self.index]
-        changes = self.study.deletion.changes(quantities.loadings[self.index])
-        if not (function := quantities.function(self.index)) or not changes.any():
-            return pivots.AdjustedT(self.estimate, float(changes @ changes), adjustment)
-        start = quantities.estimates[function.columns]
-        step = (
-            self.study.deletion.changes(quantities.loadings[function.columns])
-            @ changes
-            / np.linalg.norm(changes)
+    def _mapped(self, tangent: Method) -> Method:
+        """A function's interval, from its tangent's."""
+        study, quantities = self.study, self.study.quantities
+        if (
+            not (function := quantities.function(self.index))
+            or not (changes := study.changes(self.index)).any()
+        ):
+            return tangent
+        error, start = float(np.linalg.norm(changes)), quantities.estimates[function.columns]
+        moves = study.adjustments[self.index].centred(
+            study.deletion.changes(quantities.loadings[function.columns])
         )
-        return pivots.Mapped(lambda t: function.expression(start + t[:, None] * step), adjustment)
+        step = moves @ changes / error
+        return pivots.Mapped(
+            lambda t: function.expression(start + t[:, None] * step), tangent, self.estimate, error
+        )
+
+    def _jackknife(self) -> pivots.AdjustedT:
+        changes = self.study.changes(self.index)
+        return pivots.AdjustedT(self.estimate, float(changes @ changes), self.study.adjustments[self.index])
+
+    def _jackknives(self) -> Method:
+        """With skewed errors, it leans towards their tail.
+
+        The near end leans by the quantity's own skewness. The far end leans by more, as a sample shows less
+        skew than there is. A mean has no other rows to vouch for the skew, so its near end stays put.
+        """
+        plain, pooled = self._jackknife(), self.study.distortion(self.index)
+        if abs(pooled) <= MATERIAL or not plain.variance:
+            return plain
+        side = np.sign(pooled)
+        own = -skewness_of_sum(self.study.changes(self.index)) * side
+        near = pivots.Leaning(plain, side * own) if own > _LEAST_LEAN and not self.study.is_a_mean else plain
+        far = pivots.Leaning(plain, side * min(max(_UNSEEN_SKEW * own, abs(pooled)), _MOST_LEAN))
+        return pivots.Envelope(near, far)
 
     def _envelope(self) -> Method:
-        study, skewed = self.study, self.inference.by_skew
+        study, skewed, loadings = (
+            self.study,
+            self.inference.by_skew,
+            self.study.quantities.loadings[self.index],
+        )
+        array = TANGENT_PIVOTS if study.quantities.function(self.index) else PIVOTS
         if study.ordered:
             # Half way to even: a log-linear spread overstates the extreme rows, which decide the adjustment.
             spread = np.sqrt(study.clear_spread.at(study.fit.sample.x))
-            cosine = pivots.AdjustedT(
-                self.estimate, *cosine_variance(study.fit, study.quantities.loadings[self.index], spread)
-            )
-            return pivots.Envelope(self._studentized(), cosine)
+            cosine = pivots.AdjustedT(self.estimate, *cosine_variance(study.fit, loadings, spread))
+            return pivots.Envelope(self._studentized(array), cosine)
         if self.index not in skewed:
-            return pivots.Envelope(self._studentized(), self._jackknife())
-        drawn = (
-            self.chunks.column(SKEW, VALUES, skewed.index(self.index) + model * len(skewed))
-            for model in (0, 1)
-        )
-        resampled = (
-            pivots.studentized(self.estimate, study.robust_errors[self.index], each) for each in drawn
-        )
-        return reduce(pivots.Envelope, resampled, self._jackknife())
+            return pivots.Envelope(self._studentized(array), self._jackknives())
+        plain = self._jackknife()
+        error = np.sqrt(plain.variance) / plain.adjustment.scale * study.skew.inflation(loadings)
+        drawn = (self.chunks.column(SKEW, VALUES, 2 * skewed.index(self.index) + model) for model in (0, 1))
+        resampled = (pivots.studentized(self.estimate, error, each) for each in drawn)
+        return reduce(pivots.Envelope, resampled, self._jackknives())
+
+    def _grid(self) -> Method:
+        study, series = self.study, self.study.autoregressive
+        if not series or not (multiple := study.multiple_of_lag(self.index)):
+            raise Unavailable(
+                "it is for the coefficient of a plain lag of the response, where that is the only one"
+            )
+        drawn = [Draws(0, self.chunks.column(GRID_STAGE, VALUES, point)) for point in range(len(GRID))]
+        return self._mapped(Grid(self.estimate, series.error * multiple, drawn))
 
     def _inverted(self) -> Method:
         error = self.study.robust_errors[self.index]
@@ -134,7 +169,5 @@ class Evidence:
         return inverted.Inverted(self.estimate, error, parts, self.inference.wild_draws.exact)
 
     def _profile(self) -> Method:
-        fit, quantities = self.study.fit, self.study.quantities
-        if quantities.function(self.index) or not isinstance(fit, LogisticFit):
-            raise Unavailable("only a linear combination of the coefficients can be profiled")
-        return Profile(fit, self.estimate, quantities.loadings[self.index])
+        assert isinstance(self.study.fit, LogisticFit)
+        return Profile(self.study.fit, self.estimate, self.study.quantities.loadings[self.index])

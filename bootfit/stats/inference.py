@@ -9,6 +9,7 @@ from bootfit.arrays import Arrays, Floats
 from bootfit.errors import FitError
 from bootfit.spec import DEFAULT_REPLICATES, IntervalName, Spec, Test
 from bootfit.stats import calibration, recommendation
+from bootfit.stats.autoregressive import GRID, Autoregressive
 from bootfit.stats.cached import cached
 from bootfit.stats.combinations import uses_wild_weights
 from bootfit.stats.fit import ORTHOGONAL
@@ -18,15 +19,16 @@ from bootfit.stats.nulls import Null, Permutations, WildDraws, statistics
 from bootfit.stats.quantities import Hypothesis
 from bootfit.stats.recommendation import Choice
 from bootfit.stats.robust import Perturbation
-from bootfit.stats.schemes.errors import whole_row_block
+from bootfit.stats.schemes.errors import whole_row_block, wild_weights
 from bootfit.stats.stages import COEFFICIENTS, REPLICATES
 from bootfit.stats.study import Study
 from bootfit.stats.work import Work
 
-CALIBRATION, INVERSION, SKEW = "calibration", "inversion", "skew"
+CALIBRATION, INVERSION, SKEW, GRID_STAGE = "calibration", "inversion", "skew", "grid"
 VALUES, OTHERS, PIVOTS, WALD = "values", "others", "pivots", "wald"
+TANGENT_PIVOTS = "tangent_pivots"
 
-_LEAST_SKEW_DRAWS = 1000
+_LEAST_PIVOTS = 1000
 
 
 @dataclass(frozen=True)
@@ -84,13 +86,16 @@ class Inference:
     @cached
     def joint(self) -> list[PlannedTest]:
         """The joint tests that use the job's replicates."""
-        return [each for each in self.tests if each.source is None and len(each.hypothesis.indices) > 1]
+        studentized = (each for each in self.tests if each.test.method == "studentized")
+        return [each for each in studentized if len(each.hypothesis.indices) > 1]
 
     @cached
     def by_skew(self) -> list[int]:
         """The quantities whose envelope holds the bootstrap-t for skewed errors."""
         study = self.study
-        return self._wanting("envelope") if study.pools_residuals and not study.is_a_mean else []
+        own_rows = study.is_a_mean and not (study.clustered or study.strata)
+        wanting = self._wanting("envelope") if study.pools_residuals and not own_rows else []
+        return [index for index in wanting if study.quantities.loadings[index].any()]
 
     @cached
     def by_inversion(self) -> list[int]:
@@ -113,12 +118,16 @@ class Inference:
             yield self._inversion()
         if self.by_skew:
             yield self._skew()
+        if self.study.autoregressive and self._wanting("grid"):
+            yield self._grid(self.study.autoregressive)
         yield from (self._test(each, each.source) for each in self.tests if each.source)
 
     def _wanting(self, method: IntervalName) -> list[int]:
         shown = self.study.quantities.shown if method in (self.study.spec.intervals or ()) else []
         chosen = (index for index, choice in self.choices.items() if choice.interval == method)
-        tested = (each.hypothesis.indices[0] for each in self.tests if each.test.method == method)
+        tested = (
+            index for each in self.tests if each.test.method == method for index in each.hypothesis.indices
+        )
         return [index for index in sorted({*shown, *chosen, *tested}) if self.study.inferable[index]]
 
     @property
@@ -136,9 +145,7 @@ class Inference:
             return PlannedTest(
                 test, hypothesis, null, stage, self.wild_draws if test.method == "wild" else None
             )
-        if np.abs(fit.sample.root_weights @ null.along).max() > ORTHOGONAL * np.linalg.norm(
-            fit.sample.root_weights
-        ):
+        if study.involves_level(rows):
             cause = (
                 "Permuting leaves the response's overall level as it is, "
                 f"so it cannot test {test.hypothesis}."
@@ -149,39 +156,47 @@ class Inference:
 
     def _replicates(self) -> Work:
         study, scheme, quantities = self.study, self.study.scheme, self.study.quantities
-        studentized = bool(self._wanting("studentized") or (self._wanting("envelope") and not self.by_skew))
+        enveloped = (index for index in self._wanting("envelope") if quantities.loadings[index].any())
+        studentized = bool(self._wanting("studentized") or set(enveloped) - set(self.by_skew))
 
         def compute(_first: int, streams: Words) -> Arrays:
             refits = scheme.refit(streams, quantities.linear, studentized)
             values, terms = quantities.values(refits.values), len(quantities.terms)
             arrays = {COEFFICIENTS: values[:, :terms], OTHERS: values[:, terms:]}
-            return arrays if refits.covariances is None else arrays | self._pivots(values, refits.covariances)
+            return (
+                arrays
+                if refits.covariances is None
+                else arrays | self._pivots(refits.values, refits.covariances)
+            )
 
         if studentized and study.clustered:
             cells = study.fit.units.count * study.fit.rank**2
             study.limits.enforce("max_design_cells", cells, f"Studentizing by cluster needs {cells:,} cells.")
         cost, width = (
             scheme.cost + studentized * scheme.studentizing_cost,
-            len(quantities.names) * (1 + studentized),
+            len(quantities.names) * (1 + studentized * (1 + bool(quantities.functions))),
         )
         return Work(
             REPLICATES, study.key(REPLICATES), compute, lambda count: count, scheme.block, cost, width
         )
 
-    def _pivots(self, values: Floats, covariances: Floats) -> Arrays:
-        quantities = self.study.quantities
-        gaps, errors, rounding = (
-            values - quantities.estimates,
-            quantities.errors(values, covariances),
-            ORTHOGONAL * self.study.scheme_errors,
-        )
-        gaps[np.abs(gaps) < rounding], errors[errors < 10 * rounding] = 0, 0
-        wald = np.empty((len(values), len(self.joint)))
+    def _pivots(self, linear: Floats, covariances: Floats) -> Arrays:
+        quantities, rounding = self.study.quantities, ORTHOGONAL * self.study.scheme_errors
+
+        def cleaned(values: Floats, errors: Floats) -> tuple[Floats, Floats]:
+            gaps = values - quantities.estimates
+            return np.where(np.abs(gaps) < rounding, 0, gaps), np.where(errors < 10 * rounding, 0, errors)
+
+        gaps, errors = cleaned(quantities.values(linear), quantities.errors(linear, covariances))
+        arrays = {PIVOTS: gaps / errors}
+        if quantities.functions:
+            arrays[TANGENT_PIVOTS] = np.divide(*cleaned(linear, quantities.tangent_errors(covariances)))
+        wald = np.empty((len(linear), len(self.joint)))
         for column, each in zip(wald.T, self.joint, strict=True):
             rows, directions = each.hypothesis.indices, each.null.directions
             rotated = np.linalg.solve(quantities.loadings[rows] @ directions.T, gaps[:, rows].T).T
             column[:] = statistics(np.asarray(rotated, float), directions @ covariances @ directions.T)
-        return {PIVOTS: gaps / errors, WALD: wald}
+        return arrays | {WALD: wald}
 
     def _calibration(self) -> Work:
         study = self.study
@@ -219,24 +234,23 @@ class Inference:
         )
 
     def _skew(self) -> Work:
-        study, skew = self.study, self.study.skew
-        models = list(
-            zip(skew.perturbations(study.quantities.loadings[self.by_skew]), skew.pools, strict=True)
-        )
+        study, count = self.study, len(self.by_skew)
+        draw = study.skew.pivots(study.quantities.loadings[self.by_skew])
 
         def compute(_first: int, streams: Words) -> Arrays:
-            return {VALUES: np.hstack([skew.pivots(streams, *model) for model in models])}
+            return {VALUES: draw(streams).reshape(len(streams), -1)}
 
-        cost, width = 2 * self._refit_cost(len(self.by_skew)), 2 * len(self.by_skew)
-        return Work(
-            SKEW,
-            study.key(SKEW),
-            compute,
-            lambda count: max(count // 4, min(count, _LEAST_SKEW_DRAWS)),
-            whole_row_block(study.fit),
-            cost,
-            width,
-        )
+        cost = 2 * (count * self._refit_cost(1) if study.clustered else self._refit_cost(count))
+        return Work(SKEW, study.key(SKEW), compute, _pivot_count, whole_row_block(study.fit), cost, 2 * count)
+
+    def _grid(self, series: Autoregressive) -> Work:
+        study, rows = self.study, len(series.linked)
+
+        def compute(_first: int, streams: Words) -> Arrays:
+            return {VALUES: series.pivots(wild_weights(streams, "rademacher", rows))}
+
+        block, cost = whole_row_block(study.fit), 4 * len(GRID) * self._refit_cost(1)
+        return Work(GRID_STAGE, study.key(GRID_STAGE), compute, _pivot_count, block, cost, len(GRID))
 
     def _test(self, planned: PlannedTest, source: WildDraws | Permutations) -> Work:
         """Every wild test and the inverted interval share one stream, so that they agree draw for draw."""
@@ -254,3 +268,8 @@ class Inference:
 
     def _refit_cost(self, directions: int) -> float:
         return self.study.fit.units.count * (3 + self.study.fit.rank / 5 + directions * (1 + directions / 10))
+
+
+def _pivot_count(replicates: int) -> int:
+    """A quarter as many, which keeps the recommended interval cheap beside the replicates."""
+    return max(replicates // 4, min(replicates, _LEAST_PIVOTS))

@@ -95,6 +95,16 @@ class Likelihood:
         shift = maximise(free * self.signs, margins, self.weights)[0] if len(free) else np.zeros(1)
         return np.nan if np.isnan(shift).any() else self.deviance(margins)
 
+    def scores(self, directions: Floats, gaps: Floats) -> tuple[Floats, Floats]:
+        """The scores along `directions` and their information, at the best fit `gaps` back along them."""
+        free = np.linalg.qr(directions.T, mode="complete")[0][:, len(directions) :].T @ self.basis
+        held, margins = directions @ self.basis, (self.start - gaps @ directions @ self.basis) * self.signs
+        if len(free):
+            maximise(free * self.signs, margins, self.weights)
+        roots = np.sqrt(self.weights * _information(margins))
+        held -= np.linalg.lstsq((free * roots).T, (held * roots).T)[0].T @ free
+        return held @ (self.weights * self.signs * expit(-margins)), (held * roots**2) @ held.T
+
 
 def fit_logistic(sample: Sample, names: Sequence[str] = ()) -> LogisticFit:
     """Raises `SeparationError`, naming the diverging coefficients, where no estimate exists."""

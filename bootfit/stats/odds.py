@@ -25,6 +25,8 @@ def as_probability(term: Term, log_odds: Draws) -> Prediction:
         "bias": draws.bias if sound else None,
         "intervals": {name: _mapped(interval) for name, interval in term.intervals.items()},
         "p_value": None,
+        "against": None,
+        "p_value_is_bound": False,
         "sign_share": None,
         "robust": {"type": term.robust.type, "std_error": robust},
         "classical": Classical(std_error=error, statistic=None, p_value=None, lower=lower, upper=upper),

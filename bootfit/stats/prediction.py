@@ -45,7 +45,8 @@ class NewObservations:
 
     @cached
     def _pool(self) -> Floats:
-        return residual_pool(self.study.fit, self._spread.at(self.study.fit.sample.x))
+        fit = self.study.fit
+        return residual_pool(fit, fit.residuals / self._spread.at(fit.sample.x))
 
     @cached
     def _uniforms(self) -> Floats:

@@ -36,6 +36,11 @@ class Function:
         above, below = self.expression(points).reshape(2, len(self.columns), -1)
         return np.asarray((above - below).T / (2 * self.steps))
 
+    def tangent(self, coefficients: Floats) -> tuple[Floats, float]:
+        """The weights of its columns, and the constant, of the plane that touches it there."""
+        slopes = self.gradients(coefficients[None])[0]
+        return slopes, float(self(coefficients[None])[0] - slopes @ coefficients[self.columns])
+
 
 @dataclass(frozen=True)
 class Hypothesis:
@@ -47,11 +52,11 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Quantities:
-    """They are numbered: the linear ones, from the terms on, and then the functions."""
+    """They are numbered from the terms on. In `linear`, a function's place is held by its tangent."""
 
     names: Sequence[str]
     linear: Targets
-    functions: Sequence[Function]
+    functions: Mapping[int, Function]
     estimates: Floats
     loadings: Floats
     """How each moves with Q's coordinates, at the estimate."""
@@ -60,6 +65,8 @@ class Quantities:
     hypotheses: Sequence[Hypothesis]
     derived: range
     denominators: Mapping[int, range]
+    against: Mapping[int, float | None]
+    """What a derived quantity's p-value tests."""
     new_rows: Floats
     notes: Sequence[Note]
 
@@ -75,19 +82,21 @@ class Quantities:
                 Hypothesis(listing.add(["compare"] * len(smaller.values), smaller.contrasts), smaller.values)
             )
         expressions = [listing.coefficients.expression(text) for text in (spec.derived or {}).values()]
-        derived = listing.add_functions(list(spec.derived or ()), expressions)
+        derived = listing.add_expressions(list(spec.derived or ()), expressions)
         parts = {index: list(each.denominators()) for index, each in zip(derived, expressions, strict=True)}
         denominators = {
-            index: listing.add_functions([part.text for part in each], each) for index, each in parts.items()
+            index: listing.add_expressions([part.text for part in each], each)
+            for index, each in parts.items()
         }
         linear = fit.targets(np.vstack(listing.contrasts), np.concatenate(listing.offsets))
-        functions, at = listing.functions, linear.estimates[None, : len(terms)]
-        estimates = np.concatenate([linear.estimates, *(function(at) for function in functions)])
-        slopes = (function.gradients(at) @ linear.loadings[function.columns] for function in functions)
+        functions, estimates = listing.functions, linear.estimates.copy()
+        for index, function in functions.items():
+            estimates[index] = function(fit.coefficients[None])[0]
         estimates[~np.isfinite(estimates)] = np.nan
+        against = {index: each.against() for index, each in zip(derived, expressions, strict=True)}
         return cls(
-            listing.names, linear, functions, estimates, np.vstack([linear.loadings, *slopes]),
-            terms, predictions, hypotheses, derived, denominators, listing.new_rows, listing.notes,
+            listing.names, linear, functions, estimates, linear.loadings,
+            terms, predictions, hypotheses, derived, denominators, against, listing.new_rows, listing.notes,
         )  # fmt: skip
 
     @property
@@ -95,21 +104,30 @@ class Quantities:
         return [*self.terms, *self.predictions, *self.derived]
 
     def function(self, index: int) -> Function | None:
-        place = index - len(self.linear.estimates)
-        return self.functions[place] if place >= 0 else None
+        return self.functions.get(index)
 
     def values(self, linear: Floats) -> Floats:
         """Replicates by quantities, from the replicates of the linear ones."""
-        return np.column_stack([linear, *(function(linear) for function in self.functions)])
+        values = linear.copy()
+        for index, function in self.functions.items():
+            values[:, index] = function(linear)
+        return values
+
+    def tangent_errors(self, covariances: Floats) -> Floats:
+        """Each replicate's standard errors of the linear ones."""
+        return _roots(np.einsum("btr,tr->bt", self.loadings @ covariances, self.loadings))
 
     def errors(self, linear: Floats, covariances: Floats) -> Floats:
         """Each replicate's standard errors, by the delta method at its own coefficients."""
-        loadings = self.linear.loadings
-        variances = [np.einsum("btr,tr->bt", loadings @ covariances, loadings)]
-        for function in self.functions:
-            slopes = function.gradients(linear) @ loadings[function.columns]
-            variances.append(np.einsum("br,brs,bs->b", slopes, covariances, slopes))
-        return np.asarray(np.sqrt(np.maximum(np.column_stack(variances), 0)))
+        errors = self.tangent_errors(covariances)
+        for index, function in self.functions.items():
+            slopes = function.gradients(linear) @ self.loadings[function.columns]
+            errors[:, index] = _roots(np.einsum("br,brs,bs->b", slopes, covariances, slopes))
+        return errors
+
+
+def _roots(variances: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.maximum(variances, 0)))
 
 
 @dataclass
@@ -120,7 +138,7 @@ class _Listing:
     names: list[str] = field(default_factory=list)
     contrasts: list[Floats] = field(default_factory=list)
     offsets: list[Floats] = field(default_factory=list)
-    functions: list[Function] = field(default_factory=list)
+    functions: dict[int, Function] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     new_rows: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
@@ -149,16 +167,24 @@ class _Listing:
             raise FitError(f"One of {test.hypotheses} repeats or contradicts the others.", hint="Drop it.")
         return Hypothesis(self.add(test.hypotheses, contrasts), np.array(values))
 
-    def add_functions(self, names: Sequence[str], expressions: Sequence[Expression]) -> range:
-        for expression in expressions:
+    def add_expressions(self, names: Sequence[str], expressions: Sequence[Expression]) -> range:
+        """One that is linear in the coefficients is treated as a coefficient is."""
+        contrasts, offsets = np.zeros((len(names), len(self.design.names))), np.zeros(len(names))
+        for place, expression in enumerate(expressions):
             columns = self._columns(expression.names, expression.text)
-            size = np.abs(self.fit.coefficients[columns])
-            error = self.fit.sigma * np.linalg.norm(self.fit.transform[columns], axis=1)
-            steps = np.maximum(
-                _STEP * np.minimum(error, np.where(size > 0, size, np.inf)), 1e-8 * (size + error)
-            )
-            self.functions.append(Function(expression, columns, np.where(steps > 0, steps, _STEP)))
-        return self._number(names)
+            if not (form := expression.linear()):
+                function = Function(expression, columns, self._steps(columns))
+                self.functions[len(self.names) + place] = function
+                form = function.tangent(self.fit.coefficients)
+            contrasts[place, columns], offsets[place] = form
+        return self.add(names, contrasts, offsets)
+
+    def _steps(self, columns: Ints) -> Floats:
+        """For numerical derivatives: small beside both a coefficient and its standard error."""
+        size, spread = np.abs(self.fit.coefficients[columns]), np.sqrt(np.mean(self.fit.residuals**2))
+        error = spread * np.linalg.norm(self.fit.transform[columns], axis=1)
+        steps = np.maximum(_STEP * np.minimum(error, np.where(size > 0, size, np.inf)), 1e-8 * (size + error))
+        return np.where(steps > 0, steps, _STEP)
 
     def _number(self, names: Sequence[str]) -> range:
         self.names += names

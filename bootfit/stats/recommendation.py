@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from bootfit.spec import IntervalName, Test, TestMethod
 from bootfit.stats.quantities import Hypothesis
+from bootfit.stats.skew import FEWEST_CLUSTERS, MATERIAL, Skew
 from bootfit.stats.study import Study
 
-ENOUGH_DF = 150
+_TESTS: dict[IntervalName, TestMethod] = {"envelope": "envelope", "profile": "profile", "grid": "grid"}
+_MOST_COMBINED = 5
+"""Hypotheses whose envelopes make a joint test. With more, it would lose too much power."""
 
 
 @dataclass(frozen=True)
@@ -22,41 +25,56 @@ def recommend(study: Study, index: int) -> Choice:
 
 
 def by_rule(study: Study, index: int) -> Choice:
-    df, units = study.adjustments[index].df, "clusters" if study.clustered else "rows"
     if not study.inferable[index]:
         return Choice("percentile", "No interval can be given; a note says why.")
     if study.ordered:
         return Choice("envelope", "The rows are a series, where the percentile interval is too narrow.")
-    if study.is_a_mean:
+    if study.autoregressive and study.autoregressive.is_biased and study.multiple_of_lag(index):
+        return Choice(
+            "grid", "A lagged response's coefficient is biased in a series this short or persistent."
+        )
+    if study.is_a_mean and (not study.clustered or study.informative_units >= FEWEST_CLUSTERS):
         return Choice(
             "envelope", "This is a mean, whose percentile interval falls short if the data are skewed."
         )
-    if df >= ENOUGH_DF:
-        return Choice("percentile", f"It rests on enough {units} ({df:,.0f} effective degrees of freedom).")
-    few = f"It rests on few {units} ({df:.3g} effective degrees of freedom)"
-    if study.logistic and not study.clustered and not study.quantities.function(index):
-        return Choice("profile", f"{few}, where the likelihood is a better guide than resampling.")
-    if study.pools_residuals and study.skew.distorts(study.quantities.loadings[index]):
+    if abs(study.distortion(index)) > MATERIAL:
         return Choice(
-            "envelope", f"{few} and the errors are skewed, so the percentile interval would fall short."
+            "envelope", "The errors are skewed enough to skew it, so a symmetric interval would miss."
         )
-    if (
-        study.pools_residuals
-        and study.skew.concentrates(study.quantities.loadings[index])
-        and study.clear_spread.features
-    ):
-        return Choice("envelope", f"{few}, and the spread is widest in those that matter most.")
-    return Choice("jackknife", f"{few}, so the percentile interval would be too narrow.")
+    if study.likelihood_holds:
+        return Choice("profile", "Each row is one independent trial, so the likelihood is the best guide.")
+    if study.pools_residuals and _spread_concentrates(study, index):
+        return Choice("envelope", "The spread is widest in the few rows that matter most.")
+    df, units = study.adjustments[index].df, "clusters" if study.clustered else "rows"
+    worth = f"{df:,.0f}" if df >= 100 else f"{df:.3g}"
+    return Choice(
+        "jackknife", f"It allows for how many {units} decide it ({worth} effective degrees of freedom)."
+    )
+
+
+def _spread_concentrates(study: Study, index: int) -> bool:
+    concentrates = isinstance(study.skew, Skew) and study.skew.concentrates(study.quantities.loadings[index])
+    return concentrates and bool(study.clear_spread.features)
 
 
 def test_method(study: Study, test: Test, hypothesis: Hypothesis) -> TestMethod:
+    """One hypothesis gets the test that agrees with its recommended interval."""
     if test.method:
         return test.method
-    single = len(hypothesis.indices) == 1
+    if study.spec.wild_weights and not study.ordered:
+        return "wild"
+    if len(hypothesis.indices) == 1:
+        return _TESTS.get(
+            by_rule(study, hypothesis.indices[0]).interval, "envelope" if study.ordered else "jackknife"
+        )
     if study.ordered:
-        return "envelope" if single else "studentized"
-    matching: dict[IntervalName, TestMethod] = {}
-    if single and (study.logistic or not (study.clustered or study.spec.wild_weights)):
-        matching = {"jackknife": "jackknife", "envelope": "envelope", "profile": "profile"}
-    interval = by_rule(study, hypothesis.indices[0]).interval
-    return matching.get(interval, "studentized" if study.logistic else "wild")
+        return "studentized"
+    if study.logistic:
+        return "score" if study.likelihood_holds else "jackknife"
+    if any(abs(study.distortion(index)) > MATERIAL for index in hypothesis.indices):
+        # Wild signs make skewed errors symmetric, and the test then rejects three times too often.
+        if not (study.clustered or study.involves_level(hypothesis.indices)):
+            return "permutation"
+        if len(hypothesis.indices) <= _MOST_COMBINED:
+            return "envelope"
+    return "jackknife" if study.strata or study.clustered else "wild"

@@ -6,9 +6,10 @@ import numpy as np
 
 from bootfit.results import Interval, Note, Robust, Term
 from bootfit.spec import IntervalName
+from bootfit.stats.advice import for_few_units, is_binary
 from bootfit.stats.classical import classical_row
 from bootfit.stats.evidence import Evidence
-from bootfit.stats.intervals.method import NO_INTERVAL, Unavailable
+from bootfit.stats.intervals.method import NO_INTERVAL, Method, Unavailable
 from bootfit.stats.intervals.quantiles import Calibrated, Percentile
 
 _FEW_DF, _ROWS_A_DF = (2, 4), 8
@@ -26,12 +27,16 @@ class Row:
         study, index, draws = self.evidence.study, self.evidence.index, self.evidence.draws
         choice, sound = self.evidence.inference.choices[index], self._is_sound()
         names: list[IntervalName] = [choice.interval, *(study.spec.intervals or ()), "percentile"]
-        if index in self.evidence.inference.by_skew and not study.spec.intervals:
+        if (
+            index in self.evidence.inference.by_skew or choice.interval == "grid"
+        ) and not study.spec.intervals:
             names.insert(1, "jackknife")
         found = {
             name: self._interval(name, name == choice.interval) if sound else (NO_INTERVAL, None)
             for name in dict.fromkeys(names)
         }
+        against, method = study.quantities.against.get(index, 0.0), found[choice.interval][1]
+        p_value = method.p_value(against) if method and against is not None else None
         if sound:
             self._caution()
         return Term(
@@ -43,7 +48,9 @@ class Row:
             intervals={name: interval for name, (interval, _) in found.items()},
             recommended=choice.interval,
             reason=choice.reason,
-            p_value=found[choice.interval][1],
+            p_value=p_value,
+            against=against,
+            p_value_is_bound=bool(method and p_value and p_value <= method.least_p_value()),
             effective_df=study.adjustments[index].df,
             sign_share=draws.sign_share if sound else None,
             robust=Robust(
@@ -119,7 +126,7 @@ class Row:
                 return study.quantities.names[index]
         return None
 
-    def _interval(self, name: IntervalName, recommended: bool) -> tuple[Interval, float | None]:
+    def _interval(self, name: IntervalName, recommended: bool) -> tuple[Interval, Method | None]:
         level = self.evidence.study.spec.level
         try:
             method = self.evidence.method(name)
@@ -131,7 +138,7 @@ class Row:
             why = f"there are too few distinct {self._unit}s or replicates to bound it"
             if np.isinf(self.evidence.draws.values).any():
                 why = "it is infinite in too many resamples"
-            elif self.evidence.study.is_a_mean:
+            elif self.evidence.study.is_a_mean and is_binary(self.evidence.study):
                 why += ". For a proportion, use model: logistic"
             self.note("unbounded_interval", f"The {name} interval of {self.name} lacks an endpoint: {why}.")
         if recommended or name == "percentile":
@@ -139,9 +146,7 @@ class Row:
             drawn = Percentile.errors(method, level) if isinstance(method, Calibrated) else errors
             self.settled &= not (upper > lower and np.max(drawn) >= _SETTLED * (upper - lower))
         low, high = np.where(np.isfinite([lower, upper]), errors, np.nan)
-        return Interval(lower=lower, upper=upper, mc_error=(low, high)), method.p_value(
-            0
-        ) if recommended else None
+        return Interval(lower=lower, upper=upper, mc_error=(low, high)), method
 
     def _caution(self) -> None:
         study, draws, name = self.evidence.study, self.evidence.draws, self.name
@@ -164,14 +169,10 @@ class Row:
                 "separation", f"{why} They count in the quantiles, and leave the log odds no SD or bias."
             )
         # In a small table every term has few degrees of freedom, so only far fewer than its rows count.
-        few = np.clip(study.fit.units.count / _ROWS_A_DF, *_FEW_DF)
+        few = np.clip(study.informative_units / _ROWS_A_DF, *_FEW_DF)
         if (df := study.adjustments[self.evidence.index].df) < few:
             why = (
                 f"{name} rests on few {self._unit}s ({df:.2g} effective degrees of freedom), "
                 "so no interval is exact."
             )
-            self.note(
-                "few_rows",
-                f"{why} Prefer the jackknife, which errs wide; "
-                "merge rare levels, or log a long-tailed predictor.",
-            )
+            self.note("few_rows", f"{why} {for_few_units(study)}")

@@ -13,6 +13,7 @@ from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.products import add_row_products, add_table, aligned
 from bootfit.stats.kernels.sandwich import square_residuals
 from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.strata import Strata
 
 _SCORE_CELLS = 2**17
 
@@ -27,11 +28,15 @@ def cr1_factor(clusters: int, rows: Floats | int, rank: Floats | int) -> Floats:
     return np.asarray(np.divide(clusters * (rows - 1), (clusters - 1) * (rows - rank)))
 
 
-def robust_covariance(fit: Fit) -> Floats:
+def robust_covariance(fit: Fit, strata: Strata | None = None) -> Floats:
     if fit.units.bounds is not None:
-        scores = fit.units.total(fit.q * fit.residuals[:, None])
-        return scores.T @ scores * cr1_factor(fit.units.count, len(fit.residuals), fit.parameters)
+        count, scores = fit.units.count, fit.units.total(fit.q * fit.residuals[:, None])
+        if strata:  # each stratum's own n / (n − 1) takes the place of CR1's
+            scores = strata.centred(scores.T).T * np.sqrt(1 - 1 / count)
+        return scores.T @ scores * cr1_factor(count, len(fit.residuals), fit.parameters)
     inflated = over_leverage(fit.residuals, fit.leverage)
+    if strata:
+        return gram(strata.centred(fit.q.T * inflated))
     pieces = (fit.q[rows] * inflated[rows, None] for rows in row_slices(*fit.q.shape))
     return sum((scores.T @ scores for scores in pieces), np.zeros((fit.rank, fit.rank)))
 

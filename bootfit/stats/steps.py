@@ -70,7 +70,9 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
     limits.enforce(
         "max_questions", questions, f"The job has {questions:,} derived quantities, new rows and hypotheses."
     )
-    spec = with_defaults(spec, formula.lags_response(spec, profile, limits), formula.absorbs(spec, limits))
+    model = formula.read_model(spec, profile, limits)
+    formula.panels.check_names(spec, model)
+    spec = with_defaults(spec, model)
     formula.check(spec, profile, limits)
     return spec.model_copy(
         update={"seed": secrets.randbelow(MAX_SEED + 1) if spec.seed is None else spec.seed}
@@ -91,6 +93,10 @@ def prepare(spec: Spec, table: Table, limits: Limits) -> Prepared:
 @one_thread
 @np.errstate(all="ignore")
 def plan(job: Prepared) -> Plan:
+    """Misleading jobs are refused here and not in `prepare`, which must also replay whatever has finished."""
+    formula.panels.check_rows(job.study.spec, job.study.design)
+    if job.study.ordered:
+        formula.panels.check_series(job.study.spec, job.study.design)
     asked = job.study.spec.replicates
     replicates = min(_FIRST_AUTO, job.most_replicates) if asked == "auto" else asked
     cells = sum(work.width * work.count(replicates) for work in job.works.values())

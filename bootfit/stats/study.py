@@ -1,20 +1,24 @@
 """A job's design, fit and scheme: all that its steps share, and that can be rebuilt from the spec."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.arrays import Bools, Floats
+from bootfit.arrays import Bools, Floats, Ints, lies_within
 from bootfit.errors import FitError
-from bootfit.formula import Design, build, condition
+from bootfit.formula import Design, build, condition, largest_first, panels
 from bootfit.settings import Limits
 from bootfit.spec import Spec, WildWeights
 from bootfit.stats.absorbed import fit_absorbed
 from bootfit.stats.adjustment import Adjustment, jackknife_adjustments
+from bootfit.stats.autoregressive import Autoregressive
 from bootfit.stats.cached import cached
-from bootfit.stats.combinations import ORDERED
+from bootfit.stats.combinations import ORDERED, scheme_for
 from bootfit.stats.deletion import Deletion
-from bootfit.stats.fit import Fit, fit_linear
+from bootfit.stats.fit import ORTHOGONAL, Fit, fit_linear
+from bootfit.stats.groups import SmallGroups
+from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.kernels.streams import Words, stream_key
 from bootfit.stats.logistic import fit_logistic
 from bootfit.stats.nesting import Nested
@@ -23,11 +27,12 @@ from bootfit.stats.robust import robust_covariance
 from bootfit.stats.sample import Sample
 from bootfit.stats.schemes.block import Block, block_length
 from bootfit.stats.schemes.errors import Residual, Wild
-from bootfit.stats.schemes.reweighting import Bayesian, Pairs
+from bootfit.stats.schemes.reweighting import Bayesian, Pairs, Rescaled, Reweighting
 from bootfit.stats.schemes.scheme import Scheme
 from bootfit.stats.schemes.sieve import Sieve
-from bootfit.stats.skew import Skew
+from bootfit.stats.skew import ClusterSkew, Skew
 from bootfit.stats.spread import Spread
+from bootfit.stats.strata import Strata
 from bootfit.tables import Table
 
 FEW_CLUSTERS = 12
@@ -44,6 +49,7 @@ class Study:
     limits: Limits
     smaller: Nested | None
     holdout: Bools | None
+    small_groups: SmallGroups | None
 
     @classmethod
     def of(cls, spec: Spec, table: Table, limits: Limits) -> "Study":
@@ -58,9 +64,9 @@ class Study:
             if holdout.all() or not holdout.any():
                 cause = f"{'Every' if holdout.any() else 'No'} row that is used meets the holdout condition."
                 raise FitError(cause, hint="It must leave some rows to fit, and some to score.")
-        return cls(
-            spec, design, fit, Quantities.of(spec, design, fit, smaller, limits), limits, smaller, holdout
-        )
+        groups, quantities = SmallGroups.of(design), Quantities.of(spec, design, fit, smaller, limits)
+        spec = spec.model_copy(update={"scheme": scheme_for(spec, groups)})
+        return cls(spec, design, fit, quantities, limits, smaller, holdout, groups)
 
     @property
     def logistic(self) -> bool:
@@ -80,12 +86,48 @@ class Study:
 
     @property
     def pools_residuals(self) -> bool:
-        """Whether one row's residual can stand in for another's."""
-        return not (self.ordered or self.clustered or self.logistic)
+        """Whether one row's or cluster's residual can stand in for another's."""
+        return not (self.ordered or self.logistic)
+
+    @property
+    def likelihood_holds(self) -> bool:
+        """Whether each row is one independent trial, so that the model's own variance is right."""
+        return self.logistic and not self.clustered and self.design.weights is None and not self.strata
+
+    @property
+    def draws_groups(self) -> bool:
+        return self.spec.scheme == "rescaled" and bool(self.small_groups and self.small_groups.drawn_whole)
+
+    @property
+    def splits_groups(self) -> bool:
+        """Whether resamples break up small groups that have their own effects, which distorts the SD."""
+        return bool(self.small_groups) and isinstance(self.scheme, Reweighting) and not self.draws_groups
+
+    @cached
+    def informative_units(self) -> int:
+        """Leaves out those that the model fits exactly whatever they hold, such as a level's only row."""
+        return int(np.count_nonzero(self.fit.units.total((1 - self.fit.leverage > LOST).astype(float))))
+
+    @cached
+    def time(self) -> Ints | None:
+        """Each row's rank in time. A series with no `order_by` is in the file's order."""
+        design = self.design
+        if design.time is None and (self.ordered or (design.model.lags and design.series is None)):
+            return design.rows
+        return design.time
+
+    @cached
+    def strata(self) -> Strata | None:
+        return Strata.of(self.fit)
+
+    @cached
+    def autoregressive(self) -> Autoregressive | None:
+        one_series = self.pools_residuals and not self.clustered and self.design.series is None
+        return Autoregressive.of(self.design, self.fit) if one_series else None
 
     @property
     def wild_weights(self) -> WildWeights:
-        few = self.clustered and self.fit.units.count < FEW_CLUSTERS
+        few = self.clustered and self.informative_units < FEW_CLUSTERS
         return self.spec.wild_weights or ("webb" if few else "rademacher")
 
     @cached
@@ -99,12 +141,15 @@ class Study:
         return self.scheme_on(self.fit)
 
     def scheme_on(self, fit: Fit) -> Scheme:
+        if self.small_groups and self.draws_groups:
+            fit = self.small_groups.as_units(fit)
         if self.spec.scheme == "wild":
             return Wild(fit, self.wild_weights)
         if self.spec.scheme == "block":
             return Block(fit, self.spec.block_type or "stationary", self.block_length)
         plain: dict[str, type[Scheme]] = {
             "pairs": Pairs,
+            "rescaled": Rescaled,
             "bayesian": Bayesian,
             "residual": Residual,
             "sieve": Sieve,
@@ -117,7 +162,8 @@ class Study:
 
     @cached
     def rests_on_one(self) -> Bools:
-        return self.deletion.rests_on_one(self.quantities.loadings)
+        drawn = Deletion.of(self.scheme.fit) if self.draws_groups else self.deletion
+        return drawn.rests_on_one(self.quantities.loadings)
 
     @cached
     def inferable(self) -> Bools:
@@ -130,13 +176,30 @@ class Study:
         found = iter(jackknife_adjustments(self.fit, self.deletion, self.quantities.loadings[self.inferable]))
         return [next(found) if known else Adjustment(np.nan, np.nan) for known in self.inferable]
 
-    @cached
-    def robust_covariance(self) -> Floats:
-        return robust_covariance(self.fit)
+    def changes(self, index: int) -> Floats:
+        """The jackknife's, whose squares add up to its variance. A function's are those of its tangent."""
+        return self.adjustments[index].centred(self.deletion.changes(self.quantities.loadings[index]))
+
+    def robust_covariance(self, indices: Sequence[int]) -> Floats:
+        """Centred within strata, if the jackknife of all these quantities is."""
+        centred = self.strata and all(self.adjustments[index].strata for index in indices)
+        return self._stratified_covariance if centred else self.plain_covariance
 
     @cached
     def robust_errors(self) -> Floats:
-        return self._errors(self.robust_covariance)
+        centred = np.array([each.strata is not None for each in self.adjustments])
+        errors = np.full(len(centred), np.nan)
+        for alike in (np.flatnonzero(each) for each in (centred, ~centred) if each.any()):
+            errors[alike] = self._errors(self.robust_covariance(alike.tolist()))[alike]
+        return errors
+
+    @cached
+    def plain_covariance(self) -> Floats:
+        return robust_covariance(self.fit)
+
+    @cached
+    def _stratified_covariance(self) -> Floats:
+        return robust_covariance(self.fit, self.strata)
 
     def shows_no_noise(self, index: int) -> bool:
         """Whether the rows that decide a quantity are fitted exactly, though others are not."""
@@ -145,7 +208,7 @@ class Study:
         # The robust error is the root of a rounded variance, so it can only raise the suspicion.
         if not self.robust_errors[index] < 1e-6 * classical:
             return False
-        return bool(np.linalg.norm(self.deletion.changes(loadings)) < 1e-11 * classical)
+        return bool(np.linalg.norm(self.changes(index)) < 1e-11 * classical)
 
     @cached
     def scheme_errors(self) -> Floats:
@@ -153,8 +216,30 @@ class Study:
         return self._errors(self.scheme.covariance)
 
     @cached
-    def skew(self) -> Skew:
-        return Skew.of(self.fit)
+    def skew(self) -> Skew | ClusterSkew:
+        return ClusterSkew.of(self.fit) if self.clustered else Skew.of(self.fit)
+
+    def distortion(self, index: int) -> float:
+        """The skewness that the errors pass on to a quantity, where they are clearly skewed."""
+        return float(self._distortions[index])
+
+    @cached
+    def _distortions(self) -> Floats:
+        found, loadings = np.zeros(len(self.inferable)), self.quantities.loadings
+        for index in np.flatnonzero(self.inferable & loadings.any(axis=1) & self.pools_residuals):
+            found[index] = self.skew.distortion(loadings[index])
+        return found
+
+    def involves_level(self, indices: Sequence[int]) -> bool:
+        """Whether some of these quantities would move if a constant were added to the response."""
+        roots, loadings = self.fit.sample.root_weights, self.quantities.loadings[indices]
+        bound = ORTHOGONAL * np.linalg.norm(roots) * np.linalg.norm(loadings, axis=1)
+        return bool((np.abs(loadings @ (roots @ self.fit.q)) > bound).any())
+
+    def multiple_of_lag(self, index: int) -> float:
+        """Of the one lag of the response, if a quantity moves with that coefficient alone. Otherwise 0."""
+        contrast, series = self.quantities.linear.contrasts[index], self.autoregressive
+        return float(contrast[series.column]) if series and np.count_nonzero(contrast) == 1 else 0.0
 
     @cached
     def clear_spread(self) -> Spread:
@@ -171,7 +256,8 @@ class Study:
 
 
 def _fit_design(spec: Spec, design: Design) -> Fit:
-    roles = (design.offset, design.weights, design.cluster, design.strata, design.absorbed)
+    _refuse_crossing_clusters(spec, design)
+    roles = (design.offset, design.weights, design.cluster, design.strata, largest_first(design.absorbed))
     sample = Sample(design.matrix(), design.response, *roles)
     if spec.model == "logistic":
         _refuse_other_outcomes(design)
@@ -180,6 +266,17 @@ def _fit_design(spec: Spec, design: Design) -> Fit:
         fit = fit_absorbed(sample) if design.absorbed else fit_linear(sample)
     _refuse_too_little_data(spec, design, fit)
     return fit
+
+
+def _refuse_crossing_clusters(spec: Spec, design: Design) -> None:
+    if design.cluster is None or design.strata is None or lies_within(design.cluster, design.strata):
+        return
+    hint = (
+        f"If its labels start again in each stratum, as in most surveys, "
+        f'set cluster: "{spec.strata}^{spec.cluster}". '
+        "If the clusters really cross the strata, drop strata."
+    )
+    raise FitError(f"A cluster of {spec.cluster} has rows in several strata.", hint=hint)
 
 
 def _refuse_other_outcomes(design: Design) -> None:
@@ -198,6 +295,8 @@ def _refuse_other_outcomes(design: Design) -> None:
 
 def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
     rows = len(design.rows)
+    if design.absorbed and not (len(fit.kept) and fit.df_residual):
+        panels.refuse_continuous(design)
     if design.absorbed and not len(fit.kept):
         raise FitError(
             "No term varies within the absorbed levels.", hint="Add one that does, or absorb less."

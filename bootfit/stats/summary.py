@@ -39,8 +39,8 @@ class Summariser:
             hypotheses.conclude(self.inference, self.chunks, each)
             for each in self.inference.tests[: len(spec.tests or ())]
         ]
-        vif = diagnostics.inflation_factors(study)
-        self.notes += diagnostics.collinearity_notes(study, vif)
+        vif = diagnostics.inflation_factors(study, study.design.terms)
+        self.notes += diagnostics.collinearity_notes(study)
         parts = {section.field: section.conclude(self.chunks, self.notes) for section in sections}
         if spec.replicates == "auto" and not self.settled:
             limit = (
@@ -57,6 +57,7 @@ class Summariser:
             fit=fit_statistics(study.fit, study.design.intercept),
             notes=[*self.notes, *(note for _, notes in tests for note in notes)],
             version=__version__,
+            absorbed={label: each.levels for label, each in study.design.absorbed.items()} or None,
             derived=derived or None,
             predictions=predictions or None,
             tests=[test for test, _ in tests] or None,

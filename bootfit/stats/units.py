@@ -1,4 +1,4 @@
-"""What a scheme draws: rows or whole clusters, within strata."""
+"""What a scheme draws: rows or whole clusters, within strata. No cluster may cross strata."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.errors import FitError
 from bootfit.stats.sample import Sample
 
 
@@ -29,11 +28,8 @@ class Units:
         if sample.strata is None:
             return cls(count, order, bounds, np.array([0, count]))
         strata = _bounds(sample.strata[order])
-        if bounds is None or sample.cluster is None:
+        if bounds is None:
             return cls(count, order, bounds, strata)
-        if count != len(np.unique(sample.cluster)) or not np.isin(strata, bounds).all():
-            hint = "Each cluster must lie within one stratum: drop `strata`, or number the clusters apart."
-            raise FitError("A cluster has rows in several strata.", hint=hint)
         return cls(count, order, bounds, np.searchsorted(bounds, strata))
 
     @property

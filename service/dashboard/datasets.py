@@ -103,7 +103,7 @@ def _form_page(dataset: Dataset, typed: Mapping[str, str], problem: Problem | No
 def _sent_file(name: str | None) -> SentFile:
     if not (sent := request.files.get("file")):
         raise SpecError("No file was chosen.", hint="Choose one, or drop it on the page.")
-    options = {field: text for field in ReadOptions.model_fields if (text := request.form.get(field))}
+    options = {field: [text] for field in ReadOptions.model_fields if (text := request.form.get(field))}
     return SentFile(cast(BinaryIO, sent.stream), sent.filename or "", name, ReadOptions.parse_text(options))
 
 

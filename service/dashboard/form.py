@@ -27,7 +27,7 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
         if not fields[name].startswith(("[", "{")):
             lines = [line.strip() for line in fields[name].splitlines() if line.strip()]
             fields[name] = json.dumps(readers[name](lines))
-    return spec_from_text(fields | {"dataset": dataset.id})
+    return spec_from_text({name: [text] for name, text in (fields | {"dataset": dataset.id}).items()})
 
 
 def as_typed(spec: Spec, dataset: Dataset, check: Callable[[Spec], Spec]) -> dict[str, str]:

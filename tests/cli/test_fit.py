@@ -34,3 +34,34 @@ def test_a_mistake_is_one_message_on_standard_error(arguments, message):
     outcome = run(*arguments)
     assert (outcome.exit_code, outcome.stdout) == (1, "")
     assert message in outcome.stderr
+
+
+@pytest.mark.parametrize("flag", ["--cluster", "--seed", "--decimal", "--report", "--server"])
+def test_a_flag_that_takes_one_value_is_refused_twice(flag):
+    outcome = run("y ~ x", flag, "g", flag, "x")
+    assert outcome.exit_code
+    assert "is given twice" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    "command", ["serve --port", "prune --older-than", "jobs list --limit", "keys create a --workspace"]
+)
+def test_every_command_refuses_a_repeated_flag(command):
+    outcome = CliRunner().invoke(main, [*command.split(), "1", command.split()[-1], "2"])
+    assert "is given twice" in outcome.stderr
+
+
+def test_a_list_or_an_object_may_come_in_several_flags():
+    flags = {
+        "--intervals": ["bca,basic", "normal"],
+        "--tests": ["x = 1", '{"hypothesis": "x = 2"}'],
+        "--derived": ['{"a": "2 * x"}', '{"b": "3 * x"}'],
+    }
+    found = json.loads(
+        run(
+            "y ~ x", "--json", *(each for flag in flags for text in flags[flag] for each in (flag, text))
+        ).stdout
+    )
+    assert list(found["terms"][0]["intervals"]) == ["bca", "basic", "normal", "percentile"]
+    assert [test["hypothesis"] for test in found["tests"]] == ["x = 1", "x = 2"]
+    assert [row["term"] for row in found["derived"]] == ["a", "b"]

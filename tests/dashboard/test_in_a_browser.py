@@ -128,9 +128,9 @@ def test_names_stay_text_on_the_page_and_in_the_code_that_it_offers(page, tmp_pa
     assert shown[2][0] == "`=1+1`"
     expect(page.get_by_role("heading", level=1)).to_contain_text(odd[0])
     by_curl = subprocess.check_output(page.locator("#curl").text_content(), shell=True)
-    assert display.number(json.loads(by_curl)["result"]["terms"][1]["sd"], 4) == shown[1][4]
+    assert display.number(json.loads(by_curl)["result"]["terms"][1]["sd"], 4) == shown[1][5]
     by_python = subprocess.check_output([sys.executable, "-c", page.locator("#python").text_content()])
-    assert shown[1][4] in by_python.decode()
+    assert shown[1][5] in by_python.decode()
 
 
 def test_a_schedule_made_from_a_job_shows_what_a_new_version_changed(page):

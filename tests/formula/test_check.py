@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootfit.errors import FitError, FormulaError, LimitError, SpecError
-from bootfit.formula import check, lags_response
+from bootfit.formula import check, read_model
 from bootfit.formula.deparse import deparse
 from bootfit.formula.functions import FUNCTIONS
 from bootfit.formula.parse import parse_expression
@@ -135,7 +135,7 @@ def test_a_column_with_a_problem_is_refused_unless_it_is_taken_out():
     [("log(y) ~ I(lag(Y, 2)^2)", True), ("y ~ lag(x)", False), ("y ~ x + lag(y) - lag(y)", False)],
 )
 def test_a_lag_of_the_response_is_seen(formula, expected, small):
-    assert lags_response(Spec(formula=formula), small.profile) is expected
+    assert bool(read_model(Spec(formula=formula), small.profile, LIMITS).response_lags) is expected
 
 
 ATOMS = st.sampled_from(

@@ -97,3 +97,19 @@ def test_only_its_own_host_and_origin_are_served(api, headers, status):
         ).status_code
         == status
     )
+
+
+def test_no_repeated_field_is_dropped(api):
+    dataset = api.upload().json["id"]
+    body = f'{{"dataset": "{dataset}", "formula": "y ~ x", "cluster": "g", "cluster": "x"}}'
+    for refused in (
+        api.submit(cluster=["g", "x"]),
+        api.submit(derived=['{"a": "x"}', '{"a": "2 * x"}']),
+        api.post("/v1/jobs", data=body, content_type="application/json"),
+        api.post(f"/datasets/{dataset}", data={"formula": "y ~ x", "cluster": ["g", "x"]}),
+        api.get("/v1/jobs?limit=1&limit=2"),
+    ):
+        assert refused.status_code == 422
+        assert "given twice" in refused.json["detail"]
+    assert api.get("/v1/jobs").json["items"] == []
+    assert api.submit(intervals=["bca", "basic"]).json["spec"]["intervals"] == ["bca", "basic"]

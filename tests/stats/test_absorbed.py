@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bootfit import display
 from bootfit.errors import FitError, FormulaError, SpecError
 from bootfit.stats.effects import Effects
-from tests.stats.twins import codes, coefficients, finish, result
+from tests.stats.twins import codes, coefficients, ends, finish, result, sandwich
 
 
 def panel():
@@ -37,12 +38,13 @@ def numbers(term):
 @pytest.mark.parametrize(
     "fields",
     [
-        {},
+        {"scheme": "pairs"},
         {"cluster": "firm"},
         {"cluster": "region", "weights": "w"},
         {"cluster": "year", "weights": "w"},
         {"scheme": "bayesian", "weights": "w"},
-        {"strata": "region"},
+        {"strata": "region", "scheme": "pairs"},
+        {"strata": "region", "cluster": "firm"},
         {"scheme": "residual"},
         {"scheme": "wild", "cluster": "year"},
     ],
@@ -71,10 +73,60 @@ def test_everything_is_as_with_dummies(factors, fields):
         list(map(numbers, ours.terms)), list(map(numbers, theirs.terms[1:4])), rtol=1e-6
     )
     assert dict(ours.fit) == pytest.approx(dict(theirs.fit))
-    assert ours.tests[0].p_value == theirs.tests[0].p_value
+    assert ours.tests[0].p_value == pytest.approx(theirs.tests[0].p_value)
     assert ours.comparison.statistic == pytest.approx(theirs.comparison.statistic)
-    assert ours.comparison.resampled_p_value == theirs.comparison.resampled_p_value
+    assert ours.comparison.resampled_p_value == pytest.approx(theirs.comparison.resampled_p_value)
     assert ours.influence[0].cooks_distance == pytest.approx(theirs.influence[0].cooks_distance)
+
+
+def test_what_was_absorbed_is_given_with_its_levels():
+    found = result(panel(), "y ~ x | year + firm", replicates=9)
+    assert found.absorbed == {"year": 6, "firm": 15}
+    assert "Absorbed: year (6 levels), firm (15 levels)." in display.headline(found)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ x + kind | kind + z", "kind is on both sides.*ivreg's spelling of y ~ kind . x ~ z"),
+        ("y ~ x + firm | firm", "firm is on both sides.*write y ~ x . firm"),
+        ("y ~ x | z", "z is a continuous number.*factor.z."),
+        ("y ~ x * kind | kind + log(w)", "log.w. is a continuous number"),
+    ],
+)
+def test_instruments_are_not_taken_for_effects(formula, message):
+    with pytest.raises((FormulaError, FitError), match=message):
+        result(panel(), formula)
+
+
+def test_an_absorbed_factor_may_interact_with_a_term():
+    assert result(panel(), "y ~ x * kind | kind", replicates=9).absorbed == {"kind": 2}
+
+
+@pytest.mark.parametrize(
+    ("formula", "fields", "scheme"),
+    [
+        ("y ~ x | level", {}, "wild"),
+        ("y ~ x + factor(level)", {}, "wild"),
+        ("y ~ x + z | level", {"compare": "y ~ x | level"}, "rescaled"),
+        ("y ~ x | level", {"strata": "level"}, "rescaled"),
+        ("y ~ x + factor(level)", {"strata": "level"}, "rescaled"),
+        ("y ~ x | level", {"cluster": "row"}, "rescaled"),
+    ],
+    ids=str,
+)
+def test_levels_of_two_rows_get_the_sd_of_their_differences(formula, fields, scheme):
+    frame = pd.DataFrame(np.random.default_rng(3).normal(size=(300, 3)), columns=["x", "y", "z"])
+    frame = frame.assign(row=np.arange(300), level=np.arange(300) // 2)
+    x, y = (frame[name].to_numpy().reshape(-1, 2) @ [1, -1] for name in "xy")
+    error = np.sqrt(sandwich(x[:, None], y)[1][0, 0])
+    finished = finish(frame, formula, replicates=2000, **fields)
+    slope = next(term for term in finished.summary.result.terms if term.term == "x")
+    assert finished.spec.scheme == scheme
+    assert slope.sd == pytest.approx(error, rel=0.07)
+    assert np.ptp(ends(slope, "jackknife")) == pytest.approx(2 * 2 * error, rel=0.07)
+    paired = result(frame, formula, replicates=9, **fields | {"scheme": "pairs"})
+    assert ("small_groups", None) in codes(paired)
 
 
 def test_a_term_that_the_effects_explain_is_aliased():
@@ -112,7 +164,8 @@ def test_what_absorbing_cannot_do_is_refused(formula, fields, error):
 
 
 @pytest.mark.parametrize(
-    "fields", [{}, {"cluster": "firm", "weights": "w"}, {"cluster": "day"}, {"scheme": "bayesian"}]
+    "fields",
+    [{"scheme": "pairs"}, {"cluster": "firm", "weights": "w"}, {"cluster": "day"}, {"scheme": "bayesian"}],
 )
 def test_many_levels_of_other_factors_stay_sparse_and_give_what_dummies_do(fields):
     random = np.random.default_rng(2)

@@ -9,14 +9,17 @@ from bootfit.stats.sample import Sample
 from tests.stats.twins import design, ends, finish, result, uneven
 
 
-def jackknife(x, y, units, j):
+def jackknife(x, y, units, strata, j):
     """K and the interval, from a refit without each unit and the whole of L."""
     pull = np.linalg.pinv(x)[j]
     changes = np.array([np.linalg.pinv(x * (units != unit)[:, None])[j] - pull for unit in np.unique(units)])
+    if strata is not None:
+        alike = np.equal.outer(*[strata[np.unique(units, return_index=True)[1]]] * 2)
+        sizes = alike.sum(axis=1, keepdims=True)
+        changes = (changes - alike @ changes / sizes) * np.sqrt(sizes / (sizes - 1))
     form = changes.T @ changes
     df, scale = np.trace(form) ** 2 / np.trace(form @ form), np.sqrt(np.trace(form) / (pull @ pull))
-    margin = stats.t.ppf(0.975, df) * np.linalg.norm(changes @ y) / scale
-    return df, pull @ y - margin, pull @ y + margin
+    return df, pull @ y, np.linalg.norm(changes @ y) / scale
 
 
 @pytest.mark.parametrize(
@@ -35,8 +38,15 @@ def test_the_jackknife_is_that_of_refitting_and_forming_l(shape, fields):
     root = np.sqrt(frame.w.to_numpy()) if weights else np.ones(70)
     x = np.column_stack([design(frame), pd.get_dummies(frame.f, drop_first=True)]) * root[:, None]
     for j in range(3 if shape in ("leverage 1", "many levels") else 4):
-        expected = jackknife(x, frame.y.to_numpy() * root, frame[fields.get("cluster", "t")].to_numpy(), j)
-        assert (found.terms[j].effective_df, *ends(found.terms[j], "jackknife")) == pytest.approx(expected)
+        units, strata = (
+            frame[fields.get("cluster", "t")].to_numpy(),
+            frame.s.to_numpy() if "strata" in fields else None,
+        )
+        df, estimate, error = jackknife(x, frame.y.to_numpy() * root, units, strata, j)
+        # With strata K is approximate, and the rest exact.
+        assert found.terms[j].effective_df == pytest.approx(df, rel=1e-6 if strata is None else 0.2)
+        margin = stats.t.ppf(0.975, found.terms[j].effective_df) * error
+        assert ends(found.terms[j], "jackknife") == pytest.approx((estimate - margin, estimate + margin))
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bootfit import local, tables
+from bootfit import example, local, tables
 from bootfit.settings import Settings
 from bootfit.spec import Spec
-from tests.stats.twins import autoregression, codes, result, uneven
+from tests.stats.twins import autoregression, codes, ends, result, uneven
 
 
 def clean(rows):
@@ -20,7 +20,9 @@ SKEWED = uneven(60).assign(y=np.random.default_rng(5).lognormal(size=60))
     ("rows", "fields", "recommended"),
     [
         (50, {}, "jackknife"),
-        (1000, {}, "percentile"),
+        (1000, {}, "jackknife"),
+        (1000, {"formula": "I(x + 9) ~ z * t + I(t^2)"}, "jackknife"),
+        (1000, {"strata": "g"}, "jackknife"),
         (1000, {"cluster": "g"}, "jackknife"),
         (200, {"order_by": "t"}, "envelope"),
         (200, {"formula": "y ~ 1"}, "envelope"),
@@ -57,6 +59,55 @@ def test_a_result_that_should_not_be_trusted_has_its_note(code, frame, fields):
     assert code in {
         note.code for note in result(frame, **{"formula": "y ~ x", "replicates": 999, **fields}).notes
     }
+
+
+def test_the_example_has_no_note():
+    assert result(pd.read_csv(example.PATH), **example.SPEC.model_dump(exclude_unset=True)).notes == []
+
+
+def revenue(rows):
+    random = np.random.default_rng(1)
+    return clean(rows).assign(
+        x=np.arange(rows) % 100 < 10, y=(random.random(rows) < 0.1) * random.lognormal(0, 1.2, rows)
+    )
+
+
+@pytest.mark.parametrize("cluster", [None, "user"])
+def test_skew_is_heeded_however_many_rows_there_are(cluster):
+    frame = revenue(10_000).assign(user=np.arange(10_000) // 2)
+    found = result(frame, "y ~ x", cluster=cluster, replicates=999, tests=["xTRUE = 0"])
+    term = found.terms[1]
+    lower, upper = ends(term, "envelope")
+    assert term.effective_df > 150
+    assert (term.recommended, found.tests[0].method, found.tests[0].p_value) == (
+        "envelope",
+        "envelope",
+        pytest.approx(term.p_value),
+    )
+    assert upper - term.estimate > 1.15 * (term.estimate - lower)
+    assert "percentile" in term.intervals
+    assert ("skewed_errors", None) in codes(found)
+
+
+@pytest.mark.parametrize(
+    ("response", "advice"),
+    [("I(y > 0)", "model: logistic"), ("y", "capping"), ("I(y + 1)", "A log"), ("log(y + 1.1)", "capping")],
+)
+def test_advice_on_skew_suits_the_response(response, advice):
+    (message,) = (
+        note.message for note in result(revenue(300), f"{response} ~ x").notes if note.code == "skewed_errors"
+    )
+    assert advice in message
+    assert ("log of" in message) == (advice == "A log")
+
+
+def test_no_note_advises_a_method_that_the_job_would_refuse():
+    few = result(uneven(), "I(z > 0) ~ x", model="logistic", cluster="g", replicates=400)
+    series = result(clean(40), "y ~ I(t < 3)", scheme="block", replicates=400)
+    assert ("few_clusters", None) in codes(few)
+    assert ("few_rows", "I(t < 3)TRUE") in codes(series)
+    assert not any("wild" in note.message for note in few.notes)
+    assert not any("jackknife" in note.message for note in series.notes)
 
 
 def test_auto_says_when_it_stops_at_the_limit():

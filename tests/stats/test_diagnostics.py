@@ -74,3 +74,34 @@ def test_a_description_agrees_with_pandas():
     assert columns["big"].levels == {"FALSE": (~frame.big).sum(), "TRUE": frame.big.sum()}
     assert columns["sold"].median == "2020-01-02"
     np.testing.assert_allclose(found.correlations.matrix, frame[found.correlations.columns].corr(), atol=1e-8)
+
+
+@pytest.mark.parametrize("terms", ["central_air + area + rooms", "area + factor(year_sold) + rooms"])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_a_full_set_of_dummies_has_the_vif_of_a_fit_with_an_intercept(terms, weights):
+    with_one, without = (
+        result(HOUSES, f"price ~ {each} + {terms}", weights=weights, replicates=9) for each in (1, 0)
+    )
+    assert without.vif == pytest.approx(with_one.vif)
+    assert "collinearity" not in {code for code, _ in codes(without)}
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "area * central_air",
+        "year_built + I(year_built^2)",
+        "area * year_built",
+        "area + log(area) + I(area * rooms) + rooms",
+    ],
+)
+def test_terms_that_overlap_by_design_draw_no_note(terms):
+    found = result(HOUSES, f"log(price) ~ {terms}", replicates=9)
+    assert max(found.vif.values()) > 10
+    assert not {code for code, _ in codes(found)} & {"collinearity", "sign_reversed"}
+
+
+def test_true_collinearity_is_seen_beside_an_interaction():
+    frame = HOUSES.assign(twin=HOUSES.area + 10 * HOUSES.rooms)
+    found = result(frame, "price ~ area * central_air + twin", replicates=9)
+    assert {term for code, term in codes(found) if code == "collinearity"} == {"area", "twin"}

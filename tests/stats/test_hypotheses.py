@@ -3,8 +3,10 @@ from itertools import permutations, product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from bootfit.errors import FitError
+from tests.stats.designs import SURVEY, R
 from tests.stats.twins import codes, design, ends, result, sandwich, uneven
 
 CASES = [
@@ -73,7 +75,8 @@ def test_permutations_stay_within_strata(case):
     frame = uneven(8).assign(s=[0, 1] * 4)
     orders = [np.ravel(pair, "F") for pair in product(permutations([0, 2, 4, 6]), permutations([1, 3, 5, 7]))]
     expected = brute_force(frame, case, lambda residuals, _: residuals[orders])
-    assert_agrees(frame, {**case[0], "method": "permutation"}, expected, 576, strata="s")
+    test = result(frame, "y ~ x + z", tests=[{**case[0], "method": "permutation"}], strata="s").tests[0]
+    assert (test.p_value, test.draws, test.exact) == (pytest.approx(expected[1]), 576, True)
 
 
 @pytest.mark.parametrize("method", ["jackknife", "studentized", "envelope"])
@@ -129,3 +132,39 @@ def test_more_hypotheses_than_clusters_can_test_have_no_p_value():
 def test_a_hypothesis_that_cannot_be_tested_is_refused(twelve, test, cause):
     with pytest.raises(FitError, match=cause):
         result(twelve, "y ~ x + I(2 * x)", tests=[test])
+
+
+def test_a_joint_logistic_test_is_raos():
+    test = {"hypothesis": [f"`factor(w){level}` = 0" for level in range(2, 8)]}
+    (found,) = result(
+        SURVEY, "I(y > median(y)) ~ x + factor(w)", model="logistic", tests=[test], replicates=9
+    ).tests
+    assert found.method == "score"
+    assert {"statistic": found.statistic, "p_value": found.p_value} == pytest.approx(R["rao"], rel=1e-5)
+
+
+def test_the_joint_jackknife_test_of_balanced_clusters_is_hotellings():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": np.arange(36) // 3, "arm": list("abc") * 12, "y": random.normal(size=36)})
+    (found,) = result(
+        frame, "y ~ arm", cluster="g", tests=[{"hypothesis": ["armb", "armc"]}], replicates=9
+    ).tests
+    y = frame.y.to_numpy().reshape(12, 3)
+    gaps = y[:, 1:] - y[:, :1]
+    t_squared = 12 * gaps.mean(axis=0) @ np.linalg.solve(np.cov(gaps.T), gaps.mean(axis=0))
+    assert (found.method, found.p_value) == (
+        "jackknife",
+        pytest.approx(stats.f.sf(t_squared * 10 / 22, 2, 10)),
+    )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{}, {"cluster": "g"}, {"strata": "s"}, {"model": "logistic"}, {"model": "logistic", "weights": "w"}],
+    ids=str,
+)
+def test_the_default_test_agrees_with_the_recommended_interval(fields):
+    found = result(uneven(400), "I(y > 2) ~ x + z", tests=["z = 0"], replicates=500, **fields)
+    term, (test,) = found.terms[2], found.tests
+    assert (test.method, test.p_value) == (term.recommended, pytest.approx(term.p_value))
+    assert term.recommended == ("profile" if fields == {"model": "logistic"} else "jackknife")

@@ -5,9 +5,11 @@ import pytest
 from scipy import stats
 
 from bootfit.stats import calibration
+from bootfit.stats.adjustment import Adjustment
 from bootfit.stats.draws import Draws
 from bootfit.stats.inference import CALIBRATION, VALUES
 from bootfit.stats.intervals import pivots, quantiles
+from bootfit.stats.units import Units
 from tests.stats.twins import autoregression, codes, coefficients, design, drawn, ends, finish, result, uneven
 
 QUICK = ["percentile", "basic", "normal", "bca", "studentized", "inverted", "jackknife", "envelope"]
@@ -40,7 +42,9 @@ def test_intervals_are_boot_cis_but_for_its_quantile_rule_and_bias_correction(fr
     methods = {
         "percentile": quantiles.Percentile(draws),
         "basic": quantiles.basic(draws),
-        "bca": quantiles.bca(draws, np.array(boot["influence"])),
+        "bca": quantiles.bca(
+            draws, -np.array(boot["influence"]), Units(40, slice(None), None, np.array([0, 40]))
+        ),
         "studentized": pivots.studentized(estimate, np.sqrt(variance), ts),
     }
     for name, method in methods.items():
@@ -135,10 +139,20 @@ def test_calibrateds_mc_error_counts_the_double_bootstraps_noise(monkeypatch):
 
 def test_a_means_envelope_just_holds_its_two_parts():
     mean = result(
-        uneven(), "x ~ 1", replicates=999, intervals=["envelope", "studentized", "jackknife"]
+        uneven(), "z ~ 1", replicates=999, intervals=["envelope", "studentized", "jackknife"]
     ).terms[0]
     lowers, uppers = zip(ends(mean, "studentized"), ends(mean, "jackknife"), strict=True)
     assert ends(mean, "envelope") == (min(lowers), max(uppers))
+
+
+@pytest.mark.parametrize("rows", [6, 40])
+@pytest.mark.parametrize("side", [1, -1])
+def test_leaning_is_the_exact_interval_for_a_mean_of_exponentials(rows, side):
+    plain = pivots.AdjustedT(side, 1 / rows, Adjustment(1e12, 1))
+    leaning = pivots.Leaning(plain, side * 2 / np.sqrt(rows))
+    expected = sorted(side * 2 * rows / stats.chi2.ppf([0.025, 0.975], 2 * rows))
+    assert leaning.bounds(0.95) == pytest.approx(expected)
+    assert (leaning.tails(expected[0])[0], leaning.tails(expected[1])[1]) == pytest.approx((0.025, 0.025))
 
 
 def test_auto_stops_once_the_endpoints_are_settled():

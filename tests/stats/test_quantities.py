@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bootfit import display
 from bootfit.errors import BootfitError
 from tests.stats.twins import codes, coefficients, design, ends, finish, result, sandwich, uneven
+from tests.store.test_stored import assert_holds
 
 
 def test_a_ratio_has_the_ratios_of_the_replicates_and_the_delta_methods_error():
@@ -72,5 +74,53 @@ def test_a_fold_reaches_zero_when_its_coefficient_does(text):
 
 @pytest.mark.parametrize("text", ["x - x", "round(x)"])
 def test_a_function_with_no_slope_has_no_interval_and_says_why(text):
-    found = result(uneven(), "y ~ x", replicates=500, derived={"flat": text})
+    found = result(uneven(), "z ~ x", replicates=500, derived={"flat": text})
     assert (found.derived[0].sd, codes(found)) == (None, {("not_estimable", "flat")})
+
+
+JOBS = [
+    {},
+    {"formula": "exp(y / 3) ~ x + z"},
+    {"cluster": "g", "strata": "s"},
+    {"order_by": "t"},
+    {"formula": "I(y > median(y)) ~ x + z", "model": "logistic"},
+    {"formula": "I(y > median(y)) ~ x + z", "model": "logistic", "weights": "w"},
+]
+
+
+@pytest.mark.parametrize("fields", [*JOBS, {"intervals": ["inverted", "bca", "studentized"]}], ids=str)
+def test_a_coefficient_by_another_name_has_its_row(fields):
+    found = result(uneven(80), **{"formula": "y ~ x + z"} | fields, replicates=999, derived={"same": "x"})
+    assert_holds(found.derived[0].model_dump(), found.terms[1].model_dump(exclude={"term", "odds_ratio"}))
+
+
+@pytest.mark.parametrize("fields", JOBS, ids=str)
+def test_the_exponential_of_a_coefficient_is_tested_against_one(fields):
+    found = result(
+        uneven(80), **{"formula": "y ~ x + z"} | fields, replicates=999, derived={"ratio": "exp(z)"}
+    )
+    (ratio,), term = found.derived, found.terms[2]
+    assert (ratio.against, term.against, ratio.recommended) == (1, 0, term.recommended)
+    assert ratio.p_value == pytest.approx(term.p_value, rel=1e-4)
+    assert ends(ratio, ratio.recommended) == pytest.approx(np.exp(ends(term, term.recommended)), rel=1e-5)
+
+
+def test_a_p_value_is_against_the_value_that_means_no_effect():
+    expected = {
+        **dict.fromkeys(["x - z", "z / x", "exp(x) - 1", "100 * (exp(x) - 1)", "x * z"], 0),
+        **dict.fromkeys(["exp(10 * x)", "(exp(x - z))", "exp(x) / exp(z)", "2^x", "exp(x)^5"], 1),
+        **dict.fromkeys(["100 * exp(x)", "1 / (1 + exp(-x))"]),
+    }
+    rows = result(uneven(200), "y ~ x + z", replicates=500, derived={text: text for text in expected}).derived
+    assert {row.term: row.against for row in rows} == expected
+    assert all((row.p_value is None) == (row.against is None) for row in rows)
+
+
+def test_the_smallest_p_values_are_shown_as_bounds():
+    tests = [{"hypothesis": "x = -9", "method": method} for method in ("wild", "jackknife")]
+    finished = finish(uneven(900), "y ~ x + z", replicates=999, intervals=["percentile"], tests=tests)
+    terms, tested = (
+        [row[-1] for row in sheet.rows] for sheet in display.sheets(finished.summary.result, finished.spec)
+    )
+    assert (terms[1], tested) == ("≤ 0.002", ["≤ 0.001", "< 1e-16"])
+    assert float(terms[2]) > 0.002

@@ -78,7 +78,9 @@ def test_a_replicate_is_the_fit_of_its_replay(fields, weights):
 
 
 @pytest.mark.parametrize(
-    "fields", [each for each in JOBS if each.get("scheme") not in ("bayesian", "sieve")], ids=str
+    "fields",
+    [{"scheme": "pairs"} | each for each in JOBS if each.get("scheme") not in ("bayesian", "sieve")],
+    ids=str,
 )
 def test_a_pivot_is_the_robust_t_of_the_resample_with_each_copy_apart(fields):
     frame = uneven()

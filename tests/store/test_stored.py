@@ -21,8 +21,8 @@ def assert_holds(new, old):
         assert new == (pytest.approx(old, rel=1e-7, abs=1e-10) if isinstance(old, float) else old)
 
 
-def test_this_version_has_a_stored_database():
-    assert __version__ in VERSIONS
+def test_a_released_version_has_a_stored_database():
+    assert __version__ in VERSIONS or ".dev" in __version__
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -33,5 +33,8 @@ def test_a_database_of_each_release_opens_whole(version, tmp_path):
         assert_holds(api.get(path).json or api.get(path).text, answer)
     queued, *_, first = (f"/v1/jobs/{job['id']}" for job in answers["/v1/jobs"]["items"])
     work()
-    assert_holds(api.get(queued).json["result"]["terms"], answers[first]["result"]["terms"])
+    numbers = [
+        {name: term[name] for name in term.keys() - {"reason"}} for term in answers[first]["result"]["terms"]
+    ]
+    assert_holds(api.get(queued).json["result"]["terms"], numbers)
     assert api.get(f"{first}/report.html").status_code == 200

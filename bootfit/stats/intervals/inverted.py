@@ -40,6 +40,7 @@ class Inverted(Method):
     parts: list[Floats]
     """With the gap in standard errors."""
     exact: bool
+    tails_counted = 1
 
     @property
     def draws(self) -> int:

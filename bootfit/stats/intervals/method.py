@@ -14,6 +14,9 @@ class Unavailable(Exception):
 
 
 class Method(ABC):
+    tails_counted = 2
+    """1 if a two-sided p-value counts the draws in both tails together, and so can be half as small."""
+
     @abstractmethod
     def bounds(self, level: float) -> Pair: ...
 
@@ -36,7 +39,11 @@ class Method(ABC):
         """No smaller than the draws can resolve."""
         greater, less = self.tails(value)
         p = {"greater": greater, "less": less, "two-sided": min(2 * min(greater, less), 1)}[alternative]
-        return max(p, 1 / (self.draws + 1) if self.draws else 0)
+        return max(p, self.least_p_value(alternative))
+
+    def least_p_value(self, alternative: Alternative = "two-sided") -> float:
+        sides = self.tails_counted if alternative == "two-sided" else 1
+        return sides / (self.draws + 1) if self.draws else 0.0
 
 
 def tail_shares(level: float) -> Pair:

@@ -4,13 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtrit
 
 from bootfit.arrays import Floats
 from bootfit.stats.adjustment import Adjustment
 from bootfit.stats.draws import Draws
 from bootfit.stats.intervals.method import Method, Pair, Unavailable, halved
 from bootfit.stats.intervals.quantiles import Percentile
+
+_FARTHEST, _HALVINGS = 10.0, 40
+"""A search among normal scores."""
 
 
 def studentized(estimate: float, error: float, pivots: Floats, *, symmetric: bool = False) -> Method:
@@ -28,6 +31,7 @@ def studentized(estimate: float, error: float, pivots: Floats, *, symmetric: boo
 class Symmetric(Method):
     estimate: float
     margins: Draws
+    tails_counted = 1
 
     @property
     def draws(self) -> int:
@@ -64,18 +68,58 @@ class AdjustedT(Method):
 
 
 @dataclass(frozen=True)
+class Leaning(Method):
+    """A t interval for a skewed sum, whose standard error grows with it.
+
+    Each end is stretched as that of the exact interval for a gamma variable with that skewness is.
+    """
+
+    plain: AdjustedT
+    skewness: float
+
+    def bounds(self, level: float) -> Pair:
+        score = ndtri((1 + level) / 2)
+        return self._value(score), self._value(-score)
+
+    def errors(self, level: float) -> Pair:
+        return 0.0, 0.0
+
+    def tails(self, value: float) -> Pair:
+        low, high = -_FARTHEST, _FARTHEST
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self._value(middle) > value else (low, middle)
+        return ndtr(-high), ndtr(low)
+
+    def _value(self, score: float) -> float:
+        """The value at which the estimate would have this normal score."""
+        shape, tail = 4 / self.skewness**2, ndtr(-abs(score))
+        ratio = (gammainccinv if score * self.skewness > 0 else gammaincinv)(shape, tail) / shape
+        stretch = 2 / self.skewness * (1 - 1 / ratio) / abs(score) if score else 0.0
+        margin = -stdtrit(self.plain.adjustment.df, tail) / self.plain.adjustment.scale
+        return float(self.plain.estimate - stretch * margin * np.sqrt(self.plain.variance))
+
+
+@dataclass(frozen=True)
 class Mapped(Method):
-    """A t interval for a function of the coefficients, carried through the function rather than its tangent.
+    """An interval for a function's tangent, carried through the function itself.
 
     So the interval of exp(b) is the exponential of b's, and a ratio's leans as Fieller's does.
     """
 
     path: Callable[[Floats], Floats]
     """The function, with the coefficients moved that many standard errors the likeliest way to raise it."""
-    adjustment: Adjustment
+    tangent: Method
+    estimate: float
+    error: float
+
+    @property
+    def draws(self) -> int:
+        return self.tangent.draws
 
     def bounds(self, level: float) -> Pair:
-        steps = self.adjustment.margin(level) * np.linspace(-1, 1, 129)
+        down, up = self._steps(level)
+        steps = np.concatenate([np.linspace(down, 0, 65), np.linspace(0, up, 65)[1:]])
         values = self.path(steps)
         lower = np.nan if np.isnan(values[:64]).any() else np.nanmin(values)
         upper = np.nan if np.isnan(values[65:]).any() else np.nanmax(values)
@@ -84,12 +128,19 @@ class Mapped(Method):
         return lower, upper
 
     def errors(self, level: float) -> Pair:
-        return 0.0, 0.0
+        steps, noise = self._steps(level), np.divide(self.tangent.errors(level), self.error)
+        low, high = np.abs(self.path(steps + noise) - self.path(steps - noise)) / 2
+        return low, high
 
     def tails(self, value: float) -> Pair:
-        gap = self.path(np.zeros(1))[0] - value
-        nearest = min(self._crossing(value, side) for side in (-1, 1)) if gap else 0.0
-        return halved(2 * self.adjustment.tail(nearest), gap)
+        if not (gap := self.path(np.zeros(1))[0] - value):
+            return 0.5, 0.5
+        ends = (self.estimate + side * self.error * self._crossing(value, side) for side in (-1, 1))
+        shares = (self.tangent.tails(end)[side] for side, end in enumerate(ends) if np.isfinite(end))
+        return halved(2 * max(shares, default=0.0), gap)
+
+    def _steps(self, level: float) -> Floats:
+        return np.asarray(np.subtract(self.tangent.bounds(level), self.estimate) / self.error)
 
     def _crossing(self, value: float, side: int) -> float:
         steps = np.concatenate([[0], np.geomspace(0.1, 100, 128)])

@@ -1,14 +1,17 @@
 """Intervals from the replicates' own distribution (Davison and Hinkley, 1997, chapter 5)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bootfit.arrays import Floats
+from bootfit.spec import IntervalName
 from bootfit.stats.draws import Draws
 from bootfit.stats.intervals.method import Method, Pair, Unavailable, halved, tail_shares
 from bootfit.stats.nulls import TIE
+from bootfit.stats.units import Units
 
 
 @dataclass(frozen=True)
@@ -101,8 +104,11 @@ class Bca(Percentile):
         return float(self.replicates.slope(adjusted) * np.sqrt(max(variance, 0) / self.draws))
 
 
-def bca(replicates: Draws, influence: Floats) -> Method:
-    """`influence` is the centred jackknife's, a value a row or cluster."""
+def bca(replicates: Draws, changes: Floats, units: Units) -> Method:
+    """`changes` are the estimate's, as each row or cluster is left out."""
+    changes, sizes = changes[units.order] if units.bounds is None else changes, np.diff(units.strata)
+    means = np.add.reduceat(changes, units.strata[:-1]) / sizes
+    influence = (np.repeat(means, sizes) - changes) * np.repeat(1 - 1 / sizes, sizes)
     if not np.abs(influence).max() > 0:
         raise Unavailable("no row or cluster moves the estimate, so its acceleration is undefined")
     gaps = replicates.ordered - replicates.estimate
@@ -110,6 +116,14 @@ def bca(replicates: Draws, influence: Floats) -> Method:
     below = np.clip(((gaps < -tie).sum() + (gaps <= tie).sum()) / 2, 0.5, len(gaps) - 0.5) / len(gaps)
     scaled = influence / np.linalg.norm(influence)
     return Bca(replicates, below, np.square(scaled) @ scaled / 6)
+
+
+PLAIN: dict[IntervalName, Callable[[Draws], Method]] = {
+    "percentile": Percentile,
+    "basic": basic,
+    "normal": Normal,
+}
+"""The intervals that need the replicates alone."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Bools, Floats
 from bootfit.stats.kernels.compile import kernel
 
 
@@ -13,6 +13,18 @@ def _extend(coefficients: Floats, order: int, partial: float) -> None:
         near, far = coefficients[j], coefficients[order - 1 - j]
         coefficients[j], coefficients[order - 1 - j] = near - partial * far, far - partial * near
     coefficients[order] = partial
+
+
+@kernel
+def lagged_responses(persistence: float, rest: Floats, observed: Floats, linked: Bools) -> Floats:
+    """Each row's lag in y = persistence · lag + rest, a series a row. It is `observed` where not `linked`."""
+    lags = np.empty_like(rest)
+    for series in range(len(rest)):
+        previous = 0.0
+        for row in range(rest.shape[1]):
+            lags[series, row] = previous if linked[row] else observed[row]
+            previous = persistence * lags[series, row] + rest[series, row]
+    return lags
 
 
 @kernel

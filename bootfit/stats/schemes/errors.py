@@ -101,7 +101,7 @@ class Residual(Independent):
 
     @cached
     def pool(self) -> Floats:
-        return residual_pool(self.fit)
+        return residual_pool(self.fit, self.fit.residuals)
 
     def next_multipliers(self, streams: Words, count: int) -> Floats:
         return picks(streams, self.pool, count)
@@ -128,8 +128,8 @@ def whole_row_block(fit: Fit) -> int:
     return min(64 if fit.rank > 16 else 512, max(2**14 // count * 4, min(32, 2**20 // count * 4), 1))
 
 
-def residual_pool(fit: Fit, scale: Floats | float = 1.0) -> Floats:
-    pool = (over_leverage(fit.residuals, fit.leverage, 0.5) / scale)[1 - fit.leverage > LOST]
+def residual_pool(fit: Fit, residuals: Floats) -> Floats:
+    pool = over_leverage(residuals, fit.leverage, 0.5)[1 - fit.leverage > LOST]
     return np.asarray(pool - pool.mean())
 
 

@@ -99,12 +99,33 @@ class Reweighting(Scheme):
 class Pairs(Reweighting):
     """As many rows or clusters as there are, with replacement, within each stratum (Efron, 1979)."""
 
+    fewer = 0
+
     def tiles(self, streams: Words) -> Iterator[Floats]:
         units, owed = self.fit.units, np.zeros(len(streams), np.int64)
         for start in range(0, units.count, TILE):
             counts = aligned(len(streams), min(TILE, units.count - start))
-            draw_counts(streams, owed, units.strata, start, counts)
+            draw_counts(streams, owed, units.strata, self.fewer, start, counts)
             yield counts
+
+
+class Rescaled(Pairs):
+    """One unit fewer from each stratum, weighted up to its size (Rao and Wu, 1988).
+
+    n of n would shrink a stratum's variance by (n − 1) / n. A lone unit is weighted 0 or 2.
+    """
+
+    fewer = 1
+
+    def tiles(self, streams: Words) -> Iterator[Floats]:
+        for start, counts in zip(range(0, len(self._scales), TILE), super().tiles(streams), strict=True):
+            counts *= self._scales[start : start + TILE]
+            yield counts
+
+    @cached
+    def _scales(self) -> Floats:
+        sizes = np.diff(self.fit.units.strata)
+        return np.repeat(sizes / np.maximum(sizes - 1, 0.5), sizes)
 
 
 class Bayesian(Reweighting):

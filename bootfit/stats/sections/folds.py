@@ -15,7 +15,7 @@ _REPEATS = 10
 
 def repeats(study: Study) -> int:
     """One series has only one way to go forward."""
-    return 1 if study.design.time is not None and not study.clustered else _REPEATS
+    return 1 if study.time is not None and not study.clustered else _REPEATS
 
 
 def splits(study: Study, repeat: int, stream: Words) -> Iterator[tuple[Bools, Bools]]:
@@ -23,7 +23,7 @@ def splits(study: Study, repeat: int, stream: Words) -> Iterator[tuple[Bools, Bo
 
     Clusters stay whole, and training never reaches a scored row's time.
     """
-    if (time := study.design.time) is None:
+    if (time := study.time) is None:
         fold = _random_folds(study, stream)
         yield from ((fold != each, fold == each) for each in np.unique(fold))
         return

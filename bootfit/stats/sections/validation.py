@@ -64,7 +64,7 @@ class Validating(Section):
         apparent = measures(self.scorer.sums(self.unseen.fitted))
         optimism = np.column_stack([chunks.column(OPTIMISM, VALUES, j) for j in range(2)])
         crossed = np.array([chunks.column(FOLDS, VALUES, j).sum() for j in range(6)])
-        if study.design.time is None:
+        if study.time is None:
             left_out = self._score("Leave-one-out", self._sums(self.unseen.left_out(), everything), notes)
         else:
             left_out = self._none("Leave-one-out would train on the future, so it has no score.", notes)

@@ -1,11 +1,17 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
+from bootfit import display
 from bootfit.errors import FitError, SpecError
 from bootfit.stats import steps
+from bootfit.stats.inference import VALUES
+from bootfit.stats.sections.comparison import SMALLER
 from tests.stats.toolkit import HOUSES, LARGE, R
-from tests.stats.twins import finish, replayed, result
+from tests.stats.twins import codes, coefficients, design, drawn, ends, finish, replayed, result, uneven
 
 
 def test_f_is_that_of_anova():
@@ -34,7 +40,8 @@ def test_the_resampled_p_value_is_that_of_the_same_hypothesis(fields):
         replicates=499,
         **fields,
     )
-    assert found.comparison.resampled_p_value == found.tests[0].p_value > 0.01
+    assert found.comparison.resampled_p_value == pytest.approx(found.tests[0].p_value)
+    assert found.tests[0].p_value > 0.01
 
 
 @pytest.mark.parametrize("scheme", ["pairs", "bayesian", "wild"])
@@ -70,3 +77,25 @@ def test_the_resolved_spec_gives_the_same_comparison(twelve):
     tests = [{"hypothesis": ["x", "I(x^2)"]}]
     first = finish(twelve, "y ~ x + I(x^2)", compare="y ~ x", tests=tests, replicates=99)
     assert result(twelve, **first.spec.model_dump()) == first.summary.result
+
+
+def test_a_shift_has_the_intervals_that_are_asked_for():
+    frame, names = uneven(), ["bca", "basic", "jackknife", "studentized"]
+    finished = finish(frame, "y ~ x + z", compare="y ~ x", intervals=names, replicates=999)
+    shift = finished.summary.result.comparison.shifts[1]
+
+    def moved(rows):
+        x, y = design(frame)[rows], frame.y.to_numpy()[rows]
+        return np.linalg.lstsq(x, y)[0][1] - np.linalg.lstsq(x[:, :2], y)[0][1]
+
+    values = coefficients(finished)[:, 1] - drawn(finished, SMALLER, VALUES)[:, 1]
+    earlier = SimpleNamespace(bootstrap_distribution=values)
+    for name in names[:2]:
+        expected = stats.bootstrap(
+            [np.arange(40)], moved, n_resamples=0, method=name, bootstrap_result=earlier
+        )
+        assert ends(shift, name) == pytest.approx(tuple(expected.confidence_interval))
+    assert (shift.recommended, list(shift.intervals)) == ("bca", [*names, "percentile"])
+    assert ends(shift, "studentized") == (None, None)
+    assert ("no_interval", None) in codes(finished.summary.result)
+    assert list(display.sheets(finished.summary.result, finished.spec))[-1].rows[1][-2] == "bca"

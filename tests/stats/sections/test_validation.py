@@ -7,7 +7,7 @@ from bootfit.stats import steps
 from bootfit.stats.kernels.streams import open_streams
 from bootfit.stats.sections import folds
 from tests.stats.toolkit import HOUSES, events, logistic
-from tests.stats.twins import codes, finish, least_squares, replayed, result
+from tests.stats.twins import codes, finish, least_squares, replayed, result, uneven
 
 X, Y = np.column_stack([np.ones(len(HOUSES)), HOUSES.area, HOUSES.rooms]), HOUSES.price.to_numpy(float)
 
@@ -59,13 +59,24 @@ def test_the_optimism_is_efrons(scheme):
 
 @pytest.mark.parametrize("cluster", [None, "neighborhood"])
 def test_ordered_folds_never_train_on_the_future(cluster):
-    job, found = validated(order_by="year_built", cluster=cluster)
+    job, found = validated(order_by="year_built", cluster=cluster, scheme="pairs")
     ordered = HOUSES.loc[job.study.design.rows]
     for train, test in all_splits(job.study):
         assert not ordered.year_built[train].max() >= ordered.year_built[test].min()
         assert not (cluster and set(ordered.neighborhood[train]) & set(ordered.neighborhood[test]))
     assert found.cross_validated.rmse > 0
     assert found.leave_one_out.rmse is None
+
+
+@pytest.mark.parametrize(
+    "fields", [{"scheme": "block"}, {"scheme": "sieve"}, {"formula": "y ~ lag(y) + z"}], ids=str
+)
+def test_a_series_in_the_files_order_is_validated_forward_too(fields):
+    frame = uneven(90).assign(y=np.cumsum(np.random.default_rng(0).normal(size=90)))
+    job = {"formula": "y ~ poly(t, 3)", "kind": "validation", "replicates": 20, **fields}
+    implied, stated = (result(frame, **job, order_by=order).validation for order in (None, "t"))
+    assert implied == stated
+    assert implied.leave_one_out.rmse is None
 
 
 def test_a_cluster_that_is_a_term_cannot_be_predicted():

@@ -1,0 +1,66 @@
+"""The pairs to try. They come from the product's own tables, and the product says which it accepts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+from benchmarks import simulation
+from benchmarks.sweep.tables import COLUMNS, simulate
+from bootfit.errors import BootfitError
+from bootfit.formula.model import ROLES
+from bootfit.spec import Spec
+from bootfit.stats import steps
+from bootfit.stats.combinations import SUPPORT
+
+ABSORBED = "absorbed"
+QUESTIONS = ("derived", "predict", "compare")
+"""The fields that ask for a kind of quantity. A job asks for all that go with its pair."""
+
+
+@dataclass(frozen=True)
+class Case:
+    settings: tuple[tuple[str, str], ...]
+    """Each is a field and its value."""
+
+    @property
+    def name(self) -> str:
+        return " + ".join(value if field in ("model", "scheme") else field for field, value in self.settings)
+
+    @property
+    def slope(self) -> str:
+        return "lag(x)" if "panel" in dict(self.settings) else "x"
+
+    def fields(self, questions: tuple[str, ...] = ()) -> dict[str, Any]:
+        fields: dict[str, Any] = dict(self.settings)
+        effects, x = f" | {fields.pop(ABSORBED)}" if ABSORBED in fields else "", self.slope
+        asked = {
+            "derived": {"sum": f"{x} + z", "ratio": f"{x} / z"},
+            "predict": [{x: 1, "z": 0}],
+            "compare": f"y ~ {x}{effects}",
+        }
+        return fields | {"formula": f"y ~ {x} + z{effects}"} | {name: asked[name] for name in questions}
+
+    def checked(self, questions: tuple[str, ...] = ()) -> Spec | None:
+        """None if the product refuses it."""
+        table = simulation.as_table(simulate(dict(self.settings), simulation.generator(self.name, 0)))
+        try:
+            return steps.check(Spec.parse(self.fields(questions)), table.profile, simulation.SETTINGS)
+        except BootfitError:
+            return None
+
+
+def all_settings() -> list[tuple[str, str]]:
+    """A new model or scheme joins by being in `SUPPORT`. A new role fails here until it has a column."""
+    models, schemes = (dict.fromkeys(each) for each in zip(*SUPPORT, strict=True))
+    return [
+        *(("model", each) for each in models),
+        *(("scheme", each) for each in schemes),
+        *((role, COLUMNS[role]) for role in (*ROLES, ABSORBED)),
+    ]
+
+
+def cases() -> Iterator[Case]:
+    for first, second in combinations(all_settings(), 2):
+        if first[0] != second[0] and (case := Case((first, second))).checked():
+            yield case

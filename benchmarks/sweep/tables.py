@@ -1,0 +1,90 @@
+"""A table in which each given setting matters: ignoring it would give the wrong estimate or the wrong SD."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.random import Generator
+
+from benchmarks.coverage.simulators import autoregression, thinned
+from benchmarks.simulation import Columns
+from bootfit.arrays import Floats
+from bootfit.stats.combinations import ORDERED
+
+ROWS = 600
+COLUMNS = {
+    "weights": "w",
+    "counts": "n",
+    "cluster": "g",
+    "strata": "s",
+    "order_by": "t",
+    "panel": "p",
+    "absorbed": "a",
+}
+RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
+    "linear": lambda linear, _: linear,
+    "logistic": lambda linear, random: (0.5 * linear + random.logistic(size=len(linear)) > 0) * 1.0,
+}
+"""From the linear response to each model's."""
+_PERIODS = 6
+_ALIKE_ERRORS = ("residual", "sieve")
+
+
+def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> Columns:
+    """`times` as many rows from the same population. Its slopes are near 1 for x and 2 for z."""
+    rows = np.arange(ROWS * times * (2 if "panel" in settings and "cluster" in settings else 1))
+    groups, scheme = _groups(settings, rows), _scheme(settings)
+    series = autoregression(0.5 if scheme in ORDERED else 0.0)
+    x, other, errors = (series(random, len(rows)) for _ in range(3))
+    slopes = np.ones(len(rows))
+    for role in (role for role in ("panel", "cluster", "absorbed", "strata") if role in settings):
+        codes = groups[COLUMNS[role]]
+        # A population's strata are the same in every sample.
+        fixed = np.random.default_rng(0).normal(size=(3, 10))[:, codes % 10]
+        shared = fixed if role == "strata" else random.normal(size=(3, codes.max() + 1))[:, codes]
+        if scheme not in _ALIKE_ERRORS:
+            x, errors = x + 0.7 * shared[0], errors + shared[1] + (role == "absorbed") * shared[0]
+            slopes += 0.4 * shared[2] * (role != "absorbed")
+    cause = np.roll(x, 1) if "panel" in settings else x
+    z, weights = 0.5 * cause + other, np.exp(0.4 * random.normal(size=len(rows)))
+    if scheme not in _ALIKE_ERRORS:
+        weights, errors = weights * np.exp(0.3 * np.tanh(errors)), errors * np.sqrt(0.5 + 0.5 * np.abs(z))
+    elif "weights" in settings:
+        errors = errors / np.sqrt(weights)
+    y = RESPONSES[settings.get("model", "linear")](slopes * cause + 2 * z + 1.5 * errors, random)
+    columns = {"y": y, "x": x, "z": z, "w": 50 * weights} | {
+        name: each * 1.0 for name, each in groups.items()
+    }
+    if "counts" in settings:
+        return _counted(columns, [COLUMNS[role] for role in settings if role in COLUMNS and role != "counts"])
+    if "order_by" in settings:
+        kept = random.random(len(rows)) > 0.1 * ("panel" in settings)
+        return {name: values[::-1] for name, values in thinned(columns, kept).items()}
+    return columns
+
+
+def _scheme(settings: Mapping[str, str]) -> str | None:
+    """The rows are a dependent series if the job says so."""
+    one_series = "order_by" in settings and not settings.keys() & {"cluster", "panel"}
+    return settings.get("scheme") or ("sieve" if one_series else None)
+
+
+def _groups(settings: Mapping[str, str], rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Levels of two rows lie in series, which lie in clusters. A stratum holds two of the largest in use."""
+    level = _PERIODS if "panel" in settings else 2
+    cluster = _PERIODS * (2 if "panel" in settings else 1)
+    sizes = {"cluster": cluster, "panel": _PERIODS, "absorbed": level}
+    unit = max((size for role, size in sizes.items() if role in settings), default=1)
+    time = rows % _PERIODS if settings.keys() & {"cluster", "panel"} else rows
+    return {COLUMNS[role]: rows // size for role, size in sizes.items()} | {
+        "s": rows // (2 * unit),
+        "t": time,
+    }
+
+
+def _counted(columns: Columns, roles: list[str]) -> Columns:
+    """Coarse values, so that rows repeat, and then each distinct row once."""
+    names = ["y", "x", "z", *roles]
+    steps = {"x": 2, "z": 2, "w": 50, "y": 1 if np.isin(columns["y"], (0, 1)).all() else 3}
+    coarse = [np.ceil(columns[name] / steps.get(name, 1)) * steps.get(name, 1) for name in names]
+    distinct, counts = np.unique(np.column_stack(coarse), axis=0, return_counts=True)
+    return dict(zip(names, distinct.T.copy(), strict=True)) | {"n": counts * 1.0}

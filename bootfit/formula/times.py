@@ -1,0 +1,103 @@
+"""Whether the times of a series lie on a grid, such as every year or every fourth week."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Bools, Floats
+from bootfit.formula.values import Value
+
+_TOLERANCE = 0.05
+"""Of a step. It lets through months written as 2020.083, and a day that a change of clocks shortens."""
+_DAYS_A_MONTH, _MONTH_SLACK = 30.4375, 5
+_YEAR_AND_PERIOD = re.compile(r"(\d{4})(\D*)(\d{1,2})")
+_PERIODS_A_YEAR = {"q": 4, "m": 12, "h": 2, "s": 2, "": 12}
+
+
+@dataclass(frozen=True)
+class Steps:
+    """From each row to the next one in its series."""
+
+    lengths: Floats
+    """In units of the commonest step. NaN for one that is no whole number of those."""
+    weekdays: bool = False
+    """The times are consecutive dates, but for weekends."""
+
+    @classmethod
+    def of(cls, times: Value, linked: Bools) -> Self:
+        """`times` are sorted within each series, and `linked` marks the neighbours that share one."""
+        values, dated = _on_a_scale(times)
+        differences = np.diff(values)[linked]
+        if not len(differences):
+            return cls(differences)
+        lengths = _in_steps(differences)
+        if not dated:
+            return cls(lengths)
+        days = np.floor(values).astype("datetime64[D]")
+        months = np.diff(days.astype("datetime64[M]").astype(float))[linked]
+        monthly = months.all() and (np.abs(differences - months * _DAYS_A_MONTH) < _MONTH_SLACK).all()
+        if monthly and np.isnan(lengths).any():
+            return cls(_in_steps(months))
+        daily = (np.round(differences[lengths == 1]) == 1).all()
+        weekends = np.busday_count(days[:-1], days[1:], "0000011")[linked]
+        return cls(lengths, weekdays=bool(daily and np.is_busday(days).all() and weekends.any()))
+
+    @property
+    def gaps(self) -> int:
+        return int((self.lengths != 1).sum())
+
+    @property
+    def on_a_grid(self) -> bool:
+        return not (self.weekdays or np.isnan(self.lengths).any() or 2 * self.gaps > len(self.lengths))
+
+
+def _in_steps(differences: Floats) -> Floats:
+    ordered = np.sort(differences)
+    alike = np.searchsorted(ordered, ordered * (1 + 2 * _TOLERANCE), "right") - np.arange(len(ordered))
+    ratios = differences / np.median(ordered[alike.argmax() :][: alike.max()])
+    whole = np.round(ratios)
+    return np.where((np.abs(ratios - whole) <= _TOLERANCE) & (whole > 0), whole, np.nan)
+
+
+def _on_a_scale(times: Value) -> tuple[Floats, bool]:
+    """Numbers whose differences are lengths of time, and whether they are days since 1970."""
+    if times.coded:
+        used = times.without_unused_levels()
+        counted = _count_periods(used.levels)
+        return (times.data.astype(float) if counted is None else counted[used.data]), False
+    if times.kind == "number" and times.integer:
+        return _unpacked(times.data)
+    return times.data, times.kind == "date"
+
+
+def _count_periods(labels: tuple[str, ...]) -> Floats | None:
+    """Labels such as 2020-Q1, 2020-03 and 2020-W07, or plain numbers, in periods."""
+    if all(label.isdecimal() for label in labels):
+        return _unpacked(np.array(labels, float))[0]
+    found = [match for label in labels if (match := _YEAR_AND_PERIOD.fullmatch(label))]
+    if len(found) < len(labels):
+        return None
+    years, periods = (np.array([match[group] for match in found], int) for group in (1, 3))
+    letter = re.sub(r"\W|_", "", found[0][2]).lower()
+    if letter == "w":  # ISO weeks: the first holds the 4th of January
+        fourth = (years - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3
+        return np.asarray(np.busday_offset(fourth, 0, "backward", "Mon").astype(float) / 7 + periods)
+    a_year = _PERIODS_A_YEAR.get(letter, 0) if len(found[0][3]) == 2 or letter else 0
+    counted = years * max(a_year, periods.max() - periods.min() + 1) + periods
+    return np.asarray(counted, float) if (np.diff(counted) > 0).all() else None
+
+
+def _unpacked(numbers: Floats) -> tuple[Floats, bool]:
+    """Whole numbers that all read as 202003 or 20200331 are months or dates."""
+    for dated in (False, True):
+        packed, day = np.divmod(numbers, 100) if dated else (numbers, np.ones(1))
+        year, month = np.divmod(packed, 100)
+        if ((year >= 1800) & (year <= 2200) & (month >= 1) & (month <= 12)).all() and (
+            (day >= 1) & (day <= 31)
+        ).all():
+            months = (year - 1970) * 12 + month - 1
+            firsts = months.astype("datetime64[M]").astype("datetime64[D]").astype(float)
+            return (firsts + day - 1 if dated else months), dated
+    return numbers, False

@@ -1,0 +1,57 @@
+"""What sampling within strata does to a variance: only the spread within each stratum counts."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.cached import cached
+from bootfit.stats.fit import Fit
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class Strata:
+    codes: Ints
+    """Each unit's stratum. Rows are in the sample's order, and clusters in that of `Units`."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self | None:
+        strata, units = fit.sample.strata, fit.units
+        if strata is None or len(units.strata) == 2:
+            return None
+        codes = strata if units.bounds is None else strata[units.order][units.bounds[:-1]]
+        return cls(np.unique(codes, return_inverse=True)[1])
+
+    @cached
+    def sizes(self) -> Ints:
+        return np.bincount(self.codes)
+
+    @property
+    def df(self) -> int:
+        return len(self.codes) - len(self.sizes)
+
+    @cached
+    def pair_weights(self) -> Floats:
+        """For each stratum, what the variance takes away for a product of two of its units: 1 / (n − 1)."""
+        return np.divide(1, self.sizes - 1, out=np.zeros(len(self.sizes)), where=self.sizes > 1)
+
+    def members(self) -> "csr_array":
+        """Strata by units, with 1 where a unit belongs."""
+        from scipy import sparse
+
+        count = len(self.codes)
+        return sparse.csr_array((np.ones(count), (self.codes, np.arange(count))))
+
+    def centred(self, values: Floats) -> Floats:
+        """Along the last axis, scaled by √(n / (n − 1)) so that the sum of squares is a variance.
+
+        A stratum with one unit is centred at the grand mean, which errs wide.
+        """
+        if values.ndim > 1:
+            return np.array([self.centred(row) for row in values])
+        means = np.where(self.sizes > 1, np.bincount(self.codes, values) / self.sizes, values.mean())
+        return np.asarray((values - means[self.codes]) * np.sqrt(1 + self.pair_weights)[self.codes])
