@@ -271,5 +271,5 @@ class Inference:
 
 
 def _pivot_count(replicates: int) -> int:
-    """A quarter as many, which keeps the recommended interval cheap beside the replicates."""
-    return max(replicates // 4, min(replicates, _LEAST_PIVOTS))
+    """A sixth as many, which keeps the recommended interval cheap beside the replicates."""
+    return max(replicates // 6, min(replicates, _LEAST_PIVOTS))
