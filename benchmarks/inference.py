@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 from benchmarks import shapes
+from benchmarks.peers import looped, random
 from benchmarks.report import Row, seconds
 from bootfit import local, tables
 from bootfit.settings import Settings
 from bootfit.spec import Spec
 from bootfit.stats import steps
+from bootfit.stats.autoregressive import GRID
 
 _DRAWS = 9999
 _WILD = {"hypothesis": "x0 = 0", "method": "wild"}
@@ -33,6 +36,7 @@ def measure() -> Iterator[Row]:
     )
     yield _added("BCa on a million rows", shapes.dense(1_000_000, 5), repeats=1, intervals=["bca"])
     yield from _wild_test()
+    yield _grid(200)
 
 
 def _added(what: str, frame: pd.DataFrame, repeats: int = 3, **fields: object) -> Row:
@@ -62,6 +66,22 @@ def _skewed(rows: int, columns: int) -> pd.DataFrame:
     random = np.random.default_rng(0)
     x = random.lognormal(size=(rows, columns - 1))
     return pd.DataFrame(x).add_prefix("x").assign(y=x.sum(axis=1) + random.lognormal(size=rows))
+
+
+def _grid(rows: int) -> Row:
+    """Against a loop that draws a series and refits it, at each point of the grid."""
+    frame = pd.DataFrame({"y": lfilter([1], [1, -0.95], random.normal(size=rows))})
+    job, draws = shapes.study(frame, "y ~ lag(y)"), 2048
+
+    def refit() -> float:
+        y = lfilter([1], [1, -0.95], 2.0 * random.integers(2, size=rows) - 1)
+        lag, response = y[:-1] - y[:-1].mean(), y[1:] - y[1:].mean()
+        slope = lag @ response / (lag @ lag)
+        return (slope - 0.95) * (lag @ lag) / np.linalg.norm(lag * (response - slope * lag))
+
+    ours, theirs = seconds(lambda: steps.run(job, "grid", range(draws))) / draws, len(GRID) * looped(refit)
+    detail = f"{ours * 1e6:.0f} µs; NumPy {theirs * 1e6:.0f}"
+    return Row(f"The grid bootstrap at {rows} rows, against a NumPy loop", theirs / ours, 10, detail=detail)
 
 
 def _clustered(rows: int) -> pd.DataFrame:

@@ -44,7 +44,7 @@ IntervalName = Literal[
     "grid",
 ]
 TestMethod = Literal[
-    "wild", "permutation", "jackknife", "studentized", "envelope", "profile", "score", "grid"
+    "wild", "permutation", "jackknife", "studentized", "envelope", "profile", "saddlepoint", "score", "grid"
 ]
 Alternative = Literal["two-sided", "less", "greater"]
 
@@ -172,7 +172,7 @@ class Spec(Request):
     dataset: str | None = Field(None, description="A dataset's id, or its name for the newest version.")
     formula: str = Field(description="The model, in R's syntax.")
     subset: str | None = Field(None, description="A condition that the rows must meet.")
-    weights: str | None = Field(None, description="A column of precision weights, as in lm.")
+    weights: str | None = Field(None, description="A column of sampling or precision weights.")
     counts: str | None = Field(None, description="A column that says how often each row occurs.")
     cluster: str | None = Field(
         None, description="A column whose groups are resampled whole, or a^b for the pairs of two columns."

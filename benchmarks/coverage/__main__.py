@@ -17,7 +17,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "coverage.md"
 HEADER = (
     "| design | method | covers (width) | percentile | classical | test rejects | one-sided | has a note |"
 )
-DATASETS, REPLICATES = 3000, 999
+DATASETS, REPLICATES = 2000, 999
 
 
 @click.command()

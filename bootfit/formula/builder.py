@@ -15,7 +15,7 @@ from bootfit.formula.design import Absorbed, Design, largest_first
 from bootfit.formula.evaluate import evaluate, evaluate_condition
 from bootfit.formula.model import GROUPINGS, Model, read_condition, read_model
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
-from bootfit.formula.rows import Selection, group_codes, repeated_rows, role_values, select
+from bootfit.formula.rows import Selection, group_codes, repeated_rows, role_values, select, stratum_sizes
 from bootfit.formula.scope import Scope
 from bootfit.formula.timeline import Timeline, refuse_unordered_text
 from bootfit.formula.tree import Name
@@ -45,7 +45,8 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     terms = lay_out(formula, {label: width(each) for label, each in variables.items()}, factors, limits)
     _refuse_overflow(terms, variables)
     variables = {label: variables[label] for term in terms for label in term.variables}
-    roles = {role: value.take(kept) for role, value in role_values(model, scope.values).items()}
+    whole = role_values(model, scope.values)
+    roles = {role: value.take(kept) for role, value in whole.items()}
     groups = {role: group_codes(value) for role, value in roles.items() if role in GROUPINGS}
     names = [name for term in terms for name in column_names(term, variables)]
     notes = (*selection.notes, *timeline.notes(), *formula.notes, *scope.notes.values())
@@ -58,6 +59,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         weights=roles["weights"].data if "weights" in roles else None,
         cluster=groups.get("cluster"),
         strata=groups.get("strata"),
+        stratum_sizes=stratum_sizes(whole, kept, groups["strata"]) if "strata" in groups else None,
         series=groups.get(model.series or ""),
         time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
         absorbed=_absorbed({label: values[label] for label in formula.absorbed}, len(names), limits),

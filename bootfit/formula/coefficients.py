@@ -1,5 +1,6 @@
 """Expressions in a model's coefficients: derived quantities and linear hypotheses."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -126,7 +127,7 @@ class Expression:
         tree = self.tree
         while isinstance(tree, Brackets):
             tree = tree.children[0]
-        if not _is_positive(tree):
+        if not _sign(tree):
             return 0.0
         ratio = isinstance(tree, Call) or self(np.zeros((1, len(self.names))))[0] == 1
         return 1.0 if ratio else None
@@ -150,18 +151,22 @@ class Expression:
         yield from (part for node in _folded(self.tree) if (part := replace(self, tree=node)).names)
 
 
-def _is_positive(node: Node) -> bool:
-    """Whether it is above 0 whatever the coefficients are."""
+def _sign(node: Node) -> int:
+    """The sign that it has whatever the coefficients are, or 0 if that could change."""
     match node:
         case Number():
-            return node.value > 0
+            return int(node.value > 0)
         case Call(function="exp"):
-            return True
-        case Brackets() | Call(function="sqrt") | Chain(operators=("^",)):
-            return _is_positive(node.children[0])
-        case Chain() if set(node.operators) <= {"+", "*", "/"}:
-            return all(map(_is_positive, node.children))
-    return False
+            return 1
+        case Brackets() | Unary(operator="+" | "-"):
+            return _sign(node.children[0]) * (-1 if getattr(node, "operator", "") == "-" else 1)
+        case Call(function="sqrt") | Chain(operators=("^",)):
+            return max(_sign(node.children[0]), 0)
+        case Chain() if set(node.operators) <= {"*", "/"}:
+            return math.prod(map(_sign, node.children))
+        case Chain() if set(node.operators) == {"+"}:
+            return int(all(_sign(child) > 0 for child in node.children))
+    return 0
 
 
 def _folded(node: Node) -> Iterator[Node]:

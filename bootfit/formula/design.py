@@ -45,6 +45,8 @@ class Design:
     weights: Floats | None
     cluster: Ints | None
     strata: Ints | None
+    stratum_sizes: Ints | None
+    """The rows or clusters that the table has in each stratum, with those that the fit leaves out."""
     series: Ints | None
     """The groups that a lag stays within: the panel's, or else the clusters."""
     absorbed: Mapping[str, Absorbed]

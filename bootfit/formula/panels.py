@@ -28,7 +28,7 @@ def check_names(spec: Spec, model: Model) -> None:
         raise SpecError("bias_correction has no meaning without a lag of the response.", hint="Drop it.")
     series = frozenset(model.roles.get(model.series or "", ()))
     if model.lags and model.formula.absorbed and not series:
-        raise _needs_panel(spec, model.formula.absorbed[0])
+        raise _needs_panel(spec, model.formula.absorbed[0], None)
     for label in model.formula.absorbed:
         if series == {label} and model.response_lags and not spec.bias_correction:
             raise _biased(label)
@@ -48,6 +48,9 @@ def check_rows(spec: Spec, design: Design) -> None:
 
 
 def check_series(spec: Spec, design: Design) -> None:
+    if design.series is not None and np.ptp(design.series):
+        cause = f"The {spec.scheme} scheme is for one series, but panel names several."
+        raise FitError(cause, hint="Leave scheme out to resample whole series, or pick one with subset.")
     if design.time is not None:
         others = (
             f"If rows of one time only belong together, set cluster: {spec.order_by}; if not, scheme: pairs."
@@ -56,10 +59,21 @@ def check_series(spec: Spec, design: Design) -> None:
 
 
 def notes(design: Design) -> Iterator[Note]:
-    if (label := _unit_effect(design)) and design.series is not None:
+    if design.model.lags and design.series is None and design.time is None:
+        for label in (
+            label
+            for label, codes in design.factors.items()
+            if np.count_nonzero(np.diff(codes)) == codes.max()
+        ):
+            message = (
+                f"The rows come in runs of {label}, and lag() reaches from each run into the one before. "
+                "If those are separate series, the estimates are wrong: set panel. If not, set order_by."
+            )
+            yield Note(code="lag_across_levels", message=message)
+    if (effect := _unit_effect(design)) and design.series is not None:
         periods = len(design.rows) / (design.series.max() + 1)
         message = (
-            f"{_BIASED.format(label)}, by about −(1 + its value)/{periods:.0f} here, "
+            f"{_BIASED.format(effect)}, by about −(1 + its value)/{periods:.0f} here, "
             "and no interval allows for that. Terms that correlate with the lag are biased too."
         )
         yield Note(code="nickell_bias", message=message)
@@ -102,9 +116,9 @@ def _refuse_unknown_series(spec: Spec, design: Design, clusters: Ints) -> None:
     within = [label for label, codes in design.factors.items() if lies_within(codes, clusters)]
     for label in within:
         if not lies_within(clusters, design.factors[label]):
-            raise _needs_panel(spec, label)
+            raise _needs_panel(spec, label, ", ".join(design.model.inputs(label)))
     if design.absorbed and not design.absorbed.keys() & within:
-        raise _needs_panel(spec, next(iter(design.absorbed)))
+        raise _needs_panel(spec, next(iter(design.absorbed)), spec.cluster)
 
 
 def _unit_effect(design: Design) -> str | None:
@@ -114,10 +128,12 @@ def _unit_effect(design: Design) -> str | None:
     return next((label for label, codes in design.factors.items() if lies_within(codes, design.series)), None)
 
 
-def _needs_panel(spec: Spec, label: str) -> SpecError:
+def _needs_panel(spec: Spec, label: str, likely: str | None) -> SpecError:
     cause = f"With effects for {label}, it is not clear which rows make a series for lag()."
-    hint = f"Set panel to the column that names each series, such as {label}."
-    return SpecError(cause, hint=hint if spec.cluster else f"{hint} For one series, write + factor({label}).")
+    hint = f"Set panel to the column that names each series{f', such as {likely}' if likely else ''}."
+    if spec.order_by and not spec.cluster:
+        hint += f" If the table is one series, write + factor({label})."
+    return SpecError(cause, hint=hint)
 
 
 def _biased(label: str) -> SpecError:

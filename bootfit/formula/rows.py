@@ -33,6 +33,19 @@ def role_values(model: Model, values: Mapping[str, Value]) -> dict[str, Value]:
     return {role: reduce(_paired, (values[name] for name in names)) for role, names in model.roles.items()}
 
 
+def stratum_sizes(roles: Mapping[str, Value], kept: Ints | slice, codes: Ints) -> Ints:
+    """For each of the kept rows' `codes`, the rows or clusters of that stratum in the whole table."""
+    strata = np.unique(roles["strata"].data, return_inverse=True)[1]
+    units = np.arange(len(strata))
+    if "cluster" in roles:
+        pairs = _paired(roles["strata"], roles["cluster"])
+        units = np.unique(pairs.data, return_index=True)[1]
+        units = units[~pairs.gaps()[units]]
+    sizes = np.empty(codes.max() + 1, np.int64)
+    sizes[codes] = np.bincount(strata[units])[strata[kept]]
+    return sizes
+
+
 def _paired(outer: Value, inner: Value) -> Value:
     """A number for each pair of values, in their order."""
     major, minor = (np.unique(each.data, return_inverse=True)[1] for each in (outer, inner))

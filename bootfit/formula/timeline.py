@@ -51,7 +51,10 @@ class Timeline:
                 "gaps: ignore takes the previous row instead."
             )
         else:
-            found = "The dates skip weekends" if self._steps.weekdays else "The times are unevenly spaced"
+            found = (
+                f"The times are unevenly spaced: {count:,} of {len(self._steps.lengths):,} steps are unusual"
+            )
+            found = "The dates skip weekends" if self._steps.weekdays else found
             message = (
                 f"{f'The times have {gaps}' if self._steps.on_a_grid else found}. lag() takes the previous "
                 "row, however long ago that was. gaps: missing takes only the row one usual step before."

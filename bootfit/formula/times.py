@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Bools, Floats
+from bootfit.arrays import Bools, Floats, Ints
 from bootfit.formula.values import Value
 
 _TOLERANCE = 0.05
@@ -67,9 +67,7 @@ def _on_a_scale(times: Value) -> tuple[Floats, bool]:
         used = times.without_unused_levels()
         counted = _count_periods(used.levels)
         return (times.data.astype(float) if counted is None else counted[used.data]), False
-    if times.kind == "number" and times.integer:
-        return _unpacked(times.data)
-    return times.data, times.kind == "date"
+    return _unpacked(times.data) if times.kind == "number" else (times.data, times.kind == "date")
 
 
 def _count_periods(labels: tuple[str, ...]) -> Floats | None:
@@ -81,23 +79,40 @@ def _count_periods(labels: tuple[str, ...]) -> Floats | None:
         return None
     years, periods = (np.array([match[group] for match in found], int) for group in (1, 3))
     letter = re.sub(r"\W|_", "", found[0][2]).lower()
-    if letter == "w":  # ISO weeks: the first holds the 4th of January
-        fourth = (years - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3
-        return np.asarray(np.busday_offset(fourth, 0, "backward", "Mon").astype(float) / 7 + periods)
+    if (periods == (years + 1) % 100).all():  # a financial year, such as 2020-21
+        return years.astype(float)
+    if letter == "w":
+        return _weeks(years, periods)
     a_year = _PERIODS_A_YEAR.get(letter, 0) if len(found[0][3]) == 2 or letter else 0
     counted = years * max(a_year, periods.max() - periods.min() + 1) + periods
     return np.asarray(counted, float) if (np.diff(counted) > 0).all() else None
 
 
 def _unpacked(numbers: Floats) -> tuple[Floats, bool]:
-    """Whole numbers that all read as 202003 or 20200331 are months or dates."""
-    for dated in (False, True):
-        packed, day = np.divmod(numbers, 100) if dated else (numbers, np.ones(1))
-        year, month = np.divmod(packed, 100)
-        if ((year >= 1800) & (year <= 2200) & (month >= 1) & (month <= 12)).all() and (
-            (day >= 1) & (day <= 31)
-        ).all():
-            months = (year - 1970) * 12 + month - 1
-            firsts = months.astype("datetime64[M]").astype("datetime64[D]").astype(float)
-            return (firsts + day - 1 if dated else months), dated
-    return numbers, False
+    """Numbers that all read as a year and a period are counted in those periods: 20203 or 2020.3 in quarters,
+    202003 or 2020.03 in months or weeks, and 20200331 in days.
+    """
+    for base, most in ((10, 4), (100, 12), (100, 53)):
+        for scaled in (numbers, np.round(numbers * base, 6)):
+            years, periods = np.divmod(scaled, base)
+            if _are_periods(years, periods, most):
+                a_year = max(periods.max(), 2) if most == 4 else most
+                return (_weeks(years, periods) if most == 53 else years * a_year + periods), False
+    packed, days = np.divmod(numbers, 100)
+    years, months = np.divmod(packed, 100)
+    if _are_periods(years, months, 12) and _are_periods(years, days, 31):
+        firsts = ((years - 1970) * 12 + months - 1).astype("datetime64[M]").astype("datetime64[D]")
+        return firsts.astype(float) + days - 1, True
+    twelfths = np.round(12 * numbers)  # months as fractions of a year, to two decimals
+    rounded = _are_periods(np.floor(numbers), np.ones(1), 1) and np.abs(12 * numbers - twelfths).max() < 0.05
+    return (twelfths if rounded else numbers), False
+
+
+def _are_periods(years: Floats, periods: Floats, most: int) -> bool:
+    return bool(((years >= 1800) & (years <= 2200)).all() and np.isin(periods, np.arange(1, most + 1)).all())
+
+
+def _weeks(years: Floats | Ints, weeks: Floats | Ints) -> Floats:
+    """ISO's, whose first holds the 4th of January."""
+    fourth = (years - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3
+    return np.asarray(np.busday_offset(fourth, 0, "backward", "Mon").astype(float) / 7 + weeks)

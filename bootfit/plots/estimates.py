@@ -59,11 +59,12 @@ def _histogram(panel: Axes, term: Term, histogram: Histogram) -> None:
 
 
 def intervals(subject: Subject) -> Figure:
-    """Each row is scaled to its own reach from zero, so that terms in any units can be read together."""
+    """Each row is scaled to its own reach from no effect, so that terms in any units can be read together."""
     terms, more = page_of(_terms(subject), subject.options.page)
+    ratios = ", or 1 for a ratio," * any(term.against for term in terms)
     caption = (
         f"Estimates and recommended {display.share(subject.level)} intervals. Each row has its own scale, "
-        f"with zero on the line. A filled point excludes zero.{more}"
+        f"with zero{ratios} on the line. A filled point excludes it.{more}"
     )
     figure, panel = _rows([term.term for term in terms], caption, right=2.6, below=0.3)
     panel.axvline(0, color=GREY, linewidth=0.8)
@@ -71,10 +72,12 @@ def intervals(subject: Subject) -> Figure:
         text = f"{display.number(term.estimate, 4)}  ({display.span(term.intervals[term.recommended], 4)})"
         panel.text(1.02, row, text, va="center", fontsize=8, transform=panel.get_yaxis_transform())
         if ends := _ends(term):
-            reach = max((abs(end) for end in ends if np.isfinite(end)), default=0) or 1
-            lower, estimate, upper = np.clip(np.divide(ends, reach), -1.1, 1.1)
+            gaps = np.subtract(ends, term.against or 0)
+            reach = np.abs(gaps[np.isfinite(gaps)]).max(initial=0) or 1
+            lower, estimate, upper = np.clip(gaps / reach, -1.1, 1.1)
+            excludes = lower * upper > 0 and term.against is not None
             panel.plot([lower, upper], [row, row], color=BLUE, linewidth=2)
-            panel.plot(estimate, row, "o", color=BLUE, markerfacecolor=BLUE if lower * upper > 0 else "white")
+            panel.plot(estimate, row, "o", color=BLUE, markerfacecolor=BLUE if excludes else "white")
     panel.set(xlim=(-1.1, 1.1), xticks=[0])
     panel.spines.bottom.set_visible(False)
     return figure

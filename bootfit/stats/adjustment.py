@@ -55,7 +55,7 @@ class Adjustment:
             return self
         pairs = np.bincount(strata.codes, own) ** 2 - np.bincount(strata.codes, own**2)
         df = 1 / (1 / self.df + strata.pair_weights**2 @ pairs / own.sum() ** 2)
-        return Adjustment(float(np.clip(df, 1, strata.df)), float(np.sqrt(trace)), strata)
+        return Adjustment(float(max(min(df, strata.df), 1)), float(np.sqrt(trace)), strata)
 
     def centred(self, changes: Floats) -> Floats:
         return self.strata.centred(changes) if self.strata else changes

@@ -37,9 +37,17 @@ def for_few_units(study: Study) -> str:
 
 def for_dependence(study: Study) -> str:
     spec = study.spec
-    if study.design.absorbed or spec.strata or spec.counts or spec.panel:
-        return "If rows come in groups or series, set cluster to the column that names them."
-    if spec.order_by and study.design.model.response_lags:
+    if spec.order_by and study.design.model.response_lags and not (spec.panel or spec.strata):
         return "Add a further lag, or set scheme: block."
-    series = "leave scheme out" if spec.order_by else "set order_by"
-    return f"For a series, {series}; for groups, set cluster. Rows sorted by the response are harmless."
+    if study.design.absorbed or spec.strata or spec.counts or spec.panel:
+        remedy = "For groups or series, set cluster"
+    else:
+        series = "leave scheme out" if spec.order_by else "set order_by"
+        remedy = f"For a series, {series}; for groups, set cluster"
+    return f"{remedy}. Rows sorted by the response are harmless."
+
+
+def for_a_rough_sd(study: Study) -> str:
+    if study.spec.intervals and not {"jackknife", "envelope"} & set(study.spec.intervals):
+        return "Add jackknife to intervals, and rely on that."
+    return "Rely on the jackknife interval."

@@ -11,7 +11,7 @@ from bootfit.stats import advice
 from bootfit.stats.autoregressive import lag_columns
 from bootfit.stats.inference import Inference
 from bootfit.stats.series import lag_one
-from bootfit.stats.skew import MATERIAL, Skew, clear_skewness, deciding_units
+from bootfit.stats.skew import MATERIAL, Skew, clear_skewness, deciding_units, skewness_of_sum
 from bootfit.stats.study import Study
 
 _FEW_CLUSTERS = 20
@@ -22,7 +22,7 @@ _SHORT, _SHORT_FOR_BLOCKS = 12, 30
 _NEAR_UNIT_ROOT = 25
 """Rows times 1 less the persistence."""
 _FEW_FOR_SKEW, _SEVERE = 30, 0.25
-_LONG_TAIL, _FEW_FOR_A_TAIL = 0.7, 50
+_LONG_TAIL, _SKEWED_FIT, _FEW_FOR_A_TAIL = 0.7, 0.1, 50
 _SHRUNK = 0.95
 
 
@@ -56,7 +56,7 @@ def _sampling(study: Study) -> Iterator[Note]:
         )
         yield Note(
             code="few_clusters",
-            message=f"{few} Rely on the jackknife interval, and the test that agrees with it.",
+            message=f"{few} {advice.for_a_rough_sd(study)}",
         )
     if strata and (lonely := int((strata.sizes == 1).sum())):
         found = (
@@ -75,17 +75,17 @@ def _sampling(study: Study) -> Iterator[Note]:
     ):
         message = (
             f"In strata this small, pairs gives an SD and a percentile interval about {1 - share:.0%} "
-            "too small. Rely on the jackknife interval; scheme: rescaled gives the right SD."
+            f"too small, unlike scheme: rescaled. {advice.for_a_rough_sd(study)}"
         )
         yield Note(code="small_strata", message=message)
     if groups and study.splits_groups:
         message = (
             f"The levels of {groups.label} span few {unit}s each, and resampling splits them. So the SD and "
-            "the percentile interval may be off by up to a third. Rely on the recommended interval."
+            f"the percentile interval may be off by up to a third. {advice.for_a_rough_sd(study)}"
         )
         yield Note(code="small_groups", message=message)
     methods = {*(spec.intervals or ()), *(test.method for test in spec.tests or ())}
-    if spec.weights and methods & {"profile", "score"}:
+    if spec.weights and methods & {"profile", "saddlepoint", "score"}:
         message = (
             f"The likelihood takes each row for as many independent trials as {spec.weights} gives. "
             "If those are sampling weights, rely on the jackknife instead."
@@ -143,9 +143,7 @@ def _series(study: Study) -> Iterator[Note]:
 
 def _skewed(study: Study) -> Iterator[Note]:
     """One note, for the quantities that a long tail may still mislead."""
-    response = study.design.response
-    fans_out = isinstance(study.skew, Skew) and study.skew.uneven and not advice.is_binary(study)
-    long_tail = fans_out and response.min() >= 0 and clear_skewness(response - response.mean()) > _LONG_TAIL
+    long_tail = _has_a_long_tail(study)
     names = [
         study.quantities.names[index]
         for index in study.quantities.shown
@@ -158,6 +156,20 @@ def _skewed(study: Study) -> Iterator[Note]:
             "so even the recommended interval may fall short."
         )
         yield Note(code="skewed_errors", message=f"{found} {advice.for_skew(study)}")
+
+
+def _has_a_long_tail(study: Study) -> bool:
+    """As with prices and sizes: a positive, skewed response that follows a skewed predictor and fans out."""
+    response, fitted = study.design.response, study.fit.fitted
+    if (
+        not (isinstance(study.skew, Skew) and study.skew.uneven)
+        or response.min() < 0
+        or advice.is_binary(study)
+    ):
+        return False
+    graded = any(not each.coded for each in study.design.variables.values())
+    follows = skewness_of_sum(fitted - fitted.mean()) * np.sqrt(len(fitted)) > _SKEWED_FIT
+    return graded and follows and clear_skewness(response - response.mean()) > _LONG_TAIL
 
 
 def _misled_by_tail(study: Study, index: int, long_tail: bool) -> bool:

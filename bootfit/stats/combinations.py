@@ -22,7 +22,7 @@ _INDEPENDENT: tuple[IntervalName, ...] = ("jackknife", "inverted", "bca", *_ANY)
 _RESAMPLED: tuple[TestMethod, ...] = ("studentized", "envelope")
 _ALL_TESTS: tuple[TestMethod, ...] = ("wild", "permutation", "jackknife", *_RESAMPLED)
 _LOGISTIC: tuple[IntervalName, ...] = ("profile", "jackknife", "bca", *_ANY)
-_LOGISTIC_TESTS: tuple[TestMethod, ...] = ("jackknife", "profile", "score", *_RESAMPLED)
+_LOGISTIC_TESTS: tuple[TestMethod, ...] = ("jackknife", "profile", "saddlepoint", "score", *_RESAMPLED)
 
 SUPPORT: dict[tuple[str, SchemeName], Support] = {
     ("linear", "pairs"): Support(("cluster", "strata"), (*_INDEPENDENT, "calibrated"), _ALL_TESTS),
@@ -40,13 +40,13 @@ SUPPORT: dict[tuple[str, SchemeName], Support] = {
 _KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
 ORDERED = ("block", "sieve")
 _JOINT: tuple[TestMethod, ...] = ("wild", "permutation", "studentized", "jackknife", "envelope", "score")
-_FOR_INDEPENDENT_ROWS = ("profile", "score")
+_FOR_INDEPENDENT_ROWS = ("profile", "saddlepoint", "score")
 
 
 def with_defaults(spec: Spec, model: Model) -> Spec:
     """The spec with the defaults that need no rows, once all is known to fit together."""
     lags_response, scheme = bool(model.response_lags), spec.scheme or _default_scheme(spec, model)
-    if spec.panel and scheme in ORDERED:
+    if spec.panel and scheme in ORDERED and not spec.subset:
         cause = f"The {scheme} scheme is for one series, but panel names several."
         raise SpecError(cause, hint="Leave scheme out to resample whole series, or pick one with subset.")
     if spec.counts and spec.scheme in ORDERED:

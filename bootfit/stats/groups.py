@@ -11,11 +11,13 @@ import numpy as np
 
 from bootfit.arrays import Ints, lies_within
 from bootfit.formula import Design
+from bootfit.stats.absorbed import Levels
 from bootfit.stats.fit import Fit
 
 MANY_LEVELS = 10
 _SMALL, _PAIRED = 5.5, 2.5
 """Units a level."""
+_BETWEEN = 0.3
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class SmallGroups:
     """Whether the rescaled scheme takes the levels as its units."""
 
     @classmethod
-    def of(cls, design: Design) -> Self | None:
+    def of(cls, design: Design, fit: Fit) -> Self | None:
         """Those of the factor whose levels span the fewest units, if any is small."""
         sizes = {
             label: _size(codes, design.cluster, design.strata) for label, codes in design.factors.items()
@@ -35,6 +37,8 @@ class SmallGroups:
         if label is None or sizes[label] > _SMALL:
             return None
         codes = design.factors[label]
+        if design.cluster is not None and not _compares_clusters(design, fit, label):
+            return None
         # A term's own levels then get no interval, so they are drawn whole only as strata of two.
         allowed = label in design.absorbed or (sizes[label] < _PAIRED and _same(codes, design.strata))
         return cls(label, codes, allowed and (design.cluster is None or lies_within(design.cluster, codes)))
@@ -43,7 +47,24 @@ class SmallGroups:
         """The same fit with the levels as clusters, in the strata if they lie within larger ones."""
         strata = fit.sample.strata
         within = strata is not None and lies_within(self.codes, strata) and not _same(self.codes, strata)
-        return replace(fit, sample=replace(fit.sample, cluster=self.codes, strata=strata if within else None))
+        return replace(
+            fit,
+            sample=replace(
+                fit.sample, cluster=self.codes, strata=strata if within else None, stratum_sizes=None
+            ),
+        )
+
+
+def _compares_clusters(design: Design, fit: Fit, label: str) -> bool:
+    """Whether some term is told mostly by the differences between the clusters of a level.
+
+    If all vary within the clusters, as sex does in a survey's, a resample that splits a level loses little.
+    """
+    assert design.cluster is not None
+    cells = Levels.of(design.factors[label] * np.int64(fit.units.count) + design.cluster, fit.root_weights)
+    others = (column for term in design.terms if term.label != label for column in term.columns)
+    pulls = (fit.q @ fit.transform[column] for column in others)
+    return any(cells.projected(pull) @ pull > _BETWEEN * (pull @ pull) for pull in pulls)
 
 
 def _size(codes: Ints, cluster: Ints | None, strata: Ints | None) -> float:

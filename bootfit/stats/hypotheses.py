@@ -19,6 +19,8 @@ from bootfit.stats.stages import REPLICATES
 from bootfit.stats.study import Study
 
 _SINGULAR = "its robust covariance is singular, as with more hypotheses than clusters can test"
+_NEAR_ESTIMATE = 0.1
+"""In standard errors."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,12 @@ def conclude(inference: Inference, chunks: Chunks, planned: PlannedTest) -> tupl
             raise Unavailable("it rests on one row or cluster, whose own noise cannot be seen")
         if any(map(study.shows_no_noise, planned.hypothesis.indices)):
             raise Unavailable("the rows that decide it show no noise to measure it against")
-        outcome = _score(study, planned) if test.method == "score" else _wald(inference, chunks, planned)
+        if test.method in _BY_LIKELIHOOD and isinstance(study.fit, LogisticFit):
+            outcome = _BY_LIKELIHOOD[test.method](study.fit, planned)
+        else:
+            outcome = _wald(inference, chunks, planned)
+        if np.isnan(outcome.statistic):
+            raise Unavailable("the fit that obeys it leaves some outcomes certain")
     except Unavailable as reason:
         notes = [Note(code="no_test", message=f"There is no test of {', '.join(test.hypotheses)}: {reason}.")]
     return TestResult(**test.model_dump(), **vars(outcome)), notes
@@ -108,15 +115,35 @@ def _joint_jackknife(study: Study, null: nulls.Null) -> float:
     return float(special.fdtrc(count, df - count + 1, statistic * (df - count + 1) / (df * count)))
 
 
-def _score(study: Study, planned: PlannedTest) -> Outcome:
+def _score(fit: LogisticFit, planned: PlannedTest) -> Outcome:
     """Rao's, at the fit that obeys the null, so that rare events do not inflate its variance."""
-    assert isinstance(study.fit, LogisticFit)
-    scores, information = study.fit.likelihood.scores(planned.null.directions, planned.null.gaps)
-    if not np.isfinite(statistic := nulls.statistics(scores[None], information[None])[0]):
-        raise Unavailable("the fit that obeys it leaves some outcomes certain")
-    if (side := {"two-sided": 0, "less": 1, "greater": -1}[planned.test.alternative]) != 0:
-        return Outcome(statistic, special.ndtr(side * statistic))
-    return Outcome(statistic, special.chdtrc(len(scores), statistic**2 if len(scores) == 1 else statistic))
+    restricted = fit.likelihood.restricted(planned.null.directions, planned.null.gaps)
+    statistic = nulls.statistics(restricted.scores[None], restricted.information[None])[0]
+    if len(restricted.scores) == 1:
+        return _normal(statistic, planned.test.alternative)
+    return Outcome(statistic, special.chdtrc(len(restricted.scores), statistic))
+
+
+def _saddlepoint(fit: LogisticFit, planned: PlannedTest) -> Outcome:
+    """Barndorff-Nielsen's r*: the signed root of the likelihood ratio, corrected for bias and skew."""
+
+    def root_and_correction(gap: float) -> tuple[float, float]:
+        restricted = fit.likelihood.restricted(planned.null.directions, np.array([gap]))
+        root = np.copysign(np.sqrt(max(restricted.deviance - fit.deviance, 0)), gap)
+        return root, (np.log(gap / root) - np.linalg.slogdet(restricted.nuisance)[1] / 2) / root
+
+    root, correction = root_and_correction(gap := planned.null.gaps[0])
+    if abs(gap) < _NEAR_ESTIMATE:  # where the correction is 0 / 0, but hardly changes
+        correction = root_and_correction(np.copysign(_NEAR_ESTIMATE, gap))[1]
+    return _normal(root + correction if np.isfinite(correction) else root, planned.test.alternative)
+
+
+def _normal(score: float, alternative: Alternative) -> Outcome:
+    tails = {"less": special.ndtr(score), "greater": special.ndtr(-score)}
+    return Outcome(score, tails.get(alternative, 2 * min(tails.values())))
+
+
+_BY_LIKELIHOOD = {"score": _score, "saddlepoint": _saddlepoint}
 
 
 def _as_extreme(drawn: Floats, observed: float, alternative: Alternative) -> int:

@@ -95,15 +95,27 @@ class Likelihood:
         shift = maximise(free * self.signs, margins, self.weights)[0] if len(free) else np.zeros(1)
         return np.nan if np.isnan(shift).any() else self.deviance(margins)
 
-    def scores(self, directions: Floats, gaps: Floats) -> tuple[Floats, Floats]:
-        """The scores along `directions` and their information, at the best fit `gaps` back along them."""
+    def restricted(self, directions: Floats, gaps: Floats) -> "Restricted":
+        """The best fit that lies `gaps` back from the estimate along the orthonormal `directions`."""
         free = np.linalg.qr(directions.T, mode="complete")[0][:, len(directions) :].T @ self.basis
-        held, margins = directions @ self.basis, (self.start - gaps @ directions @ self.basis) * self.signs
+        held = directions @ self.basis
+        margins = (self.start - gaps @ held) * self.signs
         if len(free):
             maximise(free * self.signs, margins, self.weights)
-        roots = np.sqrt(self.weights * _information(margins))
-        held -= np.linalg.lstsq((free * roots).T, (held * roots).T)[0].T @ free
-        return held @ (self.weights * self.signs * expit(-margins)), (held * roots**2) @ held.T
+        curvatures, pulls = self.weights * _information(margins), self.weights * self.signs * expit(-margins)
+        nuisance = (free * curvatures) @ free.T
+        held -= np.linalg.lstsq(nuisance, (free * curvatures) @ held.T)[0].T @ free
+        return Restricted(self.deviance(margins), held @ pulls, (held * curvatures) @ held.T, nuisance)
+
+
+@dataclass(frozen=True)
+class Restricted:
+    deviance: float
+    scores: Floats
+    information: Floats
+    """Of the scores, once the free directions are allowed for."""
+    nuisance: Floats
+    """The free directions' information, which at the estimate is the identity."""
 
 
 def fit_logistic(sample: Sample, names: Sequence[str] = ()) -> LogisticFit:

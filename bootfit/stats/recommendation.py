@@ -63,6 +63,9 @@ def test_method(study: Study, test: Test, hypothesis: Hypothesis) -> TestMethod:
         return test.method
     if study.spec.wild_weights and not study.ordered:
         return "wild"
+    if study.likelihood_holds and test.alternative != "two-sided" and not study.ordered:
+        # The estimates' bias away from 0 moves the profile's misses to one side.
+        return "saddlepoint"
     if len(hypothesis.indices) == 1:
         return _TESTS.get(
             by_rule(study, hypothesis.indices[0]).interval, "envelope" if study.ordered else "jackknife"

@@ -68,7 +68,8 @@ class Row:
 
     @property
     def _unit(self) -> str:
-        return "cluster" if self.evidence.study.clustered else "row"
+        study = self.evidence.study
+        return "group" if study.draws_groups else "cluster" if study.clustered else "row"
 
     def note(self, code: str, message: str) -> None:
         self.notes.append(Note(code=code, message=message, term=self.name))

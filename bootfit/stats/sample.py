@@ -29,6 +29,8 @@ class Sample:
     strata: Ints | None = None
     absorbed: tuple[Ints, ...] = ()
     """The codes of each factor whose effects are fitted but not reported, the largest first."""
+    stratum_sizes: Ints | None = None
+    """By a stratum's code, the units that were sampled from it, whether or not they are used."""
 
     @property
     def root_weights(self) -> Floats:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class Strata:
     codes: Ints
     """Each unit's stratum. Rows are in the sample's order, and clusters in that of `Units`."""
+    sizes: Ints
+    """The units sampled from each. One that a subset empties still counts, with a value of 0."""
 
     @classmethod
     def of(cls, fit: Fit) -> Self | None:
@@ -24,15 +26,18 @@ class Strata:
         if strata is None or len(units.strata) == 2:
             return None
         codes = strata if units.bounds is None else strata[units.order][units.bounds[:-1]]
-        return cls(np.unique(codes, return_inverse=True)[1])
+        return cls(
+            codes, np.bincount(codes) if fit.sample.stratum_sizes is None else fit.sample.stratum_sizes
+        )
 
     @cached
-    def sizes(self) -> Ints:
+    def used(self) -> Ints:
         return np.bincount(self.codes)
 
     @property
-    def df(self) -> int:
-        return len(self.codes) - len(self.sizes)
+    def df(self) -> float:
+        """The units less the strata."""
+        return float(len(self.codes) - (self.used / self.sizes).sum())
 
     @cached
     def pair_weights(self) -> Floats:
@@ -53,5 +58,7 @@ class Strata:
         """
         if values.ndim > 1:
             return np.array([self.centred(row) for row in values])
-        means = np.where(self.sizes > 1, np.bincount(self.codes, values) / self.sizes, values.mean())
+        # Taking away less than the mean gives the same sum of squares as adding the empty units would.
+        shares = (1 - np.sqrt(1 - self.used / self.sizes)) / self.used
+        means = np.where(self.sizes > 1, np.bincount(self.codes, values) * shares, values.mean())
         return np.asarray((values - means[self.codes]) * np.sqrt(1 + self.pair_weights)[self.codes])

@@ -64,7 +64,7 @@ class Study:
             if holdout.all() or not holdout.any():
                 cause = f"{'Every' if holdout.any() else 'No'} row that is used meets the holdout condition."
                 raise FitError(cause, hint="It must leave some rows to fit, and some to score.")
-        groups, quantities = SmallGroups.of(design), Quantities.of(spec, design, fit, smaller, limits)
+        groups, quantities = SmallGroups.of(design, fit), Quantities.of(spec, design, fit, smaller, limits)
         spec = spec.model_copy(update={"scheme": scheme_for(spec, groups)})
         return cls(spec, design, fit, quantities, limits, smaller, holdout, groups)
 
@@ -122,7 +122,7 @@ class Study:
 
     @cached
     def autoregressive(self) -> Autoregressive | None:
-        one_series = self.pools_residuals and not self.clustered and self.design.series is None
+        one_series = self.pools_residuals and self.design.series is None
         return Autoregressive.of(self.design, self.fit) if one_series else None
 
     @property
@@ -258,7 +258,7 @@ class Study:
 def _fit_design(spec: Spec, design: Design) -> Fit:
     _refuse_crossing_clusters(spec, design)
     roles = (design.offset, design.weights, design.cluster, design.strata, largest_first(design.absorbed))
-    sample = Sample(design.matrix(), design.response, *roles)
+    sample = Sample(design.matrix(), design.response, *roles, design.stratum_sizes)
     if spec.model == "logistic":
         _refuse_other_outcomes(design)
         fit: Fit = fit_logistic(sample, design.names)
@@ -310,11 +310,16 @@ def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
         raise FitError(
             f"{cause}, which leaves no residual degrees of freedom.", hint="Drop terms or add rows."
         )
+    if fit.units.count < 2 and spec.panel and spec.cluster == spec.panel:
+        scheme = "sieve" if spec.model == "linear" and not design.model.response_lags else "block"
+        raise FitError(
+            f"Only one series of {spec.panel} is used.", hint=f"To resample within it, set scheme: {scheme}."
+        )
     if fit.units.count < 2:
         raise FitError(
             "All rows are in one cluster.", hint="Name a column with more groups, or drop cluster."
         )
-    if len(fit.units.strata) > fit.units.count:
+    if design.stratum_sizes is not None and design.stratum_sizes.max() == 1:
         cause = "Every stratum has a single row or cluster, so every resample would be the data itself."
         raise FitError(cause, hint="Name a column with fewer groups, or drop strata.")
     if spec.scheme in ORDERED and rows < _SHORTEST_SERIES:

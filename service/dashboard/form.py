@@ -11,12 +11,19 @@ from bootfit.resources import Dataset
 from bootfit.service.bodies import spec_from_text
 from bootfit.spec import Spec
 
-_CHOSEN_FOR_THE_USER = ("block_type", "scheme", "criterion", "hierarchy", "replicates")
+_CHOSEN_FOR_THE_USER = ("block_type", "scheme", "cluster", "criterion", "hierarchy", "replicates")
 _BEFORE_NEXT_NAME = re.compile(r"[,;](?=[^,;=]+=)")
 
 
 def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
     fields = {name: text for name in Spec.model_fields if (text := typed.get(name, "").strip())}
+    if typed.get("nested"):
+        if not fields.keys() >= {"strata", "cluster"}:
+            raise SpecError(
+                "Numbering within strata needs both clusters and strata.",
+                hint="Choose both.",
+            )
+        fields["cluster"] = f"{fields['strata']}^{fields['cluster']}"
     labels = {column.name for column in dataset.columns if column.type in ("text", "date")}
     readers: dict[str, Callable[[list[str]], object]] = {
         "tests": list,
@@ -36,7 +43,9 @@ def as_typed(spec: Spec, dataset: Dataset, check: Callable[[Spec], Spec]) -> dic
     for name in _CHOSEN_FOR_THE_USER:
         without = {key: value for key, value in fields.items() if key != name}
         with suppress(BootfitError):
-            if getattr(check(Spec.parse(without)), name) == fields.get(name):
+            chosen = getattr(check(Spec.parse(without)), name)
+            # A scheme that waits for the rows is nearly always pairs.
+            if fields.get(name) == ("pairs" if name == "scheme" and not chosen else chosen):
                 fields = without
     typed = {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

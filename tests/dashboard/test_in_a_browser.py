@@ -196,3 +196,17 @@ def test_with_keys_an_empty_service_signs_in_and_offers_the_example(visit, comma
         page.get_by_role("button", name="Sign out").click()
         page.goto(job)
         expect(page.get_by_label("API key")).to_be_visible()
+
+
+def test_a_survey_and_a_panel_can_be_asked_for_and_run_again(page):
+    upload(page, TWELVE.parent / "designs" / "survey.csv")
+    run(page, "y ~ x", cluster="psu", strata="stratum", nested="within strata")
+    first = cells(page, "Coefficients")
+    page.get_by_role("link", name="Change and run again").click()
+    expect(page.locator("#cluster")).to_have_value("stratum^psu")
+    page.get_by_role("button", name="Run").click()
+    assert cells(page, "Coefficients") == first
+    upload(page, TWELVE.parent / "designs" / "visits.csv")
+    run(page, "y ~ lag(x) | patient", panel="patient", order_by="day")
+    assert cells(page, "Coefficients")[0][:2] == ["lag(x)", "0.99368"]
+    expect(page.get_by_text("Absorbed: patient (72 levels).")).to_be_visible()

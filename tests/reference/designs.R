@@ -15,9 +15,14 @@ surveys <- list(
   logistic = surveyed(I(y > median(y)) ~ x, quasibinomial(), weights = ~w)
 )
 
+domain <- subset(svydesign(~uid, strata = ~stratum, weights = ~w, data = s), x > 0.5)
+surveys$domain <- unname(SE(svyglm(y ~ 1, domain)))
+domain <- subset(svydesign(~1, strata = ~stratum, weights = ~w, data = s), x > 0.5)
+surveys$domain_of_rows <- unname(SE(svyglm(y ~ 1, domain)))
 set.seed(1)
 rescaled <- as.svrepdesign(svydesign(~uid, strata = ~stratum, weights = ~1, data = s), "subbootstrap", replicates = 10000)
 surveys$rao_wu <- unname(SE(svyglm(y ~ x, rescaled)))
+surveys$rao_wu_domain <- unname(SE(svymean(~y, subset(rescaled, x > 0.5))))
 
 slope <- function(fit) list(estimate = unname(coef(fit)[2]), rows = nobs(fit))
 p <- read("panel-gaps.csv")

@@ -70,6 +70,20 @@ def test_singletons_do_not_hide_how_few_the_clusters_are(effects):
     assert any(note.code == "few_clusters" and "only 6 clusters" in note.message for note in found.notes)
 
 
+def test_one_series_can_be_picked_from_a_panel():
+    frame = pd.concat([persistent().assign(firm=firm) for firm in (1, 2)])
+    job = {"formula": "y ~ lag(x)", "order_by": "t", "replicates": 99}
+    with pytest.raises(BootfitError, match="set scheme: sieve"):
+        result(frame, **job, panel="firm", subset="firm == 2")
+    picked = result(frame, **job, panel="firm", subset="firm == 2", scheme="sieve")
+    assert picked.terms == result(persistent(), **job).terms
+
+
+def test_a_lag_that_reaches_across_a_factors_runs_has_a_note():
+    frame = GAPS.sort_values(["firm", "year"])
+    assert ("lag_across_levels", None) in codes(result(frame, "y ~ lag(x) + factor(firm)", replicates=9))
+
+
 def persistent(rows=80, lost=()):
     frame = pd.DataFrame({"y": autoregression(rows, 0.95, 3) + 5, "t": np.arange(rows)})
     return frame.assign(x=autoregression(rows, 0, 4), w=1 + frame.t % 3).drop(list(lost))

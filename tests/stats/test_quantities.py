@@ -109,7 +109,7 @@ def test_a_p_value_is_against_the_value_that_means_no_effect():
     expected = {
         **dict.fromkeys(["x - z", "z / x", "exp(x) - 1", "100 * (exp(x) - 1)", "x * z"], 0),
         **dict.fromkeys(["exp(10 * x)", "(exp(x - z))", "exp(x) / exp(z)", "2^x", "exp(x)^5"], 1),
-        **dict.fromkeys(["100 * exp(x)", "1 / (1 + exp(-x))"]),
+        **dict.fromkeys(["100 * exp(x)", "-exp(x)", "1 / (1 + exp(-x))"]),
     }
     rows = result(uneven(200), "y ~ x + z", replicates=500, derived={text: text for text in expected}).derived
     assert {row.term: row.against for row in rows} == expected

@@ -40,6 +40,22 @@ def test_the_sd_is_that_of_surveys_rao_wu_bootstrap():
     assert [term.sd for term in result(SURVEY, **DESIGN).terms] == pytest.approx(
         R["surveys"]["rao_wu"], rel=0.03
     )
+    (mean,) = result(SURVEY, **DESIGN | {"formula": "y ~ 1"}, subset="x > 0.5").terms
+    assert mean.sd == pytest.approx(R["surveys"]["rao_wu_domain"], rel=0.03)
+
+
+@pytest.mark.parametrize(("name", "cluster"), [("domain", "uid"), ("domain_of_rows", None)])
+def test_a_subset_keeps_the_units_that_it_empties_in_the_design(name, cluster):
+    found = result(SURVEY, "y ~ 1", strata="stratum", cluster=cluster, weights="w", subset="x > 0.5")
+    assert found.terms[0].robust.std_error == pytest.approx(R["surveys"][name], rel=1e-6 if cluster else 0.04)
+    assert ("lonely_stratum", None) not in codes(found)
+
+
+def test_effects_for_the_strata_leave_the_draws_within_them_if_the_terms_vary_within_clusters():
+    frame = SURVEY.assign(x=np.random.default_rng(0).normal(size=len(SURVEY)))
+    frame["y"] += frame.x * frame.stratum
+    (slope,) = result(frame, **DESIGN | {"formula": "y ~ x | stratum"}).terms
+    assert slope.sd == pytest.approx(slope.robust.std_error, rel=0.1)
 
 
 def test_a_stratum_with_one_cluster_has_a_note():

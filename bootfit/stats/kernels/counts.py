@@ -14,11 +14,12 @@ _PER_WORD = 6  # TILE ** 6 fits in a 64-bit word
 
 
 @kernel
-def draw_counts(states: Words, owed: Ints, bounds: Ints, fewer: int, start: int, counts: Floats) -> None:
+def draw_counts(states: Words, owed: Ints, bounds: Ints, sampled: Ints, start: int, counts: Floats) -> None:
     """Fill `counts` (replicates by units) for the units from `start` on. Tiles must come in order.
 
-    `bounds` are the strata's limits, and `owed` carries the draws that an unfinished stratum has left. Each
-    stratum draws `fewer` less than it holds; one that this would leave empty draws 0 or 1, by a coin.
+    `bounds` are the strata's limits, and `owed` carries the draws that an unfinished stratum has left. A
+    stratum draws as many as it holds. Or, given the units `sampled` from each, it draws one fewer than those,
+    and keeps the draws that fall on its own; a lone unit is then drawn by a coin.
     """
     stop = start + counts.shape[1]
     first = np.searchsorted(bounds, start, side="right") - 1
@@ -29,10 +30,12 @@ def draw_counts(states: Words, owed: Ints, bounds: Ints, fewer: int, start: int,
         while at < stop:
             end = bounds[stratum + 1]
             if at == bounds[stratum]:
-                owed[replicate] = end - at - fewer
-                if end - at == fewer:
-                    word, state = next_word(state)
-                    owed[replicate] = word >> u64(63)
+                owed[replicate] = end - at
+                if len(sampled):
+                    slots = max(sampled[stratum], 2)
+                    owed[replicate] = slots - 1
+                    if slots > end - at:
+                        owed[replicate], state = next_binomial(state, slots - 1, (end - at) / slots)
             size, draws = min(end, stop) - at, owed[replicate]
             if end > stop:
                 draws, state = next_binomial(state, draws, size / (end - at))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Floats, Ints
 from bootfit.stats.cached import cached
 from bootfit.stats.effects import Effects
 from bootfit.stats.fit import ORTHOGONAL, Targets
@@ -99,13 +99,15 @@ class Reweighting(Scheme):
 class Pairs(Reweighting):
     """As many rows or clusters as there are, with replacement, within each stratum (Efron, 1979)."""
 
-    fewer = 0
+    @cached
+    def sampled(self) -> Ints:
+        return np.empty(0, np.int64)
 
     def tiles(self, streams: Words) -> Iterator[Floats]:
         units, owed = self.fit.units, np.zeros(len(streams), np.int64)
         for start in range(0, units.count, TILE):
             counts = aligned(len(streams), min(TILE, units.count - start))
-            draw_counts(streams, owed, units.strata, self.fewer, start, counts)
+            draw_counts(streams, owed, units.strata, self.sampled, start, counts)
             yield counts
 
 
@@ -115,7 +117,10 @@ class Rescaled(Pairs):
     n of n would shrink a stratum's variance by (n − 1) / n. A lone unit is weighted 0 or 2.
     """
 
-    fewer = 1
+    @cached
+    def sampled(self) -> Ints:
+        sizes = self.fit.sample.stratum_sizes
+        return np.diff(self.fit.units.strata) if sizes is None else sizes
 
     def tiles(self, streams: Words) -> Iterator[Floats]:
         for start, counts in zip(range(0, len(self._scales), TILE), super().tiles(streams), strict=True):
@@ -124,8 +129,7 @@ class Rescaled(Pairs):
 
     @cached
     def _scales(self) -> Floats:
-        sizes = np.diff(self.fit.units.strata)
-        return np.repeat(sizes / np.maximum(sizes - 1, 0.5), sizes)
+        return np.repeat(self.sampled / np.maximum(self.sampled - 1, 0.5), np.diff(self.fit.units.strata))
 
 
 class Bayesian(Reweighting):
