@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from bootfit.arrays import Floats
 from bootfit.errors import NotFoundError, TableError
@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-    Data: TypeAlias = DataFrame | str | PathLike[str]
+    class ArrowStream(Protocol):
+        def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+    Data: TypeAlias = DataFrame | ArrowStream | str | PathLike[str]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -84,24 +87,27 @@ class Analysis:
 
 
 def read_fields(formula: str, fields: Mapping[str, Any]) -> tuple[Spec, ReadOptions]:
-    """A call's keywords, as the spec and the options for reading its file. `predict` may be a DataFrame."""
+    """A call's keywords, as the spec and the options for reading its file. `predict` may be a data frame."""
     given = {name: value for name, value in fields.items() if value is not None}
     options = {name: given.pop(name) for name in ReadOptions.model_fields if name in given}
-    if hasattr(given.get("predict"), "to_json"):
-        given["predict"] = (
-            given["predict"].astype(object).where(given["predict"].notna(), None).to_dict("records")
-        )
+    if _is_a_frame(rows := given.get("predict")):
+        from bootfit import tables
+
+        given["predict"] = tables.records_of(rows)
     return Spec.parse({"formula": formula, **given}), ReadOptions.parse(options)
 
 
 def path_of(data: "Data", options: ReadOptions) -> Path | None:
-    """None for a DataFrame, which has nothing to read."""
+    """None for a data frame."""
     if isinstance(data, str | PathLike):
         return Path(data).expanduser()
-    if not hasattr(data, "iloc") or not hasattr(data, "columns"):
-        raise TableError(
-            f"The data must be a pandas DataFrame or a file's path, not a {type(data).__name__}."
-        )
-    for name in options.model_dump(exclude_none=True):
+    if not _is_a_frame(data):
+        cause = f"The data must be a file's path or a data frame, not a {type(data).__name__}."
+        raise TableError(cause, hint="A frame may be from pandas, or from polars, pyarrow or DuckDB.")
+    for name in options.model_dump(exclude_none=True, exclude={"missing", "text"}):
         raise TableError(f"The option {name!r} does not apply to a DataFrame.", hint="Leave it out.")
     return None
+
+
+def _is_a_frame(data: object) -> bool:
+    return hasattr(data, "columns") if hasattr(data, "iloc") else hasattr(data, "__arrow_c_stream__")

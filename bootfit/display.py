@@ -95,6 +95,16 @@ def source(dataset: Dataset | None) -> str:
     return f"{dataset.name}, version {dataset.version}" if dataset.name else dataset.filename or dataset.id
 
 
+def reading(dataset: Dataset) -> str:
+    """How a dataset was read."""
+    options = dataset.options.model_dump(exclude_none=True, exclude={"encoding"}) if dataset.options else {}
+    parts = [
+        f"{name}: {', '.join(value) if isinstance(value, list) else value}" for name, value in options.items()
+    ]
+    parts += [f"encoding: {dataset.encoding}"] if dataset.encoding else []
+    return f"Read with {'; '.join(parts)}." if parts else ""
+
+
 def headline(result: Result) -> str:
     fit, dropped = result.fit, f" ({result.rows.dropped:,} dropped)" if result.rows.dropped else ""
     figures = {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "AIC": fit.aic}

@@ -33,7 +33,7 @@ class Finished:
 
 
 def fit(data: "Data", formula: str, *, progress: bool = True, **fields: Any) -> Analysis:
-    """Bootstrap the regression `formula` on a DataFrame or a file, in this process and on all its cores.
+    """Bootstrap the regression `formula` on a data frame or a file, in this process and on all its cores.
 
     `fields` are those of the API's spec, such as `seed` and `cluster`, and the options for reading a file.
     """
@@ -41,7 +41,7 @@ def fit(data: "Data", formula: str, *, progress: bool = True, **fields: Any) -> 
     if spec.dataset is not None:
         raise SpecError("A dataset is stored on a server.", hint="Pass client.dataset(name) to client.fit.")
     path = path_of(data, options)
-    table = tables.read(path, options, settings) if path else tables.from_frame(data, settings)
+    table = tables.read(path, options, settings) if path else tables.from_frame(data, settings, options)
     with progress_bar(progress) as show:
         finished = run_job(spec, table, settings, show)
     summary, chunks = finished.summary, [chunk[COEFFICIENTS] for chunk in finished.chunks[REPLICATES]]

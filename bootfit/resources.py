@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, StrictBool, StrictInt, field_validator
 
 from bootfit.results import Answer, Note, Number, Problem, Result
-from bootfit.spec import IntervalName, Request, Spec
+from bootfit.spec import IntervalName, ReadOptions, Request, Spec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
@@ -30,6 +30,8 @@ class Dataset(Answer):
     rows: int
     columns: list[DatasetColumn]
     preview: list[dict[str, float | bool | str | None]] = Field(description="The first rows, as understood.")
+    options: ReadOptions | None = Field(None, description="The reading options, given or carried over.")
+    encoding: str | None = Field(None, description="The encoding that its text was read in.")
 
 
 class Progress(Answer):

@@ -143,6 +143,7 @@ class ReadOptions(Request):
     sheet: str | None = Field(None, description="The workbook's sheet, by name or by number from 1.")
     dates: Literal["dmy", "mdy"] | None = Field(None, description="The order of a date such as 03/04/2020.")
     text: list[str] | None = Field(None, description="Columns to keep as labels, whatever they look like.")
+    skip: int | None = Field(None, ge=0, le=100, description="Rows below the header that hold no data.")
 
 
 class PlotOptions(Request):

@@ -198,8 +198,9 @@ class Service:
 
     @contextmanager
     def _read(self, file: SentFile) -> Iterator[Upload]:
+        earlier = self.datasets.newest(file.name) if file.name else None
         with (
-            tables.ingest(file.stream, file.options, self.settings) as table,
+            tables.ingest(file.stream, file.options, self.settings, earlier) as table,
             spooled(file.name, file.filename, table.profile, table.parts()) as upload,
         ):
             yield upload

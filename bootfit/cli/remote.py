@@ -110,10 +110,13 @@ def list_datasets(client: "Client", limit: int, as_json: bool) -> None:
 @_json
 def show_dataset(client: "Client", reference: str, as_json: bool) -> None:
     """Its columns, as they were understood. A name means its newest version."""
+    from bootfit.display import reading
+
     dataset = client.dataset(reference)
     title = f"{dataset.name or dataset.filename}, version {dataset.version}: {dataset.rows:,} rows"
+    title += f". {reading(dataset)}" * bool(reading(dataset))
     rows = [(each.name, each.type, f"{each.missing:,}", each.problem or "") for each in dataset.columns]
-    notes = [note for each in dataset.columns for note in each.notes]
+    notes = list(dict.fromkeys(note for each in dataset.columns for note in each.notes))
     _print(dataset, as_json, _sheet(title, ("column", "type", "missing", "problem"), rows), notes)
 
 

@@ -112,10 +112,10 @@ def _values(table: Table, names: Iterable[str]) -> dict[str, Value]:
 
 
 def _value(column: Column) -> Value:
-    kind, data = column.profile.type, column.values
+    kind, data, codes, zone = column.profile.type, column.values, column.profile.codes, column.profile.zone
     merged = any(note.code == "spellings_merged" for note in column.profile.notes)
     integer = kind == "number" and _all_integers(data[:100]) and _all_integers(data)
-    return Value(kind, data, column.levels, any_case=merged, integer=integer)
+    return Value(kind, data, column.levels, any_case=merged, integer=integer, codes=codes, zone=zone)
 
 
 def _all_integers(data: Floats) -> bool:
@@ -211,5 +211,4 @@ def _notes(model: Model, event: str | None, names: list[str]) -> Iterator[Note]:
         if name in dotted:
             message = f"The dot makes a term of {name}, which is also the {role} column. `-` takes it out."
             yield Note(code="dot_includes", message=message)
-    for name in sorted(model.needs):
-        yield from model.columns.exact[name].notes
+    yield from dict.fromkeys(note for name in sorted(model.needs) for note in model.columns.exact[name].notes)

@@ -101,6 +101,8 @@ def _as_numeric(call: Arguments) -> Value:
     x = call.given["x"]
     if x.kind == "factor":
         return derived("number", np.where(x.gaps(), np.nan, x.data + 1.0), x)
+    if x.kind == "text" and x.codes and x.codes.keys() >= set(x.levels):
+        return derived("number", np.array([*map(x.codes.get, x.levels), np.nan])[x.data], x)
     if x.kind == "text":
         try:
             return derived("number", np.array([*x.levels, "nan"], dtype=np.float64)[x.data], x)

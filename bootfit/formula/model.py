@@ -81,7 +81,7 @@ def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
     used = {formula.response, *formula.predictors, *formula.offsets, *formula.absorbed}
     for label, tree in formula.variables.items():
         if label in used:
-            _refuse_doubtful_columns(tree, columns)
+            _refuse_doubtful_columns(tree, columns, as_labels=label in formula.absorbed)
     readable = {
         label: tree
         for label, tree in formula.variables.items()
@@ -112,21 +112,35 @@ def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
 
 def without_rows(columns: Columns, limits: Limits) -> Scope:
     values = {
-        name: Value(column.type, np.empty(0, np.int32 if column.type == "text" else np.float64))
+        name: Value(
+            column.type, np.empty(0, np.int32 if column.type == "text" else np.float64), zone=column.zone
+        )
         for name, column in columns.exact.items()
     }
     return Scope("check", columns, values, limits, np.arange(0))
 
 
-def _refuse_doubtful_columns(node: Node, columns: Columns, case_settled: bool = False) -> None:
+def _refuse_doubtful_columns(
+    node: Node, columns: Columns, case_settled: bool = False, as_labels: bool = False
+) -> None:
     if isinstance(node, Name) and (column := columns.named(node)):
         if column.problem:
             raise node.error(column.problem)
         if column.case_clash and not case_settled:
             hint = f"Write tolower({node.name}) if they are the same, or factor({node.name}) if they differ."
             raise node.error(_clash(column), hint)
+        if column.number_clash and as_labels:
+            raise node.error(_merged(column), f"If they are one, write factor(as.numeric({node.name})).")
+    function = node.function if isinstance(node, Call) else None
     for child in node.children:
-        _refuse_doubtful_columns(child, columns, isinstance(node, Call) and node.function in SETTLE_CASE)
+        _refuse_doubtful_columns(child, columns, function in SETTLE_CASE, function in ("factor", "as.factor"))
+
+
+def _merged(column: ColumnProfile) -> str:
+    return (
+        f"The column {column.name!r} holds {' and '.join(column.number_clash or ())}, which are one number "
+        "but may be two labels. If they are two, upload the file with that column in the option 'text'."
+    )
 
 
 def _clash(column: ColumnProfile) -> str:
@@ -158,6 +172,8 @@ def _role(role: str, name: str, columns: Columns) -> ColumnProfile:
         raise SpecError(column.problem)
     if role in ("weights", "counts") and column.type != "number":
         raise SpecError(f"{role} needs a column of numbers, but {column.name!r} is of type {column.type}.")
+    if column.number_clash and role in GROUPINGS:
+        raise SpecError(_merged(column), hint="If they are one, spell them alike in the file.")
     if column.case_clash:
         raise SpecError(_clash(column), hint=f"For {role}, give each group one distinct code in the file.")
     return column

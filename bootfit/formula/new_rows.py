@@ -23,6 +23,8 @@ from bootfit.results import Note
 from bootfit.settings import Limits
 
 Cell = float | bool | str | None
+_ROUNDING_OF_A_TIME = 1e-10
+"""In days."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,13 @@ class Input:
                 case "number", int() | float() if not isinstance(cell, bool):
                     return float(cell)
                 case "date", str():
-                    return days_since_epoch(cell)
+                    return days_since_epoch(cell, self.like.zone)
                 case "text" | "factor", str():
                     return self.like.spelling_of(cell.strip())
+                case "text", bool():
+                    return str(cell).upper()
+                case "text", int() | float():  # a category that is a number
+                    return str(cell).removesuffix(".0")
                 case "factor", int() | float():
                     return number_label(float(cell), self.like.integer)
         except (ValueError, OverflowError):
@@ -79,7 +85,8 @@ class Input:
         if value.coded:
             beyond, fitted = value.data >= len(self.like.levels), "labels"
         else:
-            beyond, fitted = (value.data < self.low) | (value.data > self.high), ""
+            slack = _ROUNDING_OF_A_TIME * (value.kind == "date")
+            beyond, fitted = (value.data < self.low - slack) | (value.data > self.high + slack), ""
         if beyond.any():
             fitted = fitted or f"range, {label_of(self.low, value)} to {label_of(self.high, value)}"
             rows = ", ".join(str(row + 1) for row in np.flatnonzero(beyond)[:10])

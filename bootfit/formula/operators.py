@@ -46,6 +46,7 @@ DATE_ARITHMETIC: dict[tuple[str, str, str], Kind] = {
     ("date", "+", "number"): "date",
     ("number", "+", "date"): "date",
 }
+_YEARS = np.arange(1800, 2201)
 
 
 def unary(operator: str, operand: Value, node: Node) -> Value:
@@ -123,10 +124,14 @@ def _converted(value: Value, other: Value, node: Node) -> Value:
         return value
     if value.kind == "text" and other.kind == "date":
         try:
-            days = np.array([*map(days_since_epoch, value.levels), np.nan])
+            days = np.array([*(days_since_epoch(text, other.zone) for text in value.levels), np.nan])
         except ValueError:
             raise node.error('A date to compare with must be written like "2020-12-31".') from None
         return Value("date", days[value.data], constant=True)
+    if value.kind == "number" and other.kind == "date" and np.isin(value.data, _YEARS).any():
+        raise node.error(
+            "This compares a date, which counts days, with what looks like a year.", 'Write "2020-01-01".'
+        )
     value = as_labels(value) if other.kind == "factor" else value
     return replace(value, levels=tuple(map(other.spelling_of, value.levels))) if other.coded else value
 

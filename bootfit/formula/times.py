@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
-from bootfit.formula.values import Value
+from bootfit.formula.values import Value, days_since_epoch
+from bootfit.tables.table import SEVERAL_ZONES
 
 _TOLERANCE = 0.05
 """Of a step. It lets through months written as 2020.083, and a day that a change of clocks shortens."""
-_DAYS_A_MONTH, _MONTH_SLACK = 30.4375, 5
+_DAYS_A_MONTH, _MONTH_SLACK, _CLOCK_CHANGE = 30.4375, 5, 1.5 / 24
 _YEAR_AND_PERIOD = re.compile(r"(\d{4})(\D*)(\d{1,2})")
 _PERIODS_A_YEAR = {"q": 4, "m": 12, "h": 2, "s": 2, "": 12}
 
@@ -67,6 +68,10 @@ def _on_a_scale(times: Value) -> tuple[Floats, bool]:
         used = times.without_unused_levels()
         counted = _count_periods(used.levels)
         return (times.data.astype(float) if counted is None else counted[used.data]), False
+    if times.kind == "date" and times.zone not in (None, SEVERAL_ZONES):  # weekends are local
+        return times.data - days_since_epoch("2000-07-01", times.zone) + days_since_epoch(
+            "2000-07-01"
+        ) + _CLOCK_CHANGE, True
     return _unpacked(times.data) if times.kind == "number" else (times.data, times.kind == "date")
 
 

@@ -1,18 +1,21 @@
 """What an expression evaluates to."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import reduce
 from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bootfit.arrays import Bools, Floats, Ints
+from bootfit.errors import SpecError
 from bootfit.formula.tree import Node
 from bootfit.tables.labels import bare
+from bootfit.tables.table import SEVERAL_ZONES
 
 Kind = Literal["number", "boolean", "date", "text", "factor", "matrix"]
 KIND_NAMES = {
@@ -23,7 +26,7 @@ KIND_NAMES = {
     "factor": "a factor",
     "matrix": "a basis of several columns",
 }
-EPOCH = datetime(1970, 1, 1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class Value:
     """The reader merged this text's spellings, so a label matches in any case."""
     integer: bool = False
     """R would hold these numbers as integers, and so label 100000 in full, not as 1e+05."""
+    codes: Mapping[str, float] | None = None
+    """The number behind each label, in a file with value labels."""
+    zone: str | None = None
+    """The offset or time zone that its times were written in."""
 
     @classmethod
     def scalar(cls, kind: Kind, value: float) -> Self:
@@ -103,7 +110,8 @@ def recode(codes: Ints, new_codes: Iterable[int]) -> Ints:
 
 def derived(kind: Kind, data: NDArray[Any], *operands: Value) -> Value:
     """A result, whose gaps count as missing only where an operand is missing."""
-    result = Value(kind, data, constant=all(operand.constant for operand in operands))
+    zone = next((operand.zone for operand in operands if kind == "date" and operand.zone), None)
+    result = Value(kind, data, constant=all(operand.constant for operand in operands), zone=zone)
     gaps = result.gaps()
     if not gaps.any():
         return result
@@ -125,8 +133,21 @@ def refuse_recycling(node: Node, *operands: Value) -> None:
         raise node.error("A list of values cannot be paired with something of another length.", hint)
 
 
-def days_since_epoch(text: str) -> float:
-    return (datetime.fromisoformat(text).replace(tzinfo=None) - EPOCH) / timedelta(days=1)
+def days_since_epoch(text: str, zone: str | None = None) -> float:
+    """A time with no offset of its own is in the `zone` of the column that it is meant for."""
+    moment = datetime.fromisoformat(text)
+    return (moment.replace(tzinfo=moment.tzinfo or _time_zone(zone, text)) - EPOCH) / timedelta(days=1)
+
+
+def _time_zone(zone: str | None, text: str) -> tzinfo | None:
+    try:
+        return datetime.strptime(zone, "%z").tzinfo if zone and zone[0] in "+-" else ZoneInfo(zone or "UTC")
+    except (LookupError, ValueError, OSError):
+        why = "several offsets" if zone == SEVERAL_ZONES else f"the unknown time zone {zone!r:.60}"
+        hint = f'Give it an offset, as in "{text[:10]}T00:00+01:00".'
+        raise SpecError(
+            f"The column's times have {why}, so it is not clear when {text!r:.60} begins.", hint=hint
+        ) from None
 
 
 def date_label(days: float) -> str:

@@ -127,6 +127,11 @@ class Datasets:
         row = self._row(reference)
         return StoredTable(row.id, Profile.model_validate_json(row.profile), row.parts, row.name, row.version)
 
+    def newest(self, name: str) -> Profile | None:
+        """That of the name's last version, if it has one."""
+        rows = self._database.read(_NEWEST, reference=name, workspace=self._workspace)
+        return Profile.model_validate_json(rows[0].profile) if rows else None
+
     def parts(self, table: StoredTable) -> Iterator[bytes]:
         for number in range(table.parts):
             rows = self._database.read(_PART, id=table.id, number=number)

@@ -4,7 +4,7 @@ from bootfit.tables.appending import append
 from bootfit.tables.frames import frame_to_parquet
 from bootfit.tables.parts import load
 from bootfit.tables.table import Column, ColumnProfile, Profile, Table
-from bootfit.tables.upload import Upload, from_frame, ingest, read
+from bootfit.tables.upload import Upload, from_frame, ingest, read, records_of
 
 __all__ = [
     "Column",
@@ -18,4 +18,5 @@ __all__ = [
     "ingest",
     "load",
     "read",
+    "records_of",
 ]

@@ -10,10 +10,9 @@ import pyarrow.parquet as pq
 from bootfit.errors import TableError, did_you_mean
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
-from bootfit.tables.formats import temporary
 from bootfit.tables.grid import Heading, enforce_shape
 from bootfit.tables.joining import NewCells, join
-from bootfit.tables.spool import Spool
+from bootfit.tables.spool import Spool, temporary
 from bootfit.tables.table import Profile
 from bootfit.tables.upload import Upload, read_cells, store
 
@@ -25,7 +24,7 @@ def append(
     """The parts of the longer table are to be taken within the context."""
     with ExitStack() as kept:
         values = Spool(temporary(kept))
-        with read_cells(source, options, limits) as new, ExitStack() as files:
+        with read_cells(source, options, _for_new_rows(profile), limits) as new, ExitStack() as files:
             enforce_shape(profile.rows + new.bounds[-1], len(profile.columns), limits)
             places = {heading.name: at for at, heading in new.headings.items()}
             _match([column.name for column in profile.columns], list(places))
@@ -40,7 +39,16 @@ def append(
                 for each in profile.columns
             ]
             longer = store(headings, typed, bounds, values)
-        yield Upload(longer, values, len(bounds) - 1)
+        was = profile.options or ReadOptions.parse({})
+        missing = list(dict.fromkeys([*(was.missing or ()), *(options.missing or ())])) or None
+        read_with = {"options": was.model_copy(update={"missing": missing}), "encoding": profile.encoding}
+        yield Upload(longer.model_copy(update=read_with), values, len(bounds) - 1)
+
+
+def _for_new_rows(profile: Profile) -> Profile:
+    """Each column remembers how its own cells were written. These options are the file's."""
+    kept = profile.options.model_dump(include={"encoding", "skip"}) if profile.options else {}
+    return profile.model_copy(update={"options": ReadOptions(**kept)})
 
 
 def _match(old: list[str], new: list[str]) -> None:

@@ -12,6 +12,7 @@ from bootfit.results import Note
 from bootfit.tables.table import ColumnType, Notation
 
 AS_LABELS = "or name the column in the option 'text' to keep it as labels."
+_MOST_HEADING_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Typed:
     notes: tuple[Note, ...] = ()
     levels: list[str] | None = None
     notation: Notation = field(default_factory=Notation)
+    number_clash: tuple[str, str] | None = None
+    codes: dict[str, float] | None = None
+    zone: str | None = None
+    leading_strays: int = 0
+    """How many rows it takes to hold all its strays, if those are the first few."""
 
     def written(self, **notation: object) -> "Typed":
         return replace(self, notation=self.notation.model_copy(update=notation))
@@ -60,7 +66,10 @@ class Cells:
             f"The column {self.name!r} holds {kind}, but also {self.first(stray)}{more}. "
             f"Correct the file, list the value in the option 'missing', {AS_LABELS}"
         )
-        return self.as_text(~present, problem)
+        last = int(np.flatnonzero(stray[self.codes])[-1]) + 1
+        if last > _MOST_HEADING_ROWS or (present & ~stray)[self.codes[:last]].any():
+            return self.as_text(~present, problem)
+        return replace(self.as_text(~present, f"{problem} {skipping(last)}"), leading_strays=last)
 
     def spread(self, kind: ColumnType, values: Floats, notes: tuple[Note, ...] = ()) -> Typed:
         return Typed(kind, pa.array(values[self.codes]), notes=notes)
@@ -70,6 +79,16 @@ class Cells:
         labels = self.spellings.filter(pa.array(~missing))
         values = pa.DictionaryArray.from_arrays(pa.array(codes, mask=missing[self.codes]), labels)
         return Typed("text", values, problem)
+
+
+def skipping(rows: int) -> str:
+    which = "row 1 describes" if rows == 1 else f"rows 1 to {rows} describe"
+    return f"If {which} the columns, set the option 'skip' to {rows}."
+
+
+def in_days(name: str) -> Note:
+    message = f"The column {name!r} holds durations or times of day, which are read in days: 6:00 is 0.25."
+    return Note(code="duration", message=message)
 
 
 def encode(text: pa.ChunkedArray) -> pa.DictionaryArray:

@@ -1,4 +1,4 @@
-"""Dates, with or without a time of day, as days since 1970."""
+"""Dates, with or without a time of day, as days since 1970. Durations and times of day, as days."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,13 +6,14 @@ import pyarrow.compute as pc
 
 from bootfit.arrays import Bools, Floats
 from bootfit.tables.cells import flags, matches, to_floats
+from bootfit.tables.table import SEVERAL_ZONES
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:size]: at for at, name in enumerate(_MONTHS.split(), start=1) for size in (3, 4, 9)}
 _NAME = f"(?P<month>{'|'.join(_MONTH_NUMBERS)})"
 _TIME = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r"(?:z|utc|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
+    r"(?P<zone>z| ?utc| ?(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
 )
 _CLEAR = [
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
@@ -29,6 +30,44 @@ _FORMS = {
     order: _CLEAR + [form.format(*fields) for form in _BY_ORDER]
     for order, fields in {"dmy": ("day", "month"), "mdy": ("month", "day")}.items()
 }
+
+
+_DURATION = (
+    r"(?:(?P<days>-?\d+) days?,? \+?)?(?P<sign>-?)(?P<hour>\d{1,6}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:\.\d+)?)|(?P<fraction>\.\d+))? ?(?P<half>[ap]m)?"
+)
+
+
+def look_like_durations(spellings: pa.Array) -> Bools:
+    return matches(_as_clock(spellings), _DURATION)
+
+
+def _as_clock(spellings: pa.Array) -> pa.Array:
+    """An ods workbook spells a long duration as PT54H00M00S."""
+    return pc.replace_substring_regex(pc.ascii_lower(spellings), r"^pt(\d+)h(\d\d)m([\d.]+)s$", r"\1:\2:\3")
+
+
+def parse_durations(spellings: pa.Array) -> Floats:
+    """Two parts are hours and minutes, unless the second has a fraction, as in 1:18.5."""
+    fields = pc.extract_regex(_as_clock(spellings), f"^{_DURATION}$")
+    seconds = 60 * (60 * _hours(fields) + _number(fields, "minute") + _number(fields, "fraction"))
+    seconds = seconds / np.where(_is(fields, "fraction", ""), 1, 60) + _number(fields, "second")
+    return np.asarray(
+        _number(fields, "days") + np.where(_is(fields, "sign", "-"), -seconds, seconds) / 86_400
+    )
+
+
+def zone_of(spellings: pa.Array) -> str | None:
+    """The one offset that these times are written with, if any."""
+    fields = pc.extract_regex(pc.ascii_lower(spellings), f"\\d{_TIME.removesuffix('?')}$")
+    written = flags(fields.is_valid()) & ~_is(fields, "zone", "")
+    offsets = np.unique(_offset(fields)[written])
+    if not len(offsets):
+        return None
+    if len(offsets) > 1 or not written.all():
+        return SEVERAL_ZONES
+    hours, minutes = divmod(abs(int(offsets[0])), 60)
+    return f"{'-' if offsets[0] < 0 else '+'}{hours:02}:{minutes:02}"
 
 
 def look_like_dates(spellings: pa.Array) -> Bools:
@@ -68,14 +107,20 @@ def _days(fields: pa.StructArray) -> Floats:
     return np.where((month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start), start + day - 1, np.nan)
 
 
+def _is(fields: pa.StructArray, name: str, text: str) -> Bools:
+    return flags(pc.equal(fields.field(name), text))
+
+
+def _hours(fields: pa.StructArray) -> Floats:
+    hour, afternoon = _number(fields, "hour"), _is(fields, "half", "pm")
+    return np.where(afternoon | _is(fields, "half", "am"), hour % 12 + 12 * afternoon, hour)
+
+
+def _offset(fields: pa.StructArray) -> Floats:
+    minutes = 60 * _number(fields, "zone_hour") + _number(fields, "zone_minute")
+    return np.where(_is(fields, "sign", "-"), -minutes, minutes)
+
+
 def _time_of_day(fields: pa.StructArray) -> Floats:
-    hour = _number(fields, "hour")
-    morning, afternoon = (flags(pc.equal(fields.field("half"), half)) for half in ("am", "pm"))
-    hour = np.where(hour > 24, np.nan, np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour))
-    zone = 60 * _number(fields, "zone_hour") + _number(fields, "zone_minute")
-    minutes = (
-        60 * hour
-        + _number(fields, "minute")
-        + np.where(flags(pc.equal(fields.field("sign"), "-")), zone, -zone)
-    )
-    return (60 * minutes + _number(fields, "second")) / 86_400
+    minutes = 60 * _hours(fields) + _number(fields, "minute") - _offset(fields)
+    return np.where(_number(fields, "hour") > 24, np.nan, 60 * minutes + _number(fields, "second")) / 86_400

@@ -1,40 +1,90 @@
 """Columns whose file declares their type."""
 
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bootfit.results import Note
-from bootfit.tables.cells import Typed, encode
+from bootfit.spec import ReadOptions
+from bootfit.tables.cells import Typed, encode, in_days
 from bootfit.tables.grid import Heading
 
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
-def keep_type(heading: Heading, values: pa.ChunkedArray) -> Typed:
+def keep_type(heading: Heading, values: pa.ChunkedArray, options: ReadOptions) -> Typed:
+    values = _without(options.missing or [], heading, _usual_type(values))
+    if heading.name in (options.text or ()) and not pa.types.is_nested(values.type):
+        known = pc.if_else(pc.is_null(values, nan_is_null=True), None, values)
+        heading, values = replace(heading, value_labels=()), known.cast(pa.string())
     column = _declared(heading, values)
-    return column.written(as_labels=column.type == "text")
+    return column.written(as_labels=column.type == "text", missing=options.missing)
+
+
+def _usual_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = values.type
+    if pa.types.is_float32(kind):  # A single means its shortest decimal, which is what was typed.
+        return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_float16(kind):
+        return pa.chunked_array([values.to_numpy().astype(str).astype(float)])
+    if kind == pa.binary(16):
+        return pa.chunked_array(
+            [[each and str(uuid.UUID(bytes=each)) for each in values.to_pylist()]], pa.string()
+        )
+    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.string())
+    return values
+
+
+def _without(missing: list[str], heading: Heading, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A missing value may be named as a number, as text, or by its label."""
+    spellings = {each.strip() for each in missing}
+    codes: list[float | str] = [code for code, label in heading.value_labels if label in spellings]
+    if pa.types.is_string(values.type):
+        comparable, codes = values, [*spellings, *map(str, codes)]
+    elif (
+        pa.types.is_floating(values.type)
+        or pa.types.is_integer(values.type)
+        or pa.types.is_decimal(values.type)
+    ):
+        for spelling in spellings:
+            with suppress(ValueError):
+                codes.append(float(spelling))
+        comparable, codes = (
+            values.cast(pa.float64(), safe=False),
+            [code for code in codes if not isinstance(code, str)],
+        )
+    else:
+        return values
+    return (
+        pc.if_else(pc.is_in(comparable, pa.array(codes, comparable.type)), None, values) if codes else values
+    )
 
 
 def _declared(heading: Heading, values: pa.ChunkedArray) -> Typed:
-    kind = values.type
+    kind, labels = values.type, dict(heading.value_labels)
     if pa.types.is_string(kind):
-        return _text(values, list(heading.levels or ()))
-    if heading.value_labels and pa.types.is_floating(kind):
-        return _labelled(heading, values)
+        return _labelled_text(values, labels) if labels else _text(values, list(heading.levels or ()))
+    if labels and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+        return _labelled(heading.name, _floats(values), labels)
     if pa.types.is_boolean(kind):
         return Typed("boolean", _floats(values))
-    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
-        return Typed("date", _days(values.cast(pa.timestamp("s")) if pa.types.is_date(kind) else values))
-    if pa.types.is_duration(kind):
-        note = Note(code="duration", message=f"The column {heading.name!r} is a duration, read in days.")
-        return Typed("number", _days(values), notes=(note,))
+    if pa.types.is_date(kind):
+        return Typed("date", _days(values.cast(pa.timestamp("s"), safe=False)))
+    if pa.types.is_timestamp(kind):
+        return Typed("date", _days(values), zone=kind.tz)
+    if pa.types.is_duration(kind) or pa.types.is_time(kind):
+        times = values.cast(pa.time64("us")) if pa.types.is_time32(kind) else values
+        return Typed("number", _days(times), notes=(in_days(heading.name),))
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
         return _exact(heading.name, values)
     if pa.types.is_floating(kind) or pa.types.is_null(kind):
         return Typed("number", _floats(values))
-    if pa.types.is_time(kind):
-        return _text(values.cast(pa.string()), [])
     held = "lists or records" if pa.types.is_nested(kind) else f"values of the type {kind}"
     problem = (
         f"The column {heading.name!r} holds {held}, which a model cannot use. "
@@ -70,18 +120,27 @@ def _exact(name: str, values: pa.ChunkedArray) -> Typed:
     )
 
 
-def _labelled(heading: Heading, values: pa.ChunkedArray) -> Typed:
+def _labelled(name: str, numbers: pa.Array, known: dict[float | str, str]) -> Typed:
     """A factor in the order of its codes, if every code in use has a label."""
-    numbers = _floats(values)
     codes = sorted(code for code in numbers.unique().to_pylist() if not np.isnan(code))
-    labels = [heading.value_labels[code] for code in codes if code in heading.value_labels]
+    labels = [known[code] for code in codes if code in known]
     if not labels:
         return Typed("number", numbers)
     if len(set(labels)) < len(codes):
         message = (
-            f"The column {heading.name!r} is read as numbers: some values have a label, such as "
-            f"{labels[0]!r}, but not each has its own."
+            f"The column {name!r} is read as numbers: some values have a label, such as {labels[0]!r}, "
+            "but not each has its own. If those stand for no answer, list them in the option 'missing'."
         )
         return Typed("number", numbers, notes=(Note(code="partly_labelled", message=message),))
     coded = pa.DictionaryArray.from_arrays(pc.index_in(numbers, pa.array(codes)), pa.array(labels))
-    return Typed("text", coded, levels=labels)
+    return Typed("text", coded, levels=labels, codes=dict(zip(labels, codes, strict=True)))
+
+
+def _labelled_text(values: pa.ChunkedArray, known: dict[float | str, str]) -> Typed:
+    """SPSS labels text too. The labels stand in for it, unless two values would then be one."""
+    coded = encode(values)
+    labels = {code: known.get(code, code) for code in coded.dictionary.to_pylist()}
+    if len(set(labels.values())) < len(labels):
+        return Typed("text", coded)
+    named = pa.DictionaryArray.from_arrays(coded.indices, pa.array(labels.values(), pa.string()))
+    return Typed("text", named, levels=[labels[code] for code in sorted(labels)])

@@ -2,19 +2,23 @@
 
 import codecs
 import io
+import re
 from typing import IO, BinaryIO
 
-import charset_normalizer
+import chardet
 
 from bootfit.errors import TableError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+WESTERN, UNICODE = "cp1252", ("utf-8", "utf-16")
+_ENCODINGS = [*UNICODE, WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030"]
+_TELLING_WORD = re.compile(rb"(?=[A-Za-z]{0,40}[\x80-\xff])(?:[A-Za-z\x80-\xff]{3,}|[\x80-\xff]{2})")
+_DOUBTFUL, _CLEAR = 2, 3
+"""How many times likelier than cp1252 another encoding seems. A few Western words often pass for others."""
 _BLOCK = 2**16
 _WAY_OUT = "Set the option 'encoding' to the file's encoding, or save the file as UTF-8."
 
 
-def decode(source: BinaryIO, encoding: str | None, target: IO[bytes]) -> None:
-    encoding = encoding or _encoding(source)
+def decode(source: BinaryIO, encoding: str, target: IO[bytes]) -> None:
     source.seek(0)
     try:
         "".encode(encoding)  # Refuses the codecs that are not for text, such as zlib.
@@ -32,16 +36,27 @@ def decode(source: BinaryIO, encoding: str | None, target: IO[bytes]) -> None:
     target.seek(0)
 
 
-def _encoding(source: BinaryIO) -> str:
-    matches = charset_normalizer.from_bytes(
-        _telling_block(source), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+def encoding_of(source: BinaryIO, earlier: str | None) -> str:
+    """`earlier` was given for the dataset's last version. It holds unless the file is plainly Unicode."""
+    block = _telling_block(source)
+    if not block:
+        return earlier or "utf-8"
+    words = b" ".join(dict.fromkeys(_TELLING_WORD.findall(block)))
+    found = chardet.detect_all(
+        words or block, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False
     )
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    if not possible:
-        raise TableError(
-            "The file is not in a known format, nor UTF-8, UTF-16 or cp1252 text.", hint=_WAY_OUT
-        )
-    return min(possible, key=_ENCODINGS.index)
+    chances = {each["encoding"]: each["confidence"] for each in found}
+    best, western = found[0]["encoding"], chances.get(WESTERN, 0)
+    if best in UNICODE or earlier:
+        return str(best if best in UNICODE else earlier)
+    if best is None:
+        raise TableError("The file is not in a known format, nor text in a known encoding.", hint=_WAY_OUT)
+    if not words or chances[best] <= _DOUBTFUL * western:
+        return WESTERN
+    ours, theirs = (words.decode(each, "replace") for each in (WESTERN, best))
+    if chances[best] <= _CLEAR * western and ours != theirs:
+        raise TableError(f"The text may be {WESTERN} ({ours:.60}) or {best} ({theirs:.60}).", hint=_WAY_OUT)
+    return WESTERN if ours == theirs else best
 
 
 def _telling_block(source: BinaryIO) -> bytes:

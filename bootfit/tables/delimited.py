@@ -21,7 +21,6 @@ from bootfit.tables.grid import (
     batches_of,
     characters,
     enforce_shape,
-    refuse_options,
     tidy,
 )
 from bootfit.tables.header import HEAD_ROWS, filled, read_header
@@ -30,7 +29,6 @@ _HEAD_BYTES = 2**18
 
 
 def read_delimited(text: IO[bytes], options: ReadOptions, limits: Limits) -> Grid:
-    refuse_options(options, "a text file", "missing", "delimiter", "decimal", "encoding", "dates", "text")
     head = _head(text)
     dialect = find_dialect(head, options.delimiter)
     columns = dialect.columns

@@ -15,6 +15,8 @@ from bootfit.tables.header import HEAD_ROWS, filled, find_header, is_number
 if TYPE_CHECKING:
     from _csv import Reader
 
+_PROOF = 5
+"""So many rows do not rise by chance."""
 ONE_COLUMN = "\x1f"
 _DELIMITERS = "\t;|, "
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -52,8 +54,18 @@ class Dialect:
         if len(cells) < len(self.body) or len(set(cells)) < len(cells):
             return False
         counting = cells == [str(number + 1) for number in range(len(cells))]
-        plain = self.delimiter != "," and (counting or not any(map(is_number, cells)))
-        return self.quoted or (plain and len(self.header) > 1)
+        words = not any(map(is_number, cells))
+        if self.delimiter != ",":
+            return self.quoted or (len(self.header) > 1 and (counting or words))
+        rest = list(zip(*(row[1:] for row in self.body), strict=True))
+        has_point = any(is_number(cell) and "." in cell for column in rest for cell in column)
+        split_number = any(
+            all(re.fullmatch(r"\d{3}(\.\d+)?", cell) for cell in column) for column in rest[1:]
+        )
+        numbers = all(is_number(cell) or cell == "NA" for column in rest for cell in column)
+        rising = all(map(str.isdecimal, cells)) and cells == sorted(cells, key=int) and len(cells) >= _PROOF
+        named = has_point and (rising or (words and numbers and not split_number))
+        return self.quoted or (len(self.header) > 1 and ((counting and len(cells) >= _PROOF) or named))
 
     @property
     def fit(self) -> float:

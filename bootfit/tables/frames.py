@@ -1,4 +1,4 @@
-"""A pandas DataFrame as Parquet, so that it takes the same path as a file."""
+"""A data frame as Parquet, so that it takes the same path as a file."""
 
 from typing import Any
 
@@ -12,6 +12,45 @@ from bootfit.tables.parquet import CELLS, ROW_NAMES
 
 
 def frame_to_parquet(frame: Any) -> bytes:
+    """From pandas, or from anything with Arrow's stream interface."""
+    sink = pa.BufferOutputStream()
+    try:
+        table = _from_pandas(frame) if hasattr(frame, "iloc") else _from_stream(frame)
+        name_columns([Heading(name) for name in table.column_names])
+        pq.write_table(table, sink)
+    except (pa.ArrowException, OSError) as error:
+        raise TableError(
+            f"The data frame cannot be stored: {error}.", hint="Leave that column out."
+        ) from None
+    return bytes(sink.getvalue())
+
+
+def _from_stream(frame: Any) -> pa.Table:
+    table = pa.RecordBatchReader.from_stream(frame).read_all()
+    for at, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type):  # Parquet keeps the order of plain strings only
+            chunks = table[at].chunks
+            plain = [
+                pa.DictionaryArray.from_arrays(
+                    each.indices.cast(pa.int32()), each.dictionary.cast(pa.string())
+                )
+                for each in chunks
+            ]
+            kind = pa.dictionary(pa.int32(), pa.string())
+            table = table.set_column(at, field.with_type(kind), pa.chunked_array(plain, kind))
+        elif pa.types.is_interval(field.type):  # DuckDB's durations, which Parquet cannot hold
+            table = table.set_column(
+                at, field.name, pa.array(map(_nanoseconds, table[at].to_pylist()), pa.duration("ns"))
+            )
+    return table
+
+
+def _nanoseconds(interval: Any) -> int | None:
+    """A month counts as 30 days, as it does in DuckDB."""
+    return interval and (30 * interval.months + interval.days) * 86_400 * 10**9 + interval.nanoseconds
+
+
+def _from_pandas(frame: Any) -> pa.Table:
     """A named index becomes a column that `.` leaves out; an unnamed one is left behind."""
     columns = [(_name(label), *_values(column)) for label, column in frame.items()]
     taken = {name for name, _, _ in columns}
@@ -20,14 +59,8 @@ def frame_to_parquet(frame: Any) -> bytes:
         for at, label in enumerate(frame.index.names)
         if label is not None and _name(label) not in taken
     ]
-    name_columns([Heading(name) for name, _, _ in index + columns])
     schema = pa.schema([pa.field(name, values.type, metadata=role) for name, values, role in index + columns])
-    sink = pa.BufferOutputStream()
-    try:
-        pq.write_table(pa.table([values for _, values, _ in index + columns], schema=schema), sink)
-    except pa.ArrowException as error:
-        raise TableError(f"The DataFrame cannot be stored: {error}.", hint="Leave that column out.") from None
-    return bytes(sink.getvalue())
+    return pa.table([values for _, values, _ in index + columns], schema=schema)
 
 
 def _name(label: object) -> str:

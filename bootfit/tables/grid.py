@@ -1,8 +1,10 @@
 """What every format is read into: headings, and batches of rows that are not typed yet."""
 
 import datetime
+import errno
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,14 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bootfit.errors import TableError
+from bootfit.errors import BootfitError, TableError
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 
 BATCH_BYTES = 2**22
 PADDING = " \t\r\n\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
+WAY_OUT = "Save the table as CSV, xlsx, Parquet or JSON, or in the own format of Stata, SPSS, SAS or R."
+
 Batch = list[pa.Array]
+NESTED = pa.struct([])
+"""The type that stands for a column of lists or records, whose values are not read."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,8 @@ class Heading:
     row_names: bool = False
     levels: dict[str, None] | None = None
     """A declared order of levels, complete once the batches are read."""
-    value_labels: dict[float, str] = field(default_factory=dict)
+    value_labels: Sequence[tuple[float | str, str]] = ()
+    note: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,12 +43,23 @@ class Grid:
     headings: list[Heading]
     batches: Iterator[Batch]
     delimiter: str | None = None
+    encoding: str | None = None
+    options: ReadOptions = field(default_factory=lambda: ReadOptions.parse({}))
+    """Those that apply, given or carried over."""
 
 
-def refuse_options(options: ReadOptions, kind: str, *applicable: str) -> None:
-    for name, value in options:
-        if value is not None and name not in applicable:
-            raise TableError(f"The option {name!r} does not apply to {kind}.", hint="Leave it out.")
+@contextmanager
+def damage_reported() -> Iterator[None]:
+    """Each format's library fails on damaged bytes in its own ways, calamine even with a Rust panic."""
+    try:
+        yield
+    except (BootfitError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
+            raise
+        cause = ascii(str(error).strip() or type(error).__name__)[1:-1][:200]
+        raise TableError(f"The file is damaged or in no known format ({cause}).", hint=WAY_OUT) from error
 
 
 def enforce_size(size: int, limits: Limits) -> None:
@@ -51,6 +69,12 @@ def enforce_size(size: int, limits: Limits) -> None:
 def enforce_shape(rows: int, columns: int, limits: Limits) -> None:
     limits.enforce("max_columns", columns, f"The table has {columns:,} columns.")
     limits.enforce("max_rows", rows, f"The table has at least {rows:,} rows.")
+
+
+def as_times(seconds: NDArray[np.float64], kind: pa.DataType) -> pa.Array:
+    """`kind` counts microseconds. A value beyond its range is missing."""
+    known = np.abs(seconds) < 9e12
+    return pa.array(np.round(np.where(known, seconds, 0) * 1e6).astype(np.int64), mask=~known).cast(kind)
 
 
 def cell_text(value: object, decimal: str | None = None) -> str:

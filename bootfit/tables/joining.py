@@ -11,7 +11,7 @@ from bootfit.spec import ReadOptions
 from bootfit.tables.cells import Typed, encode, flags
 from bootfit.tables.declared import keep_type
 from bootfit.tables.grid import Heading
-from bootfit.tables.table import ColumnProfile, Notation
+from bootfit.tables.table import SEVERAL_ZONES, ColumnProfile, Notation
 from bootfit.tables.upload import FileCells
 
 _KINDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
@@ -32,10 +32,17 @@ class NewCells:
     def cells(self) -> pa.ChunkedArray:
         return self.file.cells.column(self.at)
 
+    def declared(self, old: Notation) -> Typed:
+        return keep_type(
+            self.heading, self.cells, self.options.model_copy(update={"missing": self._missing(old)})
+        )
+
+    def _missing(self, old: Notation) -> list[str] | None:
+        return list(dict.fromkeys([*(old.missing or ()), *(self.options.missing or ())])) or None
+
     def typed(self, cells: pa.ChunkedArray, old: Notation, *, as_labels: bool = False) -> Typed:
         """A decimal mark carries over only between files of one kind: a comma ends a cell in another."""
-        given = self.options
-        missing = list(dict.fromkeys([*(old.missing or ()), *(given.missing or ())])) or None
+        given, missing = self.options, self._missing(old)
         decimal = given.decimal or (old.decimal if old.delimiter == self.file.delimiter is not None else None)
         options = given.model_copy(
             update={"missing": missing, "decimal": decimal, "dates": given.dates or old.dates}
@@ -51,7 +58,12 @@ def join(column: ColumnProfile, old: pa.ChunkedArray, new: NewCells) -> Typed:
     if column.missing == len(old):
         return _after_gaps(len(old), added)
     if _is_empty(added):
-        added = Typed(column.type, pa.array(np.full(len(added.values), np.nan)), notation=column.notation)
+        added = Typed(
+            column.type,
+            pa.array(np.full(len(added.values), np.nan)),
+            notation=column.notation,
+            zone=column.zone,
+        )
     _check_values(column, added)
     was, now = column.notation, added.notation
     notation = was.model_copy(
@@ -60,12 +72,19 @@ def join(column: ColumnProfile, old: pa.ChunkedArray, new: NewCells) -> Typed:
         | ({"decimal": was.decimal or now.decimal} if was.delimiter == now.delimiter else {})
     )
     notes = (*column.notes, *(note for note in added.notes if note not in column.notes))
-    return Typed(column.type, pa.concat_arrays([*old.chunks, added.values]), notes=notes, notation=notation)
+    return Typed(
+        column.type,
+        pa.concat_arrays([*old.chunks, added.values]),
+        notes=notes,
+        notation=notation,
+        number_clash=column.number_clash or added.number_clash,
+        zone=column.zone if column.zone == added.zone else SEVERAL_ZONES,
+    )
 
 
 def _read_values(column: ColumnProfile, new: NewCells) -> Typed:
     if new.heading.typed:
-        return keep_type(new.heading, new.cells)
+        return new.declared(column.notation)
     if column.type != "boolean":
         return new.typed(new.cells, column.notation)
     # An F by itself is a label, but not among booleans.
@@ -122,7 +141,7 @@ def _join_labels(column: ColumnProfile, old: pa.ChunkedArray, new: NewCells) -> 
 
 
 def _declared_labels(column: ColumnProfile, new: NewCells) -> Typed:
-    added = keep_type(new.heading, new.cells)
+    added = new.declared(column.notation)
     if added.type != "text" and _is_empty(added):
         return Typed("text", pa.nulls(len(added.values), pa.string()).dictionary_encode())
     _check_values(column, added)
@@ -132,7 +151,10 @@ def _declared_labels(column: ColumnProfile, new: NewCells) -> Typed:
 def _join_as_they_are(column: ColumnProfile, old: pa.ChunkedArray, added: Typed) -> Typed:
     values = encode(pa.chunked_array([*old.chunks, added.values.dictionary_decode()]))
     levels = column.levels and list(dict.fromkeys([*column.levels, *(added.levels or ())]))
-    return Typed("text", values, column.problem, None, tuple(column.notes), levels, column.notation)
+    codes = column.codes and (added.codes or {}) | column.codes
+    return Typed(
+        "text", values, column.problem, None, tuple(column.notes), levels, column.notation, codes=codes
+    )
 
 
 def _as_written(column: ColumnProfile, old: pa.ChunkedArray) -> pa.Array:

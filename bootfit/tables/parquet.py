@@ -1,5 +1,6 @@
 """Parquet, which keeps its own types and order of levels."""
 
+import json
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -11,25 +12,24 @@ from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.grid import (
     BATCH_BYTES,
+    NESTED,
     PADDING,
     Batch,
     Grid,
     Heading,
     enforce_shape,
     enforce_size,
-    refuse_options,
 )
 
 CELLS = {b"bootfit": b"cells"}
 ROW_NAMES = {b"bootfit": b"row names"}
-_NESTED = pa.struct([])
+_INT96 = {"coerce_int96_timestamp_unit": "us"}
+"""In nanoseconds, a time after 2262 would wrap round."""
 
 
 def read_parquet(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
-    file = pq.ParquetFile(source)
+    file = pq.ParquetFile(source, **_INT96)
     schema, metadata = file.schema_arrow, file.metadata
-    has_cells = any(field.metadata == CELLS for field in schema)
-    refuse_options(options, "Parquet", *(("missing", "decimal", "dates", "text") if has_cells else ()))
     enforce_shape(metadata.num_rows, len(schema), limits)
     # A column chunk's metadata is left alone: if it is damaged, pyarrow aborts the process on reading it.
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
@@ -46,7 +46,9 @@ def _flat_batches(source: BinaryIO, file: pq.ParquetFile) -> Iterator[pa.RecordB
     groups = range(file.num_row_groups)
 
     def batches(coded: list[int], columns: list[int], rows: int) -> Iterator[pa.RecordBatch]:
-        opened = pq.ParquetFile(source, metadata=file.metadata, read_dictionary=coded, pre_buffer=False)
+        opened = pq.ParquetFile(
+            source, metadata=file.metadata, read_dictionary=coded, pre_buffer=False, **_INT96
+        )
         yield from opened.reader.iter_batches(rows, groups, column_indices=columns, use_threads=False)
 
     def can_be_coded(column: int) -> bool:
@@ -71,10 +73,16 @@ def _headings(schema: pa.Schema) -> list[Heading]:
             field.name,
             typed=field.metadata != CELLS,
             row_names=field.name in index or field.metadata == ROW_NAMES,
-            levels={} if pa.types.is_dictionary(field.type) or field.name in factors else None,
+            levels={} if _is_a_factor(field) or field.name in factors else None,
         )
         for field in schema
     ]
+
+
+def _is_a_factor(field: pa.Field) -> bool:
+    """The order of polars' Categorical, unlike its Enum's, is only that in which the labels were met."""
+    by_chance = any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
+    return pa.types.is_dictionary(field.type) and not by_chance
 
 
 def _batches(
@@ -87,13 +95,13 @@ def _batches(
         total += size
         enforce_size(total, limits)
         found = dict(zip(batch.schema.names, batch.columns, strict=True))
-        columns = [found.get(name, pa.nulls(len(batch), _NESTED)) for name in schema.names]
+        columns = [found.get(name, pa.nulls(len(batch), NESTED)) for name in schema.names]
         for heading, values in zip(headings, columns, strict=True):
             if heading.levels is not None and pa.types.is_dictionary(values.type):
                 heading.levels.update(dict.fromkeys(values.dictionary.cast(pa.string()).to_pylist()))
         step = max(1, len(batch) * BATCH_BYTES // max(size, 1))
         for start in range(0, len(batch), step):
-            yield list(map(_plain, headings, (values[start : start + step] for values in columns)))
+            yield list(map(_plain, headings, schema, (values[start : start + step] for values in columns)))
 
 
 def _full_size(values: pa.Array) -> int:
@@ -103,9 +111,24 @@ def _full_size(values: pa.Array) -> int:
     return int(pc.sum(lengths, min_count=0).as_py()) + 4 * len(values)
 
 
-def _plain(heading: Heading, values: pa.Array) -> pa.Array:
+def _plain(heading: Heading, field: pa.Field, values: pa.Array) -> pa.Array:
+    if isinstance(values, pa.ExtensionArray):
+        values = values.storage
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
+    if frequency := _period(field):
+        import pandas as pd
+
+        ordinals = values.fill_null(pd.NaT.value).to_numpy()
+        return pa.array(pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).to_timestamp())
     if heading.levels is not None or values.type in (pa.large_string(), pa.string_view()):
         values = values.cast(pa.string())
     return values if heading.typed else pc.utf8_trim(values.fill_null(""), PADDING)
+
+
+def _period(field: pa.Field) -> str | None:
+    """The frequency of pandas' periods, whose type Arrow knows only once pandas has used it."""
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") == b"pandas.period":
+        return str(json.loads(metadata[b"ARROW:extension:metadata"])["freq"])
+    return getattr(field.type, "freq", None)

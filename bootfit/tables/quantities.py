@@ -40,7 +40,9 @@ class NumberRule:
         if self.decimal is None and not _shows_point(text) and self._mark_of(".") != ".":
             return None
         has_point = any((characters(chunk) == ord(".")).any() for chunk in text.chunks)
-        return Typed("number", pa.array(self._without_codes(values))).written(
+        values = self._without_codes(values)
+        clash = _clash(text, values) if has_point else None
+        return Typed("number", pa.array(values), number_clash=clash).written(
             decimal="." if has_point else None
         )
 
@@ -62,7 +64,9 @@ class NumberRule:
             return _codes(cells, present, "its whole numbers are too long to tell apart as numbers")
         column = _with_units(cells, numerals, self._without_codes(values), present)
         has_mark = (present & matches(cells.spellings, ".*[.,].*")).any()
-        return column.written(decimal=mark if has_mark and column.type == "number" else None)
+        if not (has_mark and column.type == "number"):
+            return column
+        return replace(column, number_clash=_clash(cells.spellings, values, mark)).written(decimal=mark)
 
     def _mark_in(self, cells: Cells, numerals: Numerals, present: Bools) -> str | None:
         """The decimal mark, by the column's values and then by the file. None if it stays in doubt."""
@@ -118,6 +122,22 @@ def _shows_point(text: pa.ChunkedArray) -> bool:
             if len(pointed) and not matches(pointed, EITHER_WAY).all():
                 return True
     return not flags(pc.match_substring(text, ".")).any()
+
+
+def _clash(text: pa.Array | pa.ChunkedArray, values: Floats, mark: str = ".") -> tuple[str, str] | None:
+    """Two cells that differ only by zeros after a fraction, such as 1.1 and 1.10."""
+    places = np.flatnonzero(flags(pc.ends_with(text, "0")))
+    padded = places[matches(text.take(places), rf"\d+\{mark}\d*[1-9]0+")]
+    if not len(padded) or not np.ptp(
+        np.asarray(pc.subtract(pc.binary_length(text), pc.find_substring(text, mark)))
+    ):
+        return None
+    seen: dict[float, str] = {}
+    for cell in text.filter(pa.array(np.isin(values, values[padded]))).unique().to_pylist():
+        with suppress(ValueError):
+            if (other := seen.setdefault(float(cell.replace(mark, ".")), cell)) != cell:
+                return other, cell
+    return None
 
 
 def _would_merge(cells: Cells, values: Floats, present: Bools) -> bool:

@@ -16,7 +16,6 @@ from bootfit.tables.grid import (
     batches_of,
     cell_text,
     enforce_shape,
-    refuse_options,
     tidy,
 )
 
@@ -33,7 +32,6 @@ def is_json(text: IO[bytes]) -> bool:
 
 def read_records(text: IO[bytes], options: ReadOptions, limits: Limits) -> Grid:
     """Two passes, since a key may first occur in the last record."""
-    refuse_options(options, "JSON", "missing", "decimal", "encoding", "dates", "text")
     stream = io.TextIOWrapper(text, encoding="utf-8")
     keys: dict[str, object] = {}
     for number, record in enumerate(_records(stream), start=1):

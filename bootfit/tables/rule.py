@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bootfit.arrays import Bools
 from bootfit.spec import ReadOptions
-from bootfit.tables.cells import AS_LABELS, Cells, Typed, among, encode, matches
-from bootfit.tables.dates import look_like_dates, parse_dates
+from bootfit.tables.cells import AS_LABELS, Cells, Typed, among, encode, flags, in_days, matches
+from bootfit.tables.dates import look_like_dates, look_like_durations, parse_dates, parse_durations, zone_of
 from bootfit.tables.labels import merge_spellings, normalise
 from bootfit.tables.quantities import NumberRule
 
@@ -53,6 +54,7 @@ class Rule:
         return (
             _booleans(cells, present)
             or self._dates(cells, present)
+            or _durations(cells, present)
             or self.numbers.apply(cells, present)
             or self._labels(cells, missing)
         )
@@ -73,7 +75,8 @@ class Rule:
             )
             return cells.as_text(~present, problem)
         order = orders[0] if days is readings[0] else orders[-1]
-        return cells.spread("date", days).written(dates=order if differ.any() else None)
+        column = cells.spread("date", days).written(dates=order if differ.any() else None)
+        return replace(column, zone=zone_of(cells.spellings.filter(pa.array(present))))
 
     def _labels(self, cells: Cells, missing: Bools) -> Typed:
         code = among(cells.spellings, ["NA"])
@@ -95,6 +98,21 @@ def _booleans(cells: Cells, present: Bools) -> Typed | None:
     if not present.any() or lone_letter or not (true | false)[present].all():
         return None
     return cells.spread("boolean", np.where(present, true, np.nan))
+
+
+def _durations(cells: Cells, present: Bools) -> Typed | None:
+    if not flags(pc.match_substring(cells.spellings, ":")).any():
+        return None
+    found = present & look_like_durations(cells.spellings)
+    stray = present & ~found
+    # Ratios and scores, such as 1:20 beside 1:80, are labels.
+    if not cells.mostly(found, present) or matches(cells.spellings, r"\d+:\d+")[stray].any():
+        return None
+    if stray.any():
+        return cells.with_strays(present, stray, "durations or times of day")
+    days = np.full(len(found), np.nan)
+    days[found] = parse_durations(cells.spellings.filter(pa.array(found)))
+    return cells.spread("number", days, (in_days(cells.name),))
 
 
 def _measures(cells: Cells, present: Bools, column: Typed) -> Typed:

@@ -1,11 +1,17 @@
 """Batches of rows, in memory up to a budget and then on disk, to be read back by column or by batch."""
 
 import io
+import tempfile
 import threading
 from collections import defaultdict
-from typing import BinaryIO
+from contextlib import ExitStack
+from typing import BinaryIO, cast
 
 import pyarrow as pa
+
+
+def temporary(files: ExitStack) -> BinaryIO:
+    return cast(BinaryIO, files.enter_context(tempfile.TemporaryFile()))
 
 
 class Spool:

@@ -7,8 +7,10 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 
 from bootfit.results import Answer, Note
+from bootfit.spec import ReadOptions
 
 ColumnType = Literal["number", "boolean", "date", "text"]
+SEVERAL_ZONES = "several"
 
 
 class Notation(Answer):
@@ -39,6 +41,12 @@ class ColumnProfile(Answer):
     """Why no job may use the column, and the way out."""
     case_clash: tuple[str, str] | None = None
     """Two short codes that differ only in case: a formula must choose `tolower(x)` or `factor(x)`."""
+    number_clash: tuple[str, str] | None = None
+    """Two spellings of one number, such as 1.1 and 1.10, which as labels of groups may be two."""
+    codes: dict[str, float] | None = None
+    """The number behind each label, where the file holds numbers with value labels."""
+    zone: str | None = None
+    """The offset or time zone that the times were written in, or `SEVERAL_ZONES`."""
     notes: list[Note] = []  # noqa: RUF012
     """What a job that uses the column must tell its user."""
     notation: Notation = Notation()
@@ -49,6 +57,9 @@ class Profile(Answer):
     columns: list[ColumnProfile]
     preview: list[dict[str, float | bool | str | None]]
     """The first rows, as they were understood."""
+    options: ReadOptions | None = None
+    """Those that it was read with, which its next version starts from."""
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)

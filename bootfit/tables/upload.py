@@ -1,6 +1,5 @@
 """From a file to its profile and parts. Rows go to disk in batches, then one column at a time is typed."""
 
-import errno
 import io
 import math
 from collections import deque
@@ -17,21 +16,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bootfit.errors import BootfitError, TableError, did_you_mean
+from bootfit.errors import TableError, did_you_mean
 from bootfit.files import opened
+from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
-from bootfit.tables.cells import Typed
+from bootfit.tables.cells import Typed, skipping
 from bootfit.tables.declared import keep_type
-from bootfit.tables.formats import WAY_OUT, open_grid, temporary
+from bootfit.tables.decoding import UNICODE, WESTERN
+from bootfit.tables.formats import open_grid
 from bootfit.tables.frames import frame_to_parquet
-from bootfit.tables.grid import Grid, Heading, enforce_shape, enforce_size
-from bootfit.tables.header import name_columns
+from bootfit.tables.grid import Batch, Grid, Heading, as_times, damage_reported, enforce_shape, enforce_size
+from bootfit.tables.header import is_number, name_columns
 from bootfit.tables.numerals import marks_shown
 from bootfit.tables.parts import load, write_parts
 from bootfit.tables.rule import Rule
-from bootfit.tables.spool import Spool
-from bootfit.tables.table import ColumnProfile, ColumnType, Profile, Table
+from bootfit.tables.spool import Spool, temporary
+from bootfit.tables.table import Column, ColumnProfile, ColumnType, Profile, Table
 from bootfit.tables.totals import last_cell, refuse_totals
 
 PREVIEW_ROWS = 5
@@ -64,6 +65,8 @@ class FileCells:
     cells: Spool
     bounds: list[int]
     delimiter: str | None
+    encoding: str | None
+    options: ReadOptions
 
     def rule(self, options: ReadOptions) -> Rule:
         return Rule(options, self.delimiter, lambda: self._marks_shown)
@@ -75,25 +78,37 @@ class FileCells:
 
 
 @contextmanager
-def ingest(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[Upload]:
-    """Read a seekable file of any known format. The parts are to be taken within the context."""
+def ingest(
+    source: BinaryIO, options: ReadOptions, limits: Limits, earlier: Profile | None = None
+) -> Iterator[Upload]:
+    """Read a seekable file of any known format. The parts are to be taken within the context.
+
+    The options of the dataset's `earlier` version carry over.
+    """
     with ExitStack() as kept:
         values = Spool(temporary(kept), _HELD_VALUE_BYTES)
-        with read_cells(source, options, limits) as file, ThreadPoolExecutor(_TYPISTS) as threads:
-            profile = store(list(file.headings.values()), _typed(file, options, threads), file.bounds, values)
-        yield Upload(profile, values, len(file.bounds) - 1)
+        with read_cells(source, options, earlier, limits) as file, ThreadPoolExecutor(_TYPISTS) as threads:
+            profile = store(list(file.headings.values()), _typed(file, threads), file.bounds, values)
+        yield Upload(
+            profile.model_copy(update={"options": file.options, "encoding": file.encoding}),
+            values,
+            len(file.bounds) - 1,
+        )
 
 
 @contextmanager
-def read_cells(source: BinaryIO, options: ReadOptions, limits: Limits) -> Iterator[FileCells]:
+def read_cells(
+    source: BinaryIO, options: ReadOptions, earlier: Profile | None, limits: Limits
+) -> Iterator[FileCells]:
     with ExitStack() as files:
         cells = Spool(temporary(files), _HELD_CELL_BYTES)
-        with _damage_reported(), ExitStack() as unpacked, ThreadPoolExecutor(1) as thread:
-            grid = open_grid(source, options, limits, unpacked)
-            bounds = _spool(replace(grid, batches=_ahead(grid.batches, thread)), cells, limits)
+        with damage_reported(), ExitStack() as unpacked, ThreadPoolExecutor(1) as thread:
+            grid = open_grid(source, options, earlier, limits, unpacked)
+            batches = _ahead(_below_headings(grid, options.skip is not None), thread)
+            bounds = _spool(replace(grid, batches=batches), cells, limits)
         headings = _columns_in_use(grid, cells)
         _check_named(options.text or [], [heading.name for heading in headings.values()])
-        yield FileCells(headings, cells, bounds, grid.delimiter)
+        yield FileCells(headings, cells, bounds, grid.delimiter, grid.encoding, grid.options)
 
 
 def read(path: str | PathLike[str], options: ReadOptions, limits: Limits) -> Table:
@@ -101,8 +116,24 @@ def read(path: str | PathLike[str], options: ReadOptions, limits: Limits) -> Tab
         return _table(source, options, limits)
 
 
-def from_frame(frame: Any, limits: Limits) -> Table:
-    return _table(io.BytesIO(frame_to_parquet(frame)), ReadOptions.parse({}), limits)
+def from_frame(frame: Any, limits: Limits, options: ReadOptions | None = None) -> Table:
+    return _table(io.BytesIO(frame_to_parquet(frame)), options or ReadOptions.parse({}), limits)
+
+
+def records_of(frame: Any) -> list[dict[str, float | bool | str | None]]:
+    """A frame's rows as a spec gives new rows, with each value as a fit of that frame would understand it."""
+    columns = {name: _cells(column) for name, column in from_frame(frame, Limits.read()).columns.items()}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _cells(column: Column) -> list[float | bool | str | None]:
+    kind, values = column.profile.type, column.values.tolist()
+    if kind == "text":
+        return [column.levels[code] if code >= 0 else None for code in values]
+    if kind == "date":
+        times = as_times(column.values * 86_400, pa.timestamp("us", column.profile.zone and "UTC"))
+        return [each and each.isoformat().removesuffix("T00:00:00") for each in times.to_pylist()]
+    return [_shown(kind, value) for value in values]
 
 
 def _table(source: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
@@ -110,18 +141,16 @@ def _table(source: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
         return load(upload.profile, upload.parts(), {column.name for column in upload.profile.columns})
 
 
-@contextmanager
-def _damage_reported() -> Iterator[None]:
-    """Each format's library fails on damaged bytes in its own ways, calamine even with a Rust panic."""
-    try:
-        yield
-    except (BootfitError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
-            raise
-        cause = ascii(str(error).strip())[1:-1][:200]
-        raise TableError(f"The file is damaged or in no known format ({cause}).", hint=WAY_OUT) from error
+def _below_headings(grid: Grid, trusted: bool) -> Iterator[Batch]:
+    """A `skip` that was carried over is not `trusted`: a row with a number then stays."""
+    left = grid.options.skip or 0
+    for batch in grid.batches:
+        while left and batch and len(batch[0]):
+            if trusted or not any(is_number(cells[0].as_py()) for cells in batch):
+                batch, left = [cells[1:] for cells in batch], left - 1
+            else:
+                left = 0
+        yield batch
 
 
 def _spool(grid: Grid, cells: Spool, limits: Limits) -> list[int]:
@@ -151,14 +180,20 @@ def _ahead(items: Iterator[Item], thread: ThreadPoolExecutor) -> Iterator[Item]:
         yield item
 
 
-def _typed(file: FileCells, options: ReadOptions, threads: ThreadPoolExecutor) -> Iterator[Typed]:
+def _typed(file: FileCells, threads: ThreadPoolExecutor) -> Iterator[Typed]:
     """Each column in turn, with only a few more under way."""
-    rule, as_labels = file.rule(options), set(options.text or ())
+    rule, as_labels = file.rule(file.options), set(file.options.text or ())
+    guessed = file.options.encoding is None and file.encoding not in (*UNICODE, WESTERN)
 
     def typed(at: int, heading: Heading) -> Typed:
         if heading.typed:
-            return keep_type(heading, file.cells.column(at))
-        return rule.apply(heading.name, file.cells.column(at), as_labels=heading.name in as_labels)
+            return keep_type(heading, file.cells.column(at), file.options)
+        column = rule.apply(heading.name, file.cells.column(at), as_labels=heading.name in as_labels)
+        notes = [Note(code="repeated_heading", message=heading.note)] if heading.note else []
+        if guessed and file.encoding and column.type == "text":
+            message = f"The file seems to be in {file.encoding}. If labels look wrong, set 'encoding'."
+            notes.append(Note(code="encoding", message=message))
+        return replace(column, notes=(*column.notes, *notes))
 
     if file.bounds[-1] < _ROWS_WORTH_THREADS:
         yield from starmap(typed, file.headings.items())
@@ -172,7 +207,7 @@ def _typed(file: FileCells, options: ReadOptions, threads: ThreadPoolExecutor) -
 
 
 def store(headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool) -> Profile:
-    columns, previews, last_row = [], [], []
+    columns, previews, last_row, strays = [], [], [], []
     for position, (heading, column) in enumerate(zip(headings, typed, strict=True)):
         for start, end in pairwise(bounds):
             chunk = column.values[start:end]
@@ -180,6 +215,13 @@ def store(headings: list[Heading], typed: Iterator[Typed], bounds: list[int], va
         columns.append(_profile(heading, column))
         previews.append([_shown(column.type, value) for value in column.values[:PREVIEW_ROWS].to_pylist()])
         last_row.append(last_cell(column))
+        strays += (
+            [column.leading_strays] if column.leading_strays or column.type in ("number", "date") else []
+        )
+    if len(strays) > 1 and all(strays):
+        first = ", ".join(str(preview[0]) for preview in previews)
+        cause = f"Row 1 has words in every column of numbers or dates: {first!r:.120}."
+        raise TableError(cause, hint=skipping(max(strays)))
     if not any(heading.typed for heading in headings):
         refuse_totals(last_row, bounds[-1])
     names = [column.name for column in columns]
@@ -215,6 +257,9 @@ def _profile(heading: Heading, column: Typed) -> ColumnProfile:
         row_names=heading.row_names,
         problem=column.problem,
         case_clash=column.case_clash,
+        number_clash=column.number_clash,
+        codes=column.codes,
+        zone=column.zone,
         notes=list(column.notes),
         notation=column.notation,
     )

@@ -1,8 +1,9 @@
-"""Spreadsheets: xlsx and xls."""
+"""Spreadsheets: xlsx, xls, xlsb and ods."""
 
-import zipfile
+from collections import Counter
 from collections.abc import Iterable
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import accumulate, chain, islice
 from typing import Any, BinaryIO
 
 import python_calamine as calamine
@@ -10,27 +11,53 @@ import python_calamine as calamine
 from bootfit.errors import TableError, did_you_mean
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
-from bootfit.tables.grid import Grid, batches_of, cell_text, enforce_shape, enforce_size, refuse_options, tidy
+from bootfit.tables.grid import Grid, Heading, batches_of, cell_text, enforce_shape, enforce_size, tidy
 from bootfit.tables.header import HEAD_ROWS, find_header, is_number, read_header
-from bootfit.tables.xlsx import check_archive
 
 _CELL_BYTES = 32
+_DELETE_FAR_CELLS = "Delete the cells that lie far from the table."
+_SMALL_AREA, _AREA_A_VALUE = 2_000_000, 100
 
 
 def read_workbook(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
-    refuse_options(options, "a workbook", "missing", "decimal", "sheet", "dates", "text")
-    if zipfile.is_zipfile(source):
-        check_archive(source, limits)
-    source.seek(0)
-    sheet = _sheet(calamine.load_workbook(source), options.sheet)
+    try:
+        sheet = _sheet(calamine.load_workbook(source), options.sheet)
+    except calamine.PasswordError:
+        raise TableError("The workbook has a password.", hint="Save a copy without one.") from None
+    except calamine.CalamineError as error:
+        if "Cell limit" not in str(error):
+            raise
+        raise TableError("A sheet spans too many cells.", hint=_DELETE_FAR_CELLS) from None
     enforce_shape(0, sheet.width, limits)
     enforce_size(sheet.height * sheet.width * _CELL_BYTES, limits)
+    _refuse_far_cell(sheet)
     cells: Iterable[list[Any]] = sheet.iter_rows(preserve_errors=True) if sheet.height else []
     rows = (_texts(row, options.decimal) for row in cells)
     head = list(islice(rows, HEAD_ROWS))
     at = find_header(head)
     body = head[at + 1 :]
-    return Grid(read_header(head[at], body), map(tidy, batches_of(filter(None, chain(body, rows)))))
+    return Grid(
+        _numbered(read_header(head[at], body)), map(tidy, batches_of(filter(None, chain(body, rows))))
+    )
+
+
+def _refuse_far_cell(sheet: calamine.CalamineSheet) -> None:
+    if (area := sheet.height * sheet.width) > _SMALL_AREA:
+        values = accumulate(len(row) - row.count("") for row in sheet.iter_rows())
+        if not any(_AREA_A_VALUE * count > area for count in values):
+            cause = f"The sheet spans {sheet.height:,} rows and {sheet.width:,} columns, but is nearly empty."
+            raise TableError(cause, hint=_DELETE_FAR_CELLS)
+
+
+def _numbered(headings: list[Heading]) -> list[Heading]:
+    """A report may repeat its columns. None keeps the bare name, so no formula picks one by chance."""
+    totals, seen = Counter(heading.name for heading in headings), Counter[str]()
+    for at, heading in enumerate(headings):
+        if heading.name and totals[heading.name] > 1:
+            seen[heading.name] += 1
+            note = f"{totals[heading.name]} columns are headed {heading.name!r}. They are numbered in turn."
+            headings[at] = replace(heading, name=f"{heading.name}.{seen[heading.name]}", note=note)
+    return headings
 
 
 def _texts(row: list[Any], decimal: str | None) -> list[str]:

@@ -133,3 +133,77 @@ def test_public_files_read_as_a_plain_reader_has_them(table_of, values_in, publi
         assert list(found) == header
         for values, cells in zip(found.values(), zip(*rows, strict=True), strict=True):
             assert values == list(map(type(values[0]), cells))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1251", ["Москва", "Казань", "Омск"]),
+        ("cp1251", ["да", "нет"]),
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk", "Wrocław"]),
+        ("cp1250", ["Plzeň", "Třebíč"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
+        ("cp1252", ["España", "Málaga", "niño"]),
+        ("cp1252", ["Tromsø", "Køge", "Århus"]),
+        ("cp1252", ["São João", "Nîmes", "città"]),
+        ("cp1252", ["m³", "£", "µg"]),
+        ("utf-16", ["Москва", "Łódź"]),
+    ],
+    ids=str,
+)
+def test_labels_keep_their_letters_and_the_encoding_is_shown(table_of, values_in, encoding, labels):
+    table = table_of(
+        ("price,town\n" + "".join(f"{row},{label}\n" for row, label in enumerate(labels * 9))).encode(
+            encoding
+        )
+    )
+    assert (values_in(table)["town"], table.profile.encoding) == (labels * 9, encoding)
+
+
+@pytest.mark.parametrize(
+    ("cells", "days"),
+    [
+        (["6:00", "18:00:00", "54:00:00", "-1:30"], [0.25, 0.75, 2.25, -0.0625]),
+        (["6:00 AM", "12:00 am", "6:00pm"], [0.25, 0, 0.75]),
+        (["2 days 06:00:00", "1 day, 0:00:00", "-1 days +18:00:00"], [2.25, 1, -0.25]),
+        (["1:26.4", "0:08.64"], [0.001, 0.0001]),
+    ],
+)
+def test_durations_and_times_of_day_are_days(table_of, cells, days):
+    column = table_of("x;t\n" + "".join(f"1;{cell}\n" for cell in cells)).columns["t"]
+    assert (column.values.tolist(), column.profile.notes[0].code) == (pytest.approx(days), "duration")
+
+
+def test_ratios_stay_labels(table_of):
+    assert table_of("x,dilution\n1,1:10\n2,1:20\n3,1:80\n").columns["dilution"].levels == (
+        "1:10",
+        "1:20",
+        "1:80",
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "clash"),
+    [
+        ("1.1 2 1.10", ("1.1", "1.10")),
+        ("1,10 1,1 3,5", ("1,10", "1,1")),
+        ("1.10 1.20 1.11", None),
+        ("1 1.0 2.50", None),
+    ],
+)
+def test_only_two_spellings_of_one_fraction_may_be_two_labels(table_of, cells, clash):
+    assert (
+        table_of("x;g\n" + "".join(f"1;{cell}\n" for cell in cells.split())).columns["g"].profile.number_clash
+        == clash
+    )
+
+
+@pytest.mark.parametrize("names", ["1 2 3 4 5", "2 3 7 11 40", "Fiat Audi Volvo Saab Mini"])
+def test_unquoted_row_names_among_commas_are_found(table_of, values_in, names):
+    rows = "".join(f"{name},{row}.5,{row}\n" for row, name in enumerate(names.split()))
+    assert values_in(table_of(f"x,y\n{rows}"))["y"] == [0, 1, 2, 3, 4]
+
+
+def test_unquoted_thousands_are_not_taken_for_row_names(table_of):
+    with pytest.raises(TableError, match="3 cells"):
+        table_of("name,pay\n" + "".join(f"{name},1,200.50\n" for name in "abcde"))

@@ -2,8 +2,12 @@ import gzip
 import io
 import json
 import random
+import subprocess
+import sys
+import uuid
+import zipfile
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -16,6 +20,8 @@ import xlwt
 
 from bootfit.errors import LimitError, TableError
 from bootfit.settings import Limits
+from bootfit.spec import ReadOptions
+from bootfit.tables import read
 
 ROWS = [["x", "g", "ok"], [1.234, "low", True], [None, "high", False], [3, "low", True]]
 RECORDS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
@@ -186,10 +192,56 @@ def test_each_format_keeps_to_the_limits(table_of, name, setting):
 @pytest.mark.parametrize("name", FILES)
 def test_damaged_bytes_give_a_table_or_a_clear_error(table_of, name):
     chance = random.Random(1)
-    for _ in range(60):
+    for _ in range(4 if name.startswith(("xls", "dta")) else 60):  # those each start a process
         content = bytearray(FILES[name])
         for _ in range(chance.randint(1, 3)):
             content[chance.randrange(len(content))] = chance.randrange(256)
         with suppress(TableError, LimitError):
             table = table_of(bytes(content))
             assert json.loads(table.profile.model_dump_json())["rows"] > 0
+
+
+def test_parquet_from_other_writers(table_of, values_in):
+    table = pa.table(
+        {
+            "far": pa.array([datetime(9999, 12, 31), None], pa.timestamp("us")),
+            "bytes": ["Köln".encode(), None],
+            "id": pa.array([uuid.UUID(int=1).bytes, None], pa.uuid()),
+            "single": pa.array([0.2, None], pa.float32()),
+            "half": pa.array([0.2, None], pa.float32()).cast(pa.float16()),
+            "clock": pa.array([time(6), None], pa.time32("s")),
+        }
+    )
+    content = saved(
+        lambda file: pq.write_table(table, file, use_deprecated_int96_timestamps=True, store_schema=False)
+    )
+    first = [2_932_896, "Köln", str(uuid.UUID(int=1)), 0.2, 0.2, 0.25]
+    assert list(values_in(table_of(content)).values()) == [[value, None] for value in first]
+
+
+def test_pandas_periods_are_their_first_days_with_or_without_pandas_loaded(tmp_path):
+    pd.DataFrame({"month": pd.PeriodIndex(["1970-02", None], freq="M")}).to_parquet(
+        file := tmp_path / "p.parquet"
+    )
+    answer = subprocess.check_output([sys.executable, "-m", "bootfit", "describe", file, "--json"])
+    assert json.loads(answer)["columns"][0]["min"] == "1970-02-01"
+    assert read(file, ReadOptions(), Limits()).profile.preview == [{"month": "1970-02-01"}, {"month": None}]
+
+
+def test_a_workbook_may_hold_a_zip_or_keep_its_parts_elsewhere(table_of, values_in):
+    with zipfile.ZipFile(theme := io.BytesIO(), "w") as archive:
+        archive.writestr("theme/theme1.xml", "<theme/>")
+    with (
+        zipfile.ZipFile(io.BytesIO(FILES["xlsx"])) as usual,
+        zipfile.ZipFile(moved := io.BytesIO(), "w") as archive,
+    ):
+        for name in usual.namelist():
+            archive.writestr(name.removeprefix("xl/"), usual.read(name).replace(b"xl/", b""))
+    assert values_in(table_of(FILES["xls"] + theme.getvalue().ljust(512))) == EXPECTED
+    assert values_in(table_of(moved.getvalue())) == EXPECTED
+
+
+def test_a_workbooks_repeated_headings_are_all_numbered(table_of):
+    columns = table_of(xlsx(data=[["id", "fee", "fee"], [1, 2, 3]])).columns
+    assert list(columns) == ["id", "fee.1", "fee.2"]
+    assert [note.code for note in columns["fee.2"].profile.notes] == ["repeated_heading"]

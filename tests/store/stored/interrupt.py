@@ -48,7 +48,9 @@ def fill(settings, save):
 
     for name in ("survey", "panel-gaps"):
         table = (Path(__file__).parents[2] / "data" / "designs" / f"{name}.csv").read_bytes()
-        api.post("/v1/datasets", data={"file": (io.BytesIO(table), f"{name}.csv"), "name": name})
+        api.post(
+            "/v1/datasets", data={"file": (io.BytesIO(table), f"{name}.csv"), "name": name, "missing": "-999"}
+        )
     finished = list(map(submit, FINISHED))
     worker.drain(lambda: None)
     interrupted = list(map(submit, INTERRUPTED))
