@@ -41,6 +41,7 @@ IntervalName = Literal[
     "jackknife",
     "envelope",
     "profile",
+    "saddlepoint",
     "grid",
 ]
 TestMethod = Literal[

@@ -16,6 +16,7 @@ _INTERVALS = {
     "inverted": "inversions of the wild bootstrap test",
     "jackknife": "adjusted jackknife intervals (Hansen 2022)",
     "profile": "profile likelihood intervals",
+    "saddlepoint": "intervals from the modified likelihood root r* (Barndorff-Nielsen 1986)",
     "grid": "grid bootstrap intervals (Hansen 1999)",
 }
 

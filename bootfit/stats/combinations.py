@@ -21,7 +21,7 @@ _ANY: tuple[IntervalName, ...] = ("studentized", "percentile", "basic", "normal"
 _INDEPENDENT: tuple[IntervalName, ...] = ("jackknife", "inverted", "bca", *_ANY)
 _RESAMPLED: tuple[TestMethod, ...] = ("studentized", "envelope")
 _ALL_TESTS: tuple[TestMethod, ...] = ("wild", "permutation", "jackknife", *_RESAMPLED)
-_LOGISTIC: tuple[IntervalName, ...] = ("profile", "jackknife", "bca", *_ANY)
+_LOGISTIC: tuple[IntervalName, ...] = ("profile", "saddlepoint", "jackknife", "bca", *_ANY)
 _LOGISTIC_TESTS: tuple[TestMethod, ...] = ("jackknife", "profile", "saddlepoint", "score", *_RESAMPLED)
 
 SUPPORT: dict[tuple[str, SchemeName], Support] = {

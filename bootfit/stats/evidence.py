@@ -26,13 +26,15 @@ from bootfit.stats.inference import (
 from bootfit.stats.intervals import inverted, pivots, quantiles
 from bootfit.stats.intervals.grid import Grid
 from bootfit.stats.intervals.method import Method, Unavailable
-from bootfit.stats.intervals.profile import Profile
+from bootfit.stats.intervals.profile import Profile, Saddlepoint
 from bootfit.stats.logistic import LogisticFit
 from bootfit.stats.skew import MATERIAL, skewness_of_sum
 from bootfit.stats.stages import COEFFICIENTS, REPLICATES
 from bootfit.stats.study import Study
 
 _LEAST_LEAN, _MOST_LEAN, _UNSEEN_SKEW = 1e-3, 0.8, 1.5
+_POOLED_SHARE = 0.8
+"""Like those above, this is set by the coverage study."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Evidence:
 
     def method(self, name: IntervalName) -> Method:
         """Raises `Unavailable`, as the method itself may."""
-        if not self.draws.usable and name not in ("jackknife", "inverted", "profile", "grid"):
+        if not self.draws.usable and name not in ("jackknife", "inverted", "profile", "saddlepoint", "grid"):
             raise Unavailable("no resample identifies it")
         if name in quantiles.PLAIN:
             return quantiles.PLAIN[name](self.draws)
@@ -69,7 +71,8 @@ class Evidence:
             "grid": self._grid,
             "jackknife": lambda: self._mapped(self._jackknife()),
             "envelope": lambda: self._mapped(self._envelope()),
-            "profile": lambda: self._mapped(self._profile()),
+            "profile": lambda: self._mapped(self._by_likelihood(Profile)),
+            "saddlepoint": lambda: self._mapped(self._by_likelihood(Saddlepoint)),
         }
         return builders[name]()
 
@@ -126,7 +129,9 @@ class Evidence:
         side = np.sign(pooled)
         own = -skewness_of_sum(self.study.changes(self.index)) * side
         near = pivots.Leaning(plain, side * own) if own > _LEAST_LEAN and not self.study.is_a_mean else plain
-        far = pivots.Leaning(plain, side * min(max(_UNSEEN_SKEW * own, abs(pooled)), _MOST_LEAN))
+        far = pivots.Leaning(
+            plain, side * min(max(_UNSEEN_SKEW * own, _POOLED_SHARE * abs(pooled)), _MOST_LEAN)
+        )
         return pivots.Envelope(near, far)
 
     def _envelope(self) -> Method:
@@ -168,6 +173,6 @@ class Evidence:
         parts = [self.chunks.column(INVERSION, VALUES, first + part) for part in range(inverted.PARTS)]
         return inverted.Inverted(self.estimate, error, parts, self.inference.wild_draws.exact)
 
-    def _profile(self) -> Method:
+    def _by_likelihood(self, kind: type[Profile]) -> Method:
         assert isinstance(self.study.fit, LogisticFit)
-        return Profile(self.study.fit, self.estimate, self.study.quantities.loadings[self.index])
+        return kind(self.study.fit, self.estimate, self.study.quantities.loadings[self.index])

@@ -19,8 +19,6 @@ from bootfit.stats.stages import REPLICATES
 from bootfit.stats.study import Study
 
 _SINGULAR = "its robust covariance is singular, as with more hypotheses than clusters can test"
-_NEAR_ESTIMATE = 0.1
-"""In standard errors."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +37,8 @@ def conclude(inference: Inference, chunks: Chunks, planned: PlannedTest) -> tupl
             raise Unavailable("it rests on one row or cluster, whose own noise cannot be seen")
         if any(map(study.shows_no_noise, planned.hypothesis.indices)):
             raise Unavailable("the rows that decide it show no noise to measure it against")
-        if test.method in _BY_LIKELIHOOD and isinstance(study.fit, LogisticFit):
-            outcome = _BY_LIKELIHOOD[test.method](study.fit, planned)
+        if test.method == "score" and isinstance(study.fit, LogisticFit):
+            outcome = _score(study.fit, planned)
         else:
             outcome = _wald(inference, chunks, planned)
         if np.isnan(outcome.statistic):
@@ -56,7 +54,7 @@ def _wald(inference: Inference, chunks: Chunks, planned: PlannedTest) -> Outcome
     if not np.isfinite(statistic := planned.null.observed(covariance)):
         raise Unavailable(_SINGULAR)
     if (
-        test.method in ("jackknife", "studentized", "envelope", "profile", "grid")
+        test.method in ("jackknife", "studentized", "envelope", "profile", "saddlepoint", "grid")
         and len(hypothesis.indices) == 1
     ):
         method = Evidence(inference, chunks, hypothesis.indices[0]).method(test.method)
@@ -124,26 +122,9 @@ def _score(fit: LogisticFit, planned: PlannedTest) -> Outcome:
     return Outcome(statistic, special.chdtrc(len(restricted.scores), statistic))
 
 
-def _saddlepoint(fit: LogisticFit, planned: PlannedTest) -> Outcome:
-    """Barndorff-Nielsen's r*: the signed root of the likelihood ratio, corrected for bias and skew."""
-
-    def root_and_correction(gap: float) -> tuple[float, float]:
-        restricted = fit.likelihood.restricted(planned.null.directions, np.array([gap]))
-        root = np.copysign(np.sqrt(max(restricted.deviance - fit.deviance, 0)), gap)
-        return root, (np.log(gap / root) - np.linalg.slogdet(restricted.nuisance)[1] / 2) / root
-
-    root, correction = root_and_correction(gap := planned.null.gaps[0])
-    if abs(gap) < _NEAR_ESTIMATE:  # where the correction is 0 / 0, but hardly changes
-        correction = root_and_correction(np.copysign(_NEAR_ESTIMATE, gap))[1]
-    return _normal(root + correction if np.isfinite(correction) else root, planned.test.alternative)
-
-
 def _normal(score: float, alternative: Alternative) -> Outcome:
     tails = {"less": special.ndtr(score), "greater": special.ndtr(-score)}
     return Outcome(score, tails.get(alternative, 2 * min(tails.values())))
-
-
-_BY_LIKELIHOOD = {"score": _score, "saddlepoint": _saddlepoint}
 
 
 def _as_extreme(drawn: Floats, observed: float, alternative: Alternative) -> int:

@@ -7,7 +7,13 @@ from bootfit.stats.quantities import Hypothesis
 from bootfit.stats.skew import FEWEST_CLUSTERS, MATERIAL, Skew
 from bootfit.stats.study import Study
 
-_TESTS: dict[IntervalName, TestMethod] = {"envelope": "envelope", "profile": "profile", "grid": "grid"}
+_TESTS: dict[IntervalName, TestMethod] = {
+    "envelope": "envelope",
+    "profile": "profile",
+    "saddlepoint": "saddlepoint",
+    "grid": "grid",
+}
+_MANY_TERMS, _EVENTS_A_TERM = 12, 20
 _MOST_COMBINED = 5
 """Hypotheses whose envelopes make a joint test. With more, it would lose too much power."""
 
@@ -41,6 +47,10 @@ def by_rule(study: Study, index: int) -> Choice:
         return Choice(
             "envelope", "The errors are skewed enough to skew it, so a symmetric interval would miss."
         )
+    if study.likelihood_holds and _is_crowded(study):
+        return Choice(
+            "saddlepoint", "There are many terms for the events, which biases the estimates away from 0."
+        )
     if study.likelihood_holds:
         return Choice("profile", "Each row is one independent trial, so the likelihood is the best guide.")
     if study.pools_residuals and _spread_concentrates(study, index):
@@ -50,6 +60,12 @@ def by_rule(study: Study, index: int) -> Choice:
     return Choice(
         "jackknife", f"It allows for how many {units} decide it ({worth} effective degrees of freedom)."
     )
+
+
+def _is_crowded(study: Study) -> bool:
+    events = study.design.response.sum()
+    rarer = min(events, len(study.design.response) - events)
+    return bool(study.fit.rank >= _MANY_TERMS and rarer < _EVENTS_A_TERM * study.fit.rank)
 
 
 def _spread_concentrates(study: Study, index: int) -> bool:

@@ -47,7 +47,9 @@ def _from_stream(frame: Any) -> pa.Table:
 
 def _nanoseconds(interval: Any) -> int | None:
     """A month counts as 30 days, as it does in DuckDB."""
-    return interval and (30 * interval.months + interval.days) * 86_400 * 10**9 + interval.nanoseconds
+    if interval is None:
+        return None
+    return int((30 * interval.months + interval.days) * 86_400 * 10**9 + interval.nanoseconds)
 
 
 def _from_pandas(frame: Any) -> pa.Table:

@@ -188,4 +188,4 @@ def test_a_one_sided_logistic_test_is_a_two_by_two_tables_r_star_and_near_its_mi
     )
     root = np.copysign(np.sqrt(ratio.statistic), log_odds)
     wald = log_odds * np.sqrt(table.prod() / 25**2 / (50 * pooled * (1 - pooled)))
-    assert found.statistic == pytest.approx(root + np.log(wald / root) / root, rel=1e-5)
+    assert stats.norm.isf(found.p_value) == pytest.approx(root + np.log(wald / root) / root, rel=1e-5)

@@ -10,7 +10,7 @@ from bootfit.stats import steps
 from bootfit.stats.inference import PIVOTS
 from bootfit.stats.stages import REPLICATES
 from tests.stats.toolkit import HOUSES, R, events, logistic
-from tests.stats.twins import codes, coefficients, finish, result
+from tests.stats.twins import codes, coefficients, ends, finish, result
 
 FORMULA = "I(price > 2e5) ~ log(area) + bedrooms + factor(pmin(fireplaces, 1)) + offset(year_built / 100)"
 GLM = R["glm"]
@@ -157,3 +157,18 @@ def test_the_default_test_agrees_with_the_recommended_interval(cluster, method):
     found = result(events(60)[0], "y ~ x", model="logistic", cluster=cluster, tests=["x = 0"], replicates=20)
     assert (found.tests[0].method, found.terms[1].recommended) == (method, method)
     assert found.tests[0].p_value == pytest.approx(found.terms[1].p_value)
+
+
+def test_many_terms_get_an_interval_that_leans_back_towards_zero():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(300, 20))).add_prefix("x")
+    frame["y"] = frame.x0 + random.logistic(size=300) > 0
+    job = {"formula": "y ~ .", "model": "logistic", "replicates": 9}
+    term = result(frame, **job).terms[1]
+    lower, upper = ends(term, "saddlepoint")
+    assert term.recommended == "saddlepoint"
+    assert np.less(
+        (lower, upper), ends(result(frame, **job, intervals=["profile"]).terms[1], "profile")
+    ).all()
+    tests = result(frame, **job, tests=[f"x0 = {lower}", f"x0 = {upper}"]).tests
+    assert [test.p_value for test in tests] == pytest.approx([0.05, 0.05])
