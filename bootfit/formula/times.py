@@ -8,7 +8,7 @@ import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.formula.values import Value, days_since_epoch
-from bootfit.tables.table import SEVERAL_ZONES
+from bootfit.tables.table import SEVERAL_ZONES, UNSTATED_ZONE
 
 _TOLERANCE = 0.05
 """Of a step. It lets through months written as 2020.083, and a day that a change of clocks shortens."""
@@ -68,7 +68,7 @@ def _on_a_scale(times: Value) -> tuple[Floats, bool]:
         used = times.without_unused_levels()
         counted = _count_periods(used.levels)
         return (times.data.astype(float) if counted is None else counted[used.data]), False
-    if times.kind == "date" and times.zone not in (None, SEVERAL_ZONES):  # weekends are local
+    if times.kind == "date" and times.zone not in (None, SEVERAL_ZONES, UNSTATED_ZONE):  # weekends are local
         return times.data - days_since_epoch("2000-07-01", times.zone) + days_since_epoch(
             "2000-07-01"
         ) + _CLOCK_CHANGE, True

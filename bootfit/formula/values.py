@@ -15,7 +15,7 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.errors import SpecError
 from bootfit.formula.tree import Node
 from bootfit.tables.labels import bare
-from bootfit.tables.table import SEVERAL_ZONES
+from bootfit.tables.table import SEVERAL_ZONES, UNSTATED_ZONE
 
 Kind = Literal["number", "boolean", "date", "text", "factor", "matrix"]
 KIND_NAMES = {
@@ -143,7 +143,11 @@ def _time_zone(zone: str | None, text: str) -> tzinfo | None:
     try:
         return datetime.strptime(zone, "%z").tzinfo if zone and zone[0] in "+-" else ZoneInfo(zone or "UTC")
     except (LookupError, ValueError, OSError):
-        why = "several offsets" if zone == SEVERAL_ZONES else f"the unknown time zone {zone!r:.60}"
+        reasons = {
+            SEVERAL_ZONES: "several offsets",
+            UNSTATED_ZONE: "a time zone that the file does not state",
+        }
+        why = reasons.get(zone or "", f"the unknown time zone {zone!r:.60}")
         hint = f'Give it an offset, as in "{text[:10]}T00:00+01:00".'
         raise SpecError(
             f"The column's times have {why}, so it is not clear when {text!r:.60} begins.", hint=hint

@@ -28,7 +28,8 @@ def keep_type(heading: Heading, values: pa.ChunkedArray, options: ReadOptions) -
 def _usual_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = values.type
     if pa.types.is_float32(kind):  # A single means its shortest decimal, which is what was typed.
-        return values.cast(pa.string()).cast(pa.float64())
+        whole = pc.equal(values, pc.floor(values))  # An id is known by its stored value.
+        return pc.if_else(whole, values.cast(pa.float64()), values.cast(pa.string()).cast(pa.float64()))
     if pa.types.is_float16(kind):
         return pa.chunked_array([values.to_numpy().astype(str).astype(float)])
     if kind == pa.binary(16):
@@ -42,7 +43,7 @@ def _usual_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _without(missing: list[str], heading: Heading, values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A missing value may be named as a number, as text, or by its label."""
+    """A missing value may be named as a number, as text, as an ISO date, or by its label."""
     spellings = {each.strip() for each in missing}
     codes: list[float | str] = [code for code, label in heading.value_labels if label in spellings]
     if pa.types.is_string(values.type):
@@ -59,6 +60,10 @@ def _without(missing: list[str], heading: Heading, values: pa.ChunkedArray) -> p
             values.cast(pa.float64(), safe=False),
             [code for code in codes if not isinstance(code, str)],
         )
+    elif spellings and (pa.types.is_date(values.type) or pa.types.is_timestamp(values.type)):
+        times = pc.local_timestamp(values) if getattr(values.type, "tz", None) else values
+        comparable = pc.replace_substring_regex(times.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+        codes = [*spellings]
     else:
         return values
     return (
@@ -77,7 +82,7 @@ def _declared(heading: Heading, values: pa.ChunkedArray) -> Typed:
     if pa.types.is_date(kind):
         return Typed("date", _days(values.cast(pa.timestamp("s"), safe=False)))
     if pa.types.is_timestamp(kind):
-        return Typed("date", _days(values), zone=kind.tz)
+        return Typed("date", _days(values), zone=heading.zone or kind.tz)
     if pa.types.is_duration(kind) or pa.types.is_time(kind):
         times = values.cast(pa.time64("us")) if pa.types.is_time32(kind) else values
         return Typed("number", _days(times), notes=(in_days(heading.name),))

@@ -10,8 +10,21 @@ import chardet
 from bootfit.errors import TableError
 
 WESTERN, UNICODE = "cp1252", ("utf-8", "utf-16")
-_ENCODINGS = [*UNICODE, WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030"]
+_ENCODINGS = [
+    *UNICODE,
+    WESTERN,
+    "cp1250",
+    "cp1251",
+    "cp1253",
+    "cp1254",
+    "cp1255",
+    "cp1256",
+    "cp932",
+    "cp949",
+    "gb18030",
+]
 _TELLING_WORD = re.compile(rb"(?=[A-Za-z]{0,40}[\x80-\xff])(?:[A-Za-z\x80-\xff]{3,}|[\x80-\xff]{2})")
+_LONE_LETTER = re.compile(rb'(?m)(?<![^,;\t"\n])[\xc0-\xff](?![^,;\t"\r\n])')
 _DOUBTFUL, _CLEAR = 2, 3
 """How many times likelier than cp1252 another encoding seems. A few Western words often pass for others."""
 _BLOCK = 2**16
@@ -51,6 +64,14 @@ def encoding_of(source: BinaryIO, earlier: str | None) -> str:
         return str(best if best in UNICODE else earlier)
     if best is None:
         raise TableError("The file is not in a known format, nor text in a known encoding.", hint=_WAY_OUT)
+    if not words and len(letters := set(_LONE_LETTER.findall(block))) > 1:
+        labels = b" ".join(sorted(letters))
+        readings = (
+            f"{WESTERN} ({labels.decode(WESTERN)}) or another, such as cp1251 ({labels.decode('cp1251')})"
+        )
+        raise TableError(
+            f"Labels of one letter do not tell the encoding. It may be {readings}.", hint=_WAY_OUT
+        )
     if not words or chances[best] <= _DOUBTFUL * western:
         return WESTERN
     ours, theirs = (words.decode(each, "replace") for each in (WESTERN, best))

@@ -44,6 +44,14 @@ class Format:
             | given.model_dump(exclude_none=True)
         )
         grid = self.read(source, options, limits)
+        if (
+            earlier
+            and options.delimiter != given.delimiter
+            and len(grid.headings) == 1 < len(earlier.columns)
+        ):
+            source.seek(0)
+            options = options.model_copy(update={"delimiter": None})
+            grid = self.read(source, options, limits)
         if delimiter and delimiter == grid.delimiter:
             options = options.model_copy(update={"decimal": given.decimal or kept.get("decimal")})
         return replace(grid, options=options)

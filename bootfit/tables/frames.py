@@ -18,7 +18,7 @@ def frame_to_parquet(frame: Any) -> bytes:
         table = _from_pandas(frame) if hasattr(frame, "iloc") else _from_stream(frame)
         name_columns([Heading(name) for name in table.column_names])
         pq.write_table(table, sink)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, OverflowError) as error:
         raise TableError(
             f"The data frame cannot be stored: {error}.", hint="Leave that column out."
         ) from None
@@ -40,16 +40,16 @@ def _from_stream(frame: Any) -> pa.Table:
             table = table.set_column(at, field.with_type(kind), pa.chunked_array(plain, kind))
         elif pa.types.is_interval(field.type):  # DuckDB's durations, which Parquet cannot hold
             table = table.set_column(
-                at, field.name, pa.array(map(_nanoseconds, table[at].to_pylist()), pa.duration("ns"))
+                at, field.name, pa.array(map(_microseconds, table[at].to_pylist()), pa.duration("us"))
             )
     return table
 
 
-def _nanoseconds(interval: Any) -> int | None:
+def _microseconds(interval: Any) -> int | None:
     """A month counts as 30 days, as it does in DuckDB."""
     if interval is None:
         return None
-    return int((30 * interval.months + interval.days) * 86_400 * 10**9 + interval.nanoseconds)
+    return int((30 * interval.months + interval.days) * 86_400 * 10**6 + interval.nanoseconds // 1000)
 
 
 def _from_pandas(frame: Any) -> pa.Table:

@@ -36,6 +36,8 @@ class Heading:
     """A declared order of levels, complete once the batches are read."""
     value_labels: Sequence[tuple[float | str, str]] = ()
     note: str | None = None
+    zone: str | None = None
+    """In place of the zone of the values' type."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from bootfit.errors import TableError
 from bootfit.spec import ReadOptions
 from bootfit.tables.cells import Typed, encode, flags
 from bootfit.tables.declared import keep_type
-from bootfit.tables.grid import Heading
+from bootfit.tables.grid import Heading, cell_text
 from bootfit.tables.table import SEVERAL_ZONES, ColumnProfile, Notation
 from bootfit.tables.upload import FileCells
 
@@ -149,8 +149,16 @@ def _declared_labels(column: ColumnProfile, new: NewCells) -> Typed:
 
 
 def _join_as_they_are(column: ColumnProfile, old: pa.ChunkedArray, added: Typed) -> Typed:
-    values = encode(pa.chunked_array([*old.chunks, added.values.dictionary_decode()]))
-    levels = column.levels and list(dict.fromkeys([*column.levels, *(added.levels or ())]))
+    """Where the column has value labels, a new row may give the code."""
+    named = {cell_text(code): label for label, code in (column.codes or {}).items()}
+    labels = [
+        each if each in (column.codes or ()) else named.get(each, each)
+        for each in added.values.dictionary.to_pylist()
+    ]
+    values = encode(pa.chunked_array([*old.chunks, pa.array(labels, pa.string()).take(added.values.indices)]))
+    levels = column.levels and list(
+        dict.fromkeys([*column.levels, *(named.get(each, each) for each in added.levels or ())])
+    )
     codes = column.codes and (added.codes or {}) | column.codes
     return Typed(
         "text", values, column.problem, None, tuple(column.notes), levels, column.notation, codes=codes

@@ -1,7 +1,7 @@
 """A data frame from R's saveRDS. The file is parsed as data: nothing in it is run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,9 +12,13 @@ from bootfit.errors import TableError
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.grid import BATCH_BYTES, NESTED, Grid, Heading, as_times, enforce_shape
+from bootfit.tables.table import UNSTATED_ZONE
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
-_CLASSES = ("data.frame", "factor", "Date", "POSIXct", "difftime", "integer64", "haven_labelled", "labelled")
+_PERIOD = {"minute": 60, "hour": 3600, "day": 86_400, "month": 2_629_800, "year": 31_557_600}
+_DURATIONS = ("difftime", "Period", "Duration", "Interval", "ITime")
+"""R's own, lubridate's three, and data.table's time of day."""
+_CLASSES = ("data.frame", "factor", "Date", "POSIXct", "integer64", "haven_labelled", "labelled", *_DURATIONS)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,6 @@ def _column(name: str, stored: Any, rows: int) -> tuple[Heading, pa.Array]:
     if not hasattr(column.value, "dtype") or column.value.size != rows or column.value.dtype.kind == "c":
         return heading, pa.nulls(rows, NESTED)
     vector, attributes = np.ma.asarray(column.value).ravel(), column.attributes
-    values = pa.array(vector.data, mask=np.ma.getmaskarray(vector))
     if column.is_a("factor"):
         levels = pa.array(np.asarray(attributes["levels"]), pa.string())
         heading = Heading(name, typed=True, levels=dict.fromkeys(levels.drop_null().to_pylist()))
@@ -65,21 +68,30 @@ def _column(name: str, stored: Any, rows: int) -> tuple[Heading, pa.Array]:
     if column.is_a("Date"):
         return heading, as_times(_floats(vector) * 86_400, pa.timestamp("us"))
     if column.is_a("POSIXct"):
-        zone = str(np.ravel(attributes.get("tzone", ""))[0]) or "UTC"
-        return heading, as_times(_floats(vector), pa.timestamp("us", zone))
-    if column.is_a("difftime"):
-        return heading, as_times(_floats(vector) * _SECONDS[attributes["units"][0]], pa.duration("us"))
-    if (labels := attributes.get("labels")) is not None:  # from haven, with SPSS's declared missing values
-        low, high = attributes.get("na_range", (None, None))
-        missing = np.isin(vector.data, attributes.get("na_values", ())) | np.ma.getmaskarray(vector)
-        values = pa.array(
-            vector.data,
-            mask=missing if low is None else missing | ((low <= vector.data) & (vector.data <= high)),
+        zone = str(np.ravel(attributes.get("tzone", ""))[0]) or UNSTATED_ZONE
+        return replace(heading, zone=zone), as_times(_floats(vector), pa.timestamp("us", "UTC"))
+    if any(map(column.is_a, _DURATIONS)):
+        seconds = _floats(vector) * _SECONDS[attributes.get("units", ["secs"])[0]]
+        seconds += sum(
+            size * _floats(np.ma.asarray(attributes.get(part, 0))) for part, size in _PERIOD.items()
         )
-        if hasattr(labels, "dim_0"):  # rdata keeps the names of numbers only
-            pairs = zip(labels.values.tolist(), labels.dim_0.values.tolist(), strict=True)
-            heading = Heading(name, typed=True, value_labels=list(pairs))
-    return heading, values
+        return heading, as_times(seconds, pa.duration("us"))
+    if hasattr(
+        labels := attributes.get("labels", ()), "dim_0"
+    ):  # From haven. rdata keeps the names of numbers only.
+        pairs = zip(labels.values.tolist(), labels.dim_0.values.tolist(), strict=True)
+        heading = replace(heading, value_labels=list(pairs))
+    return heading, pa.array(
+        vector.data, mask=np.ma.getmaskarray(vector) | _declared_missing(vector.data, attributes)
+    )
+
+
+def _declared_missing(values: np.ndarray, attributes: Mapping[str, Any]) -> np.ndarray:
+    """SPSS's, as haven keeps them."""
+    missing = np.isin(values, attributes.get("na_values", ()))
+    if (bounds := attributes.get("na_range")) is not None:
+        missing |= (bounds[0] <= values) & (values <= bounds[1])
+    return missing
 
 
 def _floats(vector: np.ma.MaskedArray) -> np.ndarray:

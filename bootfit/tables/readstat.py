@@ -1,11 +1,12 @@
 """Stata, SPSS and SAS files, through ReadStat. Their declared missing values are missing."""
 
+import io
 import mmap
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,39 +17,14 @@ import pyreadstat
 from bootfit.errors import TableError
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
+from bootfit.tables.decoding import encoding_of
 from bootfit.tables.grid import Batch, Grid, Heading, as_times, enforce_shape
 
 _CELLS_AT_ONCE = 2**22
+_BYTES_AS_THEY_ARE = "iso-8859-1"
 _LEAP_SECONDS = np.array(
-    [
-        "1972-07",
-        "1973",
-        "1974",
-        "1975",
-        "1976",
-        "1977",
-        "1978",
-        "1979",
-        "1980",
-        "1981-07",
-        "1982-07",
-        "1983-07",
-        "1985-07",
-        "1988",
-        "1990",
-        "1991",
-        "1992-07",
-        "1993-07",
-        "1994-07",
-        "1996",
-        "1997-07",
-        "1999",
-        "2006",
-        "2009",
-        "2012-07",
-        "2015-07",
-        "2017",
-    ],
+    "1972-07 1973 1974 1975 1976 1977 1978 1979 1980 1981-07 1982-07 1983-07 1985-07 1988 1990 1991 1992-07 "  # noqa: SIM905
+    "1993-07 1994-07 1996 1997-07 1999 2006 2009 2012-07 2015-07 2017".split(),
     "datetime64[s]",
 )
 """Each came just before one of these."""
@@ -90,15 +66,16 @@ _SAS = [
 ]
 
 
+def _columns(reader: Callable[..., Any], source: BinaryIO, encoding: str | None, **which: object) -> Any:
+    """The columns as lists, and the metadata."""
+    source.seek(0)
+    return reader(source, encoding=encoding, output_format="dict", disable_datetime_conversion=True, **which)
+
+
 def _read(
     reader: Callable[..., Any], clocks: list[Clock], source: BinaryIO, options: ReadOptions, limits: Limits
 ) -> Grid:
-    def read(**which: object) -> Any:
-        source.seek(0)
-        return reader(
-            source, encoding=options.encoding, output_format="dict", disable_datetime_conversion=True, **which
-        )
-
+    read = partial(_columns, reader, source, options.encoding)
     about = read(metadataonly=True)[1]
     names, labels = about.column_names, about.variable_value_labels
     enforce_shape(max(about.number_rows or 0, 0), len(names), limits)
@@ -121,7 +98,7 @@ def _read(
                 return
 
     headings = [Heading(name, typed=True, value_labels=list(labels.get(name, {}).items())) for name in names]
-    return Grid(headings, batches(), encoding=about.file_encoding)
+    return Grid(headings, batches(), encoding=options.encoding or about.file_encoding)
 
 
 read_spss = partial(_read, pyreadstat.read_sav, _SPSS)
@@ -131,16 +108,47 @@ read_sas = partial(_read, pyreadstat.read_sas7bdat, _SAS)
 def read_stata(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
     """The value labels come last, and ReadStat would not miss them."""
     with mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if content[:1] == b"<" and content.rfind(b"</stata_dta>") < 0:
+        if content.rfind(b"</stata_dta>") < 0 if content[:1] == b"<" else _ends_within_labels(source):
             raise TableError("The Stata file is damaged: it is cut short.", hint="Copy it again.")
+        is_unicode = content[:1] == b"<" and b"<release>117" not in content[:64]
+    options = options if is_unicode else _with_encoding(pyreadstat.read_dta, source, options)
     return _read(pyreadstat.read_dta, _STATA, source, options, limits)
+
+
+def _ends_within_labels(source: BinaryIO) -> bool:
+    """Old files have no end mark, and may name labels that they lack. Padding shows a set that was begun."""
+    about = _columns(pyreadstat.read_dta, source, _BYTES_AS_THEY_ARE, metadataonly=True)[1]
+    if not (absent := set(about.variable_to_label.values()) - set(about.value_labels)):
+        return False
+    source.seek(0)
+    padded = io.BytesIO(source.read() + bytes(2**16))
+    found = _columns(pyreadstat.read_dta, padded, _BYTES_AS_THEY_ARE, metadataonly=True)[1]
+    return bool(absent & set(found.value_labels))
 
 
 def read_sas_transport(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
     """ReadStat would take a second table for more rows of the first, and a file cut short for a whole one."""
+    about = _columns(pyreadstat.read_xport, source, _BYTES_AS_THEY_ARE, metadataonly=True)[1]
     with mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ) as content:
         if len(re.findall(rb"HEADER RECORD\*{7}MEMB", content)) > 1:
             raise TableError("The SAS transport file holds several tables.", hint="Export one alone.")
-        if len(content) % 80:
+        rows_start = content.find(b"HEADER RECORD*******OBS", 0) + 80
+        spare = (len(content) - rows_start) % sum(about.variable_storage_width.values())
+        if len(content) % 80 or content[len(content) - spare :].strip(b" \0"):
             raise TableError("The SAS transport file is damaged: it is cut short.", hint="Copy it again.")
+    options = _with_encoding(pyreadstat.read_xport, source, options)
     return _read(pyreadstat.read_xport, _SAS, source, options, limits)
+
+
+def _with_encoding(reader: Callable[..., Any], source: BinaryIO, options: ReadOptions) -> ReadOptions:
+    """For a file that does not state one, from its names, its labels and its first rows."""
+    if options.encoding:
+        return options
+    columns, about = _columns(reader, source, _BYTES_AS_THEY_ARE, row_limit=1000)
+    cells = chain(columns, *map(dict.values, about.value_labels.values()), *columns.values())
+    text = "\n".join(dict.fromkeys(each for each in cells if isinstance(each, str)))
+    if text.isascii():
+        return options
+    return options.model_copy(
+        update={"encoding": encoding_of(io.BytesIO(text.encode(_BYTES_AS_THEY_ARE)), None)}
+    )

@@ -10,7 +10,7 @@ from bootfit.results import Answer, Note
 from bootfit.spec import ReadOptions
 
 ColumnType = Literal["number", "boolean", "date", "text"]
-SEVERAL_ZONES = "several"
+SEVERAL_ZONES, UNSTATED_ZONE = "several", "unstated"
 
 
 class Notation(Answer):
@@ -46,7 +46,7 @@ class ColumnProfile(Answer):
     codes: dict[str, float] | None = None
     """The number behind each label, where the file holds numbers with value labels."""
     zone: str | None = None
-    """The offset or time zone that the times were written in, or `SEVERAL_ZONES`."""
+    """The offset or time zone that the times were written in, `SEVERAL_ZONES` or `UNSTATED_ZONE`."""
     notes: list[Note] = []  # noqa: RUF012
     """What a job that uses the column must tell its user."""
     notation: Notation = Notation()

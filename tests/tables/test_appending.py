@@ -82,3 +82,17 @@ def test_a_declared_order_of_levels_stays():
     parquet = tables.frame_to_parquet(frame)
     column = stored(parquet, csv("extreme|low"), parquet)
     assert (column.levels, column.values.tolist()) == (("low", "high", "extreme"), [0, 1, 2, 0, 0, 1])
+
+
+def test_a_new_row_may_give_the_code_of_a_value_label():
+    frame = pd.DataFrame({"v": pd.Categorical(["no", "yes"])})
+    frame.to_stata(labelled := io.BytesIO(), write_index=False)
+    column = stored(labelled.getvalue(), b"v\n1\nno\n")
+    assert (column.levels, column.values.tolist()) == (("no", "yes"), [0, 1, 1, 0])
+
+
+def test_a_new_version_drops_a_delimiter_that_no_longer_splits_it():
+    with tables.ingest(io.BytesIO(b"y;g\n1;2\n"), ReadOptions.parse({"delimiter": ";"}), Limits()) as first:
+        earlier = first.profile
+    with tables.ingest(io.BytesIO(b"y,g\n1,2\n"), ReadOptions.parse({}), Limits(), earlier) as second:
+        assert (second.profile.preview, second.profile.options.delimiter) == ([{"y": 1, "g": 2}], None)

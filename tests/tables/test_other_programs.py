@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import bootfit
-from bootfit.errors import LimitError, TableError
+from bootfit.errors import LimitError, SpecError, TableError
 from bootfit.settings import Limits
 
 FOLDER = Path(__file__).parents[1] / "data" / "formats"
@@ -86,6 +86,45 @@ def test_an_r_frames_row_names_matrices_lists_and_zones(table_of):
     )
     with pytest.raises(TableError, match="no data frame"):
         table_of(content("no-frame.rds"))
+
+
+def test_an_r_frames_durations_and_missing_values_without_labels(table_of):
+    table = table_of(content("odd.rds"))
+    for name in ("period", "duration"):
+        assert table.columns[name].values.tolist() == [0.25, 0.0625, 1.5]
+    assert [row["unlabelled"] for row in table.profile.preview] == [10, None, None]
+
+
+def test_a_bare_date_is_refused_where_r_left_the_zone_to_the_machine():
+    with pytest.raises(SpecError, match="does not state"):
+        bootfit.fit(FOLDER / "odd.rds", "x ~ 1", subset='unzoned >= "2022-02-01"')
+
+
+@pytest.mark.parametrize("name", ["old-utf-8.dta", "old-cp1251.dta"])
+def test_an_old_stata_file_states_no_encoding_and_has_no_end_mark(table_of, values_in, name):
+    assert values_in(table_of(content(name))) == {
+        "town": ["Москва", "Казань", "Омск"],
+        "size": ["mid", "low", "mid"],
+    }
+    for lost in (3, 20):
+        with pytest.raises(TableError, match="damaged"):
+            table_of(content(name)[:-lost])
+
+
+def test_a_transport_file_that_ends_within_a_row_is_refused(table_of):
+    with pytest.raises(TableError, match="cut short"):
+        table_of(content("version-5.xpt")[:-80])
+
+
+def test_a_table_is_not_taken_for_a_licence_by_its_name(table_of, values_in):
+    assert values_in(table_of(zipped({"licenses.csv": "x\n1\n", "LICENSE.txt": "Free"}))) == {"x": [1]}
+
+
+def test_missing_names_a_date_in_a_file_with_types(table_of):
+    columns = table_of(
+        content("table.rds"), missing=["9999-12-31", "1970-01-01", "2020-01-01 12:00:00"]
+    ).columns
+    assert (columns["day"].profile.missing, columns["stamp"].profile.missing) == (2, 3)
 
 
 @pytest.mark.parametrize("name", ["table.csv", "table.xlsx", "table.rds"])

@@ -1,11 +1,14 @@
 """Files that were misread or refused, with R's answer on what they really hold."""
 
+import io
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import bootfit
-from bootfit.errors import BootfitError
+from bootfit.errors import BootfitError, TableError
 
 FOLDER = Path(__file__).parents[1] / "data" / "reported"
 
@@ -74,3 +77,13 @@ def test_workbooks_with_a_theme_or_unusual_paths_are_read(public_data, table_of,
     table = table_of((public_data / "data" / "workbooks" / name).read_bytes())
     assert table.profile.rows == rows
     assert column in table.columns
+
+
+def test_labels_of_one_letter_cannot_tell_an_encoding(table_of):
+    with pytest.raises(TableError, match=r"cp1251 \(ж м\)"):
+        table_of("y,sex\n1,м\n2,ж\n".encode("cp1251"))
+
+
+def test_a_whole_single_keeps_its_stored_value(table_of, values_in):
+    pq.write_table(pa.table({"id": pa.array([123456792.0, 0.3], pa.float32())}), file := io.BytesIO())
+    assert values_in(table_of(file.getvalue())) == {"id": [123456792, 0.3]}
