@@ -78,7 +78,7 @@ def intervals(subject: Subject) -> Figure:
             excludes = lower * upper > 0 and term.against is not None
             panel.plot([lower, upper], [row, row], color=BLUE, linewidth=2)
             panel.plot(estimate, row, "o", color=BLUE, markerfacecolor=BLUE if excludes else "white")
-    panel.set(xlim=(-1.1, 1.1), xticks=[0])
+    panel.set(xlim=(-1.1, 1.1), xticks=[0], xticklabels=["0 or 1" if ratios else "0"])
     panel.spines.bottom.set_visible(False)
     return figure
 
