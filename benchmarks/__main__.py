@@ -6,7 +6,9 @@ import sys
 
 from bootfit.stats.blas import one_thread
 
-NAMES = "kernel schemes whole_job workers scale inference toolkit plots memory upload fairness load"
+NAMES = (
+    "kernel schemes whole_job workers scale inference toolkit plots memory upload appends fairness crowd load"
+)
 
 logging.disable(logging.INFO)  # pyfixest turns it on for everyone.
 print("| what | ratio | target | measured |\n|---|---:|---|---|")

@@ -13,8 +13,7 @@ import numpy as np
 
 from benchmarks import shapes
 from benchmarks.report import Row, seconds
-from benchmarks.running import run_job, service
-from tests.servers import running_postgres
+from benchmarks.running import run_job, service, stores
 
 POLLERS, SUBMITTERS, SECONDS = 200, 20, 60
 KEY = "the-key-of-the-load-trial"
@@ -23,9 +22,8 @@ SPEC = {"dataset": "homes", "formula": shapes.HOUSE_FORMULA, "replicates": 1000}
 
 
 def measure() -> Iterator[Row]:
-    yield from _rows("SQLite")
-    with running_postgres() as url:
-        yield from _rows("Postgres", database_url=f"{url}/postgres")
+    for store, settings in stores():
+        yield from _rows(store, **settings)
 
 
 def _rows(store: str, **settings: object) -> Iterator[Row]:
@@ -39,7 +37,7 @@ def _rows(store: str, **settings: object) -> Iterator[Row]:
         for location in load.jobs:
             if (job := client.get(f"{location}?wait=60").json())["status"] != "succeeded":
                 raise RuntimeError(job)
-    for name, taken, target in (("median", median, 5), ("99th percentile", tail, 50)):
+    for name, taken, target in (("median", median, 3), ("99th percentile", tail, 30)):
         detail = f"{taken * 1e3:.1f} ms against {idle * 1e3:.1f} ms; {len(load.jobs):,} jobs, none lost"
         yield Row(f"A poll's {name} under load on {store}, against idle", taken / idle, target, True, detail)
 

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import httpx
 import pandas as pd
 
-from tests.servers import Commands
+from tests.servers import Commands, running_postgres
 
 RSCRIPT = ["env", "OPENBLAS_NUM_THREADS=1", "Rscript", "-e"]
 
@@ -24,6 +24,13 @@ def service(**settings: object) -> Iterator[tuple["subprocess.Popen[bytes]", htt
             yield commands.serve()
         finally:
             commands.stop()
+
+
+def stores() -> Iterator[tuple[str, dict[str, object]]]:
+    """Each kind of database by name, with the settings for an empty one."""
+    yield "SQLite", {}
+    with running_postgres() as url:
+        yield "Postgres", {"database_url": f"{url}/postgres"}
 
 
 def run_job(client: httpx.Client, csv: bytes | BinaryIO | None = None, **fields: object) -> dict[str, Any]:

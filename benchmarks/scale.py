@@ -106,6 +106,7 @@ def _calls(settings: Settings, stored: int) -> Iterator[dict[str, Callable[[], o
     yield {
         "poll": lambda: api.get(first),
         "list": lambda: api.get("/v1/jobs?limit=10"),
+        "filtered list": lambda: api.get("/v1/jobs?limit=10&status=failed"),
         "submission": lambda: api.post("/v1/jobs", json=spec),
         "lease": Leases(database, "h", 60).take,
     }

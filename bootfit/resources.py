@@ -57,6 +57,16 @@ class Job(ListedJob):
     result: Result | None
 
 
+class Search(Request):
+    q: str | None = Field(None, max_length=1000, description="Text in its name or its spec, in any case.")
+
+
+class JobFilter(Search):
+    status: Status | None = None
+    dataset: str | None = Field(None, description="An id, or a name for all its stored versions.")
+    schedule: str | None = Field(None, description="The id of the schedule that made the job.")
+
+
 class DatasetPage(Answer):
     items: list[Dataset]
     next: str | None = Field(description="The `cursor` of the next page, if there is one.")

@@ -57,4 +57,3 @@ class Settings(Limits):
     cache_bytes: PositiveInt = 2 * 2**30
     max_job_seconds: PositiveInt = 86_400
     max_worker_bytes: PositiveInt = 16 * 2**30
-    max_long_polls: PositiveInt = 48

@@ -9,13 +9,14 @@ from flask import g, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
+from bootfit.service.exchange import exchange
 from bootfit.store.keys import Key, Keys
 from bootfit.store.schema import FIRST_WORKSPACE
 
 MAKE_A_KEY = "Make one with `bootfit keys create NAME`, or set BOOTFIT_INITIAL_KEY."
 COOKIE = "bootfit_sign_in"
 _READS = ("GET", "HEAD", "OPTIONS")
-_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,16 @@ class Gate:
     def _signed_in(self) -> Key | None:
         """A browser sends its cookie unasked, so a change must also bring the token from one of our forms."""
         key = self.keys.signed_in(request.cookies[COOKIE]) if COOKIE in request.cookies else None
-        if key and request.method not in _READS:
+        if key and request.method not in _READS and not _lacks_body():
             sent = request.form.get("csrf", "").encode(errors="replace")
             if not hmac.compare_digest(sent, csrf_token().encode()):
                 raise Forbidden("This form is out of date, or not from this service. Reload its page.")
         return key
+
+
+def _lacks_body() -> bool:
+    """The request is then answered before it reaches its route."""
+    return bool((current := exchange()) and (current.headers_only or current.fault))
 
 
 def csrf_token() -> str:
@@ -88,7 +94,14 @@ def _refuse_other_origins() -> None:
 def _refuse_other_machines() -> None:
     """`Host` shows a page that points its own name at this machine; a proxy's header, a caller beyond it."""
     host = request.headers.get("Host", "")
-    if not is_loopback(_hostname(host)) or any(name in request.headers for name in _PROXY_HEADERS):
+    # By default nginx adds no header, but speaks HTTP/1.0, as no client of today does.
+    if request.environ["SERVER_PROTOCOL"] == "HTTP/1.0" or any(
+        name in request.headers for name in _PROXY_HEADERS
+    ):
+        raise Forbidden(
+            f"With no key, a request through a proxy, or in HTTP/1.0, is not served. {MAKE_A_KEY}"
+        )
+    if not is_loopback(_hostname(host)):
         raise Forbidden(
             f"With no key, only this machine is served, as localhost and not {host!r:.80}. {MAKE_A_KEY}"
         )

@@ -46,7 +46,10 @@ def refuse_parameters(error: ValidationError) -> NoReturn:
 
 
 def _refuse(problem: Problem) -> Response:
-    return Response(problem.model_dump_json(exclude_none=True) + "\n", problem.status, mimetype=PROBLEM)
+    headers = {"Retry-After": "2"} if problem.status in (429, 503) else {}
+    return Response(
+        problem.model_dump_json(exclude_none=True) + "\n", problem.status, headers, mimetype=PROBLEM
+    )
 
 
 def _http_error(error: HTTPException) -> Response:
@@ -69,6 +72,4 @@ def _database_error(error: Exception) -> Response:
     if is_disk_full(error):
         return _refuse(DISK_FULL)
     detail = "The database is down, full or too busy. Try again shortly; the server's log has the cause."
-    response = _refuse(Problem(type="about:blank", title="Service Unavailable", status=503, detail=detail))
-    response.headers["Retry-After"] = "2"
-    return response
+    return _refuse(Problem(type="about:blank", title="Service Unavailable", status=503, detail=detail))

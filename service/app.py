@@ -11,7 +11,7 @@ from bootfit.results import Problem
 from bootfit.service import dashboard, dataset_routes, health, job_routes, plot_routes, schedule_routes
 from bootfit.service.access import Gate
 from bootfit.service.answers import answer_errors, refuse_parameters
-from bootfit.service.bodies import MAX_SPEC_BYTES, refuse_repeats
+from bootfit.service.bodies import MAX_SPEC_BYTES, admit_body, refuse_repeats
 from bootfit.service.operations import Service
 from bootfit.store.keys import Keys
 
@@ -42,6 +42,7 @@ def create_app(behind: Service) -> Flask:
     app.extensions["bootfit"] = behind
     app.config["MAX_FORM_MEMORY_SIZE"] = MAX_SPEC_BYTES
     app.before_request(Gate(Keys(behind.database), PUBLIC).check)
+    app.before_request(admit_body)
     app.before_request(refuse_repeats)
     app.after_request(_harden)
     answer_errors(app)

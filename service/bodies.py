@@ -3,15 +3,17 @@
 from typing import Any, BinaryIO, cast
 
 import numpy as np
-from flask import request
-from werkzeug.exceptions import BadRequest, UnsupportedMediaType
+from flask import Response, g, request
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 
 from bootfit.errors import LimitError, SpecError, did_you_mean
+from bootfit.service.exchange import exchange
 from bootfit.service.operations import SentFile
 from bootfit.service.routing import whole_service
 from bootfit.spec import ReadOptions, Request, Spec, given_twice, parse_json
 
 MAX_SPEC_BYTES = 8 * 2**20
+_MOST_PUBLIC_BYTES = 2**16
 FORM = "multipart/form-data"
 FILE_FIELDS = ("file", "name", *ReadOptions.model_fields)
 SEND_A_FILE = "With curl, send it as -F file=@PATH, with the @."
@@ -29,6 +31,23 @@ def read_submission() -> tuple[Spec, SentFile | None]:
         file, fields = _read_form(others=tuple(Spec.model_fields))
         return spec_from_text(fields), file
     return Spec.parse(read_json()), None
+
+
+def admit_body() -> Response | None:
+    """Runs after the key is checked. A large body is read only if this lets it in."""
+    if not (current := exchange()) or not (current.headers_only or current.fault):
+        return None
+    if request.routing_exception:
+        raise request.routing_exception
+    most = whole_service().settings.max_upload_bytes if "caller" in g else _MOST_PUBLIC_BYTES
+    if isinstance(current.fault, RequestEntityTooLarge) or (request.content_length or 0) > most:
+        if "caller" not in g:
+            raise RequestEntityTooLarge
+        raise LimitError.past("The upload has too many bytes.", "max_upload_bytes", most)
+    if current.fault:
+        raise current.fault
+    current.most_bytes = most
+    return Response(status=204)
 
 
 def refuse_repeats() -> None:

@@ -12,8 +12,9 @@ from bootfit.resources import Dataset, DatasetPage
 from bootfit.results import Description
 from bootfit.service.answers import answer
 from bootfit.service.bodies import FORM, form_schema, read_upload
+from bootfit.service.idempotency import Once
 from bootfit.service.operations import SentFile
-from bootfit.service.routing import REFUSALS, ById, Paging, service
+from bootfit.service.routing import REFUSALS, ById, Searching, service
 from bootfit.tables.records import is_json
 
 routes = APIBlueprint("datasets_api", __name__, abp_tags=[{"name": "datasets"}], abp_responses=REFUSALS)
@@ -26,14 +27,14 @@ ROWS = {"required": True, "content": {"application/json": _RECORDS, FORM: {"sche
 
 
 @routes.post("/v1/datasets", request_body=UPLOAD, responses={201: Dataset})
-def upload_dataset() -> Response:
+def upload_dataset(header: Once) -> Response:
     """Store a table"""
-    dataset = service().add_dataset(read_upload())
+    dataset = service().add_dataset(read_upload(), header.of_request())
     return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
 
 
 @routes.post("/v1/datasets/<path:id>/rows", request_body=ROWS, responses={201: Dataset})
-def append_rows(path: ById) -> Response:
+def append_rows(path: ById, header: Once) -> Response:
     """Make a named dataset's next version, with these rows below its own"""
     service().datasets.table(path.id)  # A 404 comes before any fault in the body.
     if request.is_json:
@@ -42,16 +43,18 @@ def append_rows(path: ById) -> Response:
             records.seek(0)
             if not is_json(records):
                 raise TableError("The body is not JSON records.", hint='Send rows as [{"x": 1, "y": 2}].')
-            dataset = service().append_rows(path.id, SentFile(cast(BinaryIO, records), "rows.json"))
+            records.seek(0)
+            file = SentFile(cast(BinaryIO, records), "rows.json")
+            dataset = service().append_rows(path.id, file, header.of_request(file.stream))
     else:
-        dataset = service().append_rows(path.id, read_upload())
+        dataset = service().append_rows(path.id, read_upload(), header.of_request())
     return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
 
 
 @routes.get("/v1/datasets", responses={200: DatasetPage})
-def list_datasets(query: Paging) -> Response:
+def list_datasets(query: Searching) -> Response:
     """List the datasets, newest first"""
-    return answer(service().datasets.page(query.cursor, query.limit))
+    return answer(service().datasets.page(query.cursor, query.limit, query.q))
 
 
 @routes.get("/v1/datasets/<path:id>", responses={200: Dataset})

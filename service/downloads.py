@@ -15,23 +15,31 @@ from bootfit.errors import NotFoundError
 from bootfit.results import Result
 from bootfit.stats.stages import COEFFICIENTS
 
-BATCH_BYTES = 8 * 2**20
+BATCH_BYTES = 2**18
+"""A paused download holds a few times this."""
+_LEAST_GROUP_ROWS = 256
+"""Parquet's footer grows with the groups of rows times the columns."""
 
 
 def as_csv(result: Result, chunks: Iterable[Arrays]) -> Iterator[bytes]:
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(inert(name) for name in _schema(result).names)
     yield header.getvalue().encode()
-    for table in _tables(result, chunks):
-        text = io.BytesIO()
-        pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False))
-        yield text.getvalue()
+    yield from map(_lines, _tables(result, chunks))
+
+
+def _lines(table: pa.Table) -> bytes:
+    text = io.BytesIO()
+    pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False))
+    return text.getvalue()
 
 
 def as_parquet(result: Result, chunks: Iterable[Arrays]) -> Iterator[bytes]:
     # pyarrow counts the bytes that it has written, so its sink can be emptied as it goes.
     sink = io.BytesIO()
-    with pyarrow.parquet.ParquetWriter(sink, _schema(result), use_dictionary=False) as writer:
+    with pyarrow.parquet.ParquetWriter(
+        sink, _schema(result), use_dictionary=False, write_statistics=False
+    ) as writer:
         for table in _tables(result, chunks):
             writer.write_table(table)
             yield _empty(sink)
@@ -64,13 +72,11 @@ def _tables(result: Result, chunks: Iterable[Arrays]) -> Iterator[pa.Table]:
 
 
 def _batches(chunks: Iterable[Arrays]) -> Iterator[Floats]:
-    held: list[Floats] = []
-    size = 0
+    left: list[Floats] = []
     for chunk in chunks:
-        held.append(chunk[COEFFICIENTS])
-        size += held[-1].nbytes
-        if size >= BATCH_BYTES:
-            yield np.concatenate(held)
-            held, size = [], 0
-    if held:
-        yield np.concatenate(held)
+        held = np.concatenate([*left, chunk[COEFFICIENTS]]) if left else chunk[COEFFICIENTS]
+        rows = max(_LEAST_GROUP_ROWS, BATCH_BYTES // (8 * held.shape[1] or 1))
+        whole = len(held) - len(held) % rows
+        yield from (held[start : start + rows] for start in range(0, whole, rows))
+        left = [held[whole:]] if whole < len(held) else []
+    yield from left

@@ -7,12 +7,13 @@ from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
 from bootfit.arrays import Arrays
-from bootfit.resources import UNFINISHED, Job, JobPage
+from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage
 from bootfit.results import Covariance, Resample, Result
 from bootfit.service import downloads
 from bootfit.service.answers import answer
 from bootfit.service.bodies import FORM, form_schema, read_submission
-from bootfit.service.routing import REFUSALS, ById, Paging, Parameters, service
+from bootfit.service.idempotency import Once
+from bootfit.service.routing import REFUSALS, ById, Paging, Parameters, awaited, service
 from bootfit.spec import Request, Spec
 
 routes = APIBlueprint("jobs_api", __name__, abp_tags=[{"name": "jobs"}], abp_responses=REFUSALS)
@@ -34,10 +35,8 @@ class Waiting(Parameters, Request):
     wait: float = Field(0, ge=0, description="Hold the answer until the job ends, for up to 60 seconds.")
 
 
-class Once(Parameters):
-    key: str | None = Field(
-        None, alias="Idempotency-Key", description="A retry with this key makes no new job."
-    )
+class Listing(Paging, JobFilter):
+    pass
 
 
 class ByReplicate(ById):
@@ -47,21 +46,20 @@ class ByReplicate(ById):
 @routes.post("/v1/jobs", request_body=SUBMISSION, responses={201: Job, 202: Job})
 def submit_job(query: Waiting, header: Once) -> Response:
     """Submit a job, on a stored dataset or with its file"""
-    spec, file = read_submission()
-    job = service().job(service().submit(spec, file, header.key), query.wait)
+    job = awaited(lambda: service().submit(*read_submission(), header.key), query.wait)
     return answer(job, 202 if job.status in UNFINISHED else 201, f"/v1/jobs/{job.id}")
 
 
 @routes.get("/v1/jobs", responses={200: JobPage})
-def list_jobs(query: Paging) -> Response:
+def list_jobs(query: Listing) -> Response:
     """List the jobs, newest first, without their results"""
-    return answer(service().jobs.page(query.cursor, query.limit))
+    return answer(service().jobs.page(query.cursor, query.limit, query))
 
 
 @routes.get("/v1/jobs/<id>", responses={200: Job, 304: None})
 def get_job(path: ById, query: Waiting) -> Response:
     """Get a job, with its progress or its result"""
-    response = answer(service().job(path.id, query.wait))
+    response = answer(awaited(lambda: path.id, query.wait))
     response.cache_control.no_cache = True
     response.add_etag()
     response.make_conditional(request)

@@ -2,10 +2,13 @@
 
 import copy
 import hashlib
+import re
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import BinaryIO
 from weakref import WeakValueDictionary
 
@@ -14,7 +17,9 @@ from bootfit.arrays import Arrays
 from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, Job
 from bootfit.results import Description, Resample, Result
+from bootfit.service.downloads import BATCH_BYTES
 from bootfit.service.long_polls import LongPolls
+from bootfit.service.memo import Memo
 from bootfit.service.scheduling import Scheduling
 from bootfit.settings import Settings
 from bootfit.sketch import Sketch
@@ -24,13 +29,19 @@ from bootfit.stats.description import describe
 from bootfit.stats.stages import REPLICATES
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
-from bootfit.store.jobs import Idempotency, Jobs, Recipe
+from bootfit.store.jobs import Jobs, Recipe
+from bootfit.store.receipts import Idempotency, make_once
 from bootfit.store.schedules import Schedules
 from bootfit.store.schema import FIRST_WORKSPACE
 from bootfit.tables.table import Profile
-from bootfit.workers.studies import Studies
+from bootfit.workers.studies import Studies, release_memory
 
 MAX_NAME_LENGTH = 200
+_NO_ADDRESS = re.compile(r"(^|/)\.{0,2}(/|$)|/description$")
+_MOST_PARTS = 1000
+"""Each costs a job a query, so the append after that many writes the table afresh."""
+_HEAVY_SECONDS = 0.1
+_STUDY_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -54,8 +65,9 @@ class Service:
         self.database, self.settings = database, settings
         self.workspace = FIRST_WORKSPACE
         self._ring = ring
-        self._long_polls = LongPolls(Jobs(database, None), settings.max_long_polls)
-        self._studies = Studies(database, settings)
+        self.long_polls = LongPolls(Jobs(database, None))
+        self._studies = Studies(database, settings.model_copy(update={"cache_bytes": _STUDY_BYTES}))
+        self.memo = Memo()
         self._appending: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDictionary()
 
     def within(self, workspace: int) -> "Service":
@@ -79,24 +91,37 @@ class Service:
     def scheduling(self) -> Scheduling:
         return Scheduling(self.schedules, self.datasets, self._recipe, self._ring)
 
-    def add_dataset(self, file: SentFile) -> Dataset:
-        with self._read(file) as upload:
-            return self.datasets.add(upload)
+    def add_dataset(self, file: SentFile, once: Idempotency | None = None) -> Dataset:
+        def add() -> str:
+            with self._read(file) as upload:
+                return self.datasets.add(upload, once).id
 
-    def append_rows(self, reference: str, file: SentFile) -> Dataset:
+        return self.datasets.get(make_once(self.database, self.workspace, once, add))
+
+    def append_rows(self, reference: str, file: SentFile, once: Idempotency | None = None) -> Dataset:
         """Makes the next version. If another process makes one first, the rows go after that one's."""
         if file.name is not None:
             raise SpecError("Appended rows take their dataset's name.", hint="Leave out the field 'name'.")
-        with self._appending.setdefault((self.workspace, reference), threading.Lock()):
-            while not (longer := self._append(self._newest(reference), file)):
+
+        def add() -> str:
+            while not (longer := self._append(self._newest(reference), file, once)):
                 file.stream.seek(0)
-        return longer
+            return longer
+
+        with self._appending.setdefault((self.workspace, reference), threading.Lock()):
+            return self.datasets.get(make_once(self.database, self.workspace, once, add))
 
     def describe(self, reference: str) -> Description:
         stored = self.datasets.table(reference)
-        return describe(
-            stored.profile, lambda names: tables.load(stored.profile, self.datasets.parts(stored), names)
-        )
+
+        def load(names: Collection[str]) -> tables.Table:
+            return tables.load(stored.profile, self.datasets.parts(stored), names)
+
+        def described() -> bytes:
+            with _releasing_memory():
+                return describe(stored.profile, load).model_dump_json().encode()
+
+        return Description.model_validate_json(self.memo.get(("description", stored.id), described))
 
     def submit(self, spec: Spec, file: SentFile | None = None, key: str | None = None) -> str:
         """Gives the job's id. A submission that is refused stores nothing, not even its file."""
@@ -134,7 +159,7 @@ class Service:
     def job(self, job_id: str, wait: float = 0) -> Job:
         job = self.jobs.get(job_id)
         if wait and job.status in UNFINISHED:
-            self._long_polls.wait(job_id, wait)
+            self.long_polls.wait(job_id, wait)
             return self.jobs.get(job_id)
         return job
 
@@ -147,7 +172,7 @@ class Service:
 
     def replicates(self, job_id: str) -> Iterator[Arrays]:
         self._refuse_pruned(job_id)
-        return self.jobs.outputs(job_id, REPLICATES)
+        return self.jobs.outputs(job_id, REPLICATES, BATCH_BYTES)
 
     def sketch(self, job_id: str) -> Sketch:
         return Sketch.model_validate_json(self.jobs.document(job_id, "sketch"))
@@ -171,7 +196,10 @@ class Service:
             cause = "The job's dataset has been deleted, and a resample is made of its rows."
             hint = "Upload the file again and submit the same spec and seed: it draws the same resamples."
             raise ConflictError(cause, hint=hint) from None
-        return steps.replay(self._studies.get(job_id), k)
+        try:
+            return steps.replay(self._studies.get(job_id), k)
+        finally:
+            self._studies.trim(spare_newest=False)
 
     def _refuse_pruned(self, job_id: str) -> None:
         if pruned_at := self.jobs.get(job_id).pruned_at:
@@ -188,18 +216,29 @@ class Service:
             raise ConflictError(cause, hint="Add the rows by the dataset's name.")
         return stored
 
-    def _append(self, stored: StoredTable, file: SentFile) -> Dataset | None:
-        parts = self.datasets.parts(stored)
+    def _append(self, stored: StoredTable, file: SentFile, once: Idempotency | None) -> str | None:
+        parts, may_share = partial(self.datasets.parts, stored), stored.parts < _MOST_PARTS
         with (
-            tables.append(stored.profile, parts, file.stream, file.options, self.settings) as table,
+            _releasing_memory(),
+            tables.append(
+                stored.profile, parts, file.stream, file.options, self.settings, may_share
+            ) as table,
             spooled(stored.name, file.filename, table.profile, table.parts()) as upload,
         ):
-            return self.datasets.add_after(upload, stored.id)
+            return (
+                upload.id
+                if self.datasets.add_after(upload, stored, once, shares=table.only_new_rows)
+                else None
+            )
 
     @contextmanager
     def _read(self, file: SentFile) -> Iterator[Upload]:
         earlier = self.datasets.newest(file.name) if file.name else None
+        if file.name and not earlier and _NO_ADDRESS.search(file.name):
+            cause = f"The name {file.name!r:.80} could not be used in an address."
+            raise SpecError(cause, hint="Leave out a last '/description', and any empty, '.' or '..' part.")
         with (
+            _releasing_memory(),
             tables.ingest(file.stream, file.options, self.settings, earlier) as table,
             spooled(file.name, file.filename, table.profile, table.parts()) as upload,
         ):
@@ -208,6 +247,16 @@ class Service:
     def _recipe(self, spec: Spec, dataset_id: str, profile: Profile) -> Recipe:
         checked = steps.check(spec.model_copy(update={"dataset": dataset_id}), profile, self.settings)
         return Recipe(checked, dataset_id, steps.DRAWS_VERSION)
+
+
+@contextmanager
+def _releasing_memory() -> Iterator[None]:
+    started = time.monotonic()
+    try:
+        yield
+    finally:
+        if time.monotonic() - started > _HEAVY_SECONDS:
+            release_memory()
 
 
 def _idempotency(key: str, spec: Spec, file: SentFile | None) -> Idempotency:

@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from flask import Response
 from flask_openapi.blueprint import APIBlueprint
-from matplotlib.figure import Figure
 from pydantic import Field
 
 from bootfit import plots
@@ -38,15 +37,21 @@ class HistoryOptions(Request):
 def get_history_plot(path: ByImage, query: HistoryOptions) -> Response:
     """Draw a schedule's last 1,000 runs"""
     history = service().schedules.runs(path.id).history(query.term or None, None, 1000)
-    return image(plots.history(history, query.page), path.suffix)
+    return _image(plots.render(plots.history(history, query.page), path.suffix), path.suffix)
 
 
 @routes.get("/v1/jobs/<id>/plots/<name>.<suffix>", responses={200: IMAGE})
 def get_plot(path: ByPlot, query: PlotOptions) -> Response:
     """Draw one of a job's plots"""
     result, level = service().result(path.id), service().jobs.recipe(path.id).spec.level
-    return image(
-        plots.draw(path.name, plots.Subject(result, service().sketch(path.id), level, query)), path.suffix
+
+    def drawn() -> bytes:
+        return plots.render(
+            plots.draw(path.name, plots.Subject(result, service().sketch(path.id), level, query)), path.suffix
+        )
+
+    return _image(
+        service().memo.get((path.id, path.name, path.suffix, query.model_dump_json()), drawn), path.suffix
     )
 
 
@@ -61,9 +66,12 @@ def get_sketch(path: ById) -> Response:
 def get_report(path: ById) -> Response:
     """Get the whole result as one self-contained page"""
     result, spec = service().result(path.id), service().jobs.recipe(path.id).spec
-    page = report(result, spec, service().sketch(path.id), source(service().kept_dataset(spec.dataset)))
+    origin = source(service().kept_dataset(spec.dataset))
+    page = service().memo.get(
+        (path.id, origin), lambda: report(result, spec, service().sketch(path.id), origin).encode()
+    )
     return Response(page, headers=_INERT, mimetype="text/html")
 
 
-def image(figure: Figure, suffix: str) -> Response:
-    return Response(plots.render(figure, suffix), headers=_INERT, mimetype=IMAGES[suffix])
+def _image(content: bytes, suffix: str) -> Response:
+    return Response(content, headers=_INERT, mimetype=IMAGES[suffix])

@@ -1,5 +1,6 @@
 """What the routes share: the service behind them, and their parameters."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, cast
 
@@ -7,9 +8,12 @@ from flask import current_app, g
 from flask_openapi.types import ResponseDict
 from pydantic import BaseModel, Field
 
+from bootfit.resources import UNFINISHED, Job, Search
+from bootfit.service.exchange import exchange
 from bootfit.service.operations import Service
 from bootfit.spec import Request
 
+MAX_WAIT_SECONDS = 60
 _PROBLEM = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
 REFUSALS: ResponseDict = {
     "422": {"description": "The request cannot be used", "content": _PROBLEM},
@@ -35,9 +39,27 @@ class Paging(Parameters, Request):
     limit: int = Field(50, ge=1, le=1000, description="The most items on a page.")
 
 
+class Searching(Paging, Search):
+    pass
+
+
 def service() -> Service:
     """Within the caller's workspace. A public route has no caller, and so cannot reach one."""
     return whole_service().within(g.caller.workspace)
+
+
+def awaited(find: Callable[[], str], seconds: float) -> Job:
+    """The job with the id that `find` gives, once it has ended or `seconds` have passed.
+
+    The gateway does the waiting. It then drops this answer and calls the route again, which skips `find`.
+    """
+    current, seconds = exchange(), min(seconds, MAX_WAIT_SECONDS)
+    if current is None:
+        return service().job(find(), seconds)
+    job = service().job(current.awaited or find())
+    if seconds and job.status in UNFINISHED:
+        current.awaited, current.seconds = job.id, seconds
+    return job
 
 
 def whole_service() -> Service:

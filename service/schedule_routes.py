@@ -1,13 +1,16 @@
 """/v1/schedules"""
 
-from flask import Response
+import io
+
+from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
 from bootfit.resources import UNFINISHED, History, NewSchedule, Run, RunPage, Schedule, SchedulePage
 from bootfit.service.answers import answer
 from bootfit.service.bodies import read_json
-from bootfit.service.routing import REFUSALS, ById, Paging, service
+from bootfit.service.idempotency import Once
+from bootfit.service.routing import REFUSALS, ById, Paging, Searching, service
 
 routes = APIBlueprint("schedules_api", __name__, abp_tags=[{"name": "schedules"}], abp_responses=REFUSALS)
 
@@ -23,16 +26,18 @@ class OfTerm(Paging):
 
 
 @routes.post("/v1/schedules", request_body=CREATION, responses={201: Schedule})
-def create_schedule() -> Response:
+def create_schedule(header: Once) -> Response:
     """Rerun a spec by the clock, or on each new version of its dataset"""
-    schedule = service().scheduling.create(NewSchedule.parse(read_json()))
+    schedule = service().scheduling.create(
+        NewSchedule.parse(read_json()), header.of_request(io.BytesIO(request.data))
+    )
     return answer(schedule, 201, f"/v1/schedules/{schedule.id}")
 
 
 @routes.get("/v1/schedules", responses={200: SchedulePage})
-def list_schedules(query: Paging) -> Response:
+def list_schedules(query: Searching) -> Response:
     """List the schedules, newest first"""
-    return answer(service().schedules.page(query.cursor, query.limit))
+    return answer(service().schedules.page(query.cursor, query.limit, query.q))
 
 
 @routes.get("/v1/schedules/<id>", responses={200: Schedule})
@@ -61,9 +66,9 @@ def resume_schedule(path: ById) -> Response:
 
 
 @routes.post("/v1/schedules/<id>/run", responses={201: Run, 202: Run})
-def run_schedule(path: ById) -> Response:
+def run_schedule(path: ById, header: Once) -> Response:
     """Run a schedule now, paused or not"""
-    run = service().scheduling.run_now(path.id)
+    run = service().scheduling.run_now(path.id, header.of_request())
     return answer(run, 202 if run.status in UNFINISHED else 201, run.job and f"/v1/jobs/{run.job}")
 
 

@@ -12,6 +12,7 @@ from bootfit.spec import Spec
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.datasets import Datasets
 from bootfit.store.jobs import Recipe
+from bootfit.store.receipts import Idempotency
 from bootfit.store.schedules import MAX_WAITING_VERSIONS, Firing, Schedules
 from bootfit.tables.table import Profile
 
@@ -28,7 +29,10 @@ class Scheduling:
     ) -> None:
         self._schedules, self._datasets, self._recipe, self._ring = schedules, datasets, recipe, ring
 
-    def create(self, new: NewSchedule) -> Schedule:
+    def create(self, new: NewSchedule, once: Idempotency | None = None) -> Schedule:
+        return self._schedules.get(self._schedules.make_once(once, lambda: self._create(new, once)))
+
+    def _create(self, new: NewSchedule, once: Idempotency | None) -> str:
         """The spec is checked against today's table, and its seed is drawn once, here."""
         first = _first_time(new)
         if new.spec.dataset is None:
@@ -39,15 +43,18 @@ class Scheduling:
             raise SpecError(cause, hint="With `on_new_version`, give the dataset's name.")
         checked = self._recipe(new.spec, stored.id, stored.profile).spec
         spec = checked.model_copy(update={"dataset": new.spec.dataset})
-        return self._schedules.add(new, spec, stored.id, first)
+        return self._schedules.add(new, spec, stored.id, first, once)
 
     def resume(self, schedule_id: str) -> Schedule:
         return self._schedules.resume(schedule_id, _next(self._schedules.get(schedule_id), time.time()))
 
-    def run_now(self, schedule_id: str) -> Run:
-        cursor = self._schedules.fire_now(
-            self._firing(self._schedules.get(schedule_id), "manual", time.time())
-        )
+    def run_now(self, schedule_id: str, once: Idempotency | None = None) -> Run:
+        def fire() -> str:
+            return self._schedules.fire_now(
+                self._firing(self._schedules.get(schedule_id), "manual", time.time()), once
+            )
+
+        cursor = int(self._schedules.make_once(once, fire))
         self._ring()
         return self._schedules.runs(schedule_id).page(cursor, 1).items[0]
 

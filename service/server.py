@@ -1,30 +1,20 @@
-"""The application on waitress."""
+"""The application on uvicorn."""
 
+import asyncio
 import gc
-import logging
 import os
 import socket
 import sys
-from contextlib import suppress
-from typing import Any
 
-import waitress
-from waitress.channel import HTTPChannel
-from waitress.parser import HTTPRequestParser
-from waitress.task import ErrorTask
-from waitress.utilities import Error
+import uvicorn
 
-from bootfit.errors import BootfitError, LimitError
-from bootfit.results import Problem
-from bootfit.service.answers import DISK_FULL, PROBLEM
+from bootfit.errors import BootfitError
 from bootfit.service.app import create_app
+from bootfit.service.gateway import SILENT_SECONDS, Gateway
 from bootfit.service.operations import Service
-from bootfit.service.turns import Turns
 
-log = logging.getLogger(__name__)
-
-SPARE_THREADS = 16
-"""Threads that long polls cannot take."""
+_GRACE_SECONDS = 5
+_MOST_FILES = 2**16
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -44,95 +34,42 @@ def address(listener: socket.socket) -> str:
 
 def run(service: Service, listener: socket.socket) -> None:
     """Serve until KeyboardInterrupt or SystemExit."""
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = waitress.create_server(
-        Turns(create_app(service)),
-        sockets=[listener],
-        threads=service.settings.max_long_polls + SPARE_THREADS,
-        connection_limit=500,
-        asyncore_use_poll=True,
-        # Each read costs a pass over all the connections.
-        recv_bytes=2**16,
-        max_request_body_size=service.settings.max_upload_bytes,
-        # An answer waits for a slow reader instead of spilling to a disk that may be full.
-        outbuf_high_watermark=4 * 2**20,
-        outbuf_overflow=sys.maxsize,
-        ident="bootfit",
-        # They are never trusted, but with no key their presence gets a request refused.
-        clear_untrusted_proxy_headers=False,
+    gateway = Gateway(create_app(service), service.long_polls)
+    config = uvicorn.Config(
+        gateway,
+        interface="asgi3",
+        http="h11",  # It bounds the size of the headers.
+        ws="none",
+        lifespan="off",
+        proxy_headers=False,
+        server_header=False,
+        log_config=None,
+        access_log=False,
+        backlog=4096,
+        timeout_keep_alive=SILENT_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    server.channel_class = _Channel
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    _allow_many_sockets()
     gc.freeze()  # A search of the libraries for garbage would hold up every request for 100 ms.
-    server.run()
+    asyncio.run(_serve(uvicorn.Server(config), gateway, listener))
 
 
-class _ProblemTask(ErrorTask):  # type: ignore[misc]
-    """waitress refuses some requests before Flask sees them, and would answer in plain text."""
+async def _serve(server: uvicorn.Server, gateway: Gateway, listener: socket.socket) -> None:
+    async def release_waiters_on_exit() -> None:
+        while True:
+            await asyncio.sleep(0.1)
+            if server.should_exit:
+                gateway.release_waiters()
 
-    def execute(self) -> None:
-        problem = self._problem(self.request.error)
-        body = problem.model_dump_json(exclude_none=True).encode()
-        self.status = f"{problem.status} {self.request.error.reason}"
-        self.response_headers.append(("Content-Type", PROBLEM))
-        self.set_close_on_finish()
-        self.content_length = len(body)
-        self.write(body)
-
-    def _problem(self, error: Any) -> Problem:
-        if error.code == DISK_FULL.status:
-            return DISK_FULL
-        if error.code != LimitError.status:
-            return Problem(type="about:blank", title=error.reason, status=error.code, detail=error.body)
-        limit = self.channel.adj.max_request_body_size
-        return Problem.of(LimitError.past("The upload has too many bytes.", "max_upload_bytes", limit))
+    releasing = asyncio.create_task(release_waiters_on_exit())
+    await server.serve([listener])
+    releasing.cancel()
 
 
-class _NoRoom(Error):  # type: ignore[misc]
-    code, reason = DISK_FULL.status, "Insufficient Storage"
+def _allow_many_sockets() -> None:
+    if sys.platform == "linux":
+        import resource
 
-
-class _Body:
-    """Once the disk is full it drops the rest, since a client hears no answer until it has sent it all."""
-
-    def __init__(self, buffer: Any) -> None:
-        self._buffer, self.lost = buffer, False
-        self.getfile = buffer.getfile
-
-    def __len__(self) -> int:
-        return len(self._buffer)
-
-    def append(self, data: bytes) -> None:
-        try:
-            if not self.lost:
-                self._buffer.append(data)
-        except OSError as error:
-            log.error("An upload cannot be kept: %s", error)
-            self.lost = True
-            self.close()
-
-    def close(self) -> None:
-        with suppress(OSError):
-            self._buffer.close()
-
-
-class _Parser(HTTPRequestParser):  # type: ignore[misc]
-    def parse_header(self, header_plus: bytes) -> None:
-        super().parse_header(header_plus)
-        if self.body_rcv is not None:
-            self.body_rcv.buf = _Body(self.body_rcv.buf)
-
-    def received(self, data: bytes) -> int:
-        consumed: int = super().received(data)
-        if self.completed and self.body_rcv is not None and self.body_rcv.buf.lost:
-            self.error = _NoRoom("")
-        return consumed
-
-
-class _Channel(HTTPChannel):  # type: ignore[misc]
-    error_task_class = _ProblemTask
-    parser_class = _Parser
-
-    def _flush_some_if_lockable(self, do_close: bool = True) -> None:
-        """Wait for the lock. waitress would spin on it, and keep the GIL from the thread that holds it."""
-        with self.outbuf_lock:
-            super()._flush_some_if_lockable(do_close)
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES)), hard))

@@ -20,13 +20,14 @@ from bootfit.stats.warm_up import warm_up
 from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.workers import broker
 from bootfit.workers.logs import start_logging
-from bootfit.workers.upkeep import enforce_limits, stand_in, sweep
+from bootfit.workers.upkeep import drop_ended_jobs, enforce_limits, stand_in, sweep
 from bootfit.workers.worker import Worker
 
 log = logging.getLogger(__name__)
 
 UPKEEP_SECONDS = 0.25
 BROKER_PATIENCE_SECONDS = 1
+SPARE_THREADS = 3
 NICENESS = 5
 """Computing gives way to an API on the same machine."""
 
@@ -34,7 +35,8 @@ NICENESS = 5
 def main(holder: str) -> None:
     settings = Settings(**json.loads(sys.stdin.buffer.readline()))
     start_logging(settings)
-    os.nice(NICENESS)
+    if sys.platform != "win32":
+        os.nice(NICENESS)
     database = Database(settings, for_worker=True)
     url = settings.broker_url or broker.IN_PROCESS
     worker, bell = Worker(database, settings, holder), broker.Bell(url)
@@ -48,6 +50,9 @@ def main(holder: str) -> None:
     _every(settings.lease_seconds / 4, partial(database.evict_frozen_workers, settings.lease_seconds))
     _every(UPKEEP_SECONDS, partial(sweep, worker, bell))
     _every(UPKEEP_SECONDS, partial(enforce_limits, worker))
+    _every(UPKEEP_SECONDS, partial(drop_ended_jobs, worker))
+    for _ in range(SPARE_THREADS):
+        _every(UPKEEP_SECONDS, worker.relieve)
 
     def drain() -> None:
         try:

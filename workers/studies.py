@@ -15,7 +15,7 @@ from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets
 from bootfit.store.jobs import Jobs
 
-_WORTH_RELEASING = 256 * 2**20
+_WORTH_RELEASING = 2**26
 
 
 class Studies:
@@ -44,10 +44,8 @@ class Studies:
         with self._lock:
             freed = sum(_size(self._held.pop(job_id, None)) for job_id in job_ids)
         if freed > _WORTH_RELEASING:
-            # A study's cached parts refer to each other, and the allocators keep what they are given back.
-            gc.collect()
-            pa.system_memory_pool().release_unused()
-            pa.default_memory_pool().release_unused()
+            gc.collect()  # A study's cached parts refer to each other.
+            release_memory()
 
     def _fill(self, job_id: str, study: Future[steps.Prepared]) -> None:
         try:
@@ -55,14 +53,14 @@ class Studies:
         except Exception as error:
             self.drop(job_id)
             study.set_exception(error)
-        self._trim()
+        self.trim(spare_newest=True)
 
-    def _trim(self) -> None:
-        """The newest study stays whatever its size, or each of its chunks would build it again."""
+    def trim(self, *, spare_newest: bool) -> None:
+        """A worker spares the newest study whatever its size, or each of its chunks would build it again."""
         with self._lock:
             sizes = {job_id: size for job_id, study in self._held.items() if (size := _size(study))}
         excess, oldest = sum(sizes.values()) - self._settings.cache_bytes, []
-        for job_id in list(sizes)[:-1]:
+        for job_id in list(sizes)[: -1 if spare_newest else None]:
             if excess > 0:
                 excess -= sizes[job_id]
                 oldest.append(job_id)
@@ -77,6 +75,12 @@ class Studies:
         names = steps.columns(recipe.spec, stored.profile, self._settings)
         table = tables.load(stored.profile, self._datasets.parts(stored), names)
         return steps.prepare(recipe.spec, table, self._settings)
+
+
+def release_memory() -> None:
+    """The allocators keep what they are given back."""
+    pa.system_memory_pool().release_unused()
+    pa.default_memory_pool().release_unused()
 
 
 def _size(study: Future[steps.Prepared] | None) -> int:

@@ -68,7 +68,7 @@ class Supervisor:
     def _restart_forever(self) -> None:
         while True:
             status = self._child.wait()
-            self._stopping.wait(RESTART_SECONDS)
+            self._stopping.wait(RESTART_SECONDS if status else 0)
             with self._lock:
                 if self._stopping.is_set():
                     return

@@ -8,11 +8,12 @@ import psutil
 
 from bootfit.errors import LimitError
 from bootfit.workers.broker import Bell
-from bootfit.workers.worker import Worker, about
+from bootfit.workers.worker import LONG_SECONDS, Worker, about
 
 log = logging.getLogger(__name__)
 
 _LOOKS = 4
+_LAST_CHANCE_SECONDS = 0.4
 
 
 def sweep(worker: Worker, bell: Bell) -> None:
@@ -38,7 +39,7 @@ def enforce_limits(worker: Worker) -> None:
     running, settings = worker.running(), worker.settings
     for unit, seconds in running.items():
         # The extra second spares the process when an ordinary chunk is about to end by itself.
-        if seconds > 1 and unit.job_seconds + seconds > settings.max_job_seconds:
+        if seconds > 1 and unit.job_seconds + worker.computed(unit) > settings.max_job_seconds:
             worker.fail(unit, worker.time_error())
             worker.stop()
             _end("The job passed its time limit.", about(unit))
@@ -49,6 +50,20 @@ def enforce_limits(worker: Worker) -> None:
                 cause = "The job needs more bytes of memory than a worker may use."
                 worker.fail(unit, LimitError.past(cause, "max_worker_bytes", settings.max_worker_bytes))
         _end("The worker passed its memory limit.", {})
+
+
+def drop_ended_jobs(worker: Worker) -> None:
+    """End the process if it is deep in a step of a cancelled job. Its other units go back, unblamed."""
+    if long := [unit for unit, seconds in worker.running().items() if seconds > LONG_SECONDS]:
+        wanted = worker.jobs.unfinished({unit.job_id for unit in long})
+        for unit in (unit for unit in long if unit.job_id not in wanted):
+            time.sleep(_LAST_CHANCE_SECONDS)
+            if unit in worker.running():
+                worker.stop()
+                log.info(
+                    "The job has ended, so the worker restarts to be rid of its step.", extra=about(unit)
+                )
+                os._exit(0)
 
 
 def _end(reason: str, fields: dict[str, str]) -> None:

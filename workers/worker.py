@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
+import psutil
+
 from bootfit.errors import BootfitError, LimitError
 from bootfit.results import Problem
 from bootfit.settings import Settings
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
 RETRY_SECONDS = 0.5
+LONG_SECONDS = 1
+"""A chunk takes a fraction of this."""
 
 
 class CrashError(BootfitError):
@@ -49,8 +53,9 @@ class Worker:
         self._presence = threading.Lock()
         self._held: set[Unit] = set()
         self._running: dict[Unit, float] = {}
+        self._clocks: dict[Unit, tuple[int, float]] = {}
         self._changed = threading.Condition()
-        self._door = threading.Lock()
+        self._door, self._taking = threading.Lock(), threading.Lock()
         self._stopped = False
 
     def drain(self, ring: Callable[[], None]) -> None:
@@ -61,7 +66,7 @@ class Worker:
     def _drain(self, ring: Callable[[], None]) -> None:
         fairness, may_ring = Fairness(), True
         while True:
-            with self._next_unit(oldest=fairness.owes_the_oldest) as unit:
+            with self._next_unit(partial(self.leases.take, oldest=fairness.owes_the_oldest)) as unit:
                 if unit is None:
                     return
                 if may_ring and unit.oldest_waiting is not None:
@@ -71,10 +76,26 @@ class Worker:
             fairness.record(unit, time.monotonic() - started)
             may_ring = unit.step != "run"
 
+    def relieve(self) -> None:
+        """On a spare thread, work on jobs that have had little time, while long steps hold all the others."""
+        while self._is_blocked():
+            with self._next_unit(partial(self.leases.take_young, 2 * LONG_SECONDS), self._is_blocked) as unit:
+                if unit is None:
+                    return
+                self._perform(unit)
+
     def running(self) -> dict[Unit, float]:
         """The units being computed, each with the seconds that it has taken so far."""
         with self._changed:
             return {unit: time.monotonic() - started for unit, started in self._running.items()}
+
+    def computed(self, unit: Unit) -> float:
+        """The processor time of a running unit's thread, which leaves out any waiting."""
+        thread, before = self._clocks.get(unit, (0, 0))
+        spent = (
+            each.user_time + each.system_time for each in psutil.Process().threads() if each.id == thread
+        )
+        return float(next(spent, before) - before)
 
     def is_full(self) -> bool:
         return len(self._held) >= self.settings.concurrency or any(unit.suspect for unit in self.running())
@@ -92,7 +113,8 @@ class Worker:
         commit(self._database, unit, Problem.of(error), 0)
 
     def stop(self) -> None:
-        self._stopped = True
+        with self._taking:
+            self._stopped = True
         self.leases.hand_back()
 
     def leave(self) -> None:
@@ -105,12 +127,19 @@ class Worker:
         cause = "The job has used too many seconds of computing. Ask for fewer replicates or a smaller model."
         return LimitError.past(cause, "max_job_seconds", self.settings.max_job_seconds)
 
+    def _is_blocked(self) -> bool:
+        running = self.running().values()
+        return len(running) >= self.settings.concurrency and min(running) > LONG_SECONDS
+
     @contextmanager
-    def _next_unit(self, *, oldest: bool) -> Iterator[Unit | None]:
+    def _next_unit(
+        self, take: Callable[[], Unit | None], wanted: Callable[[], bool] = lambda: True
+    ) -> Iterator[Unit | None]:
         """Threads die together, so a suspect runs alone behind a shut door: a death is then its doing."""
         with ExitStack() as door:
             door.enter_context(self._door)
-            unit = None if self._stopped else self.leases.take(oldest=oldest)
+            with self._taking:
+                unit = take() if wanted() and not self._stopped else None
             if unit is None:
                 yield None
                 return
@@ -127,20 +156,22 @@ class Worker:
             self._held.add(unit)
             self._changed.wait_for(lambda: not (unit.suspect and self._running))
             self._running[unit] = time.monotonic()
+            self._clocks[unit] = threading.get_native_id(), time.thread_time()
 
     def _release(self, unit: Unit) -> None:
         with self._changed:
             self._held.discard(unit)
             self._running.pop(unit, None)
+            self._clocks.pop(unit, None)
             self._changed.notify_all()
 
     def _perform(self, unit: Unit) -> None:
         """A database that is down is no fault of the job's, so wait for it."""
         while True:
             try:
-                started = time.monotonic()
+                started = time.thread_time()
                 outcome = self._compute(unit)
-                return commit(self._database, unit, outcome, time.monotonic() - started)
+                return commit(self._database, unit, outcome, time.thread_time() - started)
             except UNAVAILABLE as error:
                 log.warning("The job waits for the database: %s", error, extra=about(unit))
                 time.sleep(RETRY_SECONDS)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -62,6 +63,27 @@ def api_killed(stack: Stack) -> None:
     stack.apis[number].kill()
     stack.apis[number].wait()
     stack.apis[number] = stack.start_api(number)
+
+
+def api_killed_during_appends(stack: Stack) -> str:
+    def append(number: int) -> None:
+        rows, once = [{"x": number}] * 5000, {"Idempotency-Key": f"append {number}"}
+        stack.call("POST", "/v1/datasets/growing/rows", json=rows, headers=once).raise_for_status()
+
+    stack.call("POST", "/v1/datasets", files={"file": "x\n" + "0\n" * 5000}, data={"name": "growing"})
+    with ThreadPoolExecutor(3) as pool:
+        appends = pool.map(append, range(1, 41))
+        eventually(lambda: stack.call("GET", "/v1/datasets/growing").json()["version"] > 3)
+        stack.apis[0].kill()
+        stack.apis[0].wait()
+        stack.apis[0] = stack.start_api(0)
+        list(appends)
+    spec = _OTHER | {"dataset": "growing", "formula": "x ~ 1", "replicates": 10}
+    result = stack.call("POST", "/v1/jobs?wait=60", json=spec).json()["result"]
+    assert (result["rows"]["used"], round(result["terms"][0]["estimate"], 9)) == (41 * 5000, 20), (
+        "rows were lost or doubled"
+    )
+    return "each of 40 appends is there once"
 
 
 def redis_flushed(stack: Stack) -> None:
@@ -168,7 +190,15 @@ def _await_takeover(stack: Stack, leases: Any) -> str:
     return f"its work ran again after {seconds:.1f} s, with a lease of {LEASE_SECONDS} s"
 
 
-EMBEDDED = (worker_killed, computing_process_killed, worker_frozen, worker_terminated, api_killed, disk_full)
+EMBEDDED = (
+    worker_killed,
+    computing_process_killed,
+    worker_frozen,
+    worker_terminated,
+    api_killed,
+    api_killed_during_appends,
+    disk_full,
+)
 DISTRIBUTED = (
     *EMBEDDED,
     redis_flushed,

@@ -20,6 +20,7 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _limit = click.option(
     "--limit", default=20, show_default=True, type=click.IntRange(1), help="The most to list."
 )
+_q = click.option("--q", "--search", "-q", metavar="TEXT", help="Only those with this in their name or spec.")
 _id = click.argument("reference", metavar="ID")
 _ids = click.argument("references", metavar="ID...", nargs=-1, required=True)
 
@@ -62,10 +63,14 @@ def schedules() -> None:
 @jobs.command("list")
 @_on_server
 @_limit
+@click.option("--status", help="queued, running, succeeded, failed or cancelled.")
+@click.option("--dataset", help="Its id or name.")
+@click.option("--schedule", help="Its id.")
+@_q
 @_json
-def list_jobs(client: "Client", limit: int, as_json: bool) -> None:
+def list_jobs(client: "Client", limit: int, as_json: bool, **filters: Any) -> None:
     """The newest first."""
-    found = list(islice(client.jobs(), limit))
+    found = list(islice(client.jobs(**filters), limit))
     rows = [(each.id, each.status, _time(each.created_at), each.spec.formula) for each in found]
     _print(found, as_json, _sheet("Jobs", ("id", "status", "submitted", "formula"), rows))
 
@@ -93,10 +98,11 @@ def show_job(client: "Client", reference: str, as_json: bool) -> None:
 @datasets.command("list")
 @_on_server
 @_limit
+@_q
 @_json
-def list_datasets(client: "Client", limit: int, as_json: bool) -> None:
+def list_datasets(client: "Client", limit: int, q: str | None, as_json: bool) -> None:
     """The newest first."""
-    found = list(islice(client.datasets(), limit))
+    found = list(islice(client.datasets(q=q), limit))
     rows = [
         (each.id, each.name or each.filename, str(each.version), f"{each.rows:,}", _time(each.created_at))
         for each in found
@@ -123,10 +129,11 @@ def show_dataset(client: "Client", reference: str, as_json: bool) -> None:
 @schedules.command("list")
 @_on_server
 @_limit
+@_q
 @_json
-def list_schedules(client: "Client", limit: int, as_json: bool) -> None:
+def list_schedules(client: "Client", limit: int, q: str | None, as_json: bool) -> None:
     """The newest first."""
-    found = list(islice(client.schedules(), limit))
+    found = list(islice(client.schedules(q=q), limit))
     rows = [
         (
             each.id,

@@ -29,6 +29,7 @@ from bootfit.resources import (
     RunPage,
     Schedule,
     SchedulePage,
+    Status,
 )
 from bootfit.results import Answer, Description
 from bootfit.sketch import Sketch
@@ -73,14 +74,13 @@ class Client:
     def submit(self, data: "Data | Dataset", formula: str, *, name: str | None = None, **fields: Any) -> Job:
         """Start a job and return at once. `name` names the dataset that `data` becomes."""
         spec, options = read_fields(formula, fields)
-        once = {"Idempotency-Key": secrets.token_hex(16)}
         if isinstance(data, Dataset):
             for unused in _form(options) | ({"name": name} if name else {}):
                 raise TableError(f"{unused!r} does not apply to a stored dataset.", hint="Leave it out.")
             body = spec.model_dump(exclude_unset=True) | {"dataset": data.id}
-            return self._ask(Job, "POST", "/v1/jobs", json=body, headers=once)
+            return self._make(Job, "/v1/jobs", json=body)
         with _upload(data, options, name, _form(spec)) as request:
-            return self._ask(Job, "POST", "/v1/jobs", headers=once, **request)
+            return self._make(Job, "/v1/jobs", **request)
 
     def wait(self, job: ListedJob | str, *, progress: bool = True) -> Analysis:
         """The job's result once it has ended, or its error."""
@@ -91,13 +91,23 @@ class Client:
                 if found.status not in UNFINISHED:
                     return self._analysis(found)
                 show(found.progress.done, found.progress.total)
-                time.sleep(max(0, asked + _POLL_SECONDS - time.monotonic()))  # a busy service answers at once
+                time.sleep(
+                    max(0, asked + _POLL_SECONDS - time.monotonic())
+                )  # a stopping service answers at once
 
     def job(self, job: ListedJob | str) -> Job:
         return self._ask(Job, "GET", _path("jobs", job))
 
-    def jobs(self) -> Iterator[ListedJob]:
-        return self._each(JobPage, "/v1/jobs")
+    def jobs(
+        self,
+        *,
+        status: Status | None = None,
+        dataset: Dataset | str | None = None,
+        schedule: Schedule | str | None = None,
+        q: str | None = None,
+    ) -> Iterator[ListedJob]:
+        """`q` is text in the spec."""
+        return self._each(JobPage, "/v1/jobs", status=status, dataset=dataset, schedule=schedule, q=q)
 
     def cancel(self, job: ListedJob | str) -> Job:
         return self._ask(Job, "POST", _path("jobs", job, "cancel"))
@@ -108,11 +118,11 @@ class Client:
     def upload(self, data: "Data", name: str | None = None, **options: Any) -> Dataset:
         """The same name again makes its next version."""
         with _upload(data, ReadOptions.parse(options), name, {}) as request:
-            return self._ask(Dataset, "POST", "/v1/datasets", repeatable=False, **request)
+            return self._make(Dataset, "/v1/datasets", **request)
 
     def append(self, name: str, data: "Data", **options: Any) -> Dataset:
         with _upload(data, ReadOptions.parse(options), None, {}) as request:
-            return self._ask(Dataset, "POST", _path("datasets", name, "rows"), repeatable=False, **request)
+            return self._make(Dataset, _path("datasets", name, "rows"), **request)
 
     def dataset(self, dataset: Dataset | str) -> Dataset:
         """A name means its newest version."""
@@ -121,8 +131,8 @@ class Client:
     def describe(self, dataset: Dataset | str) -> Description:
         return self._ask(Description, "GET", _path("datasets", dataset, "description"))
 
-    def datasets(self) -> Iterator[Dataset]:
-        return self._each(DatasetPage, "/v1/datasets")
+    def datasets(self, *, q: str | None = None) -> Iterator[Dataset]:
+        return self._each(DatasetPage, "/v1/datasets", q=q)
 
     def delete_dataset(self, dataset: Dataset | str) -> None:
         self._delete(_path("datasets", dataset))
@@ -131,15 +141,13 @@ class Client:
         """`fields` are the spec's, and `name`, `cron`, `timezone`, `on_new_version` and `keep`."""
         own = {name: fields.pop(name) for name in NewSchedule.model_fields.keys() & fields.keys()}
         body = NewSchedule.parse(own | {"spec": {"dataset": dataset, "formula": formula, **fields}})
-        return self._ask(
-            Schedule, "POST", "/v1/schedules", repeatable=False, json=body.model_dump(exclude_unset=True)
-        )
+        return self._make(Schedule, "/v1/schedules", json=body.model_dump(exclude_unset=True))
 
     def schedule(self, schedule: Schedule | str) -> Schedule:
         return self._ask(Schedule, "GET", _path("schedules", schedule))
 
-    def schedules(self) -> Iterator[Schedule]:
-        return self._each(SchedulePage, "/v1/schedules")
+    def schedules(self, *, q: str | None = None) -> Iterator[Schedule]:
+        return self._each(SchedulePage, "/v1/schedules", q=q)
 
     def pause(self, schedule: Schedule | str) -> Schedule:
         return self._ask(Schedule, "POST", _path("schedules", schedule, "pause"))
@@ -148,7 +156,7 @@ class Client:
         return self._ask(Schedule, "POST", _path("schedules", schedule, "resume"))
 
     def run_now(self, schedule: Schedule | str) -> Run:
-        return self._ask(Run, "POST", _path("schedules", schedule, "run"), repeatable=False)
+        return self._make(Run, _path("schedules", schedule, "run"))
 
     def runs(self, schedule: Schedule | str) -> Iterator[Run]:
         return self._each(RunPage, _path("schedules", schedule, "runs"))
@@ -167,14 +175,20 @@ class Client:
                 "The answer is not one that this bootfit knows.", hint="Check the address, or upgrade."
             ) from None
 
+    def _make(self, kind: type[Kind], path: str, **request: Any) -> Kind:
+        return self._ask(kind, "POST", path, headers={"Idempotency-Key": secrets.token_hex(16)}, **request)
+
     def _delete(self, path: str) -> None:
         self._connection.send("DELETE", path, repeatable=False)
 
-    def _each(self, kind: type[JobPage | DatasetPage | SchedulePage | RunPage], path: str) -> Iterator[Any]:
+    def _each(
+        self, kind: type[JobPage | DatasetPage | SchedulePage | RunPage], path: str, **filters: object
+    ) -> Iterator[Any]:
         """Newest first, fetching pages as they are needed."""
+        wanted = {name: getattr(value, "id", value) for name, value in filters.items() if value}
         cursor: dict[str, str] | None = {}
         while cursor is not None:
-            page: Any = self._ask(kind, "GET", path, params=cursor)
+            page: Any = self._ask(kind, "GET", path, params=wanted | cursor)
             yield from page.items
             cursor = {"cursor": page.next} if page.next else None
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -59,6 +60,13 @@ class Coefficients:
     def _listed(self) -> str:
         return f"The coefficients are {', '.join(f'`{name}`' for name in self.names):.300}."
 
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self.names:
+            alike.setdefault(squeezed(name), []).append(name)
+        return alike
+
     def _read(self, text: str) -> "Expression":
         return Expression(self._resolve(parse_expression(text, self.limits)), self.limits)
 
@@ -78,8 +86,8 @@ class Coefficients:
         return replace(node, children=tuple(self._resolve(child) for child in node.children))
 
     def _find(self, spelling: str, node: Node) -> str | None:
-        matches = [name for name in self.names if name == spelling]
-        matches = matches or [name for name in self.names if squeezed(name) == squeezed(spelling)]
+        alike = self._by_spelling.get(squeezed(spelling), [])
+        matches = [name for name in alike if name == spelling] or alike
         if len(matches) > 1:
             raise node.error(f"Several coefficients are named {spelling!r:.80}.", "Rename a column.")
         possible = self.could_be(spelling) and _must_be_a_coefficient(node)

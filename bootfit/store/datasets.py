@@ -13,8 +13,11 @@ import sqlalchemy as sa
 from bootfit.errors import ConflictError, NotFoundError, did_you_mean
 from bootfit.resources import UNFINISHED, Dataset, DatasetPage
 from bootfit.store.database import Database, equals, owned, upsert
+from bootfit.store.parts import PART, add_parts, lock_name, remove_dataset
+from bootfit.store.receipts import Idempotency, write_receipt
 from bootfit.store.schedule_schema import schedules
-from bootfit.store.schema import dataset_names, dataset_parts, datasets, jobs
+from bootfit.store.schema import dataset_names, datasets, jobs
+from bootfit.store.search import mentions, words
 from bootfit.tables.table import Profile
 
 AWAITED = sa.and_(
@@ -30,9 +33,6 @@ _NEWEST = (
     .filter_by(workspace=sa.bindparam("workspace"), name=sa.bindparam("reference"))
     .order_by(datasets.c.version.desc())
     .limit(1)
-)
-_PART = sa.select(dataset_parts.c.parquet).filter_by(
-    dataset_id=sa.bindparam("id"), number=sa.bindparam("number")
 )
 _HOLD = sa.select(datasets.c.version).filter_by(id=sa.bindparam("id")).with_for_update(read=True)
 
@@ -56,6 +56,7 @@ class StoredTable:
     parts: int
     name: str | None
     version: int
+    lineage: str
 
 
 @contextmanager
@@ -67,7 +68,11 @@ def spooled(name: str | None, filename: str, profile: Profile, parts: Iterable[b
         yield Upload(f"ds_{secrets.token_hex(12)}", name, printable, profile, spool, sizes)
 
 
-def insert(connection: sa.Connection, upload: Upload, workspace: int | None) -> None:
+def insert(
+    connection: sa.Connection, upload: Upload, workspace: int | None, below: StoredTable | None = None
+) -> None:
+    """With `below`, the upload's parts hold only the rows that follow that table's."""
+    lineage, shared = (below.lineage, below.parts) if below else (upload.id, 0)
     row = {
         "workspace": workspace,
         "id": upload.id,
@@ -75,14 +80,14 @@ def insert(connection: sa.Connection, upload: Upload, workspace: int | None) -> 
         "version": 1 if upload.name is None else _next_version(connection, upload.name, workspace),
         "filename": upload.filename,
         "created_at": time.time(),
-        "parts": len(upload.sizes),
+        "lineage": lineage,
+        "parts": shared + len(upload.sizes),
+        "words": words(upload.name, upload.filename),
         "profile": upload.profile.model_dump_json(),
     }
     connection.execute(datasets.insert(), row)
     upload.spool.seek(0)
-    for number, size in enumerate(upload.sizes):
-        part = {"dataset_id": upload.id, "number": number, "parquet": upload.spool.read(size)}
-        connection.execute(dataset_parts.insert(), part)
+    add_parts(connection, lineage, shared, map(upload.spool.read, upload.sizes))
 
 
 def hold(connection: sa.Connection, dataset_id: str) -> int:
@@ -107,25 +112,32 @@ class Datasets:
     def __init__(self, database: Database, workspace: int | None) -> None:
         self._database, self._workspace, self._mine = database, workspace, owned(datasets, workspace)
 
-    def add(self, upload: Upload) -> Dataset:
+    def add(self, upload: Upload, once: Idempotency | None = None) -> Dataset:
         with self._database.write() as connection:
+            write_receipt(connection, once, self._workspace, upload.id)
             insert(connection, upload, self._workspace)
         return self.get(upload.id)
 
-    def add_after(self, upload: Upload, newest_id: str) -> Dataset | None:
-        """Store the next version, unless `newest_id` is no longer the newest."""
+    def add_after(
+        self, upload: Upload, newest: StoredTable, once: Idempotency | None, *, shares: bool
+    ) -> bool:
+        """Store the next version, unless `newest` is no longer so."""
         with self._database.write() as connection:
-            if self._newest_ids(connection, upload.name)[:1] != [newest_id]:
-                return None
-            insert(connection, upload, self._workspace)
-        return self.get(upload.id)
+            write_receipt(connection, once, self._workspace, upload.id)
+            if self._newest_ids(connection, upload.name)[:1] != [newest.id]:
+                connection.rollback()
+                return False
+            insert(connection, upload, self._workspace, newest if shares else None)
+        return True
 
     def get(self, reference: str) -> Dataset:
         return _dataset(self._row(reference))
 
     def table(self, reference: str) -> StoredTable:
         row = self._row(reference)
-        return StoredTable(row.id, Profile.model_validate_json(row.profile), row.parts, row.name, row.version)
+        return StoredTable(
+            row.id, Profile.model_validate_json(row.profile), row.parts, row.name, row.version, row.lineage
+        )
 
     def newest(self, name: str) -> Profile | None:
         """That of the name's last version, if it has one."""
@@ -134,13 +146,13 @@ class Datasets:
 
     def parts(self, table: StoredTable) -> Iterator[bytes]:
         for number in range(table.parts):
-            rows = self._database.read(_PART, id=table.id, number=number)
+            rows = self._database.read(PART, id=table.id, number=number)
             if not rows:
                 raise NotFoundError(f"The dataset {table.id!r} has been deleted.")
             yield rows[0].parquet
 
-    def page(self, cursor: int | None, limit: int) -> DatasetPage:
-        rows, following = self._database.page(datasets, self._mine, cursor, limit)
+    def page(self, cursor: int | None, limit: int, q: str | None = None) -> DatasetPage:
+        rows, following = self._database.page(datasets, self._mine & mentions(datasets, q), cursor, limit)
         return DatasetPage(items=[_dataset(row) for row in rows], next=following)
 
     def versions(self, name: str, limit: int) -> list[Dataset]:
@@ -164,7 +176,7 @@ class Datasets:
                 cause = f"The job {job_id} still needs this dataset."
                 raise ConflictError(cause, hint="Wait for the job to end, or cancel it.")
             self._spare_schedules(connection, dataset_id, row.name)
-            connection.execute(datasets.delete().where(this))
+            remove_dataset(connection, dataset_id)
 
     def _spare_schedules(self, connection: sa.Connection, dataset_id: str, name: str | None) -> None:
         is_last = self._newest_ids(connection, name) == [dataset_id]
@@ -178,8 +190,7 @@ class Datasets:
         """Of a name's two newest versions. No other is added until the transaction ends."""
         if name is None:
             return []
-        lock = dataset_names.select().filter_by(workspace=self._workspace, name=name).with_for_update()
-        connection.execute(lock).all()
+        lock_name(connection, self._workspace, name)
         versions = sa.select(datasets.c.id).where(self._mine, datasets.c.name == name)
         return list(connection.scalars(versions.order_by(datasets.c.version.desc()).limit(2)))
 

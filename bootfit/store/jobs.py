@@ -14,15 +14,17 @@ import numpy as np
 import sqlalchemy as sa
 
 from bootfit.arrays import Arrays
-from bootfit.errors import BootfitError, ConflictError, NotFoundError
-from bootfit.resources import UNFINISHED, Job, JobPage, ListedJob, Progress, Status
+from bootfit.errors import ConflictError, NotFoundError
+from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage, ListedJob, Progress, Status
 from bootfit.results import Problem, Result
 from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import Upload, hold, insert
+from bootfit.store.receipts import Idempotency
 from bootfit.store.runs import settle
-from bootfit.store.schedule_schema import prunings
-from bootfit.store.schema import chunks, documents, jobs, units
+from bootfit.store.schedule_schema import prunings, runs
+from bootfit.store.schema import chunks, datasets, documents, jobs, units
+from bootfit.store.search import mentions, words
 
 READ_BYTES = 8 * 2**20
 
@@ -46,14 +48,6 @@ _CHUNKS = (
     .order_by(chunks.c.start)
     .limit(sa.bindparam("count"))
 )
-
-
-@dataclass(frozen=True)
-class Idempotency:
-    """A client's key for a submission, and a digest of what it submitted."""
-
-    key: str
-    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -87,9 +81,7 @@ class Jobs:
             return None
         query = sa.select(jobs.c.id, jobs.c.fingerprint).where(self._mine, jobs.c.idempotency_key == once.key)
         for job_id, fingerprint in self._database.read(query):
-            if fingerprint != once.fingerprint:
-                cause = f"This Idempotency-Key made the job {job_id} from a different request."
-                raise BootfitError(cause, hint="Use a new key for a new job.")
+            once.check(fingerprint)
             return str(job_id)
         return None
 
@@ -102,8 +94,9 @@ class Jobs:
         row = self._row(job_id, _JOB)
         return Recipe(Spec.model_validate_json(row.spec), row.dataset_id, row.draws_version)
 
-    def page(self, cursor: int | None, limit: int) -> JobPage:
-        rows, following = self._database.page(jobs, self._mine, cursor, limit)
+    def page(self, cursor: int | None, limit: int, wanted: JobFilter | None = None) -> JobPage:
+        which = sa.and_(self._mine, *self._conditions(wanted) if wanted else ())
+        rows, following = self._database.page(jobs, which, cursor, limit)
         pruned = dict(
             self._database.read(prunings.select().where(prunings.c.job_id.in_(row.id for row in rows)))
         )
@@ -121,14 +114,14 @@ class Jobs:
         """A field of the job's summary, as JSON."""
         return str(self._row(job_id, _WITH_DOCUMENT, name=name).json)
 
-    def outputs(self, job_id: str, stage: str) -> Iterator[Arrays]:
-        """A stage's chunks in order, read a few megabytes at a time with no connection held between."""
-        after, count = -1, 4
+    def outputs(self, job_id: str, stage: str, read_bytes: int = READ_BYTES) -> Iterator[Arrays]:
+        """A stage's chunks in order, read some at a time with no connection held between."""
+        after, count = -1, 1 + 3 * read_bytes // READ_BYTES
         while rows := self._database.read(_CHUNKS, job=job_id, stage=stage, after=after, count=count):
             yield from (unpack(row.arrays) for row in rows)
             if len(rows) < count:
                 return
-            after, count = rows[-1].start, 1 + READ_BYTES // max(len(row.arrays) for row in rows)
+            after, count = rows[-1].start, 1 + read_bytes // max(len(row.arrays) for row in rows)
 
     def cancel(self, job_id: str) -> Job:
         self._row(job_id, _JOB)
@@ -150,6 +143,19 @@ class Jobs:
             )
             settle(connection, job_id)
             connection.execute(jobs.delete().where(this))
+
+    def _conditions(self, wanted: JobFilter) -> Iterator[sa.ColumnElement[bool]]:
+        yield mentions(jobs, wanted.q)
+        if wanted.status:
+            yield jobs.c.status == wanted.status
+        if wanted.dataset:
+            named = sa.select(datasets.c.id).where(
+                owned(datasets, self._workspace), equals(datasets.c.name, wanted.dataset)
+            )
+            versions = self._database.read(named.limit(1))
+            yield jobs.c.dataset_id.in_(named) if versions else equals(jobs.c.dataset_id, wanted.dataset)
+        if wanted.schedule:
+            yield jobs.c.id.in_(sa.select(runs.c.job_id).where(equals(runs.c.schedule_id, wanted.schedule)))
 
     def _row(self, job_id: str, query: sa.Executable, **parameters: object) -> Any:
         for row in self._database.read(query, job=job_id, **parameters) if job_id.isprintable() else ():
@@ -197,6 +203,7 @@ def insert_job(
         "idempotency_key": once and once.key,
         "fingerprint": once and once.fingerprint,
         "spec": recipe.spec.model_dump_json(),
+        "words": words(recipe.spec.model_dump()),
     }
     connection.execute(jobs.insert(), row)
     connection.execute(units.insert(), {"job_id": job_id, "step": "plan"})

@@ -1,5 +1,6 @@
 """Which worker holds which unit of work, and until when."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -7,8 +8,9 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from bootfit.store.database import Database
-from bootfit.store.schema import units
+from bootfit.store.schema import jobs, units
 
+_HAND_BACK_TRIES = 25
 FREE = units.c.holder.is_(None)
 
 
@@ -51,6 +53,16 @@ class Leases:
         rows = self._database.change(self._take_oldest if oldest else self._take_by_turn)
         return Unit(*rows[0]) if rows else None
 
+    def take_young(self, seconds: float) -> Unit | None:
+        """Lease a unit of the newest job that has had less than `seconds` of computing."""
+        young = sa.exists().where(jobs.c.id == units.c.job_id, jobs.c.seconds < seconds)
+        query = (
+            sa.select(units.c.id).where(FREE, ~units.c.suspect, young).order_by(units.c.id.desc()).limit(1)
+        )
+        found = self._database.read(query)
+        rows = found and self._database.change(self._taking(units.c.id, among=units.c.id == found[0].id))
+        return Unit(*rows[0]) if rows else None
+
     def any_free(self) -> bool:
         return bool(self._database.read(sa.select(units.c.id).where(FREE).order_by(units.c.id).limit(1)))
 
@@ -62,8 +74,12 @@ class Leases:
             connection.execute(units.update().filter_by(id=unit.id).values(attempts=unit.attempts + 1))
 
     def hand_back(self) -> None:
-        """Free this holder's units and blame none of them."""
-        self._change(self._mine, {"holder": None, "expires_at": None, "attempts": 0})
+        """Free this holder's units and blame none of them. One that a transaction has locked is tried again."""
+        for _ in range(_HAND_BACK_TRIES):
+            self._change(self._mine, {"holder": None, "expires_at": None, "attempts": 0})
+            if not self._database.read(sa.select(units.c.id).where(self._mine).limit(1)):
+                return
+            time.sleep(0.02)
 
     def reclaim_expired(self) -> None:
         self._reclaim(units.c.expires_at < self._database.now)
@@ -81,8 +97,14 @@ class Leases:
         with self._database.write() as connection:
             connection.execute(units.update().where(units.c.id.in_(unlocked)).values(values))
 
-    def _taking(self, *order: sa.ColumnElement[int]) -> sa.Executable:
-        first = sa.select(units.c.id).where(FREE).order_by(*order).limit(1).with_for_update(skip_locked=True)
+    def _taking(self, *order: sa.ColumnElement[int], among: sa.ColumnElement[bool] = FREE) -> sa.Executable:
+        first = (
+            sa.select(units.c.id)
+            .where(FREE, among)
+            .order_by(*order)
+            .limit(1)
+            .with_for_update(skip_locked=True)
+        )
         # As text, because SQLAlchemy drops the tables' names from a subquery in SQLite's RETURNING.
         # There SQLite also scans the jobs, unless the key that it looks up is an expression.
         job_seconds = sa.literal_column(

@@ -9,10 +9,12 @@ import sqlalchemy as sa
 
 from bootfit.store.database import Database
 from bootfit.store.datasets import AWAITED
+from bootfit.store.parts import remove_dataset
 from bootfit.store.runs import SUCCEEDED
 from bootfit.store.schedule_schema import prunings, runs, schedules
-from bootfit.store.schema import chunks, datasets, jobs
+from bootfit.store.schema import chunks, datasets, jobs, receipts
 
+_RECEIPT_SECONDS = 86_400
 _HAS_REPLICATES = (jobs.c.status == "succeeded") & ~sa.exists().where(prunings.c.job_id == jobs.c.id)
 _newer = datasets.alias("newer")
 _SUPERSEDED = sa.exists().where(
@@ -36,6 +38,10 @@ class Pruned:
 def prune(database: Database, before: float) -> Pruned:
     old = database.read(sa.select(jobs.c.id).where(_HAS_REPLICATES, jobs.c.finished_at < before))
     freed = _free_replicates(database, (job_id for (job_id,) in old))
+    with database.write() as connection:
+        connection.execute(
+            receipts.delete().where(receipts.c.created_at < min(before, time.time() - _RECEIPT_SECONDS))
+        )
     return Pruned(freed, _free_datasets(database, datasets.c.created_at < before))
 
 
@@ -81,7 +87,8 @@ def _free_datasets(database: Database, which: sa.ColumnElement[bool]) -> int:
     for (dataset_id,) in database.read(sa.select(datasets.c.id).where(which, _UNUSED)):
         with database.write() as connection:
             if _still(connection, datasets, dataset_id, _UNUSED):
-                freed += connection.execute(datasets.delete().filter_by(id=dataset_id)).rowcount
+                remove_dataset(connection, dataset_id)
+                freed += 1
     return freed
 
 

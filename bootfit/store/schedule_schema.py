@@ -21,6 +21,7 @@ schedules = sa.Table(
     # A firing swaps one of these two: the first with a cron, the second with none.
     sa.Column("next_run_at", sa.Double),
     sa.Column("seen_version", sa.Integer),
+    sa.Column("words", sa.Text, nullable=False, server_default=""),
     sa.UniqueConstraint("id", name="schedules_by_id"),
     sa.Index("schedules_by_workspace", "workspace", "serial"),
     sa.Index("schedules_by_time", "next_run_at"),

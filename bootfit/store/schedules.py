@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +15,11 @@ from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import AWAITED, hold
 from bootfit.store.jobs import Recipe, insert_job
+from bootfit.store.receipts import Idempotency, make_once, write_receipt
 from bootfit.store.runs import OPEN, Runs
 from bootfit.store.schedule_schema import runs, schedules
 from bootfit.store.schema import datasets, jobs
+from bootfit.store.search import mentions, words
 
 MAX_UNFINISHED_RUNS = 3
 MAX_WAITING_VERSIONS = 20
@@ -55,30 +58,42 @@ class Schedules:
         self._database, self._workspace, self._mine = database, workspace, owned(schedules, workspace)
         self._max_queued_jobs = max_queued_jobs
 
-    def add(self, new: NewSchedule, spec: Spec, dataset_id: str, next_run_at: float | None) -> Schedule:
+    def add(
+        self,
+        new: NewSchedule,
+        spec: Spec,
+        dataset_id: str,
+        next_run_at: float | None,
+        once: Idempotency | None,
+    ) -> str:
         schedule_id = f"sch_{secrets.token_hex(12)}"
         row = new.model_dump(include={"name", "cron", "timezone", "keep"}) | {
             "id": schedule_id,
             "workspace": self._workspace,
             "dataset": spec.dataset,
             "spec": spec.model_dump_json(),
+            "words": words(new.name, spec.model_dump()),
             "paused": False,
             "created_at": time.time(),
             "next_run_at": next_run_at,
         }
         with self._database.write() as connection:
+            write_receipt(connection, once, self._workspace, schedule_id)
             version = hold(connection, dataset_id)
             seen = version if new.on_new_version else None
             connection.execute(schedules.insert(), row | {"seen_version": seen})
-        return self.get(schedule_id)
+        return schedule_id
+
+    def make_once(self, once: Idempotency | None, make: Callable[[], str]) -> str:
+        return make_once(self._database, self._workspace, once, make)
 
     def get(self, schedule_id: str) -> Schedule:
         if rows := self._database.read(schedules.select().where(self._this(schedule_id))):
             return _schedule(rows[0])
         raise _no_schedule(schedule_id)
 
-    def page(self, cursor: int | None, limit: int) -> SchedulePage:
-        rows, following = self._database.page(schedules, self._mine, cursor, limit)
+    def page(self, cursor: int | None, limit: int, q: str | None = None) -> SchedulePage:
+        rows, following = self._database.page(schedules, self._mine & mentions(schedules, q), cursor, limit)
         return SchedulePage(items=[_schedule(row) for row in rows], next=following)
 
     def runs(self, schedule_id: str) -> Runs:
@@ -120,7 +135,7 @@ class Schedules:
         unseen = schedules.c.seen_version < firing.dataset_version
         self._fire(firing, unseen, may_skip=may_skip, seen_version=firing.dataset_version)
 
-    def fire_now(self, firing: Firing) -> int:
+    def fire_now(self, firing: Firing, once: Idempotency | None) -> str:
         """Gives the run's cursor."""
         this = sa.select(schedules.c.id).where(self._this(firing.schedule.id)).with_for_update(key_share=True)
         with self._database.write() as connection:
@@ -128,7 +143,9 @@ class Schedules:
                 raise _no_schedule(firing.schedule.id)
             if full := self._full_queue(connection):
                 raise full
-            return self._record(connection, firing, None)
+            cursor = str(self._record(connection, firing, None))
+            write_receipt(connection, once, self._workspace, cursor)
+        return cursor
 
     def _fire(self, firing: Firing, unfired: Any, *, may_skip: bool = True, **swapped: float | None) -> None:
         swap = schedules.update().where(self._this(firing.schedule.id), ~schedules.c.paused, unfired)

@@ -65,15 +65,18 @@ datasets = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("parts", sa.Integer, nullable=False),
     sa.Column("profile", sa.Text, nullable=False),
+    sa.Column("lineage", sa.Text, nullable=False, server_default=""),
+    sa.Column("words", sa.Text, nullable=False, server_default=""),
     sa.UniqueConstraint("id", name="datasets_by_id"),
+    sa.Index("datasets_by_lineage", "lineage", "parts"),
     sa.UniqueConstraint("workspace", "name", "version", name="datasets_by_name"),
     sa.Index("datasets_by_workspace", "workspace", "serial"),
 )
 
-dataset_parts = sa.Table(
-    "dataset_parts",
+parts = sa.Table(
+    "parts",
     metadata,
-    sa.Column("dataset_id", sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("lineage", sa.Text, primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("parquet", sa.LargeBinary, nullable=False),
 )
@@ -99,11 +102,24 @@ jobs = sa.Table(
     sa.Column("fingerprint", sa.Text),
     sa.Column("spec", sa.Text, nullable=False),
     sa.Column("error", sa.Text),
+    sa.Column("words", sa.Text, nullable=False, server_default=""),
     sa.UniqueConstraint("id", name="jobs_by_id"),
     sa.UniqueConstraint("workspace", "idempotency_key", name="jobs_by_idempotency_key"),
     sa.Index("jobs_by_workspace", "workspace", "serial"),
+    sa.Index("jobs_by_status", "workspace", "status", "serial"),
     sa.Index("jobs_by_end", "finished_at", "workspace"),
     sa.Index("jobs_by_dataset", "dataset_id", "status"),
+)
+
+# A job holds its own key. These outlive what they made, so that a late retry cannot add its rows again.
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    sa.Column("workspace", sa.Integer, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.Text, nullable=False),
+    sa.Column("made", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
 )
 
 # A row for each field of a job's Summary, so that a poll reads the result alone.

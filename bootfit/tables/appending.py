@@ -1,6 +1,6 @@
 """A stored table with more rows below it, typed as if all had come in one file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
@@ -10,39 +10,83 @@ import pyarrow.parquet as pq
 from bootfit.errors import TableError, did_you_mean
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
+from bootfit.tables.cells import Typed
 from bootfit.tables.grid import Heading, enforce_shape
-from bootfit.tables.joining import NewCells, join
+from bootfit.tables.joining import NewCells, below, join_labels, new_values
 from bootfit.tables.spool import Spool, temporary
 from bootfit.tables.table import Profile
-from bootfit.tables.upload import Upload, read_cells, store
+from bootfit.tables.upload import PREVIEW_ROWS, Upload, read_cells, store
 
 
 @contextmanager
 def append(
-    profile: Profile, parts: Iterable[bytes], source: BinaryIO, options: ReadOptions, limits: Limits
+    profile: Profile,
+    parts: Callable[[], Iterable[bytes]],
+    source: BinaryIO,
+    options: ReadOptions,
+    limits: Limits,
+    may_share: bool = True,
 ) -> Iterator[Upload]:
-    """The parts of the longer table are to be taken within the context."""
+    """Take its parts within the context. They hold only the new rows, unless a stored cell changes."""
     with ExitStack() as kept:
         values = Spool(temporary(kept))
         with read_cells(source, options, _for_new_rows(profile), limits) as new, ExitStack() as files:
-            enforce_shape(profile.rows + new.bounds[-1], len(profile.columns), limits)
+            enforce_shape(rows := profile.rows + new.bounds[-1], len(profile.columns), limits)
             places = {heading.name: at for at, heading in new.headings.items()}
             _match([column.name for column in profile.columns], list(places))
-            old = Spool(temporary(files))
-            bounds = _unpack(parts, old) + [profile.rows + end for end in new.bounds[1:]]
-            typed = (
-                join(column, old.column(at), NewCells(new, places[column.name], options))
-                for at, column in enumerate(profile.columns)
-            )
+            cells = [NewCells(new, places[column.name], options) for column in profile.columns]
             headings = [
-                Heading(each.name, new.headings[places[each.name]].typed, each.row_names)
-                for each in profile.columns
+                Heading(old.name, each.heading.typed, old.row_names)
+                for old, each in zip(profile.columns, cells, strict=True)
             ]
-            longer = store(headings, typed, bounds, values)
+            joined, stand = zip(*_joined(profile, parts(), cells, Spool(temporary(files))), strict=True)
+            if shares := may_share and all(stand) and profile.rows >= PREVIEW_ROWS:
+                bounds = new.bounds
+                longer = _with_stored_rows(profile, store(headings, iter(joined), bounds, values), rows)
+            else:
+                stored = Spool(temporary(files))
+                bounds = _unpack(parts(), _places(profile, text=False), stored)
+                bounds += [profile.rows + end for end in new.bounds[1:]]
+                whole = (
+                    each if len(each.values) == rows else below(stored.column(at), each)
+                    for at, each in enumerate(joined)
+                )
+                longer = store(headings, whole, bounds, values)
         was = profile.options or ReadOptions.parse({})
         missing = list(dict.fromkeys([*(was.missing or ()), *(options.missing or ())])) or None
         read_with = {"options": was.model_copy(update={"missing": missing}), "encoding": profile.encoding}
-        yield Upload(longer.model_copy(update=read_with), values, len(bounds) - 1)
+        yield Upload(longer.model_copy(update=read_with), values, len(bounds) - 1, shares)
+
+
+def _joined(
+    profile: Profile, parts: Iterable[bytes], cells: list[NewCells], labels: Spool
+) -> Iterator[tuple[Typed, bool]]:
+    """All the rows of a text column, or the new rows of another, and whether its stored cells stand."""
+    if text := _places(profile, text=True):
+        _unpack(parts, text, labels)
+    for at, (column, new) in enumerate(zip(profile.columns, cells, strict=True)):
+        if column.type == "text":
+            joined = join_labels(column, old := labels.column(at), new)
+            yield (
+                joined,
+                joined.type == "text"
+                and old.equals(pa.chunked_array([joined.values[: len(old)].dictionary_decode()])),
+            )
+        else:
+            added = new_values(column, profile.rows, new)
+            yield added, added.type != "text"
+
+
+def _with_stored_rows(stored: Profile, added: Profile, rows: int) -> Profile:
+    columns = [
+        new if new.type == "text" else new.model_copy(update={"missing": old.missing + new.missing})
+        for old, new in zip(stored.columns, added.columns, strict=True)
+    ]
+    return Profile(rows=rows, columns=columns, preview=stored.preview)
+
+
+def _places(profile: Profile, *, text: bool) -> list[int]:
+    return [at for at, column in enumerate(profile.columns) if (column.type == "text") == text]
 
 
 def _for_new_rows(profile: Profile) -> Profile:
@@ -62,12 +106,14 @@ def _match(old: list[str], new: list[str]) -> None:
         raise TableError(f"The new rows lack the column {absent[0]!r:.80}.", hint=hint)
 
 
-def _unpack(parts: Iterable[bytes], columns: Spool) -> list[int]:
+def _unpack(parts: Iterable[bytes], places: list[int], columns: Spool) -> list[int]:
     """Gives the rows at which the parts start and end."""
     bounds = [0]
     for part in parts:
-        table = pq.ParquetFile(pa.BufferReader(part)).reader.read_all(use_threads=False)
-        for at, values in enumerate(table.columns):
+        file = pq.ParquetFile(pa.BufferReader(part))
+        for at, values in zip(
+            places, file.reader.read_all(column_indices=places, use_threads=False).columns, strict=True
+        ):
             columns.append(at, values.combine_chunks())
-        bounds.append(bounds[-1] + len(table))
+        bounds.append(bounds[-1] + file.metadata.num_rows)
     return bounds

@@ -51,12 +51,11 @@ class NewCells:
         return self.file.rule(options).apply(self.heading.name, cells, as_labels=as_labels)
 
 
-def join(column: ColumnProfile, old: pa.ChunkedArray, new: NewCells) -> Typed:
-    if column.type == "text":
-        return _join_labels(column, old, new)
+def new_values(column: ColumnProfile, stored_rows: int, new: NewCells) -> Typed:
+    """The new rows of a column that is not text. One with no values yet takes the type of its first."""
     added = _read_values(column, new)
-    if column.missing == len(old):
-        return _after_gaps(len(old), added)
+    if column.missing == stored_rows:
+        return added
     if _is_empty(added):
         added = Typed(
             column.type,
@@ -74,7 +73,7 @@ def join(column: ColumnProfile, old: pa.ChunkedArray, new: NewCells) -> Typed:
     notes = (*column.notes, *(note for note in added.notes if note not in column.notes))
     return Typed(
         column.type,
-        pa.concat_arrays([*old.chunks, added.values]),
+        added.values,
         notes=notes,
         notation=notation,
         number_clash=column.number_clash or added.number_clash,
@@ -97,11 +96,11 @@ def _is_empty(added: Typed) -> bool:
     return bool(gaps == len(added.values))
 
 
-def _after_gaps(rows: int, added: Typed) -> Typed:
-    """A column with no values yet takes the type of its first."""
+def below(old: pa.ChunkedArray, added: Typed) -> Typed:
+    """Stored values with `new_values` after them."""
     if added.type != "text":
-        return replace(added, values=pa.concat_arrays([pa.array(np.full(rows, np.nan)), added.values]))
-    codes = pa.concat_arrays([pa.nulls(rows, added.values.indices.type), added.values.indices])
+        return replace(added, values=pa.concat_arrays([*old.chunks, added.values]))
+    codes = pa.concat_arrays([pa.nulls(len(old), added.values.indices.type), added.values.indices])
     return replace(added, values=pa.DictionaryArray.from_arrays(codes, added.values.dictionary))
 
 
@@ -120,7 +119,7 @@ def _check_values(column: ColumnProfile, added: Typed) -> None:
         raise TableError(f"The column {column.name!r} mixes units: {units}.", hint=_WAY_OUT)
 
 
-def _join_labels(column: ColumnProfile, old: pa.ChunkedArray, new: NewCells) -> Typed:
+def join_labels(column: ColumnProfile, old: pa.ChunkedArray, new: NewCells) -> Typed:
     added = _declared_labels(column, new) if new.heading.typed else None
     if column.notation.as_labels:
         return _join_as_they_are(column, old, added or new.typed(new.cells, column.notation, as_labels=True))

@@ -48,6 +48,8 @@ class Upload:
     profile: Profile
     _values: Spool
     _batches: int
+    only_new_rows: bool = False
+    """The parts follow those of the table that was appended to."""
 
     def parts(self) -> Iterator[bytes]:
         names = [column.name for column in self.profile.columns]
@@ -207,13 +209,15 @@ def _typed(file: FileCells, threads: ThreadPoolExecutor) -> Iterator[Typed]:
 
 
 def store(headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool) -> Profile:
+    """`bounds` may cover only the last rows of a column."""
     columns, previews, last_row, strays = [], [], [], []
     for position, (heading, column) in enumerate(zip(headings, typed, strict=True)):
+        rows = column.values[-bounds[-1] :]
         for start, end in pairwise(bounds):
-            chunk = column.values[start:end]
+            chunk = rows[start:end]
             values.append(position, chunk.dictionary_decode() if column.type == "text" else chunk)
         columns.append(_profile(heading, column))
-        previews.append([_shown(column.type, value) for value in column.values[:PREVIEW_ROWS].to_pylist()])
+        previews.append([_shown(column.type, value) for value in rows[:PREVIEW_ROWS].to_pylist()])
         last_row.append(last_cell(column))
         strays += (
             [column.leading_strays] if column.leading_strays or column.type in ("number", "date") else []

@@ -12,7 +12,8 @@ from bootfit.resources import Dataset
 from bootfit.results import Problem
 from bootfit.service.dashboard import form
 from bootfit.service.dashboard.jobs import with_datasets
-from bootfit.service.dashboard.pages import go_to, page, paging
+from bootfit.service.dashboard.pages import filters, go_to, page, paging
+from bootfit.service.idempotency import of_form
 from bootfit.service.operations import SentFile
 from bootfit.service.routing import service
 from bootfit.spec import ReadOptions
@@ -36,13 +37,15 @@ def run_example() -> Response:
 
 @routes.get("/datasets")
 def index() -> Response:
-    return page("datasets.html", listed=service().datasets.page(*paging()))
+    return page("datasets.html", listed=service().datasets.page(*paging(), filters().q))
 
 
 @routes.post("/datasets")
 def upload() -> Response:
     try:
-        dataset = service().add_dataset(_sent_file(request.form.get("name", "").strip() or _unused_name()))
+        dataset = service().add_dataset(
+            _sent_file(request.form.get("name", "").strip() or _unused_name()), of_form()
+        )
     except BootfitError as error:
         return home(Problem.of(error))
     return go_to("datasets.show", id=dataset.id)
@@ -52,8 +55,8 @@ def upload() -> Response:
 def add_version(id: str) -> Response:
     name = service().datasets.get(id).name
     if "append" in request.form:
-        return go_to("datasets.show", id=service().append_rows(id, _sent_file(None)).id)
-    return go_to("datasets.show", id=service().add_dataset(_sent_file(name)).id)
+        return go_to("datasets.show", id=service().append_rows(id, _sent_file(None), of_form()).id)
+    return go_to("datasets.show", id=service().add_dataset(_sent_file(name), of_form()).id)
 
 
 @routes.get("/datasets/<id>")
@@ -72,7 +75,8 @@ def summary(id: str) -> Response:
 def run(id: str) -> Response:
     dataset = service().datasets.get(id)
     try:
-        return go_to("jobs.show", id=service().submit(form.read_spec(request.form, dataset)))
+        spec, once = form.read_spec(request.form, dataset), of_form()
+        return go_to("jobs.show", id=service().submit(spec, key=once.key if once else None))
     except BootfitError as error:
         return _form_page(dataset, request.form, Problem.of(error))
 

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from flask import Blueprint, Response, g, request
 
 from bootfit import plots
 from bootfit.plots.canvas import PANELS_A_PAGE
 from bootfit.report import methods
-from bootfit.resources import UNFINISHED, Dataset, Job, ListedJob
+from bootfit.resources import UNFINISHED, Dataset, Job, ListedJob, Status
 from bootfit.results import Result
 from bootfit.service.dashboard import snippets
-from bootfit.service.dashboard.pages import go_to, page, paging
-from bootfit.service.routing import service
+from bootfit.service.dashboard.pages import filters, go_to, page, paging
+from bootfit.service.routing import awaited, service
 
 routes = Blueprint("jobs", __name__)
 
@@ -23,13 +23,13 @@ _BRIEF_SECONDS = 0.5
 
 @routes.get("/jobs")
 def index() -> Response:
-    listed = service().jobs.page(*paging())
-    return page("jobs.html", listed=listed, jobs=with_datasets(listed.items))
+    listed = service().jobs.page(*paging(), filters())
+    return page("jobs.html", listed=listed, jobs=with_datasets(listed.items), statuses=get_args(Status))
 
 
 @routes.get("/jobs/<id>")
 def show(id: str) -> Response:
-    job = service().job(id, _BRIEF_SECONDS)
+    job = awaited(lambda: id, _BRIEF_SECONDS)
     scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.scheme
     address, needs_key = f"{scheme}://{request.host}", g.caller.name is not None
     return page(

@@ -1,5 +1,6 @@
 """What every page shares: its templates, its headers, and how a refusal is shown."""
 
+import secrets
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ from markupsafe import Markup
 
 from bootfit import display, report
 from bootfit.formula.deparse import spelt
+from bootfit.resources import JobFilter
 from bootfit.results import Problem
 from bootfit.service.access import COOKIE, csrf_token
 from bootfit.service.answers import PROBLEM
@@ -21,7 +23,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "private, no-cache",
+    "Cache-Control": "no-store",
 }
 
 
@@ -43,6 +45,7 @@ _TEMPLATES.globals.update(
     request=request,
     g=g,
     csrf_token=csrf_token,
+    random_token=secrets.token_hex,
     COOKIE=COOKIE,
     Spec=Spec,
     ReadOptions=ReadOptions,
@@ -60,6 +63,12 @@ def go_to(endpoint: str, **values: Any) -> Response:
 def paging() -> tuple[int | None, int]:
     asked = Paging.parse({"cursor": request.args.get("cursor"), "limit": 25})
     return asked.cursor, asked.limit
+
+
+def filters() -> JobFilter:
+    return JobFilter.parse(
+        {name: request.args.get(name, "").strip() or None for name in JobFilter.model_fields}
+    )
 
 
 @routes.get("/static/reading.css")

@@ -1,5 +1,6 @@
 """Schedules: made from a job, and followed through their runs."""
 
+from dataclasses import replace
 from zoneinfo import available_timezones
 
 from flask import Blueprint, Response, request
@@ -7,7 +8,8 @@ from flask import Blueprint, Response, request
 from bootfit.errors import BootfitError
 from bootfit.resources import UNFINISHED, NewSchedule
 from bootfit.results import Problem
-from bootfit.service.dashboard.pages import go_to, page, paging
+from bootfit.service.dashboard.pages import filters, go_to, page, paging
+from bootfit.service.idempotency import of_form
 from bootfit.service.routing import service
 
 routes = Blueprint("schedules", __name__)
@@ -23,7 +25,7 @@ TIMES = {
 
 @routes.get("/schedules")
 def index() -> Response:
-    return page("schedules.html", listed=service().schedules.page(*paging()), times=TIMES)
+    return page("schedules.html", listed=service().schedules.page(*paging(), filters().q), times=TIMES)
 
 
 @routes.get("/jobs/<id>/schedule")
@@ -48,11 +50,14 @@ def create(id: str) -> Response:
         "spec": spec.model_copy(update={"dataset": dataset.name or dataset.id}),
     }
     try:
-        schedule = service().scheduling.create(NewSchedule.parse(fields))
+        schedule = service().scheduling.create(NewSchedule.parse(fields), of_form())
     except BootfitError as error:
         return new(id, Problem.of(error))
     # The first run is what later ones are compared with.
-    return run(schedule.id)
+    service().scheduling.run_now(
+        schedule.id, (once := of_form()) and replace(once, key=f"{once.key} first run")
+    )
+    return go_to("schedules.show", id=schedule.id)
 
 
 @routes.get("/schedules/<id>")
@@ -71,7 +76,7 @@ def show(id: str) -> Response:
 
 @routes.post("/schedules/<id>/run")
 def run(id: str) -> Response:
-    service().scheduling.run_now(id)
+    service().scheduling.run_now(id, of_form())
     return go_to("schedules.show", id=id)
 
 

@@ -74,7 +74,7 @@ def test_a_schedule_follows_appended_rows(client):
     assert schedule.id not in [each.id for each in client.schedules()]
 
 
-def test_a_lost_answer_is_retried_only_where_that_makes_nothing_twice(client, monkeypatch):
+def test_a_lost_answer_is_retried_and_makes_nothing_twice(client, monkeypatch):
     send, losses = httpx.Client.send, []
 
     def lossy(*arguments, **options):
@@ -88,9 +88,9 @@ def test_a_lost_answer_is_retried_only_where_that_makes_nothing_twice(client, mo
     client.submit(example.PATH, "price ~ I(area + 1)", replicates=10)
     assert [job.spec.formula for job in client.jobs()].count("price ~ I(area + 1)") == 1
     losses.append(httpx.ReadError("lost"))
-    with pytest.raises(errors.UnavailableError):
-        client.upload(FRAME, "once")
-    assert client.dataset("once").version == 1
+    client.upload(FRAME, "once")
+    losses.append(httpx.ReadError("lost"))
+    assert client.append("once", FRAME).version == client.dataset("once").version == 2
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,20 @@ def test_the_embedded_service_keeps_its_bits_through_kills_and_a_restart(command
     assert server.wait() == 0
 
 
+def test_a_heavy_plan_lets_a_small_job_pass_and_ends_when_it_is_cancelled(commands):
+    server, client = commands.serve("--example")
+    (child,) = psutil.Process(server.pid).children()
+    wide = "y,x,g\n" + "".join(f"{row % 977},{row % 13},g{row % 990}\n" for row in range(100_000))
+    heavy = client.post("/v1/jobs", files={"file": wide}, data={"formula": "y ~ x + g"}).headers["Location"]
+    eventually(lambda: client.get(heavy).json()["status"] == "running")
+    expected = outcome(client, submit(client, 20_000))
+    assert client.get(heavy).json()["progress"]["done"] == 0
+    other = submit(client, 20_000)
+    client.post(f"{heavy}/cancel").raise_for_status()
+    eventually(lambda: has_ended(child))
+    assert outcome(client, other) == expected
+
+
 def test_one_worker_and_three_give_the_same_bits_and_redis_may_die(postgres_url, redis_server, commands):
     commands.settings |= {"database_url": postgres_url, "broker_url": redis_server.url}
     commands.start("worker")

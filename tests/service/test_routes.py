@@ -1,7 +1,6 @@
 import io
 import re
 import threading
-import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,8 +9,6 @@ import pytest
 
 from bootfit.errors import NotFoundError
 from bootfit.service import downloads
-from bootfit.service.long_polls import LongPolls
-from bootfit.store.jobs import Jobs
 
 on_sqlite = pytest.mark.parametrize("store_settings", ["sqlite"], indirect=True)
 
@@ -129,18 +126,6 @@ def test_a_long_poll_ends_with_its_job(api):
     job = api.submit().location
     threading.Timer(0.1, api.work).start()
     assert api.get(f"{job}?wait=60").json["status"] == "succeeded"
-
-
-@on_sqlite
-def test_long_polls_past_the_cap_return_while_the_first_still_waits(api, database):
-    job_id, polls = api.submit().json["id"], LongPolls(Jobs(database, 1), capacity=1)
-    first = threading.Thread(target=polls.wait, args=(job_id, 30))
-    first.start()
-    time.sleep(0.1)
-    polls.wait(job_id, 60)
-    assert first.is_alive()
-    api.work()
-    first.join()
 
 
 @on_sqlite

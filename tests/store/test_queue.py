@@ -11,8 +11,9 @@ from bootfit.stats.stages import REPLICATES, Plan, Stage
 from bootfit.store.commits import commit
 from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.store.datasets import Datasets, spooled
-from bootfit.store.jobs import Idempotency, Jobs, Recipe
+from bootfit.store.jobs import Jobs, Recipe
 from bootfit.store.leases import Leases
+from bootfit.store.receipts import Idempotency
 from bootfit.tables.table import Profile
 
 SPEC = Spec(formula="y ~ x", seed=1)
@@ -148,7 +149,7 @@ def test_a_dataset_is_kept_while_a_job_needs_it(database):
         Datasets(database, 1).delete(dataset_id)
     Jobs(database, 1).cancel(job_id)
     Datasets(database, 1).delete(dataset_id)
-    assert database.read(sa.text("SELECT * FROM dataset_parts")) == []
+    assert database.read(sa.text("SELECT * FROM parts")) == []
     with pytest.raises(NotFoundError):
         Jobs(database, 1).submit(Recipe(SPEC, dataset_id, 1))
 

@@ -18,8 +18,8 @@ def stored(first, *more, **options):
     with tables.ingest(io.BytesIO(first), ReadOptions.parse(options), Limits()) as upload:
         profile, parts = upload.profile, list(upload.parts())
     for rows in more:
-        with tables.append(profile, parts, io.BytesIO(rows), ReadOptions.parse({}), Limits()) as upload:
-            profile, parts = upload.profile, list(upload.parts())
+        with tables.append(profile, parts.copy, io.BytesIO(rows), ReadOptions.parse({}), Limits()) as upload:
+            profile, parts = upload.profile, parts * upload.only_new_rows + list(upload.parts())
     return tables.load(profile, parts, {"v"}).columns["v"]
 
 
@@ -46,7 +46,10 @@ def stored(first, *more, **options):
         (["5%|6%", "7%"], {}),
     ],
 )
-def test_appending_gives_the_table_of_one_upload(pieces, options):
+@pytest.mark.parametrize("copies", [1, 5])
+def test_appending_gives_the_table_of_one_upload(pieces, options, copies):
+    """A longer table keeps its parts, unless a stored cell changes."""
+    pieces = ["|".join([piece] * copies) for piece in pieces]
     appended, whole = stored(*map(csv, pieces), **options), stored(csv("|".join(pieces)), **options)
     np.testing.assert_array_equal(appended.values, whole.values)
     assert (appended.levels, appended.profile) == (whole.levels, whole.profile)

@@ -41,6 +41,12 @@ def worker(database, store_settings):
     return Worker(database, store_settings, "worker")
 
 
+def compute(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+
+
 def drain(worker):
     worker.drain(lambda: None)
 
@@ -103,7 +109,7 @@ def test_a_job_of_many_chunks_stops_at_its_time_limit(worker, submit, monkeypatc
     spec = worker.jobs.recipe(job_id).spec
     worker.settings = worker.settings.model_copy(update={"max_job_seconds": 0.1})
     monkeypatch.setattr(steps, "plan", lambda _: Plan(spec, (Stage(REPLICATES, 0, 100, 1),)))
-    monkeypatch.setattr(steps, "run", lambda *_: time.sleep(0.02) or {})
+    monkeypatch.setattr(steps, "run", lambda *_: compute(0.02) or {})
     drain(worker)
     assert "BOOTFIT_MAX_JOB_SECONDS" in worker.jobs.get(job_id).error.detail
 
@@ -126,12 +132,30 @@ def test_a_limit_ends_the_process_and_blames_only_a_known_cause(
     unit = worker.leases.take()
     worker.settings = worker.settings.model_copy(update={limit: 1})
     monkeypatch.setattr(worker, "running", lambda: {unit: 2.0})
+    monkeypatch.setattr(worker, "computed", lambda _: 2.0)
     monkeypatch.setattr(upkeep, "_end", die)
     with pytest.raises(Death):
         upkeep.enforce_limits(worker)
     job = worker.jobs.get(job_id)
     assert job.status == status
     assert job.error is None or limit.upper() in job.error.detail
+
+
+@pytest.mark.parametrize(("spend", "status"), [(time.sleep, "succeeded"), (compute, "failed")])
+def test_waiting_does_not_count_against_the_time_limit(worker, submit, monkeypatch, spend, status):
+    submit()
+    drain(worker)  # The kernels are compiled.
+    job_id, plan, seen = submit(), steps.plan, []
+
+    def slow_plan(study):
+        spend(0.6)
+        seen.extend(map(worker.computed, worker.running()))
+        return plan(study)
+
+    worker.settings = worker.settings.model_copy(update={"max_job_seconds": 0.5})
+    monkeypatch.setattr(steps, "plan", slow_plan)
+    drain(worker)
+    assert (worker.jobs.get(job_id).status, seen[0] > 0.5) == (status, status == "failed")
 
 
 def test_the_sweeper_rings_only_when_work_waits_and_the_broker_is_empty(worker, submit):

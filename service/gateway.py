@@ -1,0 +1,186 @@
+"""From ASGI to Flask. A client that waits, sends slowly or reads slowly holds a socket, and never a thread.
+
+The usual adapters hold a thread for as long as the client takes.
+"""
+
+import asyncio
+import io
+import re
+import sys
+import tempfile
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO, Any
+from wsgiref.types import WSGIApplication, WSGIEnvironment
+
+from werkzeug.exceptions import RequestEntityTooLarge, RequestTimeout
+from werkzeug.test import run_wsgi_app
+
+from bootfit.service.exchange import KEY, Exchange
+from bootfit.service.long_polls import LongPolls
+
+Message = dict[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
+SILENT_SECONDS = 120
+SMALL_BODY_BYTES = 2**16
+_LANES = {
+    r"GET /healthz": 1,
+    r"GET /v1/jobs/\w+": 2,
+    r"GET .*/(plots/.*|report\.html|resamples/.*|description|summary)": 2,
+    r"GET .*/replicates\.\w+": 2,
+    r"GET .*": 4,
+    r".*": 4,
+}
+"""The threads for each kind of request, so that no kind holds up another, and memory is bounded."""
+_UPLOAD_THREADS = 3
+
+
+@dataclass(frozen=True)
+class _Answer:
+    start: Message
+    pieces: Iterator[bytes]
+    whole: bytes | None
+    """The body, unless it is streamed."""
+
+
+class Gateway:
+    def __init__(self, app: WSGIApplication, long_polls: LongPolls) -> None:
+        self._app, self._long_polls = app, long_polls
+        self._lanes = {
+            re.compile(kind, re.DOTALL): ThreadPoolExecutor(count) for kind, count in _LANES.items()
+        }
+        self._uploads = ThreadPoolExecutor(_UPLOAD_THREADS)
+        self._waiters: set[asyncio.Event] = set()
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        environ, exchange = _environ(scope), Exchange()
+        environ[KEY] = exchange
+        lane = self._lane(f"{scope['method']} {scope['path']}")
+        body = tempfile.SpooledTemporaryFile(SMALL_BODY_BYTES)  # noqa: SIM115
+        try:
+            if (
+                "HTTP_TRANSFER_ENCODING" in environ
+                or int(environ.get("CONTENT_LENGTH", 0)) > SMALL_BODY_BYTES
+            ):
+                exchange.headers_only = True
+                refusal = await self._ask(self._lane("GET /"), environ, io.BytesIO())
+                if exchange.most_bytes is None:
+                    return await _reply(refusal, lane, receive, send)
+                exchange.headers_only = False
+            if not await _keep_body(receive, body, exchange):
+                return None
+            environ.pop("HTTP_TRANSFER_ENCODING", None)
+            environ["CONTENT_LENGTH"] = str(size := 0 if exchange.fault else body.tell())
+            answer = await self._ask(
+                self._uploads if size > SMALL_BODY_BYTES else lane, environ, body if size else io.BytesIO()
+            )
+            if exchange.awaited:
+                await self._wait(exchange.awaited, exchange.seconds, receive)
+                answer = await self._ask(lane, environ, body)
+        finally:
+            with suppress(OSError):  # On a full disk, closing fails as writing did.
+                body.close()
+        return await _reply(answer, lane, receive, send)
+
+    def release_waiters(self) -> None:
+        for ended in self._waiters:
+            ended.set()
+
+    def _lane(self, request: str) -> ThreadPoolExecutor:
+        return next(lane for kind, lane in self._lanes.items() if kind.fullmatch(request))
+
+    async def _ask(self, lane: ThreadPoolExecutor, environ: WSGIEnvironment, body: IO[bytes]) -> _Answer:
+        def answer() -> _Answer:
+            body.seek(0)
+            pieces, status, headers = run_wsgi_app(self._app, environ | {"wsgi.input": body})
+            fields = [(name.encode(), value.encode("latin-1")) for name, value in headers]
+            start = {"type": "http.response.start", "status": int(status[:3]), "headers": fields}
+            return _Answer(start, iter(pieces), _joined(pieces) if "Content-Length" in headers else None)
+
+        return await asyncio.wrap_future(lane.submit(answer))
+
+    async def _wait(self, job_id: str, seconds: float, receive: Receive) -> None:
+        ended, loop = asyncio.Event(), asyncio.get_running_loop()
+        gone = asyncio.create_task(_disconnection(receive))
+        gone.add_done_callback(lambda _: ended.set())
+        self._waiters.add(ended)
+        try:
+            with (
+                self._long_polls.watching(job_id, lambda: loop.call_soon_threadsafe(ended.set)),
+                suppress(TimeoutError),
+            ):
+                await asyncio.wait_for(ended.wait(), seconds)
+        finally:
+            self._waiters.remove(ended)
+            gone.cancel()
+
+
+async def _keep_body(receive: Receive, body: IO[bytes], exchange: Exchange) -> bool:
+    """False if the client has gone."""
+    try:
+        while True:
+            async with asyncio.timeout(SILENT_SECONDS):
+                message = await receive()
+            if message["type"] == "http.disconnect":
+                return False
+            body.write(message["body"])
+            if body.tell() > (exchange.most_bytes or SMALL_BODY_BYTES):
+                raise RequestEntityTooLarge
+            if not message["more_body"]:
+                body.flush()
+                return True
+    except (OSError, RequestEntityTooLarge) as error:
+        exchange.fault = RequestTimeout() if isinstance(error, TimeoutError) else error
+        return True
+
+
+async def _reply(answer: _Answer, lane: ThreadPoolExecutor, receive: Receive, send: Send) -> None:
+    """The next piece of a stream is made only once the socket has taken the last."""
+    await send(answer.start)
+    if answer.whole is None:
+        gone = asyncio.create_task(_disconnection(receive))
+        try:
+            while not gone.done():
+                if (piece := await asyncio.wrap_future(lane.submit(next, answer.pieces, None))) is None:
+                    break
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+        finally:
+            gone.cancel()
+    await send({"type": "http.response.body", "body": answer.whole or b""})
+
+
+async def _disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+def _joined(pieces: Iterable[bytes]) -> bytes:
+    try:
+        return b"".join(pieces)
+    finally:
+        getattr(pieces, "close", lambda: None)()
+
+
+def _environ(scope: Message) -> WSGIEnvironment:
+    environ = {
+        "REQUEST_METHOD": scope["method"],
+        "SCRIPT_NAME": "",
+        "PATH_INFO": scope["path"].encode().decode("latin-1"),
+        "QUERY_STRING": scope["query_string"].decode("latin-1"),
+        "SERVER_PROTOCOL": f"HTTP/{scope['http_version']}",
+        "SERVER_NAME": scope["server"][0],
+        "SERVER_PORT": str(scope["server"][1]),
+        "wsgi.version": (1, 0),
+        "wsgi.url_scheme": "http",
+        "wsgi.errors": sys.stderr,
+    }
+    for name, value in scope["headers"]:
+        if b"_" not in name:  # It would pass for the header with a hyphen.
+            key = name.decode("latin-1").upper().replace("-", "_")
+            key = key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"
+            environ[key] = ",".join(filter(None, [environ.get(key), value.decode("latin-1")]))
+    return environ
