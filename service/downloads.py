@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from bootfit.arrays import Arrays, Floats
+from bootfit.arrays import Floats
 from bootfit.display import inert
 from bootfit.errors import NotFoundError
 from bootfit.results import Result
-from bootfit.stats.stages import COEFFICIENTS
+from bootfit.service.memo import Memo
+from bootfit.stats.stages import COEFFICIENTS, REPLICATES
+from bootfit.store.jobs import Jobs
 
 BATCH_BYTES = 2**18
 """A paused download holds a few times this."""
@@ -21,11 +23,11 @@ _LEAST_GROUP_ROWS = 256
 """Parquet's footer grows with the groups of rows times the columns."""
 
 
-def as_csv(result: Result, chunks: Iterable[Arrays]) -> Iterator[bytes]:
+def as_csv(result: Result, batches: Iterable[Floats]) -> Iterator[bytes]:
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(inert(name) for name in _schema(result).names)
     yield header.getvalue().encode()
-    yield from map(_lines, _tables(result, chunks))
+    yield from map(_lines, _tables(result, batches))
 
 
 def _lines(table: pa.Table) -> bytes:
@@ -34,13 +36,13 @@ def _lines(table: pa.Table) -> bytes:
     return text.getvalue()
 
 
-def as_parquet(result: Result, chunks: Iterable[Arrays]) -> Iterator[bytes]:
+def as_parquet(result: Result, batches: Iterable[Floats]) -> Iterator[bytes]:
     # pyarrow counts the bytes that it has written, so its sink can be emptied as it goes.
     sink = io.BytesIO()
     with pyarrow.parquet.ParquetWriter(
         sink, _schema(result), use_dictionary=False, write_statistics=False
     ) as writer:
-        for table in _tables(result, chunks):
+        for table in _tables(result, batches):
             writer.write_table(table)
             yield _empty(sink)
     yield _empty(sink)
@@ -58,9 +60,9 @@ def _schema(result: Result) -> pa.Schema:
     return pa.schema([("replicate", pa.int64()), *((name, pa.float64()) for name in names)])
 
 
-def _tables(result: Result, chunks: Iterable[Arrays]) -> Iterator[pa.Table]:
+def _tables(result: Result, batches: Iterable[Floats]) -> Iterator[pa.Table]:
     schema, sent = _schema(result), 0
-    for batch in _batches(chunks):
+    for batch in batches:
         numbers = np.arange(sent + 1, sent + len(batch) + 1)
         yield pa.table(
             [numbers, *(pa.array(column, mask=np.isnan(column)) for column in batch.T)], schema=schema
@@ -71,12 +73,22 @@ def _tables(result: Result, chunks: Iterable[Arrays]) -> Iterator[pa.Table]:
         raise NotFoundError("The job was deleted during the download.")
 
 
-def _batches(chunks: Iterable[Arrays]) -> Iterator[Floats]:
-    left: list[Floats] = []
-    for chunk in chunks:
-        held = np.concatenate([*left, chunk[COEFFICIENTS]]) if left else chunk[COEFFICIENTS]
-        rows = max(_LEAST_GROUP_ROWS, BATCH_BYTES // (8 * held.shape[1] or 1))
-        whole = len(held) - len(held) % rows
-        yield from (held[start : start + rows] for start in range(0, whole, rows))
-        left = [held[whole:]] if whole < len(held) else []
-    yield from left
+def read_batches(jobs: Jobs, job_id: str, terms: int, shared: Memo) -> Iterator[Floats]:
+    """A chunk may be many batches long, so it waits in `shared`, and not with a download that may pause."""
+
+    def piece(start: int, offset: int, size: int) -> bytes:
+        chunk = shared.get(
+            (job_id, start), lambda: jobs.chunk(job_id, REPLICATES, start)[COEFFICIENTS].tobytes()
+        )
+        return chunk[offset : offset + size]
+
+    full, batch = 8 * terms * max(_LEAST_GROUP_ROWS, BATCH_BYTES // (8 * terms)), b""
+    for start in jobs.chunk_starts(job_id, REPLICATES):
+        offset = 0
+        while more := piece(start, offset, full - len(batch)):
+            batch, offset = batch + more, offset + len(more)
+            if len(batch) == full:
+                yield np.frombuffer(batch).reshape(-1, terms)
+                batch = b""
+    if batch:
+        yield np.frombuffer(batch).reshape(-1, terms)

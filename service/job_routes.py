@@ -6,7 +6,7 @@ from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
-from bootfit.arrays import Arrays
+from bootfit.arrays import Floats
 from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage
 from bootfit.results import Covariance, Resample, Result
 from bootfit.service import downloads
@@ -105,7 +105,7 @@ def get_resample(path: ByReplicate) -> Response:
 
 
 def _download(
-    job_id: str, write: Callable[[Result, Iterable[Arrays]], Iterator[bytes]], mimetype: str, suffix: str
+    job_id: str, write: Callable[[Result, Iterable[Floats]], Iterator[bytes]], mimetype: str, suffix: str
 ) -> Response:
     body = write(service().result(job_id), service().replicates(job_id))
     headers = {"Content-Disposition": f"attachment; filename={job_id}.{suffix}"}

@@ -13,11 +13,11 @@ from typing import BinaryIO
 from weakref import WeakValueDictionary
 
 from bootfit import example, tables
-from bootfit.arrays import Arrays
+from bootfit.arrays import Floats
 from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, Job
 from bootfit.results import Description, Resample, Result
-from bootfit.service.downloads import BATCH_BYTES
+from bootfit.service.downloads import read_batches
 from bootfit.service.long_polls import LongPolls
 from bootfit.service.memo import Memo
 from bootfit.service.scheduling import Scheduling
@@ -26,7 +26,6 @@ from bootfit.sketch import Sketch
 from bootfit.spec import ReadOptions, Spec
 from bootfit.stats import steps
 from bootfit.stats.description import describe
-from bootfit.stats.stages import REPLICATES
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
 from bootfit.store.jobs import Jobs, Recipe
@@ -67,7 +66,7 @@ class Service:
         self._ring = ring
         self.long_polls = LongPolls(Jobs(database, None))
         self._studies = Studies(database, settings.model_copy(update={"cache_bytes": _STUDY_BYTES}))
-        self.memo = Memo()
+        self.memo, self._chunks = Memo(), Memo(2**27)
         self._appending: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDictionary()
 
     def within(self, workspace: int) -> "Service":
@@ -170,9 +169,9 @@ class Service:
             raise ConflictError(f"The job has no result: its status is {job.status!r}.", hint=hint)
         return job.result
 
-    def replicates(self, job_id: str) -> Iterator[Arrays]:
+    def replicates(self, job_id: str) -> Iterator[Floats]:
         self._refuse_pruned(job_id)
-        return self.jobs.outputs(job_id, REPLICATES, BATCH_BYTES)
+        return read_batches(self.jobs, job_id, len(self.result(job_id).terms), self._chunks)
 
     def sketch(self, job_id: str) -> Sketch:
         return Sketch.model_validate_json(self.jobs.document(job_id, "sketch"))

@@ -19,11 +19,15 @@ _MOST_FILES = 2**16
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         cause = f"Cannot listen on {host}, port {port}: {reason}."
         raise BootfitError(cause, hint="Choose another with --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def address(listener: socket.socket) -> str:
@@ -49,7 +53,6 @@ def run(service: Service, listener: socket.socket) -> None:
         timeout_keep_alive=SILENT_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     _allow_many_sockets()
     gc.freeze()  # A search of the libraries for garbage would hold up every request for 100 ms.
     asyncio.run(_serve(uvicorn.Server(config), gateway, listener))

@@ -114,14 +114,23 @@ class Jobs:
         """A field of the job's summary, as JSON."""
         return str(self._row(job_id, _WITH_DOCUMENT, name=name).json)
 
-    def outputs(self, job_id: str, stage: str, read_bytes: int = READ_BYTES) -> Iterator[Arrays]:
-        """A stage's chunks in order, read some at a time with no connection held between."""
-        after, count = -1, 1 + 3 * read_bytes // READ_BYTES
+    def outputs(self, job_id: str, stage: str) -> Iterator[Arrays]:
+        """A stage's chunks in order, read a few megabytes at a time with no connection held between."""
+        after, count = -1, 4
         while rows := self._database.read(_CHUNKS, job=job_id, stage=stage, after=after, count=count):
             yield from (unpack(row.arrays) for row in rows)
             if len(rows) < count:
                 return
-            after, count = rows[-1].start, 1 + read_bytes // max(len(row.arrays) for row in rows)
+            after, count = rows[-1].start, 1 + READ_BYTES // max(len(row.arrays) for row in rows)
+
+    def chunk_starts(self, job_id: str, stage: str) -> list[int]:
+        query = sa.select(chunks.c.start).filter_by(job_id=job_id, stage=stage).order_by(chunks.c.start)
+        return [start for (start,) in self._database.read(query)]
+
+    def chunk(self, job_id: str, stage: str, start: int) -> Arrays:
+        for row in self._database.read(_CHUNKS, job=job_id, stage=stage, after=start - 1, count=1):
+            return unpack(row.arrays)
+        raise _no_job(job_id)
 
     def cancel(self, job_id: str) -> Job:
         self._row(job_id, _JOB)

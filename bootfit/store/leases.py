@@ -74,7 +74,7 @@ class Leases:
             connection.execute(units.update().filter_by(id=unit.id).values(attempts=unit.attempts + 1))
 
     def hand_back(self) -> None:
-        """Free this holder's units and blame none of them. One that a transaction has locked is tried again."""
+        """Free this holder's units and blame none of them. A locked one is tried again."""
         for _ in range(_HAND_BACK_TRIES):
             self._change(self._mine, {"holder": None, "expires_at": None, "attempts": 0})
             if not self._database.read(sa.select(units.c.id).where(self._mine).limit(1)):
