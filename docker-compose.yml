@@ -9,9 +9,10 @@ x-bootfit: &bootfit
       required: false
   environment:
     BOOTFIT_DATABASE_URL: postgresql://bootfit@postgres/bootfit
-    BOOTFIT_BROKER_URL: redis://:${REDIS_PASSWORD:?run make up, or set REDIS_PASSWORD in .env}@redis:6379/0
+    BOOTFIT_BROKER_URL: redis://redis:6379/0
     BOOTFIT_INITIAL_KEY: ${BOOTFIT_INITIAL_KEY:?run make up, or set BOOTFIT_INITIAL_KEY in .env}
-    # Apart from the URL, so that it may hold any character.
+    # Apart from the URLs, so that they may hold any character.
+    BOOTFIT_BROKER_PASSWORD: ${REDIS_PASSWORD:?run make up, or set REDIS_PASSWORD in .env}
     PGPASSWORD: ${POSTGRES_PASSWORD:?run make up, or set POSTGRES_PASSWORD in .env}
   depends_on:
     postgres:
@@ -36,7 +37,11 @@ services:
     <<: *bootfit
     command: [bootfit, worker]
     healthcheck:
-      test: [CMD-SHELL, 'celery -b "$$BOOTFIT_BROKER_URL" inspect ping -t 5 -d "celery@$$(hostname)"']
+      test:
+        - CMD
+        - python
+        - -c
+        - import os, bootfit.workers.broker as b; assert b.is_consumed_here(os.environ["BOOTFIT_BROKER_URL"])
       interval: 30s
       timeout: 15s
       start_period: 90s

@@ -1,6 +1,9 @@
 """Celery carries wake-ups and nothing else: a message has no arguments, and losing one loses no work."""
 
 import logging
+import os
+import socket
+import ssl
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +16,7 @@ IN_PROCESS = "memory://localhost"
 QUEUE = "bootfit"
 TASK = "bootfit.drain"
 POLL_SECONDS = 0.01
+PASSWORD_VARIABLE = "BOOTFIT_BROKER_PASSWORD"
 
 
 class Bell:
@@ -71,10 +75,20 @@ def consume(url: str, concurrency: int, task: Callable[[], None]) -> None:
     worker.start()
 
 
+def is_consumed_here(url: str) -> bool:
+    """Whether a worker on this host answers through the broker: a container's health check."""
+    return bool(_celery(url).control.ping([f"celery@{socket.gethostname()}"], timeout=5))
+
+
 def _celery(url: str, **options: Any) -> Celery:
     app = Celery("bootfit", set_as_current=False)
     # Unlike `broker_url`, these two are not overridden by another program's CELERY_BROKER_URL.
     app.conf.update(broker_read_url=url, broker_write_url=url)
+    app.conf.broker_password = os.environ.get(PASSWORD_VARIABLE) or None
+    if url.startswith("rediss://"):
+        # Without this, kombu verifies nothing. A URL's ssl_* options replace it, and for any that
+        # they leave out, redis-py verifies the certificate and the host name.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     if url == IN_PROCESS:
         app.conf.broker_transport = "bootfit.workers.in_process:Transport"
     app.conf.update(task_default_queue=QUEUE, task_ignore_result=True, **options)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import click
+from kombu.utils.url import parse_url
 from sqlalchemy.exc import DBAPIError
 
 from bootfit.migrations import upgrade
@@ -16,6 +17,14 @@ def read_settings(**overrides: Any) -> Settings:
     settings = Settings.read(**overrides)
     if settings.broker_url and not settings.broker_url.startswith(("redis://", "rediss://")):
         raise click.ClickException("BOOTFIT_BROKER_URL must start with redis:// or rediss://.")
+    try:
+        parse_url(settings.broker_url or "")
+    except KeyError:
+        cause = "In BOOTFIT_BROKER_URL, ssl_cert_reqs must be required, optional or none."
+        raise click.ClickException(cause) from None
+    except ValueError:
+        hint = "Percent-encode its password, or give that in BOOTFIT_BROKER_PASSWORD."
+        raise click.ClickException(f"BOOTFIT_BROKER_URL cannot be read.\n{hint}") from None
     return settings
 
 
