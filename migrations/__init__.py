@@ -8,7 +8,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from bootfit.errors import ConflictError
+from bootfit.errors import BootfitError, ConflictError
 from bootfit.store.database import Database
 
 ADVISORY_LOCK = int.from_bytes(b"bootfit")
@@ -23,6 +23,8 @@ def upgrade(database: Database) -> None:
         _refuse_newer(connection, known)
         if database.is_sqlite:
             _set_file_modes(connection)
+        else:
+            _refuse_other_encodings(connection)
     with database.write() as connection:
         if not database.is_sqlite:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ADVISORY_LOCK)))
@@ -35,6 +37,13 @@ def _refuse_newer(connection: sa.Connection, known: set[str]) -> None:
     if revision is not None and revision not in known:
         cause = f"The database has the schema {revision!r}, from a newer bootfit, and was left untouched."
         raise ConflictError(cause, hint="Upgrade bootfit.")
+
+
+def _refuse_other_encodings(connection: sa.Connection) -> None:
+    encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    if encoding != "UTF8":
+        hint = "Make one with `createdb --encoding UTF8 --locale C --template template0 NAME`."
+        raise BootfitError(f"The database's encoding is {encoding}, and bootfit needs UTF8.", hint=hint)
 
 
 def _set_file_modes(connection: sa.Connection, tries: int = 100) -> None:

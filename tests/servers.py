@@ -37,8 +37,9 @@ def free_port():
 
 
 def program(name):
-    """Debian keeps Postgres's programs off the PATH."""
-    folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
+    """Debian keeps Postgres's programs and PgBouncer off the PATH."""
+    postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    folders = [os.environ["PATH"], *map(str, postgres), "/usr/sbin"]
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         return found
     return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")

@@ -1,6 +1,7 @@
 """Connections and transactions, alike on SQLite and Postgres."""
 
 import math
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,8 @@ CLOCKS = {
     "postgresql": "date_part('epoch', clock_timestamp())",
 }
 
+_OLDEST_SQLITE = (3, 35)  # For RETURNING.
+_POSTGRES_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
 _POSTGRES_DISK_FULL = "53100"
 _WORKER = "bootfit worker"
 _EVICT = sa.text(
@@ -36,16 +39,15 @@ class Database:
     """`now` is the database's clock, which leases use so that the workers' clocks need not agree."""
 
     def __init__(self, settings: Settings, *, for_worker: bool = False) -> None:
-        url = _url(settings)
-        self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = (
-            _sqlite_engine(url, for_worker) if self.is_sqlite else _postgres_engine(url, settings, for_worker)
-        )
-        self.now = sa.literal_column(CLOCKS[url.get_backend_name()], sa.Double)
+        self.is_sqlite = not _POSTGRES_URL.match(settings.database_url or "")
+        if self.is_sqlite:
+            self.engine = self._reader = _sqlite_engine(_sqlite_url(settings), for_worker)
+        else:
+            # One read needs no transaction, which would cost two more round trips.
+            self._reader = _postgres_engine(settings.database_url or "")
+            self.engine = _with_transactions(self._reader, settings.lease_seconds, for_worker)
+        self.now = sa.literal_column(CLOCKS[self.engine.dialect.name], sa.Double)
         self._sqlite_writer = threading.Lock()
-        # One statement needs no transaction, which on Postgres would cost two more round trips.
-        alone = self.engine.execution_options(isolation_level="AUTOCOMMIT")
-        self._reader = self.engine if self.is_sqlite else alone
 
     def read(self, query: sa.Executable, **parameters: object) -> Sequence[Any]:
         """Every request begins with one, so this is where connections that a restart broke are dropped.
@@ -65,7 +67,7 @@ class Database:
 
     def change(self, statement: sa.Executable) -> Sequence[Any]:
         """One statement that writes and returns rows."""
-        with self.write() if self.is_sqlite else self._reader.connect() as connection:
+        with self.write() as connection:
             return connection.execute(statement).all()
 
     @contextmanager
@@ -123,23 +125,22 @@ def equals(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
     return column == text if text.isprintable() else sa.false()
 
 
-def _url(settings: Settings) -> sa.URL:
+def _sqlite_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         return sa.URL.create("sqlite", database=str(settings.home / "bootfit.sqlite"))
-    scheme = settings.database_url.partition("://")[0].partition("+")[0]
-    if scheme in ("postgres", "postgresql"):
-        return sa.make_url(settings.database_url).set(drivername="postgresql+psycopg")
-    if scheme == "sqlite" and (url := sa.make_url(settings.database_url)).database not in (
-        None,
-        "",
-        ":memory:",
-    ):
-        return url
+    if re.match(r"sqlite(\+\w+)?://", settings.database_url):
+        url = sa.make_url(settings.database_url)
+        if url.database not in (None, "", ":memory:"):
+            return url
     raise BootfitError("BOOTFIT_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")
 
 
 def _sqlite_engine(url: sa.URL, for_worker: bool) -> sa.Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        needed = ".".join(map(str, _OLDEST_SQLITE))
+        cause = f"This Python has SQLite {sqlite3.sqlite_version}, and bootfit needs {needed} or later."
+        raise BootfitError(cause, hint="Use a newer Python build, or set BOOTFIT_DATABASE_URL to a Postgres.")
     options = {"timeout": 120, "isolation_level": None}
     engine = sa.create_engine(url, connect_args=options, pool_size=16, max_overflow=-1, hide_parameters=True)
 
@@ -153,24 +154,58 @@ def _sqlite_engine(url: sa.URL, for_worker: bool) -> sa.Engine:
     return engine
 
 
-def _postgres_engine(url: sa.URL, settings: Settings, for_worker: bool) -> sa.Engine:
+def _postgres_engine(url: str) -> sa.Engine:
+    """It sets nothing on a session, which a pooler such as PgBouncer shares with other clients."""
+    defaults = {"connect_timeout": 5, "fallback_application_name": "bootfit"}
     engine = sa.create_engine(
-        url,
-        connect_args={"connect_timeout": 5, "application_name": _WORKER if for_worker else "bootfit"},
+        "postgresql+psycopg://",
+        connect_args=defaults | _libpq_parameters(url) | {"client_encoding": "UTF8"},
+        isolation_level="AUTOCOMMIT",
         pool_size=20,
         max_overflow=0,  # An overflow is closed after each use, and Postgres forks to open it again.
         pool_use_lifo=True,
         hide_parameters=True,
     )
-    patience = settings.lease_seconds if for_worker else max(settings.lease_seconds, 60)
 
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
+    @sa.event.listens_for(engine, "connect", insert=True)
+    def prepare_only_without_a_pooler(connection: Any, _: object) -> None:
+        # A pooler greets its client with a made-up process id, having no one backend to name.
+        (backend,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+        connection.rollback()
+        if backend != connection.info.backend_pid:
+            connection.prepare_threshold = None
+
+    return engine
+
+
+def _libpq_parameters(url: str) -> dict[str, Any]:
+    import psycopg  # Slow to import, and of no use with SQLite.
+
+    try:
+        return psycopg.conninfo.conninfo_to_dict(_POSTGRES_URL.sub("postgresql://", url, count=1))
+    except (psycopg.ProgrammingError, UnicodeError):
+        # libpq's own message may quote the password.
+        hint = "Check its parameters' names, and percent-encode any %, /, @ or space in a name or password."
+        raise BootfitError("BOOTFIT_DATABASE_URL is not a URL that Postgres can read.", hint=hint) from None
+
+
+def _with_transactions(autocommitting: sa.Engine, lease_seconds: float, for_worker: bool) -> sa.Engine:
+    """The same pool, where a transaction begins and takes its settings in one round trip."""
+    patience = lease_seconds if for_worker else max(lease_seconds, 60)
+    statements = [
+        "BEGIN ISOLATION LEVEL READ COMMITTED",
         # A process that freezes inside a transaction would keep its job's row locked against all others.
-        connection.execute(f"SET idle_in_transaction_session_timeout = {math.ceil(1000 * patience)}")
-        if for_worker:
-            # A crash may undo a worker's last leases and chunks, which are then computed again.
-            connection.execute("SET synchronous_commit = off")
-        connection.commit()
+        f"SET LOCAL idle_in_transaction_session_timeout = {math.ceil(1000 * patience)}",
+    ]
+    if for_worker:
+        # A crash may undo a worker's last leases and chunks, which are then computed again.
+        statements.append("SET LOCAL synchronous_commit = off")
+        # `evict_frozen_workers` goes by this name, so a pooler's next client must not inherit it.
+        statements.append(f"SET LOCAL application_name = '{_WORKER}'")
+    engine = autocommitting.execution_options()
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        connection.exec_driver_sql("; ".join(statements))
 
     return engine
