@@ -3,12 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     PositiveInt,
     StrictBool,
     StrictFloat,
@@ -168,6 +169,11 @@ class Test(Request):
         return {"hypothesis": value} if isinstance(value, str) else value
 
 
+_OR_TEXT = GetPydanticSchema(
+    get_pydantic_json_schema=lambda core, schema_of: {"anyOf": [schema_of(core), {"type": "string"}]}
+)
+
+
 class Spec(Request):
     """One analysis."""
 
@@ -210,7 +216,7 @@ class Spec(Request):
     predict: list[dict[str, StrictBool | StrictFloat | StrictStr | None]] | None = Field(
         None, description="New rows to predict for."
     )
-    tests: list[Test] | None = Field(None, description="Linear hypotheses to test.")
+    tests: list[Annotated[Test, _OR_TEXT]] | None = Field(None, description="Linear hypotheses to test.")
     compare: str | None = Field(
         None, description="A smaller formula, to test against this one on the same rows."
     )

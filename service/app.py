@@ -1,6 +1,9 @@
 """The Flask application."""
 
+import json
+from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from flask import Flask, Request, Response, render_template
 from flask_openapi.openapi import OpenAPI
@@ -59,9 +62,21 @@ def create_app(behind: Service) -> Flask:
 
 
 def _add_docs(app: OpenAPI) -> None:
+    app.openapi_version = "3.1.0"  # Client generators refuse 3.2.
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    app.add_url_rule("/openapi.json", "schema", lambda: app.api_doc | {"security": [{"key": []}, {}]})
+    app.add_url_rule("/openapi.json", "schema", cache(lambda: _document(app)))
     app.add_url_rule("/docs", "docs", lambda: render_template("docs.html"))
+
+
+def _document(app: OpenAPI) -> Any:
+    """Has `enum` for `const`, beside which openapi-python-client refuses the rest of a union."""
+
+    def without_const(schema: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(schema.get("const"), str):
+            schema["enum"] = [schema.pop("const")]
+        return schema
+
+    return json.loads(json.dumps(app.api_doc), object_hook=without_const) | {"security": [{"key": []}, {}]}
 
 
 def _harden(response: Response) -> Response:

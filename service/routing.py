@@ -1,11 +1,11 @@
 """What the routes share: the service behind them, and their parameters."""
 
 from functools import cache
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 from flask import current_app, g
 from flask_openapi.types import ResponseDict
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WithJsonSchema
 
 from bootfit.service.operations import Service
 from bootfit.spec import Request
@@ -31,7 +31,9 @@ class ById(BaseModel):
 
 
 class Paging(Parameters, Request):
-    cursor: int | None = Field(None, ge=0, lt=2**63, description="The `next` of the page before.")
+    cursor: Annotated[int | None, WithJsonSchema({"type": "string", "pattern": "^[0-9]+$"})] = Field(
+        None, ge=0, lt=2**63, description="The `next` of the page before."
+    )
     limit: int = Field(50, ge=1, le=1000, description="The most items on a page.")
 
 
