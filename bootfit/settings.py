@@ -1,6 +1,5 @@
 """Settings, read from BOOTFIT_* variables."""
 
-import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +11,10 @@ from bootfit.errors import BootfitError, LimitError
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the process's affinity and its container's CPU quota."""
+    import loky  # Here, so that only a process that computes pays for the import.
+
+    return int(loky.cpu_count())
 
 
 class Limits(BaseSettings):

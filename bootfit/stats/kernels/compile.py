@@ -1,6 +1,7 @@
 """How the inner loops are compiled and cached, and two machine operations that numba lacks."""
 
 import hashlib
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -12,17 +13,29 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# numba's cache misses an edit to a callee in another file, so its folder is named for all the sources.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("bootfit"))
-_CACHE /= hashlib.sha256(_SOURCES).hexdigest()[:16]
+
+def _cache_folder() -> str:
+    """Empty if it cannot be written to, and each process then compiles for itself."""
+    # numba's cache misses an edit to a callee in another file, so its folder is named for all the sources.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    try:
+        folder = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("bootfit"))
+        folder /= hashlib.sha256(sources).hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):  # The second is for a user with no home.
+        return ""
+    return str(folder)
+
+
+_CACHE = _cache_folder()
 
 
 def kernel(function: Function) -> Function:
     """Compile without the GIL. Never with `parallel=True`, which is unsafe under threads."""
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
     try:
-        return cast(Function, numba.njit(function, nogil=True, cache=True, error_model="numpy"))
+        return cast(Function, numba.njit(function, nogil=True, cache=bool(_CACHE), error_model="numpy"))
     finally:
         numba.config.CACHE_DIR = theirs
 
