@@ -2,8 +2,13 @@ import json
 import lzma
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
 
 from bootfit import __version__
+from bootfit.settings import Settings
+from bootfit.store.database import Database
 from tests.store.stored.make import FOLDER, opened
 
 VERSIONS = sorted(path.stem for path in FOLDER.glob("*.json"))
@@ -25,10 +30,30 @@ def test_a_released_version_has_a_stored_database():
     assert __version__ in VERSIONS or ".dev" in __version__
 
 
+def copy_to_postgres(home, settings):
+    """The same rows, in the tables that the release's own migrations make."""
+    source, target, config = Database(Settings(home=home, database_url=None)), Database(settings), Config()
+    config.set_main_option("script_location", "bootfit:migrations")
+    with target.write() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, source.read(sa.text("SELECT version_num FROM alembic_version"))[0][0])
+        (tables := sa.MetaData()).reflect(connection, only=lambda name, _: name != "alembic_version")
+        for table in tables.sorted_tables:
+            connection.execute(table.delete())
+            for row in source.read(table.select()):
+                connection.execute(table.insert(), row._mapping)
+        connection.execute(sa.text("SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S'"))
+    for database in (source, target):
+        database.engine.dispose()
+
+
 @pytest.mark.parametrize("version", VERSIONS)
-def test_a_database_of_each_release_opens_whole(version, tmp_path):
+def test_a_database_of_each_release_opens_whole(version, tmp_path, store_settings):
     (tmp_path / "bootfit.sqlite").write_bytes(lzma.decompress((FOLDER / f"{version}.sqlite.xz").read_bytes()))
-    answers, (api, work) = json.loads((FOLDER / f"{version}.json").read_text()), opened(tmp_path)
+    if store_settings.database_url:
+        copy_to_postgres(tmp_path, store_settings)
+    answers = json.loads((FOLDER / f"{version}.json").read_text())
+    api, work = opened(tmp_path, store_settings.database_url)
     for path, answer in answers.items():
         assert_holds(api.get(path).json or api.get(path).text, answer)
     queued, *_, first = (f"/v1/jobs/{job['id']}" for job in answers["/v1/jobs"]["items"])
@@ -38,3 +63,6 @@ def test_a_database_of_each_release_opens_whole(version, tmp_path):
     ]
     assert_holds(api.get(queued).json["result"]["terms"], numbers)
     assert api.get(f"{first}/report.html").status_code == 200
+    assert [job["spec"]["model"] for job in api.get("/v1/jobs?q=LOGISTIC").json["items"]] == ["logistic"]
+    api.post("/v1/datasets/twelve/rows", json=[{"x": 14, "y": 1, "g": "a"}])
+    assert api.get("/v1/datasets/twelve/description").json["rows"] == 14

@@ -31,9 +31,9 @@ SPECS = [
 ]
 
 
-def opened(home):
+def opened(home, database_url=None):
     """A client of the database in `home`, and a function that does its waiting work."""
-    settings = Settings(home=home, database_url=None, broker_url=None)
+    settings = Settings(home=home, database_url=database_url, broker_url=None)
     database = Database(settings)
     upgrade(database)
     Keys(database).adopt("initial", KEY)
