@@ -69,6 +69,8 @@ class Gateway:
                 exchange.headers_only = True
                 refusal = await self._ask(self._lane("GET /"), environ, io.BytesIO())
                 if exchange.most_bytes is None:
+                    if "HTTP_EXPECT" in environ:  # The body may now come or not.
+                        refusal.start["headers"].append((b"Connection", b"close"))
                     return await _reply(refusal, lane, receive, send)
                 exchange.headers_only = False
             if not await _keep_body(receive, body, exchange):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -62,10 +63,12 @@ def _joined(
     profile: Profile, parts: Iterable[bytes], cells: list[NewCells], labels: Spool
 ) -> Iterator[tuple[Typed, bool]]:
     """All the rows of a text column, or the new rows of another, and whether its stored cells stand."""
+    as_labels = (profile.options and profile.options.text) or ()
     if text := _places(profile, text=True):
         _unpack(parts, text, labels)
     for at, (column, new) in enumerate(zip(profile.columns, cells, strict=True)):
-        if column.type == "text":
+        blank = column.missing == profile.rows and column.name not in as_labels
+        if column.type == "text" and not blank:
             joined = join_labels(column, old := labels.column(at), new)
             yield (
                 joined,
@@ -74,7 +77,10 @@ def _joined(
             )
         else:
             added = new_values(column, profile.rows, new)
-            yield added, added.type != "text"
+            if "text" in (column.type, added.type):
+                yield below(pa.chunked_array([np.full(profile.rows, np.nan)]), added), False
+            else:
+                yield added, True
 
 
 def _with_stored_rows(stored: Profile, added: Profile, rows: int) -> Profile:

@@ -54,15 +54,15 @@ class NewCells:
 def new_values(column: ColumnProfile, stored_rows: int, new: NewCells) -> Typed:
     """The new rows of a column that is not text. One with no values yet takes the type of its first."""
     added = _read_values(column, new)
+    gaps = pa.array(np.full(len(added.values), np.nan))
     if column.missing == stored_rows:
-        return added
-    if _is_empty(added):
-        added = Typed(
-            column.type,
-            pa.array(np.full(len(added.values), np.nan)),
-            notation=column.notation,
-            zone=column.zone,
+        return (
+            Typed("number", gaps, notation=added.notation.model_copy(update={"as_labels": False}))
+            if _is_empty(added)
+            else added
         )
+    if _is_empty(added):
+        added = Typed(column.type, gaps, notation=column.notation, zone=column.zone)
     _check_values(column, added)
     was, now = column.notation, added.notation
     notation = was.model_copy(
@@ -111,6 +111,7 @@ def _check_values(column: ColumnProfile, added: Typed) -> None:
         example = f", such as {added.values.drop_null()[0].as_py()!r:.80}" if added.type == "text" else ""
         cause = f"The column {column.name!r} holds {_KINDS[column.type]}, but its new rows hold"
         reasons = [note.message for note in added.notes if note.code == "read_as_text"]
+        reasons += ["Their file declares the column as text."] * (added.notation.as_labels and not reasons)
         raise TableError(f"{cause} {_KINDS[added.type]}{example}.", hint=" ".join([*reasons, _WAY_OUT]))
     was, now = column.notation.unit, added.notation.unit
     only_zeros = not now and not np.nan_to_num(np.asarray(added.values)).any()

@@ -99,3 +99,11 @@ def test_a_new_version_drops_a_delimiter_that_no_longer_splits_it():
         earlier = first.profile
     with tables.ingest(io.BytesIO(b"y,g\n1,2\n"), ReadOptions.parse({}), Limits(), earlier) as second:
         assert (second.profile.preview, second.profile.options.delimiter) == ([{"y": 1, "g": 2}], None)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (1, 2, 0)])
+def test_a_piece_with_no_values_does_not_decide_a_columns_type(order):
+    blank = tables.frame_to_parquet(pd.DataFrame({"k": "k", "v": pd.Series([None] * 5, dtype="str")}))
+    pieces = [csv("NA|NA|NA|NA|NA"), blank, csv("1|2|4")]
+    column = stored(*(pieces[at] for at in order))
+    assert (column.profile.type, column.profile.missing, np.nansum(column.values)) == ("number", 10, 7)
