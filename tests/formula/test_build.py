@@ -177,7 +177,7 @@ def test_a_new_row_beyond_the_fitted_range_gets_a_note(design):
         ({"x": 1, "gg": "a", "t": 1}, "unknown column 'gg'. Did you mean 'g'"),
         ({"x": "1", "g": "a", "t": 1}, "must be a number"),
         ({"x": True, "g": "a", "t": 1}, "must be a number"),
-        ({"x": 1, "g": 1, "t": 1}, "must be text"),
+        ({"x": 1, "g": 1, "t": 1}, "level '1'"),
         ({"x": None, "g": "a", "t": 1}, "missing"),
         ({"x": 0, "g": "a", "t": 1}, "not finite"),
     ],
