@@ -3,6 +3,7 @@
 import resource
 import socket
 import statistics
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -16,6 +17,8 @@ from benchmarks import shapes
 from benchmarks.memory import peak_megabytes
 from benchmarks.report import Row, seconds
 from benchmarks.running import run_job, service, stores
+from bootfit.settings import Settings
+from bootfit.store.database import Database
 from tests.servers import eventually
 
 WAITERS, DOWNLOADS = 2000, 200
@@ -25,12 +28,14 @@ _WIDE = "y,x,g\n" + "".join(f"{row % 977},{row % 13},g{row % 990}\n" for row in 
 def measure() -> Iterator[Row]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (2 * WAITERS, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     for store, settings in stores():
-        with service(**settings) as (server, client):
-            yield from _crowd(store, client, psutil.Process(server.pid))
+        with tempfile.TemporaryDirectory() as home, service(home=home, **settings) as (server, client):
+            database = Database(Settings.read(home=home, **settings))
+            yield from _crowd(store, client, psutil.Process(server.pid), database)
+            database.engine.dispose()
             yield _cancel(store, client, psutil.Process(server.pid).children()[0])
 
 
-def _crowd(store: str, client: httpx.Client, api: psutil.Process) -> Iterator[Row]:
+def _crowd(store: str, client: httpx.Client, api: psutil.Process, database: Database) -> Iterator[Row]:
     def poll() -> float:
         return statistics.median(seconds(lambda: client.get(f"/v1/jobs/{small}"), 1) for _ in range(500))
 
@@ -48,7 +53,8 @@ def _crowd(store: str, client: httpx.Client, api: psutil.Process) -> Iterator[Ro
     small = run_job(client, **spec)["id"]
     idle, (worker,) = poll(), api.children()
     with ExitStack() as stack:
-        worker.suspend()  # The awaited job then lasts until the polls are done.
+        with database.write():  # On SQLite, a worker that froze while writing would block the submission.
+            worker.suspend()  # The awaited job then lasts until the polls are done.
         try:
             awaited = client.post("/v1/jobs", json=spec).json()["id"]
             for _ in range(DOWNLOADS):
