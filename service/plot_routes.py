@@ -70,7 +70,7 @@ def get_report(path: ById) -> Response:
     page = service().memo.get(
         (path.id, origin), lambda: report(result, spec, service().sketch(path.id), origin).encode()
     )
-    return Response(page, headers=_INERT, mimetype="text/html")
+    return Response(page, headers=_INERT | {"Cache-Control": "no-store"}, mimetype="text/html")
 
 
 def _image(content: bytes, suffix: str) -> Response:

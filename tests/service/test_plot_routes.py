@@ -27,3 +27,8 @@ def test_a_schedules_history_is_drawn_from_its_first_run(api):
         api.work()
         assert "(Intercept)" in api.get(f"{schedule}/plots/history.svg").text
     assert "(Intercept)" not in api.get(f"{schedule}/plots/history.svg?term=x").text
+
+
+def test_the_browser_keeps_neither_a_page_nor_a_report(api):
+    for path in ("/jobs", f"{api.run()}/report.html"):
+        assert api.get(path).headers["Cache-Control"] == "no-store"
