@@ -62,16 +62,12 @@ class Gate:
     def _signed_in(self) -> Key | None:
         """A browser sends its cookie unasked, so a change must also bring the token from one of our forms."""
         key = self.keys.signed_in(request.cookies[COOKIE]) if COOKIE in request.cookies else None
-        if key and request.method not in _READS and not _lacks_body():
+        current = exchange()
+        if key and request.method not in _READS and not (current and current.lacks_body):
             sent = request.form.get("csrf", "").encode(errors="replace")
             if not hmac.compare_digest(sent, csrf_token().encode()):
                 raise Forbidden("This form is out of date, or not from this service. Reload its page.")
         return key
-
-
-def _lacks_body() -> bool:
-    """The request is then answered before it reaches its route."""
-    return bool((current := exchange()) and (current.headers_only or current.fault))
 
 
 def csrf_token() -> str:

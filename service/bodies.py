@@ -35,7 +35,7 @@ def read_submission() -> tuple[Spec, SentFile | None]:
 
 def admit_body() -> Response | None:
     """Runs after the key is checked. A large body is read only if this lets it in."""
-    if not (current := exchange()) or not (current.headers_only or current.fault):
+    if not (current := exchange()) or not current.lacks_body:
         return None
     if request.routing_exception:
         raise request.routing_exception

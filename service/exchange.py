@@ -20,6 +20,11 @@ class Exchange:
     """The job that the application asked to wait for, for up to `seconds`."""
     seconds: float = 0
 
+    @property
+    def lacks_body(self) -> bool:
+        """The request is then answered before it reaches its route."""
+        return self.headers_only or self.fault is not None
+
 
 def exchange() -> Exchange | None:
     """None on a plain WSGI server, such as Flask's test client."""

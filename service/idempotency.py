@@ -1,13 +1,12 @@
 """What tells a repeat of a request from a new one."""
 
-import hashlib
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from flask import request
 from pydantic import Field
 
 from bootfit.service.routing import Parameters
-from bootfit.store.receipts import Idempotency
+from bootfit.store.receipts import Idempotency, digest
 
 
 class Once(Parameters):
@@ -17,11 +16,7 @@ class Once(Parameters):
 
     def of_request(self, body: BinaryIO | None = None) -> Idempotency | None:
         """`body` is for one that is not a form."""
-        return (
-            Idempotency(hashlib.sha256(self.key.encode()).hexdigest(), _fingerprint(body))
-            if self.key
-            else None
-        )
+        return Idempotency(digest(self.key), _fingerprint(body)) if self.key else None
 
 
 def of_form() -> Idempotency | None:
@@ -30,9 +25,5 @@ def of_form() -> Idempotency | None:
 
 
 def _fingerprint(body: BinaryIO | None) -> str:
-    digest = hashlib.sha256(ascii([request.path, sorted(request.form.lists())]).encode())
-    for stream in [body] if body else [cast(BinaryIO, file.stream) for file in request.files.values()]:
-        while block := stream.read(2**20):
-            digest.update(block)
-        stream.seek(0)
-    return digest.hexdigest()
+    files = [body] if body else [file.stream for file in request.files.values()]
+    return digest(ascii([request.path, sorted(request.form.lists())]), *files)

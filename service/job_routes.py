@@ -107,6 +107,7 @@ def get_resample(path: ByReplicate) -> Response:
 def _download(
     job_id: str, write: Callable[[Result, Iterable[Floats]], Iterator[bytes]], mimetype: str, suffix: str
 ) -> Response:
-    body = write(service().result(job_id), service().replicates(job_id))
+    result = service().result(job_id)
+    body = write(result, service().replicates(job_id, result))
     headers = {"Content-Disposition": f"attachment; filename={job_id}.{suffix}"}
     return Response(body, headers=headers, mimetype=mimetype)

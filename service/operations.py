@@ -1,7 +1,6 @@
 """What the routes do, with no HTTP in it."""
 
 import copy
-import hashlib
 import re
 import threading
 import time
@@ -29,7 +28,7 @@ from bootfit.stats.description import describe
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
 from bootfit.store.jobs import Jobs, Recipe
-from bootfit.store.receipts import Idempotency, make_once
+from bootfit.store.receipts import Idempotency, digest, make_once
 from bootfit.store.schedules import Schedules
 from bootfit.store.schema import FIRST_WORKSPACE
 from bootfit.tables.table import Profile
@@ -169,9 +168,9 @@ class Service:
             raise ConflictError(f"The job has no result: its status is {job.status!r}.", hint=hint)
         return job.result
 
-    def replicates(self, job_id: str) -> Iterator[Floats]:
+    def replicates(self, job_id: str, result: Result) -> Iterator[Floats]:
         self._refuse_pruned(job_id)
-        return read_batches(self.jobs, job_id, len(self.result(job_id).terms), self._chunks)
+        return read_batches(self.jobs, job_id, len(result.terms), self._chunks)
 
     def sketch(self, job_id: str) -> Sketch:
         return Sketch.model_validate_json(self.jobs.document(job_id, "sketch"))
@@ -260,10 +259,8 @@ def _releasing_memory() -> Iterator[None]:
 
 def _idempotency(key: str, spec: Spec, file: SentFile | None) -> Idempotency:
     """Defaults are left out of the digest, so that it survives an upgrade that adds fields."""
-    digest = hashlib.sha256(spec.model_dump_json(exclude_defaults=True).encode())
-    if file:
-        digest.update(f"{file.name!r}{file.options.model_dump_json(exclude_defaults=True)}".encode())
-        while block := file.stream.read(2**20):
-            digest.update(block)
-        file.stream.seek(0)
-    return Idempotency(hashlib.sha256(key.encode()).hexdigest(), digest.hexdigest())
+    asked = spec.model_dump_json(exclude_defaults=True)
+    if file is None:
+        return Idempotency(digest(key), digest(asked))
+    options = file.options.model_dump_json(exclude_defaults=True)
+    return Idempotency(digest(key), digest(f"{asked}{file.name!r}{options}", file.stream))

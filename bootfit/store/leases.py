@@ -77,7 +77,7 @@ class Leases:
         """Free this holder's units and blame none of them. A locked one is tried again."""
         for _ in range(_HAND_BACK_TRIES):
             self._change(self._mine, {"holder": None, "expires_at": None, "attempts": 0})
-            if not self._database.read(sa.select(units.c.id).where(self._mine).limit(1)):
+            if not self._any(self._mine):
                 return
             time.sleep(0.02)
 
@@ -89,8 +89,11 @@ class Leases:
         self._reclaim(self._mine)
 
     def _reclaim(self, which: sa.ColumnElement[bool]) -> None:
-        if self._database.read(sa.select(units.c.id).where(which).limit(1)):
+        if self._any(which):
             self._change(which, {"holder": None, "expires_at": None, "suspect": True, "turn": -1})
+
+    def _any(self, which: sa.ColumnElement[bool]) -> bool:
+        return bool(self._database.read(sa.select(units.c.id).where(which).limit(1)))
 
     def _change(self, which: sa.ColumnElement[bool], values: dict[str, Any]) -> None:
         unlocked = sa.select(units.c.id).where(which).with_for_update(skip_locked=True).correlate(None)

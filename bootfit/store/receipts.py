@@ -1,8 +1,10 @@
 """What each Idempotency-Key made. A receipt is written in the transaction that makes the thing."""
 
+import hashlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import IO
 
 import sqlalchemy as sa
 
@@ -22,6 +24,16 @@ class Idempotency:
         if fingerprint != self.fingerprint:
             cause = "This Idempotency-Key was used for a different request."
             raise BootfitError(cause, hint="Use a new key for each new request.")
+
+
+def digest(text: str, *files: IO[bytes]) -> str:
+    """The files are rewound afterwards."""
+    found = hashlib.sha256(text.encode())
+    for file in files:
+        while block := file.read(2**20):
+            found.update(block)
+        file.seek(0)
+    return found.hexdigest()
 
 
 def write_receipt(
