@@ -12,8 +12,8 @@ from benchmarks.report import Row, seconds
 from bootfit import local, tables
 from bootfit.settings import Settings
 from bootfit.spec import Spec
-from bootfit.stats import steps
-from bootfit.stats.autoregressive import GRID
+from bootfit.stats.job import steps
+from bootfit.stats.models.autoregressive import GRID
 
 _DRAWS = 9999
 _WILD = {"hypothesis": "x0 = 0", "method": "wild"}
@@ -50,7 +50,7 @@ def _added(what: str, frame: pd.DataFrame, repeats: int = 3, **fields: object) -
     def replicates() -> None:
         job = steps.prepare(spec(**fields | {"intervals": ["percentile"]}), table, settings)
         study = job.study
-        study.scheme.replicates(
+        study.refitter.replicates(
             study.key("replicates"), range(study.spec.replicates), study.quantities.linear
         )
 

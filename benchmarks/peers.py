@@ -11,8 +11,8 @@ from scipy import stats
 from benchmarks.report import Row, seconds
 from benchmarks.running import r_seconds
 from bootfit.arrays import Floats
-from bootfit.stats import steps
-from bootfit.stats.stages import REPLICATES
+from bootfit.stats.job import steps
+from bootfit.stats.names import REPLICATES
 
 random = np.random.default_rng(0)
 R_MATRIX = "x <- model.matrix(y ~ ., d); y <- d$y"

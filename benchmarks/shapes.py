@@ -6,7 +6,7 @@ import pandas as pd
 from bootfit import tables
 from bootfit.settings import Limits
 from bootfit.spec import Spec
-from bootfit.stats import steps
+from bootfit.stats.job import steps
 
 HOUSE_FORMULA = "price ~ area * I(fireplaces > 0)"
 

@@ -12,7 +12,7 @@ from benchmarks.running import r_seconds
 from bootfit import local, tables
 from bootfit.settings import Settings
 from bootfit.spec import Spec
-from bootfit.stats.fit import fit_linear
+from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.sections.unseen import Unseen
 
 

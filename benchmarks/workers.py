@@ -17,8 +17,8 @@ from benchmarks.report import Row, seconds
 from benchmarks.running import run_job
 from bootfit.arrays import Arrays
 from bootfit.settings import Settings
-from bootfit.stats import steps
-from bootfit.stats.stages import REPLICATES
+from bootfit.stats.job import steps
+from bootfit.stats.names import REPLICATES
 from bootfit.store.commits import commit
 from bootfit.store.database import Database
 from bootfit.store.jobs import pack

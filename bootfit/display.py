@@ -31,6 +31,7 @@ PLOT_TITLES = {
     "added-variable": "Each term's own effect",
     "pairs": "The variables in pairs",
 }
+_RATIOS = {"odds_ratio": "odds ratio", "rate_ratio": "rate ratio"}
 _NOTES_ALIKE = 3
 _SMALLEST_P = 1e-16
 
@@ -170,9 +171,10 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     if result.validation:
         yield _validation(result.validation)
     yield _quantities("Coefficients", result.terms, interval)
-    if ratios := [(term.term, term.odds_ratio) for term in result.terms if term.odds_ratio]:
-        rows = [(name, number(ratio.estimate), span(ratio)) for name, ratio in ratios]
-        yield Sheet("Odds ratios", ("term", "odds ratio", interval), rows)
+    for field, name in _RATIOS.items():
+        if ratios := [(term.term, ratio) for term in result.terms if (ratio := getattr(term, field))]:
+            rows = [(term, number(ratio.estimate), span(ratio)) for term, ratio in ratios]
+            yield Sheet(f"{name.capitalize()}s", ("term", name, interval), rows)
     if result.derived:
         yield _quantities("Derived quantities", result.derived, interval)
     if result.predictions:
@@ -186,7 +188,7 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
         tested = [_test(each) for each in result.tests]
         yield Sheet("Tests", ("hypothesis", "alternative", "method", "statistic", "p"), tested, (0, 1, 2))
     if result.comparison:
-        yield from _comparison(result.comparison, interval, logistic=result.fit.deviance is not None)
+        yield from _comparison(result.comparison, interval, result.vocabulary.comparison)
 
 
 def details(result: Result) -> Iterator[Sheet]:
@@ -290,8 +292,8 @@ def _p_against(term: Term) -> str:
     return f"{shown} (against {term.against:g})" if term.against and term.p_value is not None else shown
 
 
-def _comparison(comparison: Comparison, interval: str, *, logistic: bool) -> Iterator[Sheet]:
-    headings = ("likelihood ratio" if logistic else "F", "df", "classical p", f"{comparison.method} p")
+def _comparison(comparison: Comparison, interval: str, statistic: str) -> Iterator[Sheet]:
+    headings = (statistic, "df", "classical p", f"{comparison.method} p")
     row = (
         number(comparison.statistic),
         str(comparison.df),

@@ -14,9 +14,11 @@ from bootfit.arrays import Arrays
 from bootfit.errors import SpecError
 from bootfit.settings import Settings
 from bootfit.spec import Spec
-from bootfit.stats import steps
 from bootfit.stats.blas import one_thread
-from bootfit.stats.stages import COEFFICIENTS, REPLICATES, Plan, Summary
+from bootfit.stats.job import steps
+from bootfit.stats.job.stages import Plan
+from bootfit.stats.names import COEFFICIENTS, REPLICATES
+from bootfit.stats.summary.parts import Summary
 from bootfit.tables import Table
 from bootfit.terminal import Progress, progress_bar
 

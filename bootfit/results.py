@@ -95,7 +95,7 @@ class Robust(Answer):
     std_error: Number
 
 
-class OddsRatio(Bounds):
+class Ratio(Bounds):
     estimate: Number
 
 
@@ -119,7 +119,8 @@ class Term(Answer):
     """The share of replicates that have the estimate's sign."""
     robust: Robust
     classical: Classical
-    odds_ratio: OddsRatio | None = None
+    odds_ratio: Ratio | None = None
+    rate_ratio: Ratio | None = None
 
 
 class Prediction(Term):
@@ -223,6 +224,22 @@ class Rows(Answer):
     dropped: int
 
 
+class Vocabulary(Answer):
+    """The words in which tables, plots and reports speak of a model. The defaults are the linear model's."""
+
+    model: str = "linear"
+    fitted_by: str = "least squares"
+    mean: str | None = None
+    """What a fitted value is, where it is not in the response's own terms."""
+    linear_predictor: str | None = None
+    """What the terms add up to, where that is not the response."""
+    residual: str | None = None
+    """The kind of residual, where it is not the plain one."""
+    residual_advice: str = "A curve on the left suggests a missing term, and a fan an uneven spread."
+    comparison: str = "F"
+    """The classical statistic against a smaller model."""
+
+
 class Result(Answer):
     rows: Rows
     replicates: int
@@ -233,6 +250,7 @@ class Result(Answer):
     notes: list[Note]
     version: str
     """Of the bootfit that computed it."""
+    vocabulary: Vocabulary = Vocabulary()
     absorbed: dict[str, int] | None = None
     """The number of levels of each factor after the `|`."""
     derived: list[Term] | None = None

@@ -27,6 +27,7 @@ MAX_SEED = 2**53 - 1
 
 DEFAULT_REPLICATES, DEFAULT_SEARCHES = 10_000, 1000
 
+ModelName = Literal["linear", "logistic"]
 SchemeName = Literal["pairs", "rescaled", "bayesian", "residual", "wild", "block", "sieve"]
 Gaps = Literal["missing", "ignore"]
 WildWeights = Literal["rademacher", "mammen", "webb"]
@@ -199,7 +200,7 @@ class Spec(Request):
     kind: Literal["bootstrap", "validation", "selection"] = Field(
         "bootstrap", description="What the job does."
     )
-    model: Literal["linear", "logistic"] = Field("linear", description="The kind of regression.")
+    model: ModelName = Field("linear", description="The kind of regression.")
     scheme: SchemeName | None = Field(None, description="How a replicate is drawn.")
     wild_weights: WildWeights | None = Field(None, description="For the wild scheme, test and interval.")
     block_type: BlockType | None = Field(None, description="For the block scheme.")
@@ -227,6 +228,11 @@ class Spec(Request):
         None, description="Whether a selection keeps an interaction's main effects, as it does by default."
     )
     holdout: str | None = Field(None, description="For a validation, a condition on the rows to hold out.")
+
+    @property
+    def test_draws(self) -> int:
+        """How many draws a test makes under its null."""
+        return DEFAULT_REPLICATES if self.replicates == "auto" else self.replicates
 
     @model_validator(mode="before")
     @classmethod

@@ -14,7 +14,7 @@ from bootfit.display import inert
 from bootfit.errors import NotFoundError
 from bootfit.results import Result
 from bootfit.service.memo import Memo
-from bootfit.stats.stages import COEFFICIENTS, REPLICATES
+from bootfit.stats.names import COEFFICIENTS, REPLICATES
 from bootfit.store.jobs import Jobs
 
 BATCH_BYTES = 2**18

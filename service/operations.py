@@ -23,8 +23,8 @@ from bootfit.service.scheduling import Scheduling
 from bootfit.settings import Settings
 from bootfit.sketch import Sketch
 from bootfit.spec import ReadOptions, Spec
-from bootfit.stats import steps
-from bootfit.stats.description import describe
+from bootfit.stats.job import steps
+from bootfit.stats.summary.description import describe
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
 from bootfit.store.jobs import Jobs, Recipe

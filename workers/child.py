@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bootfit.settings import Settings
-from bootfit.stats.warm_up import warm_up
+from bootfit.stats.job.warm_up import warm_up
 from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.workers import broker
 from bootfit.workers.logs import start_logging

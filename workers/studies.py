@@ -10,7 +10,7 @@ import pyarrow as pa
 from bootfit import tables
 from bootfit.errors import ConflictError
 from bootfit.settings import Settings
-from bootfit.stats import steps
+from bootfit.stats.job import steps
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets
 from bootfit.store.jobs import Jobs

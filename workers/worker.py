@@ -12,7 +12,7 @@ import psutil
 from bootfit.errors import BootfitError, LimitError
 from bootfit.results import Problem
 from bootfit.settings import Settings
-from bootfit.stats import steps
+from bootfit.stats.job import steps
 from bootfit.store.activity import Activity
 from bootfit.store.commits import Outcome, commit, mark_running
 from bootfit.store.database import UNAVAILABLE, Database

@@ -10,8 +10,8 @@ from benchmarks.sweep.tables import COLUMNS, simulate
 from bootfit.errors import BootfitError
 from bootfit.formula.model import ROLES
 from bootfit.spec import Spec
-from bootfit.stats import steps
-from bootfit.stats.combinations import SUPPORT
+from bootfit.stats.job import steps
+from bootfit.stats.registry import MODELS, SCHEMES
 
 ABSORBED = "absorbed"
 QUESTIONS = ("derived", "predict", "compare")
@@ -51,11 +51,10 @@ class Case:
 
 
 def all_settings() -> list[tuple[str, str]]:
-    """A new model or scheme joins by being in `SUPPORT`. A new role fails here until it has a column."""
-    models, schemes = (dict.fromkeys(each) for each in zip(*SUPPORT, strict=True))
+    """A new model or scheme joins by being in the spec. A new role fails here until it has a column."""
     return [
-        *(("model", each) for each in models),
-        *(("scheme", each) for each in schemes),
+        *(("model", each) for each in MODELS),
+        *(("scheme", each) for each in SCHEMES),
         *((role, COLUMNS[role]) for role in (*ROLES, ABSORBED)),
     ]
 

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from benchmarks.coverage.simulators import autoregression, thinned
 from benchmarks.simulation import Columns
 from bootfit.arrays import Floats
-from bootfit.stats.combinations import ORDERED
+from bootfit.stats.registry import scheme_named
 
 ROWS = 600
 COLUMNS = {
@@ -33,7 +33,7 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
     """`times` as many rows from the same population. Its slopes are near 1 for x and 2 for z."""
     rows = np.arange(ROWS * times * (2 if "panel" in settings and "cluster" in settings else 1))
     groups, scheme = _groups(settings, rows), _scheme(settings)
-    series = autoregression(0.5 if scheme in ORDERED else 0.0)
+    series = autoregression(0.5 if scheme and scheme_named(scheme).is_for_series() else 0.0)
     x, other, errors = (series(random, len(rows)) for _ in range(3))
     slopes = np.ones(len(rows))
     for role in (role for role in ("panel", "cluster", "absorbed", "strata") if role in settings):

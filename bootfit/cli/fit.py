@@ -139,7 +139,7 @@ def describe(file: Path, as_json: bool, **given: tuple[str, ...]) -> None:
     """Summarise each column of the table in FILE."""
     from bootfit import display, tables
     from bootfit.settings import Limits
-    from bootfit.stats import description
+    from bootfit.stats.summary import description
     from bootfit.terminal import print_sheets
 
     table = tables.read(file, ReadOptions.parse(_parsed(ReadOptions, given)), Limits.read())

@@ -52,10 +52,6 @@ class Subject:
     level: float
     options: PlotOptions = field(default_factory=lambda: PlotOptions.parse({}))
 
-    @property
-    def logistic(self) -> bool:
-        return self.result.fit.deviance is not None
-
     def refuse_unused_options(self, name: str) -> None:
         for option in self.options.model_dump(exclude_defaults=True).keys() - _OPTIONS.get(name, set()):
             raise SpecError(f"The {name} plot has no option {option!r}.", hint="Leave it out.")

@@ -16,13 +16,8 @@ _PAIRED, _NAMED_ROWS = 6, 3
 
 
 def residuals(subject: Subject) -> Figure:
-    sketch = subject.sketch
-    advice = (
-        "Residuals of 0 and 1 lie on two curves, and are not normal."
-        if subject.logistic
-        else "A curve on the left suggests a missing term, and a fan an uneven spread."
-    )
-    caption = f"{advice} Numbers are the most influential rows.{_sampled(subject)}"
+    sketch, words = subject.sketch, subject.result.vocabulary
+    caption = f"{words.residual_advice} Numbers are the most influential rows.{_sampled(subject)}"
     figure, (spread, normal) = panels(2, caption, columns=2, height=3, left=0.8)
     _points(spread, sketch.fitted, sketch.residuals)
     spread.axhline(0, color=INK, linewidth=0.8)
@@ -37,7 +32,7 @@ def residuals(subject: Subject) -> Figure:
             ha="right",
             fontsize=7,
         )
-    kind = "Pearson residual" if subject.logistic else "weighted " * sketch.weighted + "residual"
+    kind = words.residual or ("weighted residual" if sketch.weighted else "residual")
     spread.set(xlabel=_fitted(subject, 50), ylabel=kind)
     normal.plot(*sketch.quantiles, ".", color=BLUE, markersize=4)
     normal.axline((0, 0), slope=1, color=INK, linewidth=0.8)
@@ -62,7 +57,7 @@ def predicted(subject: Subject) -> Figure:
 
 def added_variable(subject: Subject) -> Figure:
     sketch, terms = subject.sketch, subject.result.terms
-    response, count = "the log odds" if subject.logistic else sketch.response.name, len(sketch.partials)
+    response, count = subject.result.vocabulary.linear_predictor or sketch.response.name, len(sketch.partials)
     cut = f" These are {count} of {len(terms):,} columns." * (
         count + 1 < sum(term.estimate is not None for term in terms)
     )
@@ -117,7 +112,7 @@ def lines(subject: Subject) -> Figure:
         chosen.held
     )
     caption = (
-        f"Fitted {'probabilities' if subject.logistic else 'lines'}, "
+        f"The fitted {subject.result.vocabulary.mean or 'lines'}, "
         f"with pointwise {display.share(subject.level)} percentile bands.{_sampled(subject)}{held}"
     )
     figure, (panel,) = panels(1, caption, columns=1, height=4.2, left=0.8)
@@ -209,7 +204,8 @@ def _jittered(variable: Variable, seed: int) -> Floats:
 
 
 def _fitted(subject: Subject, width: int) -> str:
-    return label(f"fitted {'probability of ' * subject.logistic}{subject.sketch.response.name}", width)
+    mean, response = subject.result.vocabulary.mean, subject.sketch.response.name
+    return label(f"fitted {mean} of {response}" if mean else f"fitted {response}", width)
 
 
 def _sampled(subject: Subject) -> str:

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from bootfit import local, tables
 from bootfit.settings import Settings
 from bootfit.spec import Spec
-from bootfit.stats.stages import COEFFICIENTS, REPLICATES
+from bootfit.stats.names import COEFFICIENTS, REPLICATES
 
 
 def finish(frame, formula, **fields):

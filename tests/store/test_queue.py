@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from bootfit.errors import ConflictError, NotFoundError
 from bootfit.spec import Spec
-from bootfit.stats.stages import REPLICATES, Plan, Stage
+from bootfit.stats.job.stages import Plan, Stage
+from bootfit.stats.names import REPLICATES
 from bootfit.store.commits import commit
 from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.store.datasets import Datasets, spooled

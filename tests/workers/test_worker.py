@@ -8,8 +8,9 @@ import pytest
 
 from bootfit.service.operations import SentFile, Service
 from bootfit.spec import Spec
-from bootfit.stats import steps
-from bootfit.stats.stages import REPLICATES, Plan, Stage
+from bootfit.stats.job import steps
+from bootfit.stats.job.stages import Plan, Stage
+from bootfit.stats.names import REPLICATES
 from bootfit.store.leases import Leases
 from bootfit.workers import upkeep
 from bootfit.workers.studies import Studies

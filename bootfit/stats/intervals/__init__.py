@@ -1,1 +1,1 @@
-"""Intervals. Each also gives the p-value that agrees with it."""
+"""The intervals. Each name of `IntervalName` is a file here that holds its `METHOD`."""

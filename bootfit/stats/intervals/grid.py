@@ -1,19 +1,32 @@
 """The values that a bootstrap-t drawn at that very value does not reject (Hansen, 1999)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.stats.autoregressive import GRID
-from bootfit.stats.draws import Draws
-from bootfit.stats.intervals.method import Method, Pair, tail_shares
+from bootfit.arrays import Arrays
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, tail_shares
+from bootfit.stats.intervals.mapped import through_function
+from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, pivot_count
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.autoregressive import GRID
+from bootfit.stats.models.least_squares.fixed_x import whole_row_block
+from bootfit.stats.models.least_squares.perturbation import perturbation_cost
+from bootfit.stats.names import GRID_STAGE, VALUES
+from bootfit.stats.resampling.draws import Draws
+from bootfit.stats.resampling.wild import wild_weights
+from bootfit.stats.resampling.work import Work
+from bootfit.stats.study import Study
 
 _STEPS = np.linspace(-30, 30, 121)
 """In standard errors. They include the grid's, between which a quantile is taken to be linear."""
 
 
 @dataclass(frozen=True)
-class Grid(Method):
+class Grid(ConfidenceCurve):
     estimate: float
     error: float
     """Negative for a quantity that falls as the lag's coefficient rises."""
@@ -49,3 +62,40 @@ class Grid(Method):
         excess = _STEPS + np.interp(_STEPS, GRID, [each.quantile(share) for each in self.pivots])
         rising = np.maximum.accumulate(excess) if share > 0.5 else np.minimum.accumulate(excess[::-1])[::-1]
         return float(self.estimate + self.error * np.interp(0, rising, _STEPS, -np.inf, np.inf))
+
+
+def multiple_of_lag(study: Study, quantity: ModelQuantity) -> float:
+    """Of the one lag of the response, if the quantity moves with that coefficient alone. Otherwise 0."""
+    series = study.autoregressive
+    return series.multiple(study.quantities.linear.contrasts[quantity.index]) if series else 0.0
+
+
+def _curve(subject: Bootstrapped) -> ConfidenceCurve:
+    series, quantity = subject.study.autoregressive, subject.quantity
+    if not series or not (multiple := multiple_of_lag(subject.study, quantity)):
+        raise Unavailable(
+            "it is for the coefficient of a plain lag of the response, where that is the only one"
+        )
+    drawn = [Draws(0, subject.chunks.column(GRID_STAGE, VALUES, point)) for point in range(len(GRID))]
+    return through_function(quantity, Grid(quantity.estimate, series.error * multiple, drawn))
+
+
+def _work(study: Study, _quantities: Sequence[ModelQuantity]) -> Work:
+    series = study.autoregressive
+    assert series
+
+    def compute(_first: int, streams: Words) -> Arrays:
+        return {VALUES: series.pivots(wild_weights(streams, "rademacher", len(series.linked)))}
+
+    block, cost = whole_row_block(study.fit), 4 * len(GRID) * perturbation_cost(study.fit, 1)
+    return Work(GRID_STAGE, study.key(GRID_STAGE), compute, pivot_count, block, cost, len(GRID))
+
+
+METHOD = IntervalMethod(
+    description=lambda _: "grid bootstrap intervals (Hansen 1999)",
+    curve=_curve,
+    needs=frozenset({Capability.LAGGED_RESPONSE, Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS}),
+    uses_replicates=False,
+    work=_work,
+    draws_for=lambda study, _: bool(study.autoregressive),
+)

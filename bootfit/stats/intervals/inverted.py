@@ -4,26 +4,37 @@ The restricted residuals are linear in the gap between the estimate and the valu
 for every value at once, a line over the root of a quadratic: five numbers.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.arrays import Floats
-from bootfit.stats.intervals.method import Method, Pair, halved
-from bootfit.stats.nulls import TIE, Null, p_value
-from bootfit.stats.robust import Perturbation
+from bootfit.arrays import Arrays, Floats
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, halved
+from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.least_squares.fixed_x import whole_row_block
+from bootfit.stats.models.least_squares.perturbation import Perturbation, perturbation_cost
+from bootfit.stats.models.restriction import Null
+from bootfit.stats.names import INVERSION, VALUES
+from bootfit.stats.resampling.draws import TIE, share_as_extreme
+from bootfit.stats.resampling.wild import WildDraws
+from bootfit.stats.resampling.work import Work
+from bootfit.stats.study import Study
 
-PARTS = 5
+_PARTS = 5
 _GRID = np.concatenate([[0], 1.25 ** np.arange(-6, 16), 10.0 ** np.arange(2, 7)])
 _HALVINGS = 40
 
 
-def perturbations(null: Null) -> tuple[Perturbation, Perturbation]:
+def _perturbations(null: Null) -> tuple[Perturbation, Perturbation]:
     """The part of a draw that is there with no gap, and the part that grows with it."""
     return null.wild(null.fit.residuals), null.wild(null.along @ null.gaps)
 
 
-def parts(fixed: Perturbation, growing: Perturbation, weights: Floats) -> Floats:
+def _parts(fixed: Perturbation, growing: Perturbation, weights: Floats) -> Floats:
     shifts = fixed.shifts(weights), growing.shifts(weights)
     quadratic = np.zeros((3, len(weights)))
     for (_, a), (_, b) in zip(
@@ -34,7 +45,7 @@ def parts(fixed: Perturbation, growing: Perturbation, weights: Floats) -> Floats
 
 
 @dataclass(frozen=True)
-class Inverted(Method):
+class Inverted(ConfidenceCurve):
     estimate: float
     error: float
     parts: list[Floats]
@@ -65,7 +76,7 @@ class Inverted(Method):
     def _p_value(self, t: float) -> float:
         start, slope, constant, linear, square = self.parts
         milder = (start + t * slope) ** 2 < (t * (1 - TIE)) ** 2 * (constant + t * (2 * linear + t * square))
-        return p_value(self.draws - int(milder.sum()), self.draws, self.exact)
+        return share_as_extreme(self.draws - int(milder.sum()), self.draws, self.exact)
 
     def _reach(self, side: int, size: float) -> float:
         """The farthest t on this side that is not rejected."""
@@ -81,3 +92,44 @@ class Inverted(Method):
                 (middle, outside) if self._p_value(side * middle) > size * (1 + TIE) else (inside, middle)
             )
         return float(side * inside)
+
+
+def _work(study: Study, quantities: Sequence[ModelQuantity]) -> Work:
+    """It shares the wild tests' stream, so that they agree draw for draw."""
+    fit, source = study.fit, WildDraws.of(study.fit, study.spec)
+    cells = 2 * len(quantities) * fit.sampling.count * fit.rank
+    study.limits.enforce("max_design_cells", cells, f"Inverting the wild test needs {cells:,} cells.")
+    pairs = [
+        _perturbations(Null.of(fit, each.loadings[None], np.array([each.robust_error])))
+        for each in quantities
+    ]
+
+    def compute(first: int, streams: Words) -> Arrays:
+        weights = source.multipliers(first, streams)
+        return {VALUES: np.hstack([_parts(*pair, weights) for pair in pairs])}
+
+    def count(replicates: int) -> int:
+        return source.count if source.exact else replicates
+
+    cost, width = 2 * len(pairs) * perturbation_cost(fit, 1), _PARTS * len(pairs)
+    return Work(INVERSION, study.key("wild"), compute, count, whole_row_block(fit), cost, width)
+
+
+def _curve(subject: Bootstrapped) -> ConfidenceCurve:
+    study, error, place = subject.study, subject.quantity.robust_error, subject.place("inverted")
+    if place is None:
+        raise Unavailable(
+            "the wild test takes only linear hypotheses" if error else "its standard error is 0"
+        )
+    parts = [subject.chunks.column(INVERSION, VALUES, _PARTS * place + part) for part in range(_PARTS)]
+    return Inverted(subject.estimand.estimate, error, parts, WildDraws.of(study.fit, study.spec).exact)
+
+
+METHOD = IntervalMethod(
+    description=lambda _: "inversions of the wild bootstrap test",
+    curve=_curve,
+    needs=frozenset({Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS}),
+    uses_replicates=False,
+    work=_work,
+    draws_for=lambda _, quantity: not quantity.function and bool(quantity.robust_error),
+)

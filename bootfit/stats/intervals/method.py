@@ -1,55 +1,85 @@
-"""What every kind of interval offers."""
+"""What a kind of interval is: what it needs, what it draws, and how it is found."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
-from bootfit.results import Interval
-from bootfit.spec import Alternative
+from bootfit.spec import IntervalName, Spec
+from bootfit.stats.cached import cached
+from bootfit.stats.capabilities import Capabilities
+from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.estimands.estimand import Estimand
+from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
+from bootfit.stats.registry import interval_named
+from bootfit.stats.resampling.chunks import Chunks
+from bootfit.stats.resampling.draws import Draws
+from bootfit.stats.resampling.work import Work
+from bootfit.stats.study import Study
 
-Pair = tuple[float, float]
-NO_INTERVAL = Interval(lower=None, upper=None, mc_error=(None, None))
+_LEAST_PIVOTS = 1000
 
 
-class Unavailable(Exception):
-    """The interval does not exist for this quantity, for the reason given."""
+@dataclass(frozen=True)
+class Bootstrapped:
+    """A quantity, with the job's finished draws."""
 
+    study: Study
+    estimand: Estimand
+    chunks: Chunks
+    drawn_for: Mapping[IntervalName, Sequence[Estimand]]
+    """For each method with a stage of its own, the quantities that have columns there, in order."""
 
-class Method(ABC):
-    tails_counted = 2
-    """1 if a two-sided p-value counts the draws in both tails together, and so can be half as small."""
-
-    @abstractmethod
-    def bounds(self, level: float) -> Pair: ...
-
-    @abstractmethod
-    def errors(self, level: float) -> Pair:
-        """The bounds' standard deviations over seeds."""
-
-    @abstractmethod
-    def tails(self, value: float) -> Pair:
-        """The one-sided p-values of `value`, for a truth that is greater and one that is less.
-
-        Each is the tail share at which the lower, or the upper, bound reaches `value`.
-        """
+    @cached
+    def draws(self) -> Draws:
+        return self.estimand.draws(self.chunks)
 
     @property
-    def draws(self) -> int:
-        return 0
+    def quantity(self) -> ModelQuantity:
+        """For a method that works in one model's coordinates."""
+        assert isinstance(self.estimand, ModelQuantity)
+        return self.estimand
 
-    def p_value(self, value: float, alternative: Alternative = "two-sided") -> float:
-        """No smaller than the draws can resolve."""
-        greater, less = self.tails(value)
-        p = {"greater": greater, "less": less, "two-sided": min(2 * min(greater, less), 1)}[alternative]
-        return max(p, self.least_p_value(alternative))
+    def place(self, name: IntervalName) -> int | None:
+        """Among the quantities of that method's stage."""
+        drawn = self.drawn_for.get(name, ())
+        return drawn.index(self.estimand) if self.estimand in drawn else None
 
-    def least_p_value(self, alternative: Alternative = "two-sided") -> float:
-        sides = self.tails_counted if alternative == "two-sided" else 1
-        return sides / (self.draws + 1) if self.draws else 0.0
+    def curve(self, name: IntervalName) -> ConfidenceCurve:
+        """Raises `Unavailable`, as the curve itself may."""
+        method = interval_named(name)
+        if not (method.for_any_quantity or isinstance(self.estimand, ModelQuantity)):
+            raise Unavailable("it is only for the coefficients of one model, and for functions of them")
+        if method.uses_replicates and not self.draws.usable:
+            raise Unavailable("no resample identifies it")
+        return method.curve(self)
 
 
-def tail_shares(level: float) -> Pair:
-    return (1 - level) / 2, (1 + level) / 2
+Condition = Callable[[Study, ModelQuantity], bool]
 
 
-def halved(p_value: float, gap: float) -> Pair:
-    """The tails of a symmetric method, whose estimate lies `gap` above the value."""
-    return (p_value / 2, 1 - p_value / 2) if gap > 0 else (1 - p_value / 2, p_value / 2)
+def always(_study: Study, _quantity: ModelQuantity) -> bool:
+    return True
+
+
+def never(_study: Study, _quantity: ModelQuantity) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class IntervalMethod:
+    description: Callable[[Spec], str]
+    """Completes "The 95% intervals are"."""
+    curve: Callable[[Bootstrapped], ConfidenceCurve]
+    needs: Capabilities = frozenset()
+    uses_replicates: bool = True
+    for_any_quantity: bool = False
+    """False if it works in one model's coordinates."""
+    needs_pivots: Condition = never
+    """Whether each replicate must find its own standard error."""
+    work: Callable[[Study, Sequence[ModelQuantity]], Work] | None = None
+    """Its own stage, for the quantities that `draws_for` picks."""
+    draws_for: Condition = always
+
+
+def pivot_count(replicates: int) -> int:
+    """A sixth as many, which keeps a recommended interval cheap beside the replicates."""
+    return max(replicates // 6, min(replicates, _LEAST_PIVOTS))

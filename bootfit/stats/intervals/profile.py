@@ -7,19 +7,30 @@ from scipy.special import ndtr, ndtri
 
 from bootfit.arrays import Floats
 from bootfit.stats.cached import cached
-from bootfit.stats.intervals.method import Method, Pair
-from bootfit.stats.logistic import LogisticFit
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
+from bootfit.stats.intervals.mapped import through_function
+from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
+from bootfit.stats.models.glm.likelihood import Likelihood
 
+BY_LIKELIHOOD = frozenset({Capability.LIKELIHOOD, Capability.INDEPENDENT_UNITS, Capability.UNCLUSTERED})
+"""What a method needs that takes each row for an independent draw from the model."""
 _MOST_STEPS = 50
-_STRIDE, _NEAR_ESTIMATE = 4.0, 0.1
+_STRIDE = 4.0
 _CERTAIN = 38.0  # the normal tail past this is not a double
 
 
 @dataclass(frozen=True)
-class Profile(Method):
-    fit: LogisticFit
+class Profile(ConfidenceCurve):
+    likelihood: Likelihood
     estimate: float
     loadings: Floats
+
+    @classmethod
+    def of(cls, subject: Bootstrapped) -> ConfidenceCurve:
+        likelihood, quantity = subject.study.fit.likelihood, subject.quantity
+        assert likelihood
+        return through_function(quantity, cls(likelihood, quantity.estimate, quantity.loadings))
 
     def bounds(self, level: float) -> Pair:
         score, error = ndtri((1 + level) / 2), np.linalg.norm(self.loadings)
@@ -39,19 +50,19 @@ class Profile(Method):
 
     @cached
     def _directions(self) -> Floats:
-        """In log odds: the direction that moves the quantity by a standard error, then those that keep it."""
+        """The change of the linear predictor that adds a standard error, then those that add nothing."""
         rotation = np.linalg.qr(self.loadings[:, None], mode="complete")[0]
-        return np.asarray((rotation * np.sign(rotation[:, 0] @ self.loadings)).T @ self.fit.likelihood.basis)
+        return np.asarray((rotation * np.sign(rotation[:, 0] @ self.loadings)).T @ self.likelihood.basis)
 
     def _signed_root(self, steps: float) -> float:
         """Of the deviance that is lost by holding the quantity `steps` standard errors from its estimate."""
         if not steps:
             return 0.0
-        likelihood = self.fit.likelihood
+        likelihood = self.likelihood
         deviance = likelihood.least_deviance(
             self._directions[1:], likelihood.start + steps * self._directions[0]
         )
-        return float(np.copysign(np.sqrt(np.maximum(deviance - self.fit.deviance, 0)), steps))
+        return float(np.copysign(np.sqrt(np.maximum(deviance - self.likelihood.at_estimate, 0)), steps))
 
     def _reach(self, score: float) -> float:
         """By secants, as the signed root is nearly a straight line."""
@@ -66,18 +77,9 @@ class Profile(Method):
         return np.nan
 
 
-@dataclass(frozen=True)
-class Saddlepoint(Profile):
-    """Barndorff-Nielsen's r*: the signed root, corrected for skew and for a bias away from 0."""
-
-    def _signed_root(self, steps: float) -> float:
-        near = abs(steps) < _NEAR_ESTIMATE  # where the correction is 0 / 0, but hardly changes
-        root, correction = self._root_and_correction(np.copysign(_NEAR_ESTIMATE, steps) if near else steps)
-        root = super()._signed_root(steps) if near else root
-        return root + correction if np.isfinite(correction) else root
-
-    def _root_and_correction(self, steps: float) -> Pair:
-        direction = self.loadings / np.linalg.norm(self.loadings)
-        restricted = self.fit.likelihood.restricted(direction[None], np.array([-steps]))
-        root = np.copysign(np.sqrt(np.maximum(restricted.deviance - self.fit.deviance, 0)), steps)
-        return root, (np.log(steps / root) - np.linalg.slogdet(restricted.nuisance)[1] / 2) / root
+METHOD = IntervalMethod(
+    description=lambda _: "profile likelihood intervals",
+    curve=Profile.of,
+    needs=BY_LIKELIHOOD,
+    uses_replicates=False,
+)

@@ -15,7 +15,7 @@ _REPEATS = 10
 
 def repeats(study: Study) -> int:
     """One series has only one way to go forward."""
-    return 1 if study.time is not None and not study.clustered else _REPEATS
+    return 1 if times(study) is not None and not study.sampling.clustered else _REPEATS
 
 
 def splits(study: Study, repeat: int, stream: Words) -> Iterator[tuple[Bools, Bools]]:
@@ -23,14 +23,14 @@ def splits(study: Study, repeat: int, stream: Words) -> Iterator[tuple[Bools, Bo
 
     Clusters stay whole, and training never reaches a scored row's time.
     """
-    if (time := study.time) is None:
+    if (time := times(study)) is None:
         fold = _random_folds(study, stream)
         yield from ((fold != each, fold == each) for each in np.unique(fold))
         return
     period, fold = _periods(time, study.fit.rank), _random_folds(study, stream)
     for each in np.unique(period)[1:]:
         scored = period == each
-        if study.clustered:
+        if study.sampling.clustered:
             held = fold == (each + repeat) % (fold.max() + 1)
             yield (period < each) & ~held, scored & held
         else:
@@ -39,9 +39,9 @@ def splits(study: Study, repeat: int, stream: Words) -> Iterator[tuple[Bools, Bo
 
 def _random_folds(study: Study, stream: Words) -> Floats:
     """Units are shuffled within strata and then dealt round, so that each fold gets its share of each."""
-    units = study.fit.units
+    units = study.sampling
     dealt = (np.arange(units.count) % FOLDS).astype(float)[None]
-    shuffle(stream.copy(), np.empty(0, np.int64), units.strata, dealt)
+    shuffle(stream.copy(), np.empty(0, np.int64), units.stratum_bounds, dealt)
     return units.spread(dealt[0])
 
 
@@ -50,3 +50,11 @@ def _periods(time: Ints, rank: int) -> Ints:
     first = max(len(time) // 3, min(2 * rank, len(time) - 1))
     cuts = time[np.linspace(first, len(time), FOLDS + 1)[:-1].astype(int)]
     return np.searchsorted(cuts, time, side="right")
+
+
+def times(study: Study) -> Ints | None:
+    """Each row's rank in time. A series with no `order_by` is in the file's order."""
+    design = study.design
+    if design.time is None and (study.is_a_series or (design.model.lags and design.series is None)):
+        return design.rows
+    return design.time

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from bootfit.arrays import Floats, Ints
 from bootfit.results import LinearScore, LogisticScore, Score
-from bootfit.stats.sample import Sample
+from bootfit.stats.models.sample import Sample
 
 _TIE = 1e-10
 

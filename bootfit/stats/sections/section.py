@@ -4,17 +4,17 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from bootfit.results import Answer, Note
-from bootfit.stats.draws import Chunks
-from bootfit.stats.inference import Inference
-from bootfit.stats.work import Work
+from bootfit.stats.resampling.chunks import Chunks
+from bootfit.stats.resampling.work import Work
+from bootfit.stats.study import Study
 
 
 class Section(ABC):
     field: ClassVar[str]
     """Its place in the result."""
 
-    def __init__(self, inference: Inference) -> None:
-        self.inference, self.study = inference, inference.study
+    def __init__(self, study: Study) -> None:
+        self.study = study
 
     @abstractmethod
     def works(self) -> list[Work]: ...

@@ -7,16 +7,14 @@ import numpy as np
 from bootfit.arrays import Arrays, Floats, Ints
 from bootfit.results import Candidate, Note, Selection
 from bootfit.stats.cached import cached
-from bootfit.stats.classical import linear_statistics
-from bootfit.stats.draws import Chunks
-from bootfit.stats.fit import fit_linear
-from bootfit.stats.inference import VALUES
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.kernels.subsets import search
-from bootfit.stats.sample import Sample
+from bootfit.stats.models.least_squares.fit import fit_linear, linear_statistics
+from bootfit.stats.models.sample import Sample
+from bootfit.stats.names import REPLICATES, VALUES
+from bootfit.stats.resampling.chunks import Chunks
+from bootfit.stats.resampling.work import Work, one_a_replicate
 from bootfit.stats.sections.section import Section
-from bootfit.stats.stages import REPLICATES
-from bootfit.stats.work import Work
 
 SEARCH = "search"
 _LISTED = 10
@@ -31,12 +29,14 @@ class Selecting(Section):
 
         def compute(_first: int, streams: Words) -> Arrays:
             return {
-                VALUES: self._search(study.scheme.cross_products(streams)[:, :-1, :-1], np.empty(0))[:, None]
+                VALUES: self._search(study.refitter.cross_products(streams)[:, :-1, :-1], np.empty(0))[
+                    :, None
+                ]
             }
 
         block = int(np.clip(_HELD_CELLS // ((terms + 1) * width**2), 1, 32))
-        cost = study.scheme.cost + 2**terms * (2 + (width / terms) ** 3)
-        return [Work(SEARCH, study.key(REPLICATES), compute, lambda count: count, block, cost, 1)]
+        cost = study.refitter.cost + 2**terms * (2 + (width / terms) ** 3)
+        return [Work(SEARCH, study.key(REPLICATES), compute, one_a_replicate, block, cost, 1)]
 
     def conclude(self, chunks: Chunks, notes: list[Note]) -> Selection:
         fit, terms = self.study.fit, self.study.design.terms
@@ -64,9 +64,7 @@ class Selecting(Section):
 
     @cached
     def _order(self) -> list[int]:
-        """The terms as the search takes them: margins first, and then the widest, as early ones cost
-        least.
-        """
+        """The terms in the search's order: margins first, then the widest, since early ones cost least."""
         terms = self.study.design.terms
         return sorted(range(len(terms)), key=lambda t: (len(terms[t].variables), -len(terms[t].columns)))
 

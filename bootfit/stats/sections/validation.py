@@ -5,18 +5,18 @@ import numpy as np
 from bootfit.arrays import Arrays, Bools, Floats
 from bootfit.results import Note, Score, Validation
 from bootfit.stats.cached import cached
-from bootfit.stats.draws import Chunks
-from bootfit.stats.inference import VALUES
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.logistic import LogisticFit
-from bootfit.stats.schemes.reweighting import Reweighting
+from bootfit.stats.names import REPLICATES, VALUES
+from bootfit.stats.resampling.chunks import Chunks
+from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.resampling.work import Work, one_a_replicate
 from bootfit.stats.sections import folds
 from bootfit.stats.sections.scores import Discrimination, Scorer, SquaredError, measures
 from bootfit.stats.sections.section import Section
 from bootfit.stats.sections.unseen import Unseen
-from bootfit.stats.stages import REPLICATES
-from bootfit.stats.work import Work
+from bootfit.stats.study import Study
 
 OPTIMISM, FOLDS = "optimism", "folds"
 _MOST_LOST = 0.1
@@ -25,9 +25,13 @@ _MOST_LOST = 0.1
 class Validating(Section):
     field = "validation"
 
+    def __init__(self, study: Study, holdout: Bools | None) -> None:
+        super().__init__(study)
+        self.holdout = holdout
+
     @cached
     def scorer(self) -> Scorer:
-        return (Discrimination if self.study.logistic else SquaredError)(
+        return (Discrimination if self.study.offers(Capability.BINARY) else SquaredError)(
             self.study.fit.sample, self.study.design.intercept
         )
 
@@ -36,15 +40,15 @@ class Validating(Section):
         return Unseen(self.study)
 
     def works(self) -> list[Work]:
-        study, scheme, fit = self.study, self.study.scheme, self.study.fit
-        cost = 2 * scheme.cost + fit.rank**3 + 100 * study.logistic * len(fit.q)
+        study, refitter, fit = self.study, self.study.refitter, self.study.fit
+        cost = 2 * refitter.cost + fit.rank**3 + (100 * len(fit.q) if fit.likelihood else 0)
         return [
             Work(
                 OPTIMISM,
                 study.key(REPLICATES),
                 self._optimism,
-                lambda count: count,
-                min(scheme.block, 64),
+                one_a_replicate,
+                min(refitter.block, 64),
                 cost,
                 2,
             ),
@@ -61,14 +65,14 @@ class Validating(Section):
 
     def conclude(self, chunks: Chunks, notes: list[Note]) -> Validation:
         study, everything = self.study, np.ones(len(self.study.design.rows), bool)
-        apparent = measures(self.scorer.sums(self.unseen.fitted))
+        apparent = measures(self.scorer.sums(self.study.fit.linear_predictor))
         optimism = np.column_stack([chunks.column(OPTIMISM, VALUES, j) for j in range(2)])
         crossed = np.array([chunks.column(FOLDS, VALUES, j).sum() for j in range(6)])
-        if study.time is None:
+        if folds.times(study) is None:
             left_out = self._score("Leave-one-out", self._sums(self.unseen.left_out(), everything), notes)
         else:
             left_out = self._none("Leave-one-out would train on the future, so it has no score.", notes)
-        held = study.holdout
+        held = self.holdout
         return Validation(
             apparent=self.scorer.score(apparent),
             optimism_corrected=self._corrected(apparent, optimism, notes),
@@ -82,15 +86,15 @@ class Validating(Section):
     def _optimism(self, _first: int, streams: Words) -> Arrays:
         """For each resample, its fit's measures on the data less those on the resample itself."""
         fit, scheme = self.study.fit, self.study.scheme
-        if isinstance(fit, LogisticFit) and isinstance(scheme, Reweighting):
+        if fit.likelihood and isinstance(scheme, Weights):
             counts = scheme.row_weights(streams)
-            pairs = zip(self.unseen.refitted(counts), counts, strict=True)
+            pairs = zip(fit.predictions_under(counts), counts, strict=True)
             return {VALUES: np.array([self._gap(predictions, count) for predictions, count in pairs])}
-        products = scheme.cross_products(streams)
+        products = self.study.refitter.cross_products(streams)
         sizes, directions = np.linalg.eigh(products[:, :-2, :-2])
         along = np.einsum("bij,bi->bj", directions, products[:, :-2, -2])
         own = (products[:, -2, -2] - (along**2 / sizes).sum(axis=1)) / products[:, -1, -1]
-        _, _, weight, variation = self.scorer.sums(self.unseen.fitted)
+        _, _, weight, variation = self.scorer.sums(self.study.fit.linear_predictor)
         gap = (fit.residuals @ fit.residuals + np.square(along / sizes).sum(axis=1)) / weight - own
         return {VALUES: np.outer(np.where(sizes[:, 0] > LOST, gap, np.nan), [1, weight / variation])}
 

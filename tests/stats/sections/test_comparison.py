@@ -7,9 +7,8 @@ from scipy import stats
 
 from bootfit import display
 from bootfit.errors import FitError, SpecError
-from bootfit.stats import steps
-from bootfit.stats.inference import VALUES
-from bootfit.stats.sections.comparison import SMALLER
+from bootfit.stats.job import steps
+from bootfit.stats.names import SMALLER, VALUES
 from tests.stats.toolkit import HOUSES, LARGE, R
 from tests.stats.twins import codes, coefficients, design, drawn, ends, finish, replayed, result, uneven
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from bootfit.errors import LimitError
-from bootfit.stats import steps
+from bootfit.stats.job import steps
 from tests.stats.toolkit import HOUSES, R
 from tests.stats.twins import codes, finish, result
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from bootfit.stats import steps
+from bootfit.stats.job import steps
 from bootfit.stats.kernels.streams import open_streams
 from bootfit.stats.sections import folds
 from tests.stats.toolkit import HOUSES, events, logistic

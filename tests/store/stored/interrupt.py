@@ -18,7 +18,7 @@ from bootfit.migrations import upgrade
 from bootfit.service.app import create_app
 from bootfit.service.operations import Service
 from bootfit.settings import Settings
-from bootfit.stats import steps
+from bootfit.stats.job import steps
 from bootfit.store.commits import commit, mark_running
 from bootfit.store.database import Database
 from bootfit.workers.worker import Worker

@@ -1,0 +1,27 @@
+"""What a model, a scheme or a design offers. A method goes with a job that offers all that it needs."""
+
+from enum import Enum, auto
+
+
+class Capability(Enum):
+    ADDITIVE_ERRORS = auto()
+    """The response is its fitted value plus an error, so new errors make a new response."""
+    ABSORPTION = auto()
+    """Fixed effects can be absorbed without biasing the slopes."""
+    LIKELIHOOD = auto()
+    """The model fixes each row's variance, so differences of deviance need no scale."""
+    CANONICAL_LINK = auto()
+    BINARY = auto()
+    """The response is an event, or a share of events."""
+
+    INDEPENDENT_UNITS = auto()
+    """The scheme takes rows or clusters as independent, not as a series."""
+    WHOLE_COPIES = auto()
+    """A resample is a sample like the data, which can be resampled in its turn."""
+
+    UNCLUSTERED = auto()
+    LAGGED_RESPONSE = auto()
+    """The rows are one series, with a lag of the response among the terms."""
+
+
+Capabilities = frozenset[Capability]

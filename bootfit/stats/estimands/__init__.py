@@ -1,0 +1,1 @@
+"""The quantities that a job estimates."""

@@ -1,0 +1,106 @@
+"""The percentile interval at the level that covers in a double bootstrap (Loh, 1987; Beran, 1987)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bootfit.arrays import Arrays, Floats
+from bootfit.errors import FitError
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, halved, tail_shares
+from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
+from bootfit.stats.intervals.percentile import Percentile
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.sample import Drawn, Sample
+from bootfit.stats.names import CALIBRATION, VALUES
+from bootfit.stats.resampling.draws import Draws
+from bootfit.stats.resampling.work import Work
+from bootfit.stats.study import Study
+
+OUTER = 1000
+INNER = 320
+
+
+@dataclass(frozen=True)
+class Calibrated(Percentile):
+    needed: Draws
+    """For each outer resample, the level at which its own percentile interval just holds the estimate."""
+
+    def shares(self, level: float) -> Pair:
+        calibrated = self.needed.quantile(level)
+        if not (1 - calibrated) / 2 * self.draws >= 1:
+            raise Unavailable("the level that would cover is past what the replicates can resolve")
+        return tail_shares(calibrated)
+
+    def errors(self, level: float) -> Pair:
+        from_level, replicates = self.needed.quantile_error(level) / 2, self.replicates
+        shares = self.shares(level)
+        low, high = (
+            replicates.slope(each) * np.hypot(replicates.share_error(each), from_level) for each in shares
+        )
+        return low, high
+
+    def reducible_errors(self, level: float, errors: Pair) -> Pair:
+        """The double bootstrap has a fixed size, so more replicates cannot lessen its share."""
+        return super().errors(level)
+
+    def tails(self, value: float) -> Pair:
+        up_to, down_to = self.replicates.shares(value)
+        return halved(self.needed.shares(1 - 2 * min(up_to, down_to))[1], down_to - up_to)
+
+
+def needed_levels(study: Study, number: int, stream: Words) -> Floats:
+    """For each quantity, the level at which this resample's percentile interval just holds the estimate."""
+    quantities, kept = study.quantities, study.fit.kept
+    sample = _with_copies_apart(study.fit.sample, study.refitter.draw(stream))
+    try:
+        fit, contrasts = study.fit.refit_kept(sample, quantities.linear.contrasts)
+    except FitError:  # a separated resample has no interval that holds the estimate
+        return np.ones(len(quantities.names))
+    if not (fit.rank and fit.df_residual):
+        return np.full(len(quantities.names), np.nan)
+    offsets = quantities.linear.estimates - contrasts @ study.fit.coefficients[kept]
+    key, targets = study.key(f"calibration {number}"), fit.targets(contrasts, offsets)
+    inner = study.refitter_of(fit).replicates(key, range(INNER), targets)
+    return np.array(list(map(_needed_level, quantities.estimates, quantities.values(inner).T)))
+
+
+def _needed_level(estimate: float, values: Floats) -> float:
+    """Rescaled so that the kth of m values stands at k / (m + 1), which is where it falls on average."""
+    draws = Draws(estimate, values)
+    share = min(*draws.shares(estimate), 0.5)
+    position = (1 + share * (draws.usable - 1)) / (draws.usable + 1) if share else 0
+    return 1 - 2 * position if draws.usable > 1 else np.nan
+
+
+def _with_copies_apart(sample: Sample, drawn: Drawn) -> Sample:
+    copies = drawn.weights.astype(int)
+    apart = replace(sample.take(np.repeat(drawn.rows, copies)), y=np.repeat(drawn.response, copies))
+    if apart.cluster is None:
+        return apart
+    copy = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
+    return replace(apart, cluster=apart.cluster * np.int64(copies.max()) + copy)
+
+
+def _work(study: Study, _quantities: Sequence[ModelQuantity]) -> Work:
+    def compute(number: int, stream: Words) -> Arrays:
+        return {VALUES: needed_levels(study, number, stream)[None]}
+
+    cost = 1e6 + INNER * study.refitter.cost + 20 * study.fit.sample.x.size
+    return Work(CALIBRATION, study.key(CALIBRATION), compute, lambda _: OUTER, 1, cost, len(study.estimands))
+
+
+def _curve(subject: Bootstrapped) -> ConfidenceCurve:
+    return Calibrated(
+        subject.draws, Draws(0, subject.chunks.column(CALIBRATION, VALUES, subject.quantity.index))
+    )
+
+
+METHOD = IntervalMethod(
+    description=lambda _: "percentile intervals calibrated by a double bootstrap (Beran 1987)",
+    curve=_curve,
+    needs=frozenset({Capability.WHOLE_COPIES}),
+    work=_work,
+)

@@ -1,0 +1,39 @@
+"""A quantity's intervals as the result gives them, with a note for each that is missing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.results import Interval
+from bootfit.spec import IntervalName
+from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
+from bootfit.stats.intervals.method import Bootstrapped
+
+NO_INTERVAL = Interval(lower=None, upper=None, mc_error=(None, None))
+_SETTLED = 0.01
+
+
+@dataclass(frozen=True)
+class Found:
+    interval: Interval = NO_INTERVAL
+    curve: ConfidenceCurve | None = None
+    missing: str | None = None
+    """Why there is no interval."""
+    settled: bool = True
+    """More replicates would move neither end by 1% of the interval."""
+
+    @property
+    def is_unbounded(self) -> bool:
+        return self.curve is not None and (self.interval.lower is None or self.interval.upper is None)
+
+
+def find_interval(subject: Bootstrapped, name: IntervalName) -> Found:
+    level = subject.study.spec.level
+    try:
+        curve = subject.curve(name)
+        (lower, upper), errors = curve.bounds(level), curve.errors(level)
+    except Unavailable as reason:
+        return Found(missing=str(reason))
+    unsettled = upper > lower and np.max(curve.reducible_errors(level, errors)) >= _SETTLED * (upper - lower)
+    low, high = np.where(np.isfinite([lower, upper]), errors, np.nan)
+    return Found(Interval(lower=lower, upper=upper, mc_error=(low, high)), curve, settled=not unsettled)

@@ -1,0 +1,75 @@
+"""The rule that picks each quantity's interval, before any replicate is drawn."""
+
+from dataclasses import dataclass
+
+from bootfit.spec import IntervalName
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.intervals.grid import multiple_of_lag
+from bootfit.stats.study import Study
+from bootfit.stats.variance.skew import FEWEST_CLUSTERS, MATERIAL, Skew
+
+_MANY_TERMS, _EVENTS_A_TERM = 12, 20
+
+
+@dataclass(frozen=True)
+class Choice:
+    interval: IntervalName
+    reason: str
+
+
+def recommend(study: Study, quantity: ModelQuantity) -> Choice:
+    if study.spec.intervals:
+        return Choice(study.spec.intervals[0], "It is the first interval that the spec asks for.")
+    return by_rule(study, quantity)
+
+
+def by_rule(study: Study, quantity: ModelQuantity) -> Choice:
+    if not quantity.inferable:
+        return Choice("percentile", "No interval can be given; a note says why.")
+    if study.is_a_series:
+        return Choice("envelope", "The rows are a series, where the percentile interval is too narrow.")
+    if study.autoregressive and study.autoregressive.is_biased and multiple_of_lag(study, quantity):
+        return Choice(
+            "grid", "A lagged response's coefficient is biased in a series this short or persistent."
+        )
+    if study.is_a_mean and (not study.sampling.clustered or study.fit.informative_units >= FEWEST_CLUSTERS):
+        return Choice(
+            "envelope", "This is a mean, whose percentile interval falls short if the data are skewed."
+        )
+    if abs(study.skewness(quantity)) > MATERIAL:
+        return Choice(
+            "envelope", "The errors are skewed enough to skew it, so a symmetric interval would miss."
+        )
+    if likelihood_holds(study) and _is_crowded(study):
+        return Choice(
+            "saddlepoint", "There are many terms for the events, which biases the estimates away from 0."
+        )
+    if likelihood_holds(study):
+        return Choice("profile", "Each row is one independent trial, so the likelihood is the best guide.")
+    if study.pools_residuals and _spread_concentrates(study, quantity):
+        return Choice("envelope", "The spread is widest in the few rows that matter most.")
+    df, units = quantity.adjustment.df, "clusters" if study.sampling.clustered else "rows"
+    worth = f"{df:,.0f}" if df >= 100 else f"{df:.3g}"
+    return Choice(
+        "jackknife", f"It allows for how many {units} decide it ({worth} effective degrees of freedom)."
+    )
+
+
+def likelihood_holds(study: Study) -> bool:
+    """Whether each row is one independent trial, so that the model's own variance is right."""
+    plain_rows = study.design.weights is None and not (study.sampling.clustered or study.sampling.strata)
+    return plain_rows and study.offers(Capability.BINARY, Capability.LIKELIHOOD)
+
+
+def _is_crowded(study: Study) -> bool:
+    events = study.design.response.sum()
+    rarer = min(events, len(study.design.response) - events)
+    return bool(study.fit.rank >= _MANY_TERMS and rarer < _EVENTS_A_TERM * study.fit.rank)
+
+
+def _spread_concentrates(study: Study, quantity: ModelQuantity) -> bool:
+    concentrates = isinstance(study.variances.skew, Skew) and study.variances.skew.concentrates(
+        quantity.loadings
+    )
+    return concentrates and bool(study.clear_spread.features)

@@ -1,0 +1,193 @@
+"""Which models, schemes, intervals and tests go together, by what each needs. Anything else is refused."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from bootfit.errors import SpecError
+from bootfit.formula import Model
+from bootfit.spec import IntervalName, ModelName, SchemeName, Spec, Test, TestMethod
+from bootfit.stats.capabilities import Capabilities, Capability
+from bootfit.stats.models.small_groups import MANY_LEVELS, SmallGroups
+from bootfit.stats.registry import INTERVALS, SCHEMES, estimator_named, interval_named, scheme_named
+from bootfit.stats.resampling.scheme import Errors, Weights
+from bootfit.stats.testing.methods import procedure_named
+from bootfit.stats.testing.planning import uses_wild_weights
+
+_KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
+_SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
+_SUGGESTED = ("jackknife", "studentized")
+"""The first of these that is valid is offered in place of an interval or test that is not."""
+
+
+def schemes_for(model: ModelName) -> list[SchemeName]:
+    return [name for name in SCHEMES if scheme_named(name).needs <= estimator_named(model).offers]
+
+
+def intervals_for(offered: Capabilities) -> list[IntervalName]:
+    return [name for name in INTERVALS if interval_named(name).needs <= offered]
+
+
+def tests_for(offered: Capabilities) -> list[TestMethod]:
+    return [name for name in get_args(TestMethod) if procedure_named(name).needs <= offered]
+
+
+def capabilities(spec: Spec, lags_response: bool = False) -> Capabilities:
+    """What the job's model, scheme and rows offer together."""
+    offered = estimator_named(spec.model).offers | scheme_named(spec.scheme or "pairs").offers
+    if spec.cluster is None:
+        offered |= {Capability.UNCLUSTERED}
+    if lags_response and not (spec.cluster or spec.panel):
+        offered |= {Capability.LAGGED_RESPONSE}
+    return offered
+
+
+def with_defaults(spec: Spec, model: Model) -> Spec:
+    """The spec with the defaults that need no rows, once all is known to fit together."""
+    asked, scheme = spec.scheme, spec.scheme or _default_scheme(spec, model)
+    fields = scheme_named(scheme).fields
+    _check_scheme(spec, model, scheme)
+    spec = spec.model_copy(update={"scheme": scheme})
+    if spec.panel and not spec.cluster and "cluster" in fields:
+        spec = spec.model_copy(update={"cluster": spec.panel})
+    if not spec.block_type and "block_type" in fields:
+        spec = spec.model_copy(update={"block_type": "stationary"})
+    offered = capabilities(spec, bool(model.response_lags))
+    for name in spec.intervals or ():
+        _check_needs(
+            spec, f"The {name} interval", interval_named(name).needs - offered, intervals_for(offered)
+        )
+    for test in spec.tests or ():
+        _check_test(spec, test, offered)
+    _check_options(spec, offered)
+    if model.formula.absorbed:
+        _check_absorbing(spec, offered)
+    if not asked and scheme == "pairs" and model.may_have_levels(MANY_LEVELS) and _may_leave_pairs(spec):
+        spec = spec.model_copy(update={"scheme": None})
+    if spec.kind == "selection":
+        return spec.model_copy(
+            update={"criterion": spec.criterion or "aic", "hierarchy": spec.hierarchy is not False}
+        )
+    return spec
+
+
+def scheme_for(spec: Spec, groups: SmallGroups | None) -> SchemeName:
+    """The scheme, which `with_defaults` leaves open where it depends on the sizes of a factor's levels."""
+    if spec.scheme or not groups:
+        return spec.scheme or "pairs"
+    if not (spec.cluster or spec.compare):
+        return "wild"
+    return "rescaled" if groups.drawn_whole else "pairs"
+
+
+def _default_scheme(spec: Spec, model: Model) -> SchemeName:
+    if spec.order_by and not (spec.cluster or spec.panel or model.response_lags):
+        return "sieve" if _has_additive_errors(spec) else "block"
+    return "rescaled" if spec.strata and "calibrated" not in (spec.intervals or ()) else "pairs"
+
+
+def _may_leave_pairs(spec: Spec) -> bool:
+    plain = _has_additive_errors(spec) and spec.kind == "bootstrap"
+    return plain and not spec.strata and "calibrated" not in (spec.intervals or ())
+
+
+def _check_scheme(spec: Spec, model: Model, name: SchemeName) -> None:
+    scheme = scheme_named(name)
+    if scheme.is_for_series() and spec.panel and not spec.subset:
+        cause = f"The {name} scheme is for one series, but panel names several."
+        raise SpecError(cause, hint="Leave scheme out to resample whole series, or pick one with subset.")
+    if scheme.is_for_series() and spec.counts and spec.scheme:
+        cause = f"counts cannot be used with the {name} scheme: the copies of a row have no order."
+        raise SpecError(cause, hint="For a series of averages, use weights.")
+    if name not in (valid := schemes_for(spec.model)):
+        cause = f"The {name} scheme adds errors to fitted values, which a {spec.model} model cannot take."
+        raise SpecError(cause, hint=f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}.")
+    for field in _SCHEME_FIELDS:
+        if getattr(spec, field) is not None and field not in scheme.fields:
+            others = [other for other in valid if field in scheme_named(other).fields]
+            hint = f"Use scheme: {' or '.join(others)}, or drop {field}."
+            raise SpecError(f"{field} has no meaning with the {name} scheme.", hint=hint)
+    if scheme.is_for_series() and issubclass(scheme, Errors) and model.response_lags:
+        cause = f"The {name} scheme holds the predictors fixed, so it cannot have a lag of the response."
+        raise SpecError(cause, hint="Use scheme: pairs, or block if the residuals are still correlated.")
+
+
+def _check_needs(spec: Spec, what: str, lacking: Capabilities, valid: Sequence[str]) -> None:
+    if Capability.LAGGED_RESPONSE in lacking:
+        cause = (
+            f"{what} is for a lag of the response in one series, under a scheme that draws rows or errors."
+        )
+        raise SpecError(cause, hint="Leave the choice to bootfit.")
+    if lacking == {Capability.UNCLUSTERED}:
+        cause = f"{what} takes rows as independent, so it would break up the clusters."
+        raise SpecError(cause, hint=f"Use {_suggested(valid)}.")
+    if lacking:
+        others = ", ".join(name for name in valid if name != _suggested(valid))
+        hint = f"Use {_suggested(valid)}, or leave the choice to bootfit. The others are {others}."
+        raise SpecError(
+            f"{what} is not valid for a {spec.model} model under the {spec.scheme} scheme.", hint=hint
+        )
+
+
+def _suggested(valid: Sequence[str]) -> str:
+    return next(name for name in _SUGGESTED if name in valid)
+
+
+def _check_test(spec: Spec, test: Test, offered: Capabilities) -> None:
+    if not test.hypotheses:
+        raise SpecError("A test has an empty list of hypotheses.", hint='Give one such as "x = 0".')
+    joint, valid = len(test.hypotheses) > 1, tests_for(offered)
+    if test.method:
+        _check_needs(spec, f"The {test.method} test", procedure_named(test.method).needs - offered, valid)
+    if joint and test.alternative != "two-sided":
+        raise SpecError("A joint test has no sides.", hint="Drop alternative, or test each hypothesis alone.")
+    if joint and test.method and not procedure_named(test.method).joint:
+        raise SpecError(
+            f"The {test.method} test takes one hypothesis.", hint=f"Use method: {_suggested(valid)}."
+        )
+
+
+def _has_additive_errors(spec: Spec) -> bool:
+    return Capability.ADDITIVE_ERRORS in estimator_named(spec.model).offers
+
+
+def _check_options(spec: Spec, offered: Capabilities) -> None:
+    for field, kind in _KIND_FIELDS.items():
+        if getattr(spec, field) is not None and spec.kind != kind:
+            raise SpecError(
+                f"{field} has no meaning outside a {kind}.", hint=f"Add kind: {kind}, or drop {field}."
+            )
+    if spec.kind == "selection" and not _has_additive_errors(spec):
+        raise SpecError(
+            "A selection searches linear models only.",
+            hint=f"Test a smaller {spec.model} model with compare.",
+        )
+    # Given wild_weights, a test that names no method is a wild one.
+    tests = [test.method or "wild" for test in spec.tests or ()]
+    if spec.compare:
+        tests.append("wild")
+    if spec.wild_weights and not ("wild" in tests_for(offered) and uses_wild_weights(spec, tests)):
+        hint = "Add scheme: wild, a wild test or the inverted interval; or drop wild_weights."
+        raise SpecError("Nothing in this job uses wild_weights.", hint=hint)
+    if spec.block_length and spec.block_type != "stationary" and not spec.block_length.is_integer():
+        hint = "Round it, or use block_type: stationary, whose length is a mean."
+        raise SpecError(f"A {spec.block_type} block has a whole number of rows.", hint=hint)
+
+
+def _check_absorbing(spec: Spec, offered: Capabilities) -> None:
+    """These need the levels' own effects, or a standard error in each reweighted refit."""
+    scheme = scheme_named(spec.scheme or "pairs")
+    methods = {*(spec.intervals or ()), *(test.method for test in spec.tests or ())}
+    studentizes = "studentized" in methods and issubclass(scheme, Weights)
+    refused = {
+        f"a {spec.model} model": Capability.ABSORPTION not in offered,
+        f"a {spec.kind}": spec.kind != "bootstrap",
+        "predict": bool(spec.predict),
+        f"a bootstrap-t under the {spec.scheme} scheme": studentizes,
+    }
+    if scheme.is_for_series():
+        cause = f"The {spec.scheme} scheme is for one series, not for a panel with absorbed effects."
+        raise SpecError(cause, hint="Set panel to the column that names each series.")
+    for what in (what for what, asked in refused.items() if asked):
+        raise SpecError(
+            f"Absorbed effects do not go with {what}.", hint="Write them as terms: + factor(firm)."
+        )

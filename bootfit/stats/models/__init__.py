@@ -1,0 +1,1 @@
+"""The models. Each name of `ModelName` is a file here that holds its `ESTIMATOR`."""

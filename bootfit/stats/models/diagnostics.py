@@ -1,0 +1,114 @@
+"""Collinearity and influence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.formula import Design, Term
+from bootfit.results import InfluentialRow, Note
+from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.fit import Fit
+
+_HIGH_VIF = 10
+_MOST_ROWS = 10
+_CLEAR_SIGN = 2.0
+
+
+def inflation_factors(design: Design, fit: Fit, terms: Sequence[Term]) -> dict[str, float]:
+    """Fox and Monette's (1992) generalized VIF of each term against the others: det(V) · det(V⁻¹) over its
+    columns, with V the slopes' covariance. An aliased column is left out."""
+    slopes, coordinates = _centred(design, fit)
+    wanted = np.isin(slopes, [column for term in terms for column in term.columns])
+    slopes, triangle = slopes[wanted], np.asarray(np.linalg.qr(coordinates[:, wanted], mode="r"))
+    root = np.asarray(np.linalg.inv(triangle), float)
+    own = {term.label: np.isin(slopes, term.columns) for term in terms}
+    return {
+        label: np.exp(_log_volume(root[at]) + _log_volume(triangle.T[at])) if at.any() else np.nan
+        for label, at in own.items()
+    }
+
+
+def _centred(design: Design, fit: Fit) -> tuple[Ints, Floats]:
+    """The slopes' columns in Q's coordinates, less the constant if the model holds one in any form.
+
+    A full set of dummies holds one, and then loses its first column, as it would to an intercept.
+    """
+    kept = fit.kept
+    own = slice(fit.rank - len(kept), None)  # past the directions of any absorbed dummies
+    transform = np.triu(fit.transform[kept, own] * fit.scale[kept, None])
+    coordinates = np.asarray(np.linalg.inv(transform), float)
+    if design.intercept:
+        return kept[1:], coordinates[1:, 1:]
+    constant = fit.root_weights @ fit.q[:, own] / np.linalg.norm(fit.root_weights)
+    if 1 - constant @ constant > LOST:
+        return kept, coordinates
+    recipe = np.abs(transform @ constant)
+    others = np.arange(len(kept)) != np.argmax(recipe > 1e-6 * recipe.max())
+    return kept[others], (coordinates - np.outer(constant, constant @ coordinates))[:, others]
+
+
+def _log_volume(rows: Floats) -> float:
+    return float(2 * np.log(np.linalg.svd(rows, compute_uv=False)).sum())
+
+
+def influential_rows(design: Design, fit: Fit) -> list[InfluentialRow]:
+    """By Cook's distance. The copies of a counted row are alike, so it is listed once."""
+    rows = design.rows
+    distances = np.square(fit.residuals / fit.sigma / (1 - fit.leverage)) * fit.leverage / fit.parameters
+    listed = np.flatnonzero((np.diff(rows, prepend=-1) != 0) & (1 - fit.leverage > LOST) & (distances > 0))
+    if len(listed) > _MOST_ROWS:
+        listed = listed[np.argpartition(-distances[listed], _MOST_ROWS)[:_MOST_ROWS]]
+    ordered = listed[np.lexsort([listed, -distances[listed]])]
+    return [
+        InfluentialRow(row=rows[i] + 1, leverage=fit.leverage[i], cooks_distance=distances[i])
+        for i in ordered
+    ]
+
+
+def collinearity_notes(design: Design, fit: Fit, robust_errors: Floats) -> Iterator[Note]:
+    """Terms made from the same columns, as in an interaction or a polynomial, overlap by design. So only the
+    first of each is judged, and none of them has a sign of its own."""
+    terms = design.terms
+    inputs = [design.model.inputs(*term.variables) for term in terms]
+    uses, firsts = (
+        Counter(name for names in inputs for name in names),
+        dict(zip(inputs[::-1], terms[::-1], strict=True)),
+    )
+    main = [term for names, term in reversed(firsts.items()) if not any(other < names for other in firsts)]
+    factors = inflation_factors(design, fit, main)
+    for term, names in zip(terms, inputs, strict=True):
+        columns = np.intersect1d(term.columns, fit.kept)
+        collinear = len(columns) > 0 and factors.get(term.label, 1) ** (1 / len(columns)) > _HIGH_VIF
+        if collinear:
+            message = (
+                f"The other terms nearly determine {term.label} (VIF {factors[term.label]:.3g}), "
+                "so its own effect is uncertain. Predictions are unharmed. "
+                "For a sharper effect, drop a term that overlaps."
+            )
+            yield Note(code="collinearity", term=term.label, message=message)
+        alone = all(uses[name] == 1 for name in names)
+        if alone and len(term.columns) == len(columns) == 1 and design.intercept:
+            yield from _reversed_sign(design, fit, columns[0], collinear, robust_errors[columns[0]])
+
+
+def _reversed_sign(design: Design, fit: Fit, column: int, collinear: bool, error: float) -> Iterator[Note]:
+    """A figure within noise of zero has no sign to reverse, unless collinearity made the noise."""
+    sample, name = fit.sample, design.names[column]
+    x, y = (
+        (each - np.average(each, weights=sample.weights)) * sample.root_weights
+        for each in (sample.x[:, column], sample.y)
+    )
+    correlation, estimate = x @ y / np.linalg.norm(x) / np.linalg.norm(y), fit.coefficients[column]
+    clear = collinear or abs(estimate) > _CLEAR_SIGN * error
+    if correlation * estimate < 0 and clear and abs(correlation) * np.sqrt(len(x)) > _CLEAR_SIGN:
+        found = (
+            f"The coefficient of {name} is {'negative' if estimate < 0 else 'positive'}, "
+            f"but its correlation with the response is {correlation:.2f}."
+        )
+        yield Note(
+            code="sign_reversed",
+            term=name,
+            message=f"{found} Read it as the effect with the other terms held fixed.",
+        )

@@ -1,0 +1,20 @@
+"""What a kind of model is: how it is fitted, what it offers the other methods, and its words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bootfit.formula import Design
+from bootfit.results import Vocabulary
+from bootfit.stats.capabilities import Capabilities
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.links import Link
+from bootfit.stats.models.sample import Sample
+
+
+@dataclass(frozen=True)
+class Estimator:
+    fit: Callable[[Sample, Design], Fit]
+    """The design names the rows and terms in a refusal."""
+    link: Link
+    offers: Capabilities
+    vocabulary: Vocabulary

@@ -1,0 +1,193 @@
+"""What every fit offers.
+
+Near its estimate each model behaves as a weighted least-squares fit, its working regression. That gives every
+model the same influence values, sandwiches and jackknife.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from bootfit.arrays import Bools, Floats, Ints, lies_within
+from bootfit.results import FitStatistics
+from bootfit.stats.cached import cached
+from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.levels import Levels
+from bootfit.stats.models.sample import Drawn, Sample
+from bootfit.stats.resampling.design import SamplingDesign
+from bootfit.stats.resampling.scheme import Scheme
+
+if TYPE_CHECKING:
+    from bootfit.stats.models.glm.likelihood import Likelihood
+    from bootfit.stats.models.refitter import Refitter
+
+ORTHOGONAL = 1e-8
+"""Two directions whose cosine is below this are at right angles but for rounding."""
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Linear combinations of the coefficients, one a row."""
+
+    contrasts: Floats
+    estimates: Floats
+    loadings: Floats
+    """How each moves with the coordinates of Q."""
+
+
+@dataclass(frozen=True)
+class Fit(ABC):
+    """Q and the residuals are on the scale of `root_weights`."""
+
+    sample: Sample
+    kept: Ints
+    """The columns that are not aliased."""
+    coefficients: Floats
+    """Zero where aliased."""
+    transform: Floats
+    """Q = X · transform."""
+    columns: Floats
+    """The columns of Q and then the residuals, each stored as a row."""
+    scale: Floats
+    aliases: Floats
+    """Unit null vectors of X / scale, one a column."""
+    levels: Levels | None
+    """The largest absorbed factor's. Q is at right angles to them, and starts with the other factors."""
+
+    @property
+    def rank(self) -> int:
+        """Of Q."""
+        return len(self.columns) - 1
+
+    @property
+    def parameters(self) -> int:
+        return self.rank + (self.levels.count if self.levels else 0)
+
+    @property
+    def df_residual(self) -> int:
+        return len(self.residuals) - self.parameters
+
+    @property
+    def q(self) -> Floats:
+        return self.columns[:-1].T
+
+    @property
+    def residuals(self) -> Floats:
+        return self.columns[self.rank, :]
+
+    @cached
+    def leverage(self) -> Floats:
+        leverage = np.einsum("ij,ij->i", self.q, self.q)
+        return np.asarray(leverage + self.levels.entries**2 if self.levels else leverage)
+
+    @cached
+    def sampling(self) -> SamplingDesign:
+        sample = self.sample
+        return SamplingDesign.of(len(sample.y), sample.cluster, sample.strata, sample.stratum_sizes)
+
+    @cached
+    def informative_units(self) -> int:
+        """Leaves out those that the model fits exactly whatever they hold, such as a level's only row."""
+        return int(np.count_nonzero(self.sampling.total((1 - self.leverage > LOST).astype(float))))
+
+    @cached
+    def split_levels(self) -> Levels | None:
+        """The absorbed levels, unless each lies in one cluster, so that no resample changes its means."""
+        cluster = self.sample.cluster
+        if self.levels and cluster is not None and lies_within(self.levels.codes, cluster):
+            return None
+        return self.levels
+
+    @property
+    def likelihood(self) -> "Likelihood | None":
+        """None for a fit by least squares."""
+        return None
+
+    @property
+    @abstractmethod
+    def root_weights(self) -> Floats:
+        """What each row of X is multiplied by in Q."""
+
+    @property
+    @abstractmethod
+    def linear_predictor(self) -> Floats:
+        """With the offset."""
+
+    @property
+    @abstractmethod
+    def fitted(self) -> Floats:
+        """On the response's own scale."""
+
+    @property
+    @abstractmethod
+    def sigma(self) -> float:
+        """The root of the dispersion, which scales the classical errors."""
+
+    @property
+    @abstractmethod
+    def classical_df(self) -> float:
+        """Of a classical t statistic. Infinite where the model fixes the dispersion."""
+
+    @abstractmethod
+    def statistics(self, intercept: bool) -> FitStatistics:
+        """What R's `summary` gives."""
+
+    @abstractmethod
+    def test_against(self, smaller: Self, df: int) -> tuple[float, float]:
+        """The statistic and p-value of R's `anova`."""
+
+    @abstractmethod
+    def refit(self, sample: Sample) -> "Fit":
+        """The same kind of model, on other data."""
+
+    @abstractmethod
+    def refitter(self, scheme: Scheme) -> "Refitter":
+        """The fast way to refit it on the scheme's resamples."""
+
+    def refit_kept(self, sample: Sample, contrasts: Floats) -> tuple["Fit", Floats]:
+        """A refit of the kept columns, and `contrasts` of those, with NaN for any that it loses."""
+        refit, contrasts = self.refit(replace(sample, x=sample.x[:, self.kept])), contrasts[:, self.kept]
+        contrasts[~refit.identifies(contrasts)] = np.nan
+        return refit, contrasts
+
+    def changes_on(self, sample: Sample, contrasts: Floats) -> Floats:
+        """How far `contrasts` move in an exact refit on other data."""
+        refit, contrasts = self.refit_kept(sample, contrasts)
+        return contrasts @ (refit.coefficients - self.coefficients[self.kept])
+
+    def predict(self, train: Bools, test: Bools) -> Floats:
+        """The linear predictor of the rows `test`, from a fit to `train`. NaN where that cannot give one."""
+        changes = self.changes_on(self.sample.take(np.flatnonzero(train)), self.sample.x[test])
+        return self.linear_predictor[test] + changes
+
+    def predictions_under(self, weights: Floats) -> Floats:
+        """Each row's linear predictor, from a refit under each row of `weights`."""
+        rows = (np.flatnonzero(each) for each in weights)
+        drawn = (
+            Drawn(used, each[used], self.sample.y[used]) for used, each in zip(rows, weights, strict=True)
+        )
+        changes = [self.changes_on(self.sample.redrawn(each), self.sample.x) for each in drawn]
+        return self.linear_predictor + np.array(changes)
+
+    def targets(self, contrasts: Floats, offsets: Floats | float = 0.0) -> Targets:
+        return Targets(contrasts, contrasts @ self.coefficients + offsets, contrasts @ self.transform)
+
+    def involves_level(self, loadings: Floats) -> bool:
+        """Whether some of these targets would move if a constant were added to the linear predictor."""
+        roots = self.root_weights
+        bound = ORTHOGONAL * np.linalg.norm(roots) * np.linalg.norm(loadings, axis=1)
+        return bool((np.abs(loadings @ (roots @ self.q)) > bound).any())
+
+    def identifies(self, contrasts: Floats) -> Bools:
+        scaled = contrasts / self.scale
+        lengths = np.linalg.norm(scaled, axis=1, keepdims=True)
+        return np.asarray((np.abs(scaled @ self.aliases) <= ORTHOGONAL * lengths).all(axis=1))
+
+
+def row_slices(rows: int, width: int) -> Iterator[slice]:
+    """Cut rows into pieces that stay in cache, so that no temporary is as large as the design."""
+    step = max(8 * width, 2**16 // max(width, 1))
+    return (slice(start, start + step) for start in range(0, rows, step))

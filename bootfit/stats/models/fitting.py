@@ -1,0 +1,80 @@
+"""From a design to its fit, refusing data that can give none."""
+
+from bootfit.arrays import lies_within
+from bootfit.errors import FitError
+from bootfit.formula import Design, largest_first, panels
+from bootfit.spec import Spec
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.sample import Sample
+from bootfit.stats.registry import estimator_named, scheme_named
+
+_SHORTEST_SERIES = 8
+
+
+def fit_design(spec: Spec, design: Design) -> Fit:
+    _refuse_crossing_clusters(spec, design)
+    sample = Sample(
+        design.matrix(),
+        design.response,
+        offset=design.offset,
+        weights=design.weights,
+        cluster=design.cluster,
+        strata=design.strata,
+        absorbed=largest_first(design.absorbed),
+        stratum_sizes=design.stratum_sizes,
+    )
+    fit = estimator_named(spec.model).fit(sample, design)
+    _refuse_too_little_data(spec, design, fit)
+    return fit
+
+
+def _refuse_crossing_clusters(spec: Spec, design: Design) -> None:
+    if design.cluster is None or design.strata is None or lies_within(design.cluster, design.strata):
+        return
+    hint = (
+        f"If its labels start again in each stratum, as in most surveys, "
+        f'set cluster: "{spec.strata}^{spec.cluster}". '
+        "If the clusters really cross the strata, drop strata."
+    )
+    raise FitError(f"A cluster of {spec.cluster} has rows in several strata.", hint=hint)
+
+
+def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
+    rows = len(design.rows)
+    if design.absorbed and not (len(fit.kept) and fit.df_residual):
+        panels.refuse_continuous(design)
+    if design.absorbed and not len(fit.kept):
+        raise FitError(
+            "No term varies within the absorbed levels.", hint="Add one that does, or absorb less."
+        )
+    if not fit.rank:
+        raise FitError(
+            "Every column of the model is zero on the rows used.", hint="Add an intercept or a term."
+        )
+    if not fit.df_residual:
+        cause = f"The model has {max(len(design.names), fit.parameters):,} coefficients for {rows:,} rows"
+        raise FitError(
+            f"{cause}, which leaves no residual degrees of freedom.", hint="Drop terms or add rows."
+        )
+    if fit.sampling.count < 2 and spec.panel and spec.cluster == spec.panel:
+        additive = Capability.ADDITIVE_ERRORS in estimator_named(spec.model).offers
+        scheme = "sieve" if additive and not design.model.response_lags else "block"
+        raise FitError(
+            f"Only one series of {spec.panel} is used.", hint=f"To resample within it, set scheme: {scheme}."
+        )
+    if fit.sampling.count < 2:
+        raise FitError(
+            "All rows are in one cluster.", hint="Name a column with more groups, or drop cluster."
+        )
+    if design.stratum_sizes is not None and design.stratum_sizes.max() == 1:
+        cause = "Every stratum has a single row or cluster, so every resample would be the data itself."
+        raise FitError(cause, hint="Name a column with fewer groups, or drop strata.")
+    if spec.scheme and scheme_named(spec.scheme).is_for_series() and rows < _SHORTEST_SERIES:
+        cause = f"{rows} rows are too few to show how a series depends on its past."
+        raise FitError(
+            cause, hint=f"The {spec.scheme} scheme needs {_SHORTEST_SERIES}; scheme: pairs ignores the order."
+        )
+    if (spec.block_length or 0) >= rows:
+        cause = f"A block_length of {spec.block_length:g} leaves nothing to resample in {rows:,} rows."
+        raise FitError(cause, hint="Leave it out to have it chosen from the data.")

@@ -1,0 +1,1 @@
+"""What the generalized linear models share."""

@@ -1,0 +1,1 @@
+"""The least-squares fit, and its refits."""

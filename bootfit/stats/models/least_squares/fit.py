@@ -1,0 +1,92 @@
+"""A least-squares fit, and the figures that R's `summary.lm` and `anova` give for it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bootfit.arrays import Floats
+from bootfit.results import FitStatistics
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.least_squares.fixed_x import FixedX, SerialFixedX
+from bootfit.stats.models.least_squares.qr import solve
+from bootfit.stats.models.least_squares.reweighted import Reweighted
+from bootfit.stats.models.refitter import Refitter
+from bootfit.stats.models.sample import Sample
+from bootfit.stats.resampling.scheme import Errors, Scheme, Weights
+
+
+@dataclass(frozen=True)
+class LinearFit(Fit):
+    @property
+    def root_weights(self) -> Floats:
+        return self.sample.root_weights
+
+    @property
+    def linear_predictor(self) -> Floats:
+        return self.fitted
+
+    @property
+    def fitted(self) -> Floats:
+        return self.sample.y - self.residuals / self.sample.root_weights
+
+    @property
+    def sigma(self) -> float:
+        return float(np.sqrt(self.residuals @ self.residuals / self.df_residual))
+
+    @property
+    def classical_df(self) -> float:
+        return self.df_residual
+
+    def statistics(self, intercept: bool) -> FitStatistics:
+        return linear_statistics(self, intercept or bool(self.levels), self.parameters, 0.0)
+
+    def test_against(self, smaller: Self, df: int) -> tuple[float, float]:
+        statistic = np.square(smaller.residuals - self.residuals).sum() / df / self.sigma**2
+        return statistic, special.fdtrc(df, self.df_residual, statistic)
+
+    def refit(self, sample: Sample) -> Fit:
+        return fit_linear(sample)
+
+    def refitter(self, scheme: Scheme) -> Refitter:
+        if isinstance(scheme, Weights):
+            return Reweighted(self, scheme)
+        assert isinstance(scheme, Errors)
+        return SerialFixedX(self, scheme) if scheme.is_for_series() else FixedX(self, scheme)
+
+
+def fit_linear(sample: Sample) -> LinearFit:
+    return LinearFit(sample, *solve(sample))
+
+
+def linear_statistics(fit: Fit, intercept: bool, rank: int, lost: float) -> FitStatistics:
+    """Of a model within `fit` that has this rank, and `lost` more in its residual sum of squares.
+
+    Without an intercept R² is uncentred, and AIC and BIC count σ as a parameter, as in R.
+    """
+    rows, slopes, unexplained = len(fit.residuals), rank - intercept, fit.residuals @ fit.residuals + lost
+    explained, df = _explained(fit, intercept) - lost if slopes else np.float64(0), rows - rank
+    r_squared = explained / (explained + unexplained)
+    statistic = explained / slopes / (unexplained / df)
+    log_lik = np.log(fit.root_weights).sum() - rows / 2 * (np.log(2 * np.pi * unexplained / rows) + 1)
+    return FitStatistics(
+        r_squared=r_squared,
+        adj_r_squared=1 - (1 - r_squared) * (rows - intercept) / df,
+        sigma=np.sqrt(unexplained / df),
+        statistic=statistic,
+        p_value=special.fdtrc(slopes, df, statistic),
+        log_lik=log_lik,
+        aic=2 * (rank + 1) - 2 * log_lik,
+        bic=np.log(rows) * (rank + 1) - 2 * log_lik,
+        df_residual=df,
+    )
+
+
+def _explained(fit: Fit, intercept: bool) -> np.float64:
+    sample = fit.sample
+    y = sample.y if sample.offset is None else sample.y - sample.offset
+    centred = y - np.average(y, weights=sample.weights) if intercept else y
+    if sample.absorbed:
+        return np.float64(np.square(centred * sample.root_weights - fit.residuals).sum())
+    return np.float64(np.square((centred * sample.root_weights) @ fit.q).sum())

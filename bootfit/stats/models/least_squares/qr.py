@@ -1,0 +1,139 @@
+"""Least squares to all the digits that the data hold, with the orthonormal basis that refits use."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.kernels.precise import precise_product, residuals_and_gradient
+from bootfit.stats.models.fit import row_slices
+from bootfit.stats.models.levels import Levels
+from bootfit.stats.models.sample import Sample
+
+# R's 1e-7 drops a real term of NIST's Filip, of which 5e-8 is left after the earlier columns.
+_ALIASED = 1e-9
+_ROUNDING = 2e-14
+_ILL_CONDITIONED = 1e5
+
+
+class Solution(NamedTuple):
+    """The fields of a `Fit`."""
+
+    kept: Ints
+    coefficients: Floats
+    transform: Floats
+    columns: Floats
+    scale: Floats
+    aliases: Floats
+    levels: Levels | None = None
+
+
+def solve(sample: Sample) -> Solution:
+    x, y = sample.x, sample.y if sample.offset is None else sample.y - sample.offset
+    if sample.absorbed:
+        return _solve_within(x, y, sample.root_weights, sample.absorbed)
+    if sample.weights is not None:
+        x, y = x * sample.root_weights[:, None], y * sample.root_weights
+    return _solve(x, y)
+
+
+def _solve_within(x: Floats, y: Floats, roots: Floats, absorbed: tuple[Ints, ...]) -> Solution:
+    """Take fixed effects out of the data rather than estimate them (Frisch and Waugh, 1933; Lovell, 1963).
+
+    The factor with the most levels is absorbed by taking its means out of every column. Any others enter as
+    dummies, ahead of the terms, and their coefficients are dropped.
+    """
+    levels = Levels.of(absorbed[0], roots)
+    dummies = [(codes, code) for codes in absorbed[1:] for code in np.unique(codes)[1:]]
+    hidden = len(dummies)
+    within = np.empty((len(y), hidden + x.shape[1]))
+    for j, (codes, code) in enumerate(dummies):
+        within[:, j] = levels.within(roots * (codes == code))
+    for j, column in enumerate(x.T, hidden):
+        within[:, j] = levels.within(roots * column)
+    inner = _solve(within, levels.within(roots * y))
+    return Solution(
+        kept=inner.kept[inner.kept >= hidden] - hidden,
+        coefficients=inner.coefficients[hidden:],
+        transform=inner.transform[hidden:],
+        columns=inner.columns,
+        scale=inner.scale[hidden:],
+        aliases=inner.aliases[hidden:],
+        levels=levels,
+    )
+
+
+def _solve(x: Floats, y: Floats) -> Solution:
+    triangle = _triangle(x)
+    scale = np.ldexp(1.0, np.frexp(np.abs(triangle).max(axis=0))[1])
+    kept, inverse, aliases = _independent_columns(triangle / scale)
+    transform = np.zeros((x.shape[1], len(kept)))
+    transform[kept] = inverse / scale[kept, None]
+    columns = np.empty((len(kept) + 1, len(y)))
+    transform = _fill_basis(columns[:-1], x, transform, np.abs(inverse).max(initial=0) > _ILL_CONDITIONED)
+    coefficients, columns[-1] = _refined(x, y, columns[:-1], transform)
+    return Solution(kept, coefficients, transform, columns, scale, aliases)
+
+
+def _triangle(x: Floats) -> Floats:
+    triangle = x[:0]
+    for rows in row_slices(*x.shape):
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, x[rows]]), mode="r"))
+    return triangle
+
+
+def _independent_columns(triangle: Floats) -> tuple[Ints, Floats, Floats]:
+    """Keep each column that the earlier ones do not explain, as R does.
+
+    Gives those columns, the inverse of their triangular factor, and a null vector for each other column.
+    """
+    width = triangle.shape[1]
+    basis, inverse = np.zeros((width, len(triangle))), np.zeros((width, width))
+    kept: list[int] = []
+    aliases = []
+    for j, column in enumerate(triangle.T):
+        rank = len(kept)
+        along = basis[:rank] @ column
+        rest = column - along @ basis[:rank]
+        rest -= (basis[:rank] @ rest) @ basis[:rank]
+        recipe, length = inverse[:rank, :rank] @ along, np.linalg.norm(rest)
+        # A difference of large columns, such as end − start, is exact only to their rounding.
+        if length <= _ALIASED * np.linalg.norm(column) + _ROUNDING * np.abs(recipe).sum():
+            aliases.append(np.zeros(width))
+            aliases[-1][kept], aliases[-1][j] = -recipe, 1
+            aliases[-1] /= np.linalg.norm(aliases[-1])
+        else:
+            basis[rank], inverse[:rank, rank], inverse[rank, rank] = (
+                rest / length,
+                -recipe / length,
+                1 / length,
+            )
+            kept.append(j)
+    return np.array(kept, int), inverse[: len(kept), : len(kept)], np.reshape(aliases, (-1, width)).T
+
+
+def _fill_basis(basis: Floats, x: Floats, transform: Floats, ill_conditioned: bool) -> Floats:
+    """Write Q' into `basis`, orthogonalising a second time, and give the transform that makes it."""
+    multiply = precise_product if ill_conditioned else np.matmul
+    for rows in row_slices(*x.shape):
+        basis[:, rows] = multiply(np.ascontiguousarray(x[rows]), transform).T
+    correction = np.linalg.inv(np.linalg.cholesky(basis @ basis.T).T)
+    for rows in row_slices(*x.shape):
+        basis[:, rows] = correction.T @ basis[:, rows]
+    return transform @ correction
+
+
+def _refined(x: Floats, y: Floats, basis: Floats, transform: Floats) -> tuple[Floats, Floats]:
+    """Coefficients and residuals, by iterative refinement with residuals in extended precision."""
+    x, y = np.ascontiguousarray(x), np.array(y)
+    coefficients = transform @ (basis @ y)
+    for _ in range(2):
+        residuals, gradient = residuals_and_gradient(x, y, coefficients)
+        coefficients = coefficients + transform @ (gradient @ transform)
+    residuals -= (basis @ residuals) @ basis
+    rounding = 8 * np.finfo(float).eps * np.abs(y).max()
+    if np.abs(residuals).max() > rounding:
+        return coefficients, residuals
+    # With no residual to measure it against, a coefficient that is only rounding would look certain.
+    adds = np.abs(coefficients) * np.maximum(x.max(axis=0), -x.min(axis=0))
+    return np.where(adds <= rounding, 0.0, coefficients), np.zeros_like(y)

@@ -1,0 +1,36 @@
+"""The columns of a factor whose effects are absorbed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.cached import cached
+
+_CONSTANT = 1e-13
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A factor's columns of unit length, which are never formed: each row's level, and its entry there."""
+
+    codes: Ints
+    entries: Floats
+
+    @classmethod
+    def of(cls, codes: Ints, root_weights: Floats) -> "Levels":
+        codes = np.unique(codes, return_inverse=True)[1]
+        return cls(codes, root_weights / np.sqrt(np.bincount(codes, root_weights**2))[codes])
+
+    @cached
+    def count(self) -> int:
+        return int(self.codes.max()) + 1
+
+    def projected(self, column: Floats) -> Floats:
+        return np.asarray(np.bincount(self.codes, self.entries * column)[self.codes] * self.entries)
+
+    def within(self, column: Floats) -> Floats:
+        """Twice, since once leaves the rounding of large means. What is left of a constant is set to 0."""
+        rest = column - self.projected(column)
+        rest -= self.projected(rest)
+        return rest if np.abs(rest).max() > _CONSTANT * np.abs(column).max() else np.zeros_like(rest)

@@ -1,0 +1,14 @@
+"""R's `lm`."""
+
+from bootfit.results import Vocabulary
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.models.estimator import Estimator
+from bootfit.stats.models.least_squares.fit import fit_linear
+from bootfit.stats.models.links import IDENTITY
+
+ESTIMATOR = Estimator(
+    fit=lambda sample, _design: fit_linear(sample),
+    link=IDENTITY,
+    offers=frozenset({Capability.ADDITIVE_ERRORS, Capability.ABSORPTION}),
+    vocabulary=Vocabulary(),
+)

@@ -1,0 +1,34 @@
+"""How a model's mean follows from its linear predictor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from bootfit.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Link:
+    mean: Callable[[Floats], Floats]
+    slope: Callable[[Floats], Floats]
+    """The mean's derivative in the linear predictor."""
+    ratio: Literal["odds_ratio", "rate_ratio"] | None = None
+    """The field of a term that holds the exponential of its coefficient, where that has a meaning."""
+
+
+def _logistic_density(log_odds: Floats) -> Floats:
+    chance = expit(log_odds)
+    return np.asarray(chance * (1 - chance))
+
+
+def _normal_density(score: Floats) -> Floats:
+    return np.asarray(np.exp(-np.square(score) / 2) / np.sqrt(2 * np.pi))
+
+
+IDENTITY = Link(np.asarray, np.ones_like)
+LOGIT = Link(expit, _logistic_density, "odds_ratio")
+PROBIT = Link(ndtr, _normal_density)
+LOG = Link(np.exp, np.exp, "rate_ratio")

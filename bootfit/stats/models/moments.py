@@ -1,0 +1,206 @@
+"""Weighted sums of products of columns, for a block of replicates: one matrix product a tile."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.cached import cached
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.products import (
+    add_level_sums,
+    add_row_products,
+    add_table,
+    cluster_products,
+    row_products,
+)
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.levels import Levels
+from bootfit.stats.resampling.design import SamplingDesign
+
+_PANEL = 128
+_KEPT_BYTES = 256 * 2**20
+_FEW_LEVELS = 8
+
+
+@dataclass(frozen=True)
+class Products:
+    """The products of `pairs` of `columns`, by unit. The rows are in the units' order."""
+
+    columns: Floats
+    pairs: Ints
+    units: SamplingDesign
+
+    @cached
+    def _by_cluster(self) -> dict[int, Floats]:
+        """Each tile's sums by cluster, if they can all be kept."""
+        bounds = self.units.bounds
+        if bounds is None or 8 * len(self.pairs) * self.units.count > max(_KEPT_BYTES, self.columns.nbytes):
+            return {}
+        starts = range(0, self.units.count, TILE)
+        return {at: cluster_products(self.columns, self.pairs, bounds[at : at + TILE + 1]) for at in starts}
+
+    def add(self, sums: Floats, start: int, weights: Floats) -> None:
+        """Add the tile that begins at unit `start` to `sums` (pairs by replicates)."""
+        weights, bounds = np.ascontiguousarray(weights), self.units.bounds
+        if bounds is None:
+            add_row_products(sums, self.columns, self.pairs, start, weights)
+        elif self._by_cluster:
+            add_table(sums, self._by_cluster[start], weights)
+        else:
+            for some in (slice(first, first + _PANEL) for first in range(0, len(self.pairs), _PANEL)):
+                add_table(
+                    sums[some],
+                    cluster_products(self.columns, self.pairs[some], bounds[start : start + TILE + 1]),
+                    weights,
+                )
+
+    def combine(self, coefficients: Floats, start: int) -> Floats:
+        """For the tile of rows from `start`, their products times each replicate's `coefficients`, summed."""
+        stop = min(start + TILE, self.units.count)
+        panels = (slice(first, first + _PANEL) for first in range(0, len(self.pairs), _PANEL))
+        return reduce(
+            iadd,
+            (
+                coefficients[:, some] @ row_products(self.columns, self.pairs[some], start, stop)
+                for some in panels
+            ),
+        )
+
+
+def cross_products(products: Products, tiles: Iterator[Floats], block: int) -> Floats:
+    """Each replicate's whole symmetric matrix of the pairs' sums."""
+    sums, size = np.zeros((len(products.pairs), block)), len(products.columns)
+    for start, weights in zip(range(0, products.units.count, TILE), tiles, strict=True):
+        products.add(sums, start, weights)
+    matrices, (left, right) = np.empty((block, size, size)), products.pairs.T
+    matrices[:, left, right] = matrices[:, right, left] = sums.T
+    return matrices
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The products of the sparse columns, summed over each unit's rows at each level."""
+
+    bounds: Ints
+    levels: Ints
+    products: Floats
+    count: int
+
+    @classmethod
+    def of(cls, level: Ints, products: Iterable[Floats], units: SamplingDesign) -> Self:
+        """From each row's level (-1 for none) and products, in the units' order."""
+        unit = np.arange(units.count)
+        unit = unit if units.bounds is None else np.repeat(unit, np.diff(units.bounds))
+        count, rows = level.max() + 1, level >= 0
+        cells, cell = np.unique(unit[rows] * count + level[rows], return_inverse=True)
+        totals = np.column_stack([np.bincount(cell, product[rows]) for product in products]).astype(float)
+        return cls(
+            np.searchsorted(cells // count, np.arange(units.count + 1)), cells % count, totals, int(count)
+        )
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A fit's normal equations under any weights on its units.
+
+    Columns that share no row, such as a factor's, stay orthogonal under any weights. Where there are many,
+    they join the basis as they are, and cost their non-zeros rather than their number squared.
+    """
+
+    dense: Products
+    cells: Cells | None
+    rotation: Floats
+    """Takes a solution, dense coordinates first, to the coordinates of the fit's Q. It has no column for an
+    absorbed level."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        if (
+            not fit.levels
+            and fit.rank >= _FEW_LEVELS
+            and len(disjoint := _disjoint_columns(fit)) >= _FEW_LEVELS
+        ):
+            level, value, along = _levels(fit, disjoint)
+            across = np.linalg.qr(along, mode="complete")[0][:, along.shape[1] :]
+            columns = np.vstack([across.T @ fit.q.T, fit.residuals])
+            return cls._arranged(fit.sampling, columns, np.hstack([across, along]), Levels(level, value))
+        return cls._arranged(fit.sampling, fit.columns, np.eye(fit.rank), fit.split_levels)
+
+    @classmethod
+    def _arranged(
+        cls, units: SamplingDesign, columns: Floats, rotation: Floats, levels: Levels | None
+    ) -> Self:
+        columns = np.ascontiguousarray(columns[:, units.order])
+        dense = Products(columns, _lower_pairs(len(columns) - 1), units)
+        if levels is None:
+            return cls(dense, None, rotation)
+        entries = levels.entries[units.order]
+        products = (column * entries for column in (*columns, entries))
+        return cls(dense, Cells.of(levels.codes[units.order], products, units), rotation)
+
+    @property
+    def levels(self) -> int:
+        return self.cells.count if self.cells else 0
+
+    @property
+    def size(self) -> int:
+        return len(self.dense.columns) - 1
+
+    @property
+    def block(self) -> int:
+        """The most replicates whose sums by level may be held at once."""
+        return max(4, 2**21 // max(1, self.levels * (self.size + 2)) * 4)
+
+    @property
+    def cost(self) -> float:
+        """About the nanoseconds that a replicate takes."""
+        sparse = 0 if self.cells is None else self.cells.products.size
+        solve = (self.size + self.levels) * self.size**2 + self.rotation.size
+        return self.dense.units.count * (1 + len(self.dense.pairs) / 40) + sparse / 4 + solve / 10
+
+    def sums(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]:
+        """The dense and the sparse sums, as `solve_block` takes them."""
+        dense = np.zeros((len(self.dense.pairs), block))
+        levels = np.zeros((self.levels, self.size + 2, block))
+        for start, weights in zip(range(0, self.dense.units.count, TILE), tiles, strict=True):
+            self.dense.add(dense, start, weights)
+            if cells := self.cells:
+                by_unit = np.ascontiguousarray(weights.T)
+                add_level_sums(levels, by_unit, cells.bounds[start:], cells.levels, cells.products)
+        return dense, levels
+
+    def squared_norms(self, tiles: Iterator[Floats], block: int) -> Floats:
+        """The sum of the squared entries of each Q'WQ."""
+        dense, levels = self.sums(tiles, block)
+        left, right = self.dense.pairs.T
+        times, level_times = (left < self.size) * (2 - (left == right)), np.array([2] * self.size + [0, 1])
+        return np.asarray(times @ dense**2 + level_times @ np.square(levels).sum(axis=0))
+
+
+def _lower_pairs(size: int) -> Ints:
+    """The lower triangle of [Q, e]'[Q, e] by rows, without e'e."""
+    return np.column_stack(np.tril_indices(size + 1))[:-1].copy()
+
+
+def _disjoint_columns(fit: Fit) -> Ints:
+    """The longest run of columns that share no row."""
+    best, start, taken = fit.kept[:0], 0, np.zeros(len(fit.residuals), bool)
+    for index, nonzero in enumerate((fit.sample.x != 0).T[fit.kept]):
+        if (taken & nonzero).any():
+            start, taken[:] = index, False
+        taken |= nonzero
+        best = max(best, fit.kept[start : index + 1], key=len)
+    return best
+
+
+def _levels(fit: Fit, disjoint: Ints) -> tuple[Ints, Floats, Floats]:
+    """Each row's level (-1 for none), its value in that unit-length column, and those columns in Q."""
+    columns = fit.sample.x[:, disjoint] * fit.root_weights[:, None]
+    columns /= np.linalg.norm(columns, axis=0)
+    value = columns.sum(axis=1)
+    return np.where(value != 0, (columns != 0).argmax(axis=1), -1), value, fit.q.T @ columns

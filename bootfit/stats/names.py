@@ -1,0 +1,14 @@
+"""The names of a job's stages and their arrays. Stored jobs depend on them, so none may change."""
+
+REPLICATES = "replicates"
+"""The stage that users download. Its array `COEFFICIENTS` has a row a replicate and a column a term."""
+COEFFICIENTS, OTHERS = "coefficients", "others"
+PIVOTS, TANGENT_PIVOTS, WALD = "pivots", "tangent_pivots", "wald"
+
+CALIBRATION, INVERSION, SKEW, GRID_STAGE = "calibration", "inversion", "skew", "grid"
+VALUES = "values"
+"""The one array of most other stages."""
+
+
+SMALLER, LARGER = "smaller model", "larger"
+"""A comparison's stage, and its array for the larger model where the replicates will not serve."""

@@ -1,0 +1,33 @@
+"""Dirichlet(1, …, 1) weights (Rubin, 1981). A fit ignores their scale, so only a replay normalises them."""
+
+from collections.abc import Iterator
+
+from bootfit.arrays import Floats, Ints
+from bootfit.spec import Spec
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.picks import draw_exponentials
+from bootfit.stats.kernels.products import aligned
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.resampling.scheme import Weights, describe_units
+
+
+class Bayesian(Weights):
+    fields = ("cluster",)
+
+    @classmethod
+    def describe(cls, spec: Spec) -> str:
+        return f"giving Dirichlet weights to {describe_units(spec)} (the Bayesian bootstrap)"
+
+    def tiles(self, streams: Words) -> Iterator[Floats]:
+        count = self.fit.sampling.count
+        for start in range(0, count, TILE):
+            weights = aligned(len(streams), min(TILE, count - start))
+            draw_exponentials(streams, weights)
+            yield weights
+
+    def resample(self, stream: Words) -> tuple[Ints, Floats]:
+        rows, weights = super().resample(stream)
+        return rows, weights / weights.mean()
+
+
+SCHEME = Bayesian

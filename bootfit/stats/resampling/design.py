@@ -1,0 +1,70 @@
+"""How the data were sampled: rows or whole clusters, within strata. No cluster may cross strata."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.resampling.strata import Strata
+
+
+@dataclass(frozen=True)
+class SamplingDesign:
+    """Its units are the clusters if there are any, and otherwise the rows."""
+
+    count: int
+    order: Ints | slice
+    """Sorts the rows by stratum, then by unit."""
+    bounds: Ints | None
+    """Where each cluster starts among the sorted rows, and where the last ends. None if units are rows."""
+    stratum_bounds: Ints
+    """Where each stratum starts among the units, and where the last ends."""
+    stratum_sizes: Ints
+    """The units sampled from each stratum, whether or not they are used."""
+    strata: Strata | None
+    """None unless there are several."""
+
+    @classmethod
+    def of(
+        cls, rows: int, cluster: Ints | None = None, strata: Ints | None = None, sampled: Ints | None = None
+    ) -> Self:
+        keys = [key for key in (cluster, strata) if key is not None]
+        order = np.lexsort(keys) if keys else slice(None)
+        bounds = None if cluster is None else _bounds(cluster[order])
+        count = rows if bounds is None else len(bounds) - 1
+        if strata is None:
+            return cls(count, order, bounds, np.array([0, count]), np.array([count]), None)
+        limits, codes = _bounds(strata[order]), strata
+        if bounds is not None:
+            limits, codes = np.searchsorted(bounds, limits), strata[order][bounds[:-1]]
+        if sampled is None:
+            sizes, centring = np.diff(limits), Strata(codes, np.bincount(codes))
+        else:
+            sizes, centring = sampled, Strata(codes, sampled)
+        return cls(count, order, bounds, limits, sizes, centring if len(limits) > 2 else None)
+
+    @property
+    def clustered(self) -> bool:
+        return self.bounds is not None
+
+    @property
+    def of_rows(self) -> Ints:
+        """Each row's unit."""
+        return self.spread(np.arange(self.count, dtype=float)).astype(np.int64)
+
+    def spread(self, values: Floats) -> Floats:
+        """From a value a unit to a value a row, in the sample's order, along the last axis."""
+        in_order = values if self.bounds is None else np.repeat(values, np.diff(self.bounds), axis=-1)
+        rows = np.empty_like(in_order)
+        rows[..., self.order] = in_order
+        return rows
+
+    def total(self, values: Floats) -> Floats:
+        """From a value a row to each unit's sum, along the first axis."""
+        in_order = values[self.order]
+        return in_order if self.bounds is None else np.add.reduceat(in_order, self.bounds[:-1])
+
+
+def _bounds(keys: Ints) -> Ints:
+    return np.concatenate([[0], np.flatnonzero(np.diff(keys)) + 1, [len(keys)]])

@@ -1,0 +1,38 @@
+"""One unit fewer from each stratum, weighted up to its size (Rao and Wu, 1988).
+
+n of n would shrink a stratum's variance by (n − 1) / n. A lone unit is weighted 0 or 2.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.spec import Spec
+from bootfit.stats.cached import cached
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.resampling.pairs import count_tiles
+from bootfit.stats.resampling.scheme import Weights, describe_strata, describe_units
+
+
+class Rescaled(Weights):
+    fields = ("cluster", "strata")
+
+    @classmethod
+    def describe(cls, spec: Spec) -> str:
+        return f"the rescaled bootstrap (Rao and Wu 1988) of {describe_units(spec)}{describe_strata(spec)}"
+
+    def tiles(self, streams: Words) -> Iterator[Floats]:
+        tiles = count_tiles(streams, self.sampling, self.sampling.stratum_sizes)
+        for start, counts in zip(range(0, len(self._scales), TILE), tiles, strict=True):
+            counts *= self._scales[start : start + TILE]
+            yield counts
+
+    @cached
+    def _scales(self) -> Floats:
+        sizes = self.sampling.stratum_sizes
+        return np.repeat(sizes / np.maximum(sizes - 1, 0.5), np.diff(self.sampling.stratum_bounds))
+
+
+SCHEME = Rescaled

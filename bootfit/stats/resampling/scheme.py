@@ -1,0 +1,123 @@
+"""What every scheme offers. It draws either new weights for the units, or new errors for the fit."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.spec import Spec
+from bootfit.stats.capabilities import Capabilities, Capability
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.resampling.design import SamplingDesign
+
+
+class Fitted(Protocol):
+    """What a scheme may know of a fit."""
+
+    @property
+    def sampling(self) -> SamplingDesign: ...
+    @property
+    def q(self) -> Floats: ...
+    @property
+    def residuals(self) -> Floats: ...
+    @property
+    def leverage(self) -> Floats: ...
+    @property
+    def df_residual(self) -> int: ...
+    @property
+    def informative_units(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Scheme(ABC):
+    fit: Fitted
+
+    fields: ClassVar[tuple[str, ...]] = ()
+    """The spec's fields that it takes, of those that not every scheme does."""
+    needs: ClassVar[Capabilities] = frozenset()
+    offers: ClassVar[Capabilities] = frozenset({Capability.INDEPENDENT_UNITS})
+
+    @classmethod
+    def of(cls, fit: Fitted, spec: Spec) -> Self:
+        """With the options that the spec gives, or that the fit suggests."""
+        return cls(fit)
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, spec: Spec) -> str:
+        """Completes "We drew the replicates by"."""
+
+    @classmethod
+    def is_for_series(cls) -> bool:
+        return Capability.INDEPENDENT_UNITS not in cls.offers
+
+    @property
+    def chosen(self) -> dict[str, object]:
+        """Its options, as fields of the spec."""
+        return {}
+
+    @property
+    def sampling(self) -> SamplingDesign:
+        return self.fit.sampling
+
+
+class Weights(Scheme):
+    """A replicate is the same rows under new weights."""
+
+    @abstractmethod
+    def tiles(self, streams: Words) -> Iterator[Floats]:
+        """The weights, streams by units, for each tile of units in turn. Advances the streams."""
+
+    def row_weights(self, streams: Words) -> Floats:
+        return self.sampling.spread(np.hstack(list(self.tiles(streams.copy()))))
+
+    def resample(self, stream: Words) -> tuple[Ints, Floats]:
+        """The rows that one stream draws, and their weights."""
+        weights = self.row_weights(stream)[0]
+        rows = np.flatnonzero(weights)
+        return rows, weights[rows]
+
+
+class Errors(Scheme):
+    """A replicate keeps X, and adds new errors to the fitted values."""
+
+    needs = frozenset({Capability.ADDITIVE_ERRORS})
+
+    @abstractmethod
+    def multipliers(self, streams: Words) -> Floats:
+        """Streams by units: what each unit's `base` is multiplied by. Advances the streams."""
+
+    @property
+    def base(self) -> Floats:
+        return np.ones(len(self.fit.residuals))
+
+    def errors(self, streams: Words) -> Floats:
+        """Streams by rows. Advances the streams."""
+        return self.sampling.spread(self.multipliers(streams)) * self.base
+
+
+class IndependentErrors(Errors):
+    """Each unit's multiplier is a draw of its own, so they can be used a tile at a time, while in cache."""
+
+    offers = frozenset({Capability.INDEPENDENT_UNITS, Capability.WHOLE_COPIES})
+
+    @abstractmethod
+    def next_multipliers(self, streams: Words, count: int) -> Floats: ...
+
+    def multipliers(self, streams: Words) -> Floats:
+        return self.next_multipliers(streams, self.fit.sampling.count)
+
+
+def describe_units(spec: Spec) -> str:
+    return f"whole clusters of {spec.cluster}" if spec.cluster else "rows"
+
+
+def describe_strata(spec: Spec) -> str:
+    return f" within strata of {spec.strata}" if spec.strata else ""
+
+
+def describe_order(spec: Spec) -> str:
+    return f"in order of {spec.order_by}" if spec.order_by else "in the file's order"

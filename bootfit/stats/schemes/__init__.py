@@ -1,1 +1,0 @@
-"""The ways to draw a replicate."""

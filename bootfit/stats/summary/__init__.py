@@ -1,0 +1,1 @@
+"""From finished draws to a result's rows, notes and plot data."""

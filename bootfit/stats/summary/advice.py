@@ -1,0 +1,50 @@
+"""What a note tells its reader to do. Each piece of advice is one that this job could follow."""
+
+from bootfit.formula.tree import calls
+from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.study import Study
+
+
+def is_binary(study: Study) -> bool:
+    response = study.design.response
+    return bool(((response == 0) | (response == 1)).all())
+
+
+def can_be_logged(study: Study) -> bool:
+    formula = study.design.model.formula
+    response = formula.variables[formula.response]
+    logged = any(calls(response, name) for name in ("log", "log2", "log10", "log1p"))
+    return not logged and study.design.response.min() > 0
+
+
+def for_skew(study: Study) -> str:
+    if is_binary(study) and not study.design.absorbed and isinstance(study.scheme, Weights):
+        return "For a response of 0 and 1, model: logistic allows for that."
+    if can_be_logged(study):
+        return "A log of the response often removes the skew, if ratios will answer your question."
+    more = f"More {'clusters' if study.sampling.clustered else 'rows'} would help"
+    return f"{more}." if is_binary(study) else f"{more}, and so would capping the extreme values with pmin()."
+
+
+def for_few_units(study: Study) -> str:
+    if study.sampling.clustered:
+        return "Only more clusters in which it varies would help."
+    return "It would help to merge rare levels, or to tame a predictor's long tail."
+
+
+def for_dependence(study: Study) -> str:
+    spec = study.spec
+    if spec.order_by and study.design.model.response_lags and not (spec.panel or spec.strata):
+        return "Add a further lag, or set scheme: block."
+    if study.design.absorbed or spec.strata or spec.counts or spec.panel:
+        remedy = "For groups or series, set cluster"
+    else:
+        series = "leave scheme out" if spec.order_by else "set order_by"
+        remedy = f"For a series, {series}; for groups, set cluster"
+    return f"{remedy}. Rows sorted by the response are harmless."
+
+
+def for_a_rough_sd(study: Study) -> str:
+    if study.spec.intervals and not {"jackknife", "envelope"} & set(study.spec.intervals):
+        return "Add jackknife to intervals, and rely on that."
+    return "Rely on the jackknife interval."

@@ -1,0 +1,13 @@
+"""What a finished job keeps."""
+
+from dataclasses import dataclass
+
+from bootfit.results import Covariance, Result
+from bootfit.sketch import Sketch
+
+
+@dataclass(frozen=True)
+class Summary:
+    result: Result
+    covariance: Covariance
+    sketch: Sketch

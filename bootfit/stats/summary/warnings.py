@@ -1,0 +1,188 @@
+"""Notes on a whole job that should not be trusted as it stands. Each says what to do."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from bootfit.formula import panels
+from bootfit.results import Note
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.models.autoregressive import lag_columns
+from bootfit.stats.registry import interval_named
+from bootfit.stats.resampling.series import lag_one
+from bootfit.stats.study import Study
+from bootfit.stats.summary import advice
+from bootfit.stats.testing.methods import procedure_named
+from bootfit.stats.variance.skew import MATERIAL, Skew, clear_skewness, deciding_units, skewness_of_sum
+
+_FEW_CLUSTERS = 20
+_DRAWS_A_TAIL = 10
+_CORRELATED, _SIGNIFICANT = 0.3, 3.0
+_SHORT, _SHORT_FOR_BLOCKS = 12, 30
+"""In independent rows. Blocks need more, since each cut between two loses some of the dependence."""
+_NEAR_UNIT_ROOT = 25
+"""Rows times 1 less the persistence."""
+_FEW_FOR_SKEW, _SEVERE = 30, 0.25
+_LONG_TAIL, _SKEWED_FIT, _FEW_FOR_A_TAIL = 0.7, 0.1, 50
+_SHRUNK = 0.95
+
+
+def job_warnings(study: Study, replicates: int) -> Iterator[Note]:
+    fit = study.fit
+    if replicates < (needed := math.ceil(2 * _DRAWS_A_TAIL / (1 - study.spec.level) - 1e-6)):
+        few = f"{replicates:,} replicates are too few for a {100 * study.spec.level:g}% interval."
+        yield Note(code="few_replicates", message=f"{few} Use at least {needed:,}, or auto.")
+    yield from _sampling(study)
+    yield from panels.notes(study.design)
+    if not fit.residuals.any():
+        exact = (
+            "The model fits every row exactly, so intervals have no width, "
+            "and the likelihood no finite value."
+        )
+        yield Note(code="perfect_fit", message=f"{exact} Check that no predictor is made from the response.")
+    elif not study.sampling.clustered:
+        yield from _series(study) if study.is_a_series else _order_of_rows(study)
+        yield from _persistent_response(study)
+    if study.pools_residuals:
+        yield from _skewed(study)
+
+
+def _sampling(study: Study) -> Iterator[Note]:
+    spec, count, strata, groups = (
+        study.spec,
+        study.fit.informative_units,
+        study.sampling.strata,
+        study.small_groups,
+    )
+    unit = "cluster" if study.sampling.clustered else "row"
+    if study.sampling.clustered and count < _FEW_CLUSTERS:
+        which = " that inform the estimates" * (count < study.sampling.count)
+        few = (
+            f"There are only {count} clusters{which}, so the SD is rough and the percentile interval narrow."
+        )
+        yield Note(
+            code="few_clusters",
+            message=f"{few} {advice.for_a_rough_sd(study)}",
+        )
+    if strata and (lonely := int((strata.sizes == 1).sum())):
+        found = (
+            f"{lonely:,} strata of {spec.strata} have" if lonely > 1 else f"A stratum of {spec.strata} has"
+        )
+        message = (
+            f"{found} only one {unit}, which shows no spread within it. It is compared with the grand mean "
+            "instead, which errs wide. Merge it with a similar stratum."
+        )
+        yield Note(code="lonely_stratum", message=message)
+    if (
+        strata
+        and spec.scheme == "pairs"
+        and not groups
+        and (share := np.sqrt(strata.df / len(strata.codes))) < _SHRUNK
+    ):
+        message = (
+            f"In strata this small, pairs gives an SD and a percentile interval about {1 - share:.0%} "
+            f"too small, unlike scheme: rescaled. {advice.for_a_rough_sd(study)}"
+        )
+        yield Note(code="small_strata", message=message)
+    if groups and study.splits_groups:
+        message = (
+            f"The levels of {groups.label} span few {unit}s each, and resampling splits them. So the SD and "
+            f"the percentile interval may be off by up to a third. {advice.for_a_rough_sd(study)}"
+        )
+        yield Note(code="small_groups", message=message)
+    methods = [interval_named(name).needs for name in spec.intervals or ()]
+    methods += [procedure_named(test.method).needs for test in spec.tests or () if test.method]
+    if spec.weights and any(Capability.LIKELIHOOD in needs for needs in methods):
+        message = (
+            f"The likelihood takes each row for as many independent trials as {spec.weights} gives. "
+            "If those are sampling weights, rely on the jackknife instead."
+        )
+        yield Note(code="weights_as_trials", message=message)
+
+
+def _persistent_response(study: Study) -> Iterator[Note]:
+    persistence = study.fit.coefficients[lag_columns(study.design)].sum()
+    if persistence > 0.7 and len(study.design.rows) * (1 - persistence) < _NEAR_UNIT_ROOT:
+        but = ", but for a grid interval," * bool(study.autoregressive)
+        message = (
+            f"The response is close to a random walk (its lags add up to {persistence:.2f}), so the "
+            f"estimates are biased and the intervals{but} may be too narrow. "
+            "Model the changes from row to row, or get a longer series."
+        )
+        yield Note(code="near_unit_root", message=message)
+
+
+def _order_of_rows(study: Study) -> Iterator[Note]:
+    """Copies of a counted row are neighbours, so only the first is taken."""
+    residuals = study.fit.residuals[np.diff(study.design.rows, prepend=-1) != 0]
+    correlation = lag_one(residuals - residuals.mean())
+    if correlation > max(_CORRELATED, _SIGNIFICANT / np.sqrt(len(residuals))):
+        order = f"the order of {study.spec.order_by}" if study.spec.order_by else "the file's order"
+        found = (
+            f"Neighbouring residuals are correlated in {order} ({correlation:.2f}), "
+            "but the intervals take rows as independent."
+        )
+        yield Note(code="autocorrelation", message=f"{found} {advice.for_dependence(study)}")
+
+
+def _series(study: Study) -> Iterator[Note]:
+    residuals = study.fit.residuals
+    rows, correlation = len(residuals), lag_one(residuals)
+    shortest = _SHORT_FOR_BLOCKS if study.spec.scheme == "block" and correlation > _CORRELATED else _SHORT
+    if (independent := rows * (1 - correlation) / (1 + correlation)) < shortest:
+        found = (
+            f"The residuals are so persistent ({correlation:.2f}) that "
+            f"{rows:,} rows are worth about {independent:.0f}"
+        )
+        remedy = "Get a longer series" + ", or model the changes from row to row" * (
+            not advice.is_binary(study)
+        )
+        yield Note(code="persistent_series", message=f"{found}, and intervals may be too narrow. {remedy}.")
+    if study.spec.scheme == "sieve" and study.clear_spread.features:
+        found = "The residuals' spread changes with the predictors, which the sieve takes to be even."
+        remedy = (
+            "a log of the response, or weights"
+            if advice.can_be_logged(study)
+            else "weights, or scheme: block"
+        )
+        yield Note(code="uneven_series", message=f"{found} Intervals may be a little narrow: try {remedy}.")
+
+
+def _skewed(study: Study) -> Iterator[Note]:
+    """One note, for the quantities that a long tail may still mislead."""
+    long_tail = _has_a_long_tail(study)
+    names = [
+        study.quantities.names[index]
+        for index in study.quantities.shown
+        if study.variances.inferable[index] and _misled_by_tail(study, index, long_tail)
+    ]
+    if names:
+        found = (
+            f"The errors are skewed, and a few {'clusters' if study.sampling.clustered else 'rows'} decide "
+            f"{', '.join(names):.200}. A sample often lacks such a tail's largest values, "
+            "so even the recommended interval may fall short."
+        )
+        yield Note(code="skewed_errors", message=f"{found} {advice.for_skew(study)}")
+
+
+def _has_a_long_tail(study: Study) -> bool:
+    """As with prices and sizes: a positive, skewed response that follows a skewed predictor and fans out."""
+    response, fitted = study.design.response, study.fit.fitted
+    if (
+        not (isinstance(study.variances.skew, Skew) and study.variances.skew.uneven)
+        or response.min() < 0
+        or advice.is_binary(study)
+    ):
+        return False
+    graded = any(not each.coded for each in study.design.variables.values())
+    follows = skewness_of_sum(fitted - fitted.mean()) * np.sqrt(len(fitted)) > _SKEWED_FIT
+    return graded and follows and clear_skewness(response - response.mean()) > _LONG_TAIL
+
+
+def _misled_by_tail(study: Study, index: int, long_tail: bool) -> bool:
+    """It goes by the skew that reaches the estimate and the units that decide it, not by the table's size."""
+    distortion = abs(study.skewness(study.estimands[index]))
+    if distortion > (MATERIAL if study.variances.adjustments[index].df < _FEW_FOR_SKEW else _SEVERE):
+        return True
+    return long_tail and deciding_units(study.variances.changes(index)) < _FEW_FOR_A_TAIL

@@ -1,0 +1,53 @@
+"""A smaller model as a linear hypothesis about a larger one."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.errors import FitError
+from bootfit.formula import Design
+from bootfit.stats.models.fit import Fit
+
+_OUTSIDE = 1e-7
+
+
+@dataclass(frozen=True)
+class Nested:
+    design: Design
+    fit: Fit
+    contrasts: Floats
+    values: Floats
+    """The smaller model is the larger with contrasts · β = values."""
+
+    @classmethod
+    def within(cls, larger: Fit, design: Design, fit: Fit) -> Self:
+        places = np.column_stack([_place(larger, fit.sample.x[:, j], design.names[j]) for j in fit.kept])
+        if fit.rank >= larger.rank:
+            cause = (
+                "The formula in compare fits exactly what the larger one does, so there is nothing to test."
+            )
+            raise FitError(cause, hint="Leave a term out of it.")
+        offsets = [
+            np.zeros(len(design.rows)) if each.sample.offset is None else each.sample.offset
+            for each in (fit, larger)
+        ]
+        moved = larger.transform @ _place(larger, offsets[0] - offsets[1], "its offset")
+        contrasts = np.zeros((larger.rank - fit.rank, len(larger.coefficients)))
+        own = slice(larger.rank - len(larger.kept), None)  # past the directions of any absorbed dummies
+        dropped = np.linalg.qr(places[own], mode="complete")[0][:, len(fit.kept) :]
+        contrasts[:, larger.kept] = np.linalg.solve(larger.transform[larger.kept, own].T, dropped).T
+        return cls(design, fit, contrasts, contrasts @ moved)
+
+
+def _place(larger: Fit, column: Floats, name: str) -> Floats:
+    """The column in the coordinates of the larger fit's Q."""
+    column = column * larger.root_weights
+    if larger.levels:
+        column = larger.levels.within(column)
+    place = column @ larger.q
+    if np.linalg.norm(column - larger.q @ place) > _OUTSIDE * np.linalg.norm(column):
+        cause = f"The formulas are not nested: compare has {name}, which the larger formula cannot express."
+        raise FitError(cause, hint="Make compare the same formula with some terms left out.")
+    return place

@@ -1,0 +1,152 @@
+"""Small-sample adjustments of a variance estimate V = ε′Lε, after Hansen (2022), "Jackknife standard errors
+for clustered regression". They depend on the design alone, and L is never formed.
+
+If V = Σ (c_g′ e)² and e = Mε, then L has the traces of the matrix with entries c_g′c_h − u_g′u_h, where
+u_g = Q′c_g. Centring within strata takes from V the products of each two units of a stratum.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from bootfit.arrays import Floats
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.fit import Fit, row_slices
+from bootfit.stats.models.moments import Moments
+from bootfit.stats.resampling.strata import Strata
+from bootfit.stats.variance.leave_one_out import LeaveOneOut
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+# Past this leverage a unit's own entry cancels, so its row of the matrix is formed and summed directly.
+_HEAVY = 0.99
+_BATCH, _MOST_FORMED = 64, 3000
+_LEAST_LEFT = 0.5
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    df: float
+    """K = (tr L)² / tr L²."""
+    scale: float
+    """a, with a² = tr L over the true variance under independent, equal errors."""
+    strata: Strata | None = None
+    """The strata within which V's changes are centred."""
+
+    @classmethod
+    def of(cls, trace: float, trace_of_square: float) -> "Adjustment":
+        """From the traces for a direction of unit length."""
+        return cls(np.divide(trace**2, trace_of_square), np.sqrt(trace))
+
+    def within(self, strata: Strata, own: Floats, overlaps: Floats) -> "Adjustment":
+        """From the diagonal c_g′Mc_g, and each stratum's sum of u_g′u_h over its pairs of units.
+
+        The trace is exact, and K takes the units as independent. Where the model gives a stratum of two its
+        own effect, both units' changes are the same and centring would leave nothing, so it is not done.
+        """
+        trace = self.scale**2 + strata.pair_weights @ overlaps
+        if not trace > _LEAST_LEFT * self.scale**2:
+            return self
+        pairs = np.bincount(strata.codes, own) ** 2 - np.bincount(strata.codes, own**2)
+        df = 1 / (1 / self.df + strata.pair_weights**2 @ pairs / own.sum() ** 2)
+        return Adjustment(float(max(min(df, strata.df), 1)), float(np.sqrt(trace)), strata)
+
+    def centred(self, changes: Floats) -> Floats:
+        return self.strata.centred(changes) if self.strata else changes
+
+    def margin(self, level: float) -> float:
+        return float(-special.stdtrit(self.df, (1 - level) / 2) / self.scale)
+
+    def tail(self, statistic: float) -> float:
+        return float(special.stdtr(self.df, -statistic * self.scale))
+
+
+def jackknife_adjustments(fit: Fit, leave_one_out: LeaveOneOut, loadings: Floats) -> list[Adjustment]:
+    directions = loadings / np.linalg.norm(loadings, axis=1, keepdims=True)
+    strata = fit.sampling.strata
+    if leave_one_out.starts is not None:
+        return [_by_cluster(leave_one_out, strata, direction) for direction in directions]
+    moments = Moments.of(fit)
+    size = int(np.clip(2**23 // (1 + moments.levels * moments.size), 1, _BATCH))
+    batches = (directions[start : start + size] for start in range(0, len(directions), size))
+    plain = [each for batch in batches for each in _by_row(fit, leave_one_out, moments, batch)]
+    if not strata:
+        return plain
+    parts = _row_overlaps(fit, leave_one_out, strata, directions)
+    return [each.within(strata, *part) for each, part in zip(plain, parts, strict=True)]
+
+
+def _by_cluster(leave_one_out: LeaveOneOut, strata: Strata | None, direction: Floats) -> Adjustment:
+    pull = leave_one_out.pull(direction)
+    own, u = (
+        leave_one_out.total(pull**2 * (1 - leave_one_out.leverage)),
+        leave_one_out.total(leave_one_out.q.T * pull),
+    )
+    heavy = leave_one_out.total((leave_one_out.leverage > _HEAVY).astype(float)) > 0
+    if shared := leave_one_out.shared:
+        from scipy import sparse
+
+        by_level = sparse.csc_array(
+            (shared.projections(direction[:, None] + u), (shared.level, shared.cluster))
+        )
+        u = sparse.vstack([sparse.csc_array(u), by_level], format="csc")
+        heavy[shared.cluster[(shared.shares > _HEAVY) & (1 - shared.shares > LOST)]] = True
+    light, weighty = u[:, np.flatnonzero(~heavy)], u[:, np.flatnonzero(heavy)]
+    product = light.T @ light if light.shape[1] < min(light.shape[0], _MOST_FORMED) else light @ light.T
+    among_light = (product**2).sum() - ((light**2).sum(axis=0) ** 2).sum()
+    among_heavy = (weighty.T @ weighty) ** 2 * (1 - np.eye(heavy.sum()))
+    crossed = among_heavy.sum() + 2 * ((weighty.T @ light) ** 2).sum()
+    plain = Adjustment.of(own.sum(), own @ own + among_light + crossed)
+    return plain.within(strata, own, _overlaps(strata, u)) if strata else plain
+
+
+def _overlaps(strata: Strata, u: "Floats | csc_array") -> Floats:
+    members = strata.members()
+    return np.asarray(((members @ u.T) ** 2).sum(axis=1) - members @ (u**2).sum(axis=0))
+
+
+def _row_overlaps(
+    fit: Fit, leave_one_out: LeaveOneOut, strata: Strata, directions: Floats
+) -> Iterator[tuple[Floats, Floats]]:
+    """As `Adjustment.within` takes them. A row's u is its pull times its row of Q and any absorbed level."""
+    from scipy import sparse
+
+    members, bases = strata.members(), [np.ascontiguousarray(fit.q)]
+    if fit.levels:
+        bases.append(sparse.csr_array((fit.levels.entries, (np.arange(len(fit.q)), fit.levels.codes))))
+    for pull in map(leave_one_out.pull, directions):
+        members.data = pull[members.indices]
+        totals = sum(((members @ basis) ** 2).sum(axis=1) for basis in bases)
+        own = np.bincount(strata.codes, pull**2 * fit.leverage)
+        yield pull**2 * (1 - fit.leverage), np.asarray(totals - own, float)
+
+
+def _by_row(fit: Fit, leave_one_out: LeaveOneOut, moments: Moments, directions: Floats) -> list[Adjustment]:
+    """Here Σ u u′ is Q′WQ with the squared pulls as weights, so a term costs what a replicate does."""
+    leverage, heavy = (
+        leave_one_out.leverage,
+        np.flatnonzero((leave_one_out.leverage > _HEAVY) & (1 - leave_one_out.leverage > LOST)),
+    )
+    heavy_weights = np.square(leave_one_out.pull(directions, heavy))
+    trace, square = np.zeros((2, len(directions)))
+    for rows in row_slices(len(leverage), len(directions)):
+        weights, h = np.square(leave_one_out.pull(directions, rows)), leverage[rows]
+        trace += weights @ (1 - h)
+        square += weights**2 @ ((1 - h) ** 2 - h**2 * (h <= _HEAVY))
+        hat = leave_one_out.q[heavy] @ leave_one_out.q[rows].T
+        if fit.levels:
+            codes, entries = fit.levels.codes, fit.levels.entries
+            hat += (codes[heavy, None] == codes[rows]) * entries[heavy, None] * entries[rows]
+        crossed = np.square(hat) * (2 - (h > _HEAVY))
+        crossed[heavy[:, None] == np.arange(rows.start, rows.start + len(h))] = 0
+        square += (heavy_weights @ crossed * weights).sum(axis=1)
+    order = np.arange(len(leverage))[fit.sampling.order]
+    pieces = (order[start : start + TILE] for start in range(0, len(order), TILE))
+    tiles = (np.square(leave_one_out.pull(directions, rows)) * (leverage[rows] <= _HEAVY) for rows in pieces)
+    square += moments.squared_norms(tiles, len(directions))
+    return [Adjustment.of(*traces) for traces in zip(trace, square, strict=True)]
