@@ -11,11 +11,12 @@ from werkzeug.exceptions import BadRequest
 
 from bootfit import __version__
 from bootfit.results import Problem
-from bootfit.service import dashboard, dataset_routes, health, job_routes, plot_routes, schedule_routes
-from bootfit.service.access import Gate
-from bootfit.service.answers import answer_errors, refuse_parameters
-from bootfit.service.bodies import MAX_SPEC_BYTES, admit_body, refuse_repeats
+from bootfit.service import dashboard
+from bootfit.service.http.access import Gate
+from bootfit.service.http.answers import answer_errors, refuse_parameters
+from bootfit.service.http.bodies import MAX_SPEC_BYTES, admit_body, refuse_repeats
 from bootfit.service.operations import Service
+from bootfit.service.routes import datasets, health, jobs, plots, schedules
 from bootfit.store.keys import Keys
 
 PUBLIC = {"health.is_alive", "health.is_ready", "schema", "docs", "static", *dashboard.PUBLIC}
@@ -50,10 +51,10 @@ def create_app(behind: Service) -> Flask:
     app.after_request(_harden)
     answer_errors(app)
     for routes in (
-        job_routes.routes,
-        plot_routes.routes,
-        dataset_routes.routes,
-        schedule_routes.routes,
+        jobs.routes,
+        plots.routes,
+        datasets.routes,
+        schedules.routes,
         health.routes,
     ):
         app.register_api(routes)

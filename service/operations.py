@@ -17,9 +17,9 @@ from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, S
 from bootfit.resources import UNFINISHED, Dataset, Job
 from bootfit.results import Description, Resample, Result
 from bootfit.service.downloads import read_batches
-from bootfit.service.long_polls import LongPolls
+from bootfit.service.http.long_polls import LongPolls
 from bootfit.service.memo import Memo
-from bootfit.service.scheduling import Scheduling
+from bootfit.service.schedules.operations import Scheduling
 from bootfit.settings import Settings
 from bootfit.sketch import Sketch
 from bootfit.spec import ReadOptions, Spec

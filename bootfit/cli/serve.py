@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 @click.option("--example", is_flag=True, help="Run the example job, the first time, and print its table.")
 def serve(host: str, port: int, example: bool) -> None:
     """Serve the API and the dashboard, and fire the schedules. With no broker set, run a worker too."""
-    from bootfit.service import access, scheduler, server
+    from bootfit.service.http import access, server
     from bootfit.service.operations import Service
+    from bootfit.service.schedules import scheduler
     from bootfit.store.keys import Keys
     from bootfit.workers.broker import Bell
     from bootfit.workers.supervisor import Supervisor

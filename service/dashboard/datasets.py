@@ -13,9 +13,9 @@ from bootfit.results import Problem
 from bootfit.service.dashboard import form
 from bootfit.service.dashboard.jobs import with_datasets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
-from bootfit.service.idempotency import of_form
+from bootfit.service.http.idempotency import of_form
+from bootfit.service.http.routing import service
 from bootfit.service.operations import SentFile
-from bootfit.service.routing import service
 from bootfit.spec import ReadOptions
 
 routes = Blueprint("datasets", __name__)

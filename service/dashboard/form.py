@@ -8,7 +8,7 @@ from contextlib import suppress
 from bootfit import display
 from bootfit.errors import BootfitError, SpecError
 from bootfit.resources import Dataset
-from bootfit.service.bodies import spec_from_text
+from bootfit.service.http.bodies import spec_from_text
 from bootfit.spec import Spec
 
 _CHOSEN_FOR_THE_USER = ("block_type", "scheme", "cluster", "criterion", "hierarchy", "replicates")

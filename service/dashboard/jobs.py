@@ -13,7 +13,7 @@ from bootfit.resources import UNFINISHED, Dataset, Job, ListedJob, Status
 from bootfit.results import Result
 from bootfit.service.dashboard import snippets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
-from bootfit.service.routing import awaited, service
+from bootfit.service.http.routing import awaited, service
 
 routes = Blueprint("jobs", __name__)
 

@@ -12,9 +12,9 @@ from bootfit import display, report
 from bootfit.formula.deparse import spelt
 from bootfit.resources import JobFilter
 from bootfit.results import Problem
-from bootfit.service.access import COOKIE, csrf_token
-from bootfit.service.answers import PROBLEM
-from bootfit.service.routing import Paging
+from bootfit.service.http.access import COOKIE, csrf_token
+from bootfit.service.http.answers import PROBLEM
+from bootfit.service.http.routing import Paging
 from bootfit.spec import ReadOptions, Spec
 
 routes = Blueprint("pages", __name__, static_folder="static", static_url_path="/static")

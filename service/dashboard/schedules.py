@@ -9,8 +9,8 @@ from bootfit.errors import BootfitError
 from bootfit.resources import UNFINISHED, NewSchedule
 from bootfit.results import Problem
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
-from bootfit.service.idempotency import of_form
-from bootfit.service.routing import service
+from bootfit.service.http.idempotency import of_form
+from bootfit.service.http.routing import service
 
 routes = Blueprint("schedules", __name__)
 

@@ -4,9 +4,9 @@ import re
 
 from flask import Blueprint, Response, request
 
-from bootfit.service.access import COOKIE
 from bootfit.service.dashboard.pages import go_to, page
-from bootfit.service.routing import whole_service
+from bootfit.service.http.access import COOKIE
+from bootfit.service.http.routing import whole_service
 from bootfit.store.keys import SIGN_IN_SECONDS, Keys
 
 routes = Blueprint("sign_in", __name__)

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from bootfit.service.access import COOKIE
 from bootfit.service.app import PUBLIC
+from bootfit.service.http.access import COOKIE
 from bootfit.store.keys import SIGN_IN_SECONDS, Keys
 
 HTML = {"Accept": "text/html"}

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bootfit.service.timetable import next_time
+from bootfit.service.schedules.timetable import next_time
 
 
 def at(text):

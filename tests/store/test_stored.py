@@ -62,9 +62,8 @@ def test_a_database_of_each_release_opens_whole(version, tmp_path, store_setting
         {name: term[name] for name in term.keys() - {"reason"}} for term in answers[first]["result"]["terms"]
     ]
     assert_holds(api.get(queued).json["result"]["terms"], numbers)
-    assert api.get(f"{first}/report.html").status_code == 200
     (logistic,) = api.get("/v1/jobs?q=LOGISTIC").json["items"]
-    assert "Pearson residual" in api.get(f"/v1/jobs/{logistic['id']}/report.html").text
-    assert "Pearson residual" not in api.get(f"{first}/report.html").text
+    assert "maximum likelihood" in api.get(f"/v1/jobs/{logistic['id']}/report.html").text
+    assert "least squares" in api.get(f"{first}/report.html").text
     api.post("/v1/datasets/twelve/rows", json=[{"x": 14, "y": 1, "g": "a"}])
     assert api.get("/v1/datasets/twelve/description").json["rows"] == 14

@@ -10,10 +10,10 @@ from bootfit.arrays import Floats
 from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage
 from bootfit.results import Covariance, Resample, Result
 from bootfit.service import downloads
-from bootfit.service.answers import answer
-from bootfit.service.bodies import FORM, form_schema, read_submission
-from bootfit.service.idempotency import Once
-from bootfit.service.routing import REFUSALS, ById, Paging, Parameters, awaited, service
+from bootfit.service.http.answers import answer
+from bootfit.service.http.bodies import FORM, form_schema, read_submission
+from bootfit.service.http.idempotency import Once
+from bootfit.service.http.routing import REFUSALS, ById, Paging, Parameters, awaited, service
 from bootfit.spec import Request, Spec
 
 routes = APIBlueprint("jobs_api", __name__, abp_tags=[{"name": "jobs"}], abp_responses=REFUSALS)

@@ -7,10 +7,10 @@ from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
 from bootfit.resources import UNFINISHED, History, NewSchedule, Run, RunPage, Schedule, SchedulePage
-from bootfit.service.answers import answer
-from bootfit.service.bodies import read_json
-from bootfit.service.idempotency import Once
-from bootfit.service.routing import REFUSALS, ById, Paging, Searching, service
+from bootfit.service.http.answers import answer
+from bootfit.service.http.bodies import read_json
+from bootfit.service.http.idempotency import Once
+from bootfit.service.http.routing import REFUSALS, ById, Paging, Searching, service
 
 routes = APIBlueprint("schedules_api", __name__, abp_tags=[{"name": "schedules"}], abp_responses=REFUSALS)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from bootfit import plots
 from bootfit.display import source
 from bootfit.report import report
-from bootfit.service.routing import REFUSALS, ById, service
+from bootfit.service.http.routing import REFUSALS, ById, service
 from bootfit.spec import PlotOptions, Request
 
 routes = APIBlueprint("plots", __name__, abp_tags=[{"name": "plots"}], abp_responses=REFUSALS)

@@ -10,7 +10,7 @@ import uvicorn
 
 from bootfit.errors import BootfitError
 from bootfit.service.app import create_app
-from bootfit.service.gateway import SILENT_SECONDS, Gateway
+from bootfit.service.http.gateway import SILENT_SECONDS, Gateway
 from bootfit.service.operations import Service
 
 _GRACE_SECONDS = 5

@@ -5,7 +5,7 @@ from typing import BinaryIO
 from flask import request
 from pydantic import Field
 
-from bootfit.service.routing import Parameters
+from bootfit.service.http.routing import Parameters
 from bootfit.store.receipts import Idempotency, digest
 
 

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from werkzeug.exceptions import ServiceUnavailable
 
-from bootfit.service.routing import REFUSALS, whole_service
+from bootfit.service.http.routing import REFUSALS, whole_service
 from bootfit.store.activity import WAIT_BOUNDS, Activity
 
 routes = APIBlueprint("health", __name__, abp_tags=[{"name": "health"}], abp_responses=REFUSALS)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from bootfit.errors import BootfitError, SpecError
 from bootfit.resources import NewSchedule, Run, Schedule, Trigger
 from bootfit.results import Problem
-from bootfit.service.timetable import next_time, zone
+from bootfit.service.schedules.timetable import next_time, zone
 from bootfit.spec import Spec
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.datasets import Datasets

@@ -7,9 +7,9 @@ from flask import Response, g, request
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 
 from bootfit.errors import LimitError, SpecError, did_you_mean
-from bootfit.service.exchange import exchange
+from bootfit.service.http.exchange import exchange
+from bootfit.service.http.routing import whole_service
 from bootfit.service.operations import SentFile
-from bootfit.service.routing import whole_service
 from bootfit.spec import ReadOptions, Request, Spec, given_twice, parse_json
 
 MAX_SPEC_BYTES = 8 * 2**20

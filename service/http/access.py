@@ -9,7 +9,7 @@ from flask import g, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
-from bootfit.service.exchange import exchange
+from bootfit.service.http.exchange import exchange
 from bootfit.store.keys import Key, Keys
 from bootfit.store.schema import FIRST_WORKSPACE
 

@@ -18,8 +18,8 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 from werkzeug.exceptions import RequestEntityTooLarge, RequestTimeout
 from werkzeug.test import run_wsgi_app
 
-from bootfit.service.exchange import KEY, Exchange
-from bootfit.service.long_polls import LongPolls
+from bootfit.service.http.exchange import KEY, Exchange
+from bootfit.service.http.long_polls import LongPolls
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]

@@ -9,7 +9,7 @@ from flask_openapi.types import ResponseDict
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from bootfit.resources import UNFINISHED, Job, Search
-from bootfit.service.exchange import exchange
+from bootfit.service.http.exchange import exchange
 from bootfit.service.operations import Service
 from bootfit.spec import Request
 

@@ -1,0 +1,1 @@
+"""The API's routes. Each parses, calls one operation and answers."""
