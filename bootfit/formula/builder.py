@@ -11,6 +11,7 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.errors import FitError
 from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
 from bootfit.formula.columns import Columns
+from bootfit.formula.deparse import deparse
 from bootfit.formula.design import Absorbed, Design, largest_first
 from bootfit.formula.evaluate import evaluate, evaluate_condition
 from bootfit.formula.model import GROUPINGS, Model, read_condition, read_model
@@ -49,6 +50,10 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     roles = {role: value.take(kept) for role, value in whole.items()}
     groups = {role: group_codes(value) for role, value in roles.items() if role in GROUPINGS}
     names = [name for term in terms for name in column_names(term, variables)]
+    trials = _trials(values[formula.response])
+    weights = roles["weights"].data if "weights" in roles else None
+    if trials is not None:
+        weights = trials if weights is None else weights * trials
     notes = (*selection.notes, *timeline.notes(), *formula.notes, *scope.notes.values())
     return Design(
         model=model,
@@ -56,7 +61,8 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         response_name=formula.response,
         event=event,
         offset=np.sum([values[label].data for label in formula.offsets], axis=0) if formula.offsets else None,
-        weights=roles["weights"].data if "weights" in roles else None,
+        trials=trials,
+        weights=weights,
         cluster=groups.get("cluster"),
         strata=groups.get("strata"),
         stratum_sizes=stratum_sizes(whole, kept, groups["strata"]) if "strata" in groups else None,
@@ -159,12 +165,22 @@ def _finite(label: str, value: Value, rows: Ints) -> Value:
 
 
 def _response(label: str, value: Value) -> tuple[Floats, str | None]:
+    if value.kind == "matrix":
+        return value.data[:, 0] / value.data.sum(axis=1), None
     if not value.coded:
         return value.data, "TRUE" if value.kind == "boolean" else None
     if len(value.levels) != 2:
         cause = f"The response {label} must be a number or have two levels, but has {len(value.levels):,}."
         raise FitError(cause, hint=f'To model one level, write I({label} == "{value.levels[-1]}").')
     return value.data.astype(np.float64), value.levels[1]
+
+
+def _trials(response: Value) -> Floats | None:
+    """None if every row is a single trial, and so a plain 0 or 1."""
+    if response.kind != "matrix":
+        return None
+    trials: Floats = response.data.sum(axis=1)
+    return None if (trials == 1).all() and not (response.data % 1).any() else trials
 
 
 def _predictor(label: str, value: Value) -> Value:
@@ -199,6 +215,12 @@ def _notes(model: Model, event: str | None, names: list[str]) -> Iterator[Note]:
         yield Note(code="repeated_name", message=message)
     if event is not None:
         yield Note(code="event", message=f"The event modelled is that {formula.response} is {event}.")
+    if formula.counts_events:
+        events, others = map(deparse, formula.variables[formula.response].children)
+        message = (
+            f"Each row has {events} events and {others} trials without one. The second is not the total."
+        )
+        yield Note(code="event", message=message)
     if not (formula.intercept or formula.absorbed):
         message = "The model has no intercept, so R² is uncentred: it compares the fit with 0, not the mean."
         yield Note(code="no_intercept", message=message)

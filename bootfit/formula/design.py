@@ -42,7 +42,10 @@ class Design:
     event: str | None
     """The level that a boolean or two-level response models as 1."""
     offset: Floats | None
+    trials: Floats | None
+    """For `cbind(events, others)`, whose response is the events' share of them."""
     weights: Floats | None
+    """With any trials multiplied in."""
     cluster: Ints | None
     strata: Ints | None
     stratum_sizes: Ints | None

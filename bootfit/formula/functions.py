@@ -84,6 +84,15 @@ def _ifelse(call: Arguments) -> Value:
     return replace(result, undefined=result.gaps() & ~missing)
 
 
+def _cbind(call: Arguments) -> Value:
+    events, others = call.given["events"], call.given["others"]
+    if events.constant or others.constant:
+        raise call.wrong("events" if events.constant else "others", "a column, not a constant")
+    counts = np.column_stack([call.numbers("events"), call.numbers("others")])
+    counts[np.isnan(counts).any(axis=1)] = np.nan
+    return derived("matrix", counts, events, others)
+
+
 def _is_na(call: Arguments) -> Value:
     return Value("boolean", call.column().gaps().astype(np.float64))
 
@@ -150,6 +159,7 @@ SUMMARIES = {
 FUNCTIONS = {
     "I": Function("x", lambda call: call.given["x"]),
     "c": Function("...", _combine),
+    "cbind": Function("events others", _cbind),
     "log": Function("x base?", _log),
     "log2": _elementwise(np.log2),
     "log10": _elementwise(np.log10),

@@ -107,6 +107,10 @@ def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
     response, right = parse_formula(spec.formula, limits)
     refuse_unknown_functions(response)
     refuse_unknown_functions(right)
+    for call in calls(right, "cbind"):
+        raise call.error(
+            "cbind() is only for the response, as in cbind(events, others) ~ x.", "Join terms with +."
+        )
     return expand(response, right, columns, limits)
 
 
@@ -182,8 +186,8 @@ def _role(role: str, name: str, columns: Columns) -> ColumnProfile:
 def _check_sizes(model: Model, values: dict[str, Value], limits: Limits) -> None:
     formula = model.formula
     response, tree = values[formula.response], formula.variables[formula.response]
-    if response.kind == "matrix":
-        raise tree.error("The response must be a single column.")
+    if response.kind == "matrix" and not formula.counts_events:
+        raise tree.error("The response must be a single column, or cbind(events, others).")
     if response.coded and (count := _least_levels(model, tree)) > 2:
         hint = f'It must be a number, or have two levels; to model one, write I({formula.response} == "...").'
         raise tree.error(f"The response {formula.response} is text with {count:,} levels.", hint)

@@ -75,6 +75,8 @@ def select(model: Model, values: Mapping[str, Value], scope: Scope) -> Selection
     keep, notes = wanted & ~lost.rows, lost.notes()
     if "weights" in roles:
         notes += _drop_weightless(keep, roles["weights"], model.roles["weights"][0], scope)
+    if model.formula.counts_events:
+        notes += _drop_empty_groups(keep, values[model.formula.response], model.formula.response, scope)
     if not keep.any():
         cause = "No row meets the subset." if model.subset and not wanted.any() else "No row is left to fit."
         raise FitError(cause, hint=" ".join(note.message for note in (*notes, *scope.notes.values())))
@@ -126,6 +128,18 @@ def _drop_weightless(keep: Bools, weights: Value, name: str, scope: Scope) -> li
         if count
         else []
     )
+
+
+def _drop_empty_groups(keep: Bools, counts: Value, label: str, scope: Scope) -> list[Note]:
+    if (negative := keep & (counts.data < 0).any(axis=1)).any():
+        events, others = counts.data[negative][0]
+        found = f"{label} is {events:g} and {others:g} in row {scope.rows[negative.argmax()] + 1}"
+        hint = "Give the events and then the rest, as in cbind(events, trials - events)."
+        raise FitError(f"A count cannot be negative, but {found}.", hint=hint)
+    empty = keep & ~counts.data.any(axis=1)
+    keep &= ~empty
+    message = f"{_rows_were(int(empty.sum()))} left out for having no trials."
+    return [Note(code="zero_trials", message=message)] if empty.any() else []
 
 
 def _rows_were(count: int) -> str:

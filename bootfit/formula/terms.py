@@ -35,6 +35,12 @@ class Formula:
         return next(iter(self.variables))
 
     @property
+    def counts_events(self) -> bool:
+        """Whether the response is `cbind(events, others)`."""
+        response = self.variables[self.response]
+        return isinstance(response, Call) and response.function == "cbind"
+
+    @property
     def predictors(self) -> list[str]:
         used = {label for term in self.terms for label in term}
         return [label for label in self.variables if label in used]

@@ -52,6 +52,9 @@ def with_defaults(spec: Spec, model: Model) -> Spec:
     if not spec.block_type and "block_type" in fields:
         spec = spec.model_copy(update={"block_type": "stationary"})
     offered = capabilities(spec, bool(model.response_lags))
+    if model.formula.counts_events and Capability.BINARY not in offered:
+        cause = f"cbind(events, others) is for a model of events, not for a {spec.model} one."
+        raise SpecError(cause, hint="Set model: logistic.")
     for name in spec.intervals or ():
         _check_needs(
             spec, f"The {name} interval", interval_named(name).needs - offered, intervals_for(offered)

@@ -23,6 +23,7 @@ def fit_design(spec: Spec, design: Design) -> Fit:
         strata=design.strata,
         absorbed=largest_first(design.absorbed),
         stratum_sizes=design.stratum_sizes,
+        trials=design.trials,
     )
     fit = estimator_named(spec.model).fit(sample, design)
     _refuse_too_little_data(spec, design, fit)
