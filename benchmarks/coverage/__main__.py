@@ -9,7 +9,8 @@ import click
 import numpy as np
 
 from benchmarks import simulation
-from benchmarks.coverage.designs import DESIGNS, Design
+from benchmarks.coverage.design import Design
+from benchmarks.coverage.designs import DESIGNS
 from benchmarks.coverage.trial import Trial, run_trial
 from bootfit.settings import usable_cores
 

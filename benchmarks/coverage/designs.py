@@ -1,10 +1,9 @@
 """The designs. Unless one says otherwise, the quantity is the slope of x, and it is truly 0."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 import numpy as np
 
+from benchmarks.coverage import families
+from benchmarks.coverage.design import Design, jointly
 from benchmarks.coverage.samples import AMES, KING_COUNTY, Population, matched_pairs, survey, weighted_events
 from benchmarks.coverage.simulators import (
     Sampler,
@@ -39,21 +38,6 @@ from benchmarks.coverage.simulators import (
     with_arms,
 )
 
-
-@dataclass(frozen=True)
-class Design:
-    name: str
-    simulate: Simulator
-    formula: str = "y ~ x"
-    fields: dict[str, Any] = field(default_factory=dict)
-    term: str = "x"
-    truth: float = 0.0
-    """NaN where the design's table is not at hand."""
-    new_observation: Sampler | None = None
-    joint: list[str] | None = None
-    """Hypotheses to test together, in place of the term's own."""
-
-
 BY_CLUSTER, IN_ORDER = {"cluster": "g"}, {"order_by": "t"}
 LOGISTIC = {"model": "logistic"}
 BY_STRATUM, PANEL = {"strata": "s"}, {"panel": "g", "order_by": "t"}
@@ -79,11 +63,6 @@ def _new(name: str, simulate: Simulator, x: float, errors: Sampler, spread: floa
         term="row 1",
         new_observation=lambda random, n: spread * errors(random, n),
     )
-
-
-def _joint(name: str, simulate: Simulator, arms: int, formula: str = "y ~ x", **fields: object) -> Design:
-    joint = [f"`factor(arm){level}` = 0" for level in range(1, arms)]
-    return Design(name, simulate, f"{formula} + factor(arm)", fields, "factor(arm)1", joint=joint)
 
 
 def _real(name: str, population: Population, *sizes: int) -> list[Design]:
@@ -219,49 +198,49 @@ DESIGNS = [
     Design(
         "a panel ordered by time, with neither panel nor cluster", panel(60, 8), "y ~ x", IN_ORDER, truth=0.5
     ),
-    _joint(
+    jointly(
         "jointly: logistic, 5 dummies, n = 240", with_arms(events(240, base=-1.5), [1 / 6] * 6), 6, **LOGISTIC
     ),
-    _joint(
+    jointly(
         "jointly: the same in 30 clusters",
         with_arms(clustered_events(30, 8), [1 / 6] * 6),
         6,
         **LOGISTIC,
         **BY_CLUSTER,
     ),
-    _joint(
+    jointly(
         "jointly: logistic with sampling weights",
         with_arms(weighted_events(500, 500), [1 / 6] * 6),
         6,
         **WEIGHTED,
     ),
-    _joint(
+    jointly(
         "jointly: revenue in arms of 80, 10 and 10%",
         with_arms(rows(2000, errors=revenue), [0.8, 0.1, 0.1]),
         3,
     ),
-    _joint(
+    jointly(
         "jointly: 3 arms of 20 clusters, one with half the rows",
         with_arms(clusters(DOMINATED), [1 / 3] * 3, True),
         3,
         **BY_CLUSTER,
     ),
-    _joint(
+    jointly(
         "jointly: 4 arms, 40 strata of 2 clusters",
         with_arms(survey(40, 2, 4), [1 / 4] * 4, True),
         4,
         **SURVEY,
     ),
-    _joint(
+    jointly(
         "jointly: 3 arms of 30 equal clusters",
         with_arms(clusters([10] * 30), [1 / 3] * 3, True),
         3,
         **BY_CLUSTER,
     ),
-    _joint(
+    jointly(
         "jointly: 4 arms within 15 clusters", with_arms(clusters([20] * 15), [1 / 4] * 4), 4, **BY_CLUSTER
     ),
-    _joint(
+    jointly(
         "jointly: 200 skewed clusters in arms of 80, 10 and 10%",
         with_arms(skewed_clusters(200, 100, skewed, normal), [0.8, 0.1, 0.1], True),
         3,
@@ -281,4 +260,5 @@ DESIGNS = [
         200,
         1000,
     ),
+    *families.DESIGNS,
 ]

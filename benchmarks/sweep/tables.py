@@ -23,6 +23,10 @@ COLUMNS = {
 RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
     "linear": lambda linear, _: linear,
     "logistic": lambda linear, random: (0.5 * linear + random.logistic(size=len(linear)) > 0) * 1.0,
+    "probit": lambda linear, random: (0.3 * linear + random.normal(size=len(linear)) > 0) * 1.0,
+    "poisson": lambda linear, random: random.poisson(np.exp(0.5 + 0.2 * linear)) * 1.0,
+    "negative_binomial": lambda linear, random: random.poisson(random.gamma(3, np.exp(0.2 * linear))) * 1.0,
+    "gamma": lambda linear, random: random.gamma(4, np.exp(0.2 * linear)),
 }
 """From the linear response to each model's."""
 _PERIODS = 6

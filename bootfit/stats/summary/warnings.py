@@ -93,7 +93,15 @@ def _sampling(study: Study) -> Iterator[Note]:
         yield Note(code="small_groups", message=message)
     methods = [interval_named(name).needs for name in spec.intervals or ()]
     methods += [procedure_named(test.method).needs for test in spec.tests or () if test.method]
-    if spec.weights and any(Capability.LIKELIHOOD in needs for needs in methods):
+    by_likelihood = any(Capability.LIKELIHOOD in needs for needs in methods)
+    if by_likelihood and (study.design.trials is not None or not study.offers(Capability.BINARY)):
+        dispersion = study.fit.residuals @ study.fit.residuals / study.fit.df_residual
+        message = (
+            f"The likelihood assumes the model's own variance, and the residuals' is {dispersion:.3g} times that. "
+            "Unless that is near 1, leave the choice of interval and test to bootfit."
+        )
+        yield Note(code="model_variance", message=message)
+    if spec.weights and by_likelihood:
         message = (
             f"The likelihood takes each row for as many independent trials as {spec.weights} gives. "
             "If those are sampling weights, rely on the jackknife instead."
