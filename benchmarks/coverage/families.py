@@ -73,7 +73,7 @@ def probits(n: int, x: Sampler = normal, base: float = 0.0) -> Simulator:
 
 
 def grouped_events(layout: Simulator, base: float, concentration: float) -> Simulator:
-    """Beta-binomial: of 5 to 40 trials, with a chance that varies about the model's in each row or cluster."""
+    """Beta-binomial, of 5 to 40 trials. The chances vary about the model's, alike within a cluster."""
 
     def simulate(random: Generator) -> Columns:
         columns = layout(random)

@@ -94,7 +94,7 @@ class Summariser:
             if index == self.study.quantities.predictions[0]:
                 why = "Predictions are probabilities. A new outcome is 0 or 1, so it has no interval."
                 if not self.study.offers(Capability.BINARY):
-                    why = "Predictions are means. A new outcome has no interval, which would rest on the model's spread."
+                    why = "Predictions are means. A new outcome has no interval, as its spread is unknown."
                 self.notes.append(Note(code="no_prediction_interval", message=why))
             return as_mean(term, row.subject.draws, self.study.estimator.link)
         try:

@@ -97,7 +97,7 @@ def _sampling(study: Study) -> Iterator[Note]:
     if by_likelihood and (study.design.trials is not None or not study.offers(Capability.BINARY)):
         dispersion = study.fit.residuals @ study.fit.residuals / study.fit.df_residual
         message = (
-            f"The likelihood assumes the model's own variance, and the residuals' is {dispersion:.3g} times that. "
+            f"The likelihood assumes the model's variance, and the residuals have {dispersion:.3g} times that. "
             "Unless that is near 1, leave the choice of interval and test to bootfit."
         )
         yield Note(code="model_variance", message=message)
