@@ -150,6 +150,8 @@ class FitStatistics(Answer):
     df_residual: int
     deviance: Number = None
     null_deviance: Number = None
+    theta: Number = None
+    """A negative binomial model's. Null too where it is infinite, as the counts are not overdispersed."""
 
 
 class InfluentialRow(Answer):

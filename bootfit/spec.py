@@ -27,7 +27,7 @@ MAX_SEED = 2**53 - 1
 
 DEFAULT_REPLICATES, DEFAULT_SEARCHES = 10_000, 1000
 
-ModelName = Literal["linear", "logistic"]
+ModelName = Literal["linear", "logistic", "probit", "poisson", "negative_binomial", "gamma"]
 SchemeName = Literal["pairs", "rescaled", "bayesian", "residual", "wild", "block", "sieve"]
 Gaps = Literal["missing", "ignore"]
 WildWeights = Literal["rademacher", "mammen", "webb"]

@@ -12,6 +12,7 @@ from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
 from bootfit.stats.intervals.mapped import through_function
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
 from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.glm.restricted import least_deviance
 
 BY_LIKELIHOOD = frozenset({Capability.LIKELIHOOD, Capability.INDEPENDENT_UNITS, Capability.UNCLUSTERED})
 """What a method needs that takes each row for an independent draw from the model."""
@@ -59,8 +60,8 @@ class Profile(ConfidenceCurve):
         if not steps:
             return 0.0
         likelihood = self.likelihood
-        deviance = likelihood.least_deviance(
-            self._directions[1:], likelihood.start + steps * self._directions[0]
+        deviance = least_deviance(
+            likelihood.moved(self._directions[1:], likelihood.start + steps * self._directions[0])
         )
         return float(np.copysign(np.sqrt(np.maximum(deviance - self.likelihood.at_estimate, 0)), steps))
 

@@ -8,6 +8,7 @@ from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.curve import Pair
 from bootfit.stats.intervals.method import IntervalMethod
 from bootfit.stats.intervals.profile import BY_LIKELIHOOD, Profile
+from bootfit.stats.models.glm.restricted import Restricted
 
 _NEAR_ESTIMATE = 0.1
 
@@ -22,9 +23,9 @@ class Saddlepoint(Profile):
 
     def _root_and_correction(self, steps: float) -> Pair:
         direction = self.loadings / np.linalg.norm(self.loadings)
-        restricted = self.likelihood.restricted(direction[None], np.array([-steps]))
+        restricted = Restricted.of(self.likelihood, direction[None], np.array([-steps]))
         root = np.copysign(np.sqrt(np.maximum(restricted.deviance - self.likelihood.at_estimate, 0)), steps)
-        return root, (np.log(steps / root) - np.linalg.slogdet(restricted.nuisance)[1] / 2) / root
+        return root, (np.log(steps / root) - restricted.log_nuisance / 2) / root
 
 
 METHOD = IntervalMethod(

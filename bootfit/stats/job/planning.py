@@ -15,7 +15,7 @@ from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.job.combinations import scheme_for
 from bootfit.stats.job.replicates import replicates_work
 from bootfit.stats.job.stages import Plan, Stage
-from bootfit.stats.models.fitting import fit_design
+from bootfit.stats.models.fitting import build_design, fit_design
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.names import REPLICATES
 from bootfit.stats.resampling.wild import choose_wild_weights
@@ -43,7 +43,7 @@ class Prepared:
 
     @classmethod
     def of(cls, spec: Spec, table: Table, limits: Limits) -> Self:
-        design = build(spec, table, limits)
+        design = build_design(spec, table, limits)
         fit, smaller = fit_design(spec, design), None
         if spec.compare:
             within = build(spec.model_copy(update={"formula": spec.compare}), table, limits, like=design)

@@ -1,15 +1,15 @@
-"""How the inner loops are compiled and cached, and two machine operations that numba lacks."""
+"""How the inner loops are compiled and cached, and a few machine operations that numba lacks."""
 
 import hashlib
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,7 +17,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _cache_folder() -> str:
     """Empty if it cannot be written to, and each process then compiles for itself."""
     # numba's cache misses an edit to a callee in another file, so its folder is named for all the sources.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    kernels = Path(__file__).parent
+    models = (path.read_bytes() for path in sorted((kernels.parent / "models").glob("*.py")))
+    families = (source for source in models if b"@inlined" in source)
+    sources = b"".join([*(path.read_bytes() for path in sorted(kernels.glob("*.py"))), *families])
     try:
         folder = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("bootfit"))
         folder /= hashlib.sha256(sources).hexdigest()[:16]
@@ -38,6 +41,26 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(function, nogil=True, cache=bool(_CACHE), error_model="numpy"))
     finally:
         numba.config.CACHE_DIR = theirs
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each kernel that calls it, so that a loop around the call can vectorise."""
+    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+
+
+def polynomial(coefficients: Sequence[float]) -> Any:
+    """A compiled function with these coefficients, the constant first. Horner's rule, with no loop."""
+
+    def typed(_context: Any, value: Any) -> Any:
+        def emit(_target: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+            total, *others = (ir.DoubleType()(each) for each in reversed(coefficients))
+            for coefficient in others:
+                total = builder.fma(total, operands[0], coefficient)
+            return total
+
+        return numba.float64(numba.float64), emit
+
+    return intrinsic(typed)
 
 
 def _multiply_high(_context: Any, left: Any, right: Any) -> Any:

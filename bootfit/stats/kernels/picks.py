@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import fused_multiply_add, kernel, multiply_high
+from bootfit.stats.kernels.compile import kernel, multiply_high
 from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.elementary import log
 from bootfit.stats.kernels.streams import State, Words, load, next_uniform, next_word, save, u64
-
-_ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 
 
 @kernel
@@ -84,19 +83,7 @@ def draw_exponentials(states: Words, out: Floats) -> None:
     for replicate in range(len(out)):
         row = out[replicate]
         for i in range(len(row)):
-            row[i] = -_log(row[i])
-
-
-@kernel
-def _log(value: float) -> float:
-    """Of a positive, normal number, by the series of 2 artanh. Unlike the C library's, it vectorises."""
-    bits = np.float64(value).view(np.int64)
-    power = (bits - _ROOT_HALF_BITS) >> 52
-    near_one = np.int64(bits - (power << 52)).view(np.float64)
-    ratio, series = (near_one - 1) / (near_one + 1), 0.0
-    for odd in range(19, 0, -2):
-        series = fused_multiply_add(series, ratio * ratio, 2 / odd)
-    return float(np.int32(power) * math.log(2) + ratio * series)
+            row[i] = -log(row[i])
 
 
 @kernel

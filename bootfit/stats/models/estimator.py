@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bootfit.arrays import Bools
 from bootfit.formula import Design
 from bootfit.results import Vocabulary
 from bootfit.stats.capabilities import Capabilities
@@ -18,3 +19,5 @@ class Estimator:
     link: Link
     offers: Capabilities
     vocabulary: Vocabulary
+    empty_groups: Callable[[Design], Bools] | None = None
+    """Finds the rows of absorbed groups whose effects are infinite, which are left out before the fit."""

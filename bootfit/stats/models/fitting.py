@@ -1,15 +1,33 @@
 """From a design to its fit, refusing data that can give none."""
 
+from dataclasses import replace
+
 from bootfit.arrays import lies_within
 from bootfit.errors import FitError
-from bootfit.formula import Design, largest_first, panels
+from bootfit.formula import Design, build, largest_first, panels
+from bootfit.results import Note
+from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.registry import estimator_named, scheme_named
+from bootfit.tables import Table
 
 _SHORTEST_SERIES = 8
+
+
+def build_design(spec: Spec, table: Table, limits: Limits) -> Design:
+    """Without the absorbed groups that can say nothing of the terms, as in fixest."""
+    design, find = build(spec, table, limits), estimator_named(spec.model).empty_groups
+    if find is None or not (empty := find(design)).any() or empty.all():
+        return design
+    message = (
+        f"{empty.sum():,} of {len(empty):,} rows were left out: {design.response_name} is 0 throughout their "
+        f"group of {' or '.join(design.absorbed)}, so they say nothing about the terms."
+    )
+    design = build(spec, table, limits, like=replace(design, rows=design.rows[~empty]))
+    return replace(design, notes=(*design.notes, Note(code="empty_groups", message=message)))
 
 
 def fit_design(spec: Spec, design: Design) -> Fit:

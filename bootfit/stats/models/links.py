@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import expit, logit, ndtr, ndtri
 
 from bootfit.arrays import Floats
 
@@ -15,6 +15,8 @@ class Link:
     mean: Callable[[Floats], Floats]
     slope: Callable[[Floats], Floats]
     """The mean's derivative in the linear predictor."""
+    predictor: Callable[[Floats], Floats]
+    """The inverse of `mean`."""
     ratio: Literal["odds_ratio", "rate_ratio"] | None = None
     """The field of a term that holds the exponential of its coefficient, where that has a meaning."""
 
@@ -28,7 +30,7 @@ def _normal_density(score: Floats) -> Floats:
     return np.asarray(np.exp(-np.square(score) / 2) / np.sqrt(2 * np.pi))
 
 
-IDENTITY = Link(np.asarray, np.ones_like)
-LOGIT = Link(expit, _logistic_density, "odds_ratio")
-PROBIT = Link(ndtr, _normal_density)
-LOG = Link(np.exp, np.exp, "rate_ratio")
+IDENTITY = Link(np.asarray, np.ones_like, np.asarray)
+LOGIT = Link(expit, _logistic_density, logit, "odds_ratio")
+PROBIT = Link(ndtr, _normal_density, ndtri)
+LOG = Link(np.exp, np.exp, np.log, "rate_ratio")

@@ -119,7 +119,8 @@ class Moments:
     absorbed level."""
 
     @classmethod
-    def of(cls, fit: Fit) -> Self:
+    def of(cls, fit: Fit, stretch: Floats | None = None) -> Self:
+        """`stretch`, in the units' order, multiplies each row of Q and divides its residual."""
         if (
             not fit.levels
             and fit.rank >= _FEW_LEVELS
@@ -128,18 +129,29 @@ class Moments:
             level, value, along = _levels(fit, disjoint)
             across = np.linalg.qr(along, mode="complete")[0][:, along.shape[1] :]
             columns = np.vstack([across.T @ fit.q.T, fit.residuals])
-            return cls._arranged(fit.sampling, columns, np.hstack([across, along]), Levels(level, value))
-        return cls._arranged(fit.sampling, fit.columns, np.eye(fit.rank), fit.split_levels)
+            return cls._arranged(
+                fit.sampling, columns, np.hstack([across, along]), Levels(level, value), stretch
+            )
+        return cls._arranged(fit.sampling, fit.columns, np.eye(fit.rank), fit.split_levels, stretch)
 
     @classmethod
     def _arranged(
-        cls, units: SamplingDesign, columns: Floats, rotation: Floats, levels: Levels | None
+        cls,
+        units: SamplingDesign,
+        columns: Floats,
+        rotation: Floats,
+        levels: Levels | None,
+        stretch: Floats | None,
     ) -> Self:
         columns = np.ascontiguousarray(columns[:, units.order])
+        if stretch is not None:
+            residuals = columns[-1] / stretch
+            columns = columns * stretch
+            columns[-1] = residuals
         dense = Products(columns, _lower_pairs(len(columns) - 1), units)
         if levels is None:
             return cls(dense, None, rotation)
-        entries = levels.entries[units.order]
+        entries = levels.entries[units.order] * (1.0 if stretch is None else stretch)
         products = (column * entries for column in (*columns, entries))
         return cls(dense, Cells.of(levels.codes[units.order], products, units), rotation)
 
@@ -173,6 +185,21 @@ class Moments:
                 by_unit = np.ascontiguousarray(weights.T)
                 add_level_sums(levels, by_unit, cells.bounds[start:], cells.levels, cells.products)
         return dense, levels
+
+    def equations(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]:
+        """Each replicate's Q'WQ and Q'We, for a fit with no absorbed levels."""
+        (dense, levels), size = self.sums(tiles, block), self.size
+        width, (left, right) = size + self.levels, self.dense.pairs[: size * (size + 1) // 2].T
+        matrices, sides = np.zeros((block, width, width)), dense[len(left) :].T
+        matrices[:, left, right] = matrices[:, right, left] = dense[: len(left)].T
+        if not self.cells:
+            return matrices, sides
+        own = np.arange(size, width)
+        matrices[:, :size, size:] = levels[:, :size].T
+        matrices[:, size:, :size] = levels[:, :size].transpose(2, 0, 1)
+        matrices[:, own, own] = levels[:, size + 1].T
+        sides = np.hstack([sides, levels[:, size].T])
+        return self.rotation @ matrices @ self.rotation.T, sides @ self.rotation.T
 
     def squared_norms(self, tiles: Iterator[Floats], block: int) -> Floats:
         """The sum of the squared entries of each Q'WQ."""

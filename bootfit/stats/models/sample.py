@@ -35,6 +35,10 @@ class Sample:
     """For grouped events. `y` is then their share, and `weights` include the trials."""
 
     @property
+    def row_weights(self) -> Floats:
+        return np.broadcast_to(1.0, len(self.y)) if self.weights is None else self.weights
+
+    @property
     def root_weights(self) -> Floats:
         return np.broadcast_to(1.0, len(self.y)) if self.weights is None else np.sqrt(self.weights)
 

@@ -13,6 +13,7 @@ from bootfit.spec import Alternative, IntervalName, Test, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.intervals.curve import Unavailable
 from bootfit.stats.intervals.profile import BY_LIKELIHOOD
+from bootfit.stats.models.glm.restricted import Restricted
 from bootfit.stats.models.restriction import Null, wald_statistics
 from bootfit.stats.names import REPLICATES, VALUES, WALD
 from bootfit.stats.registry import interval_named
@@ -133,7 +134,7 @@ def _score(tested: Tested) -> Outcome:
     """Rao's, at the fit that obeys the null, so that rare events do not inflate its variance."""
     planned, likelihood = tested.planned, tested.study.fit.likelihood
     assert likelihood
-    restricted = likelihood.restricted(planned.null.directions, planned.null.gaps)
+    restricted = Restricted.of(likelihood, planned.null.directions, planned.null.gaps)
     statistic = wald_statistics(restricted.scores[None], restricted.information[None])[0]
     if len(restricted.scores) == 1:
         return _normal(statistic, planned.test.alternative)

@@ -2,6 +2,7 @@ import pytest
 
 from bootfit.errors import BootfitError, SpecError
 from bootfit.spec import Spec
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.job import combinations
 from bootfit.stats.job.combinations import capabilities, intervals_for, schemes_for
 from bootfit.stats.registry import MODELS
@@ -71,7 +72,7 @@ def test_all_that_the_table_offers_gives_numbers(model, scheme, monkeypatch):
     tests = [JOINT, *({"hypothesis": "z", "method": method} for method in combinations.tests_for(offered))]
     found = result(
         uneven(),
-        "y ~ x + z" if model == "linear" else "I(y > median(y)) ~ x + z",
+        "I(y > median(y)) ~ x + z" if Capability.BINARY in offered else "abs(y) ~ x + z",
         model=model,
         scheme=scheme,
         intervals=intervals,

@@ -1,143 +1,149 @@
-"""Logistic regression. At its estimate it is a weighted least-squares fit, whose machinery it then shares."""
+"""A generalized linear model's fit, and the figures that R's `summary.glm` and `anova` give for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import special
-from scipy.special import expit
 
 from bootfit.arrays import Bools, Floats
-from bootfit.errors import FitError, SeparationError
 from bootfit.results import FitStatistics
 from bootfit.stats.cached import cached
-from bootfit.stats.models.fit import Fit, Targets
-from bootfit.stats.models.glm.likelihood import Likelihood, row_information
-from bootfit.stats.models.glm.refitter import NewtonRefitter
-from bootfit.stats.models.least_squares.fit import fit_linear
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.glm.block_fits import BlockFits
+from bootfit.stats.models.glm.estimation import estimate
+from bootfit.stats.models.glm.family import Family
+from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.glm.refitter import GlmRefitter
+from bootfit.stats.models.glm.restricted import least_deviance
+from bootfit.stats.models.least_squares.qr import solve
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.scheme import Scheme, Weights
 
+_EXACT = 1e-12
+
 
 @dataclass(frozen=True)
-class LogisticFit(Fit):
-    """Q and the residuals, which are Pearson's, are on the scale of each row's information."""
+class GlmFit(Fit):
+    """Q and the residuals, which are Pearson's, are on the scale of each row's expected information."""
 
-    log_odds: Floats
+    family: Family
+    predictor: Floats
+    shape: float
+    roots: Floats
 
     @classmethod
-    def of(cls, sample: Sample, working: Fit, log_odds: Floats) -> "LogisticFit":
-        parts = {each.name: getattr(working, each.name) for each in fields(working)}
-        return replace(cls(**parts, log_odds=log_odds), sample=sample)
-
-    @property
-    def sigma(self) -> float:
-        return 1.0
-
-    @property
-    def fitted(self) -> Floats:
-        return np.asarray(expit(self.log_odds))
+    def of(cls, family: Family, sample: Sample, names: Sequence[str] = ()) -> Self:
+        """`names` are the coefficients', for a refusal."""
+        predictor, shape = estimate(family, sample, names)
+        information = family.information(predictor, shape)
+        residuals = family.rows(predictor, sample.y, shape)[0] / information
+        weights = information * sample.row_weights
+        working = solve(replace(sample, y=predictor, weights=weights))
+        working.columns[-1] = np.sqrt(weights) * residuals if np.abs(residuals).max() > _EXACT else 0.0
+        return cls(sample, *working, family, predictor, shape, np.sqrt(weights))
 
     @property
     def root_weights(self) -> Floats:
-        return np.sqrt(row_information(self.log_odds)) * self.sample.root_weights
+        return self.roots
 
-    def refit(self, sample: Sample) -> Fit:
-        return fit_logistic(sample)
+    @property
+    def linear_predictor(self) -> Floats:
+        return self.predictor
+
+    @property
+    def fitted(self) -> Floats:
+        return self.family.link.mean(self.predictor)
+
+    @property
+    def sigma(self) -> float:
+        if not self.family.estimates_dispersion:
+            return 1.0
+        return float(np.sqrt(self.residuals @ self.residuals / self.df_residual))
+
+    @property
+    def classical_df(self) -> float:
+        return self.df_residual if self.family.estimates_dispersion else np.inf
 
     @cached
-    def likelihood(self) -> "Likelihood":
-        order = self.sampling.order
-        return Likelihood.of(self.sample, self.q.T / self.root_weights, self.log_odds, order)
+    def likelihood(self) -> Likelihood:
+        return Likelihood.of(self.family, self.sample, self, self.roots, self.predictor, self.shape)
 
     @property
     def deviance(self) -> float:
         return self.likelihood.at_estimate
 
     @property
-    def linear_predictor(self) -> Floats:
-        return self.log_odds
-
-    @property
-    def classical_df(self) -> float:
-        return np.inf
+    def log_likelihood(self) -> float:
+        return self.family.log_likelihood(self.sample, self.deviance, self.shape)
 
     def statistics(self, intercept: bool) -> FitStatistics:
-        return _logistic_statistics(self, intercept)
+        """The test is against the intercept alone, at the same shape."""
+        intercept = intercept or bool(self.levels)
+        null_deviance, slopes = self._null_deviance(intercept), self.parameters - intercept
+        statistic, p_value = self._test(null_deviance - self.deviance, slopes) if slopes else (np.nan, np.nan)
+        parameters = self.parameters + self.family.estimates_dispersion + bool(self.family.shape)
+        return FitStatistics(
+            sigma=self.sigma if self.family.estimates_dispersion else None,
+            statistic=statistic,
+            p_value=p_value,
+            log_lik=self.log_likelihood,
+            aic=2 * parameters - 2 * self.log_likelihood,
+            bic=np.log(len(self.predictor)) * parameters - 2 * self.log_likelihood,
+            df_residual=self.df_residual,
+            deviance=self.deviance,
+            null_deviance=null_deviance,
+            theta=1 / self.shape if self.shape else None,
+        )
 
     def test_against(self, smaller: Self, df: int) -> tuple[float, float]:
-        ratio = max(smaller.deviance - self.deviance, 0)
-        return ratio, special.chdtrc(df, ratio)
+        if self.shape == smaller.shape:
+            return self._test(smaller.deviance - self.deviance, df)
+        return self._test(2 * (self.log_likelihood - smaller.log_likelihood), df)
+
+    def refit(self, sample: Sample) -> Fit:
+        return self.of(self.family, sample)
 
     def refitter(self, scheme: Scheme) -> Refitter:
         assert isinstance(scheme, Weights)
-        return NewtonRefitter(self, scheme, self.likelihood)
+        return GlmRefitter(self, scheme, self._block_fits)
 
     def predictions_under(self, weights: Floats) -> Floats:
         """Under separation they are large, but finite."""
-        values, shifts = self.likelihood.refit(weights[:, self.sampling.order], self._rows)
-        return np.where(np.isnan(values), np.nan, self.log_odds + shifts @ self._rows.loadings.T)
+        fits = self._row_fits
+        loadings = fits.likelihood.basis.T
+        found = fits.under(weights, loadings)
+        return np.where(found.lost, np.nan, self.predictor + found.shifts @ loadings.T)
 
     def predict(self, train: Bools, test: Bools) -> Floats:
         return np.asarray(self.predictions_under(train[None].astype(float))[0, test])
 
     @cached
-    def _rows(self) -> Targets:
-        return Targets(
-            self.sample.x, self.log_odds, np.ascontiguousarray(self.q / self.root_weights[:, None])
-        )
+    def _block_fits(self) -> BlockFits:
+        return BlockFits(self, self.likelihood)
 
+    @cached
+    def _row_fits(self) -> BlockFits:
+        """For weights on the rows, in their own order."""
+        if self.sample.cluster is None and self.sample.strata is None:
+            return self._block_fits
+        return replace(self, sample=replace(self.sample, cluster=None, strata=None))._block_fits
 
-def fit_logistic(sample: Sample, names: Sequence[str] = ()) -> LogisticFit:
-    """Raises `SeparationError`, naming the diverging coefficients, where no estimate exists."""
-    plain, offset = fit_linear(sample), np.zeros(len(sample.y)) if sample.offset is None else sample.offset
-    if not plain.rank:
-        return LogisticFit.of(sample, plain, offset)
-    likelihood = Likelihood.of(sample, plain.q.T / sample.root_weights, offset)
-    targets = Targets(
-        np.eye(sample.x.shape[1])[plain.kept], np.zeros(plain.rank), plain.transform[plain.kept]
-    )
-    values, shifts = likelihood.refit(np.ones((1, len(offset))), targets)
-    if np.isinf(values).any():
-        raise _separation([names[j] for j in plain.kept[np.isinf(values[0])] if names])
-    if np.isnan(values).any():
-        raise FitError(
-            "The logistic fit did not converge.", hint="Rescale the offset, or drop nearly redundant terms."
-        )
-    log_odds = offset + shifts[0] @ likelihood.basis
-    information = row_information(log_odds)
-    response = log_odds + likelihood.signs * expit(-likelihood.signs * log_odds) / information
-    working = fit_linear(replace(sample, y=response, weights=information * likelihood.weights))
-    return LogisticFit.of(sample, working, log_odds)
+    def _null_deviance(self, intercept: bool) -> float:
+        sample, own = self.sample, self.sample.row_weights
+        start = np.zeros(len(own)) if sample.offset is None else sample.offset
+        if intercept:
+            level = self.family.link.predictor(np.asarray(np.average(sample.y, weights=own)))
+            start = start + (level - np.average(start, weights=self.roots**2))
+        constant = np.ones((int(intercept), len(own))) / np.linalg.norm(self.roots)
+        return least_deviance(Likelihood(self.family, constant, start, sample.y, own, self.shape))
 
-
-def _separation(names: list[str]) -> SeparationError:
-    named = ", ".join([name for name in names if name != "(Intercept)"] or names)
-    cause = (
-        f"The data are separated: {named:.300} can predict the outcome perfectly on some rows, "
-        "and so has no finite estimate."
-    )
-    return SeparationError(
-        cause, hint="Drop that term, or merge the levels in which every outcome is the same."
-    )
-
-
-def _logistic_statistics(fit: LogisticFit, intercept: bool) -> FitStatistics:
-    """The statistic is the likelihood ratio against the intercept alone."""
-    likelihood, slopes, offset = fit.likelihood, fit.rank - intercept, fit.sample.offset
-    start = np.zeros(len(fit.q)) if offset is None else offset[fit.sampling.order]
-    constant = np.ones((int(intercept), len(start))) / np.sqrt(likelihood.weights.sum())
-    null_deviance = likelihood.least_deviance(constant, start)
-    ratio = max(null_deviance - fit.deviance, 0) if slopes else np.nan
-    return FitStatistics(
-        statistic=ratio,
-        p_value=special.chdtrc(slopes, ratio),
-        log_lik=-fit.deviance / 2,
-        aic=fit.deviance + 2 * fit.rank,
-        bic=fit.deviance + np.log(len(start)) * fit.rank,
-        df_residual=fit.df_residual,
-        deviance=fit.deviance,
-        null_deviance=null_deviance,
-    )
+    def _test(self, explained: float, df: int) -> tuple[float, float]:
+        """The likelihood ratio, or F where the dispersion is estimated."""
+        ratio = np.maximum(explained, 0)
+        if not self.family.estimates_dispersion:
+            return ratio, special.chdtrc(df, ratio)
+        statistic = ratio / df / self.sigma**2
+        return statistic, special.fdtrc(df, self.df_residual, statistic)

@@ -1,93 +1,124 @@
-"""A fit's likelihood, under new weights or with some directions held."""
+"""A family's likelihood on some rows, as a function of shifts from a starting point, for many weights."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, log_expit
 
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.cached import cached
-from bootfit.stats.kernels.newton import maximise, refit_block
-from bootfit.stats.models.fit import Targets
+from bootfit.stats.kernels.products import aligned
+from bootfit.stats.kernels.rows import TileFunction, row_table
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.glm.family import Family
 from bootfit.stats.models.sample import Sample
 
-_EXTREME_LOG_ODDS = 100
+_SATURATED = 1.5e-8
+_TILE_CELLS = 2**15
+
+
+def row_order(fit: Fit) -> Ints | slice:
+    """By absorbed level if there are any, and otherwise by unit."""
+    return np.argsort(fit.levels.codes, kind="stable") if fit.levels else fit.sampling.order
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """The rows as the kernel takes them."""
+    """Shifts and weights have a row for each replicate. Those weights multiply the rows' `own`."""
 
+    family: Family
     basis: Floats
+    """How each coordinate moves the linear predictor. The information at `start` is about the identity."""
     start: Floats
-    signs: Floats
-    weights: Floats
-    cluster: Ints
+    y: Floats
+    own: Floats
+    shape: float = 0.0
+    levels: Ints | None = None
+    """Where each absorbed level's rows start, and the last's end. Their shifts follow the basis's."""
 
     @classmethod
     def of(
-        cls, sample: Sample, basis: Floats, start: Floats, order: Ints | slice = slice(None)
-    ) -> "Likelihood":
-        cluster = np.empty(0, np.int64) if sample.cluster is None else sample.cluster[order].astype(np.int64)
-        signs, weights = 2 * sample.y - 1, np.square(sample.root_weights)
+        cls, family: Family, sample: Sample, working: Fit, roots: Floats, start: Floats, shape: float
+    ) -> Self:
+        """Along the columns of a `working` fit's Q over `roots`, with the rows in its `row_order`."""
+        order = row_order(working)
+        basis = np.divide(working.columns[:-1, order], roots[order], order="C")
+        levels = np.append(0, np.cumsum(np.bincount(working.levels.codes))) if working.levels else None
         return cls(
-            np.ascontiguousarray(basis[:, order]),
-            np.array(start[order]),
-            signs[order],
-            weights[order],
-            cluster,
+            family,
+            basis,
+            start[order].copy(),
+            sample.y[order].copy(),
+            sample.row_weights[order].copy(),
+            shape,
+            levels,
         )
 
-    def refit(
-        self, weights: Floats, targets: Targets, covariances: Floats | None = None
-    ) -> tuple[Floats, Floats]:
-        """The targets and the shift of the coordinates, for each row of `weights`."""
-        room = np.empty((0, 0, 0)) if covariances is None else covariances
-        return refit_block(
-            self.basis, self.start, self.signs, self.weights, np.ascontiguousarray(weights),
-            np.ascontiguousarray(targets.loadings), targets.estimates, self.cluster, room,
-        )  # fmt: skip
+    @property
+    def width(self) -> int:
+        return len(self.basis) + (0 if self.levels is None else len(self.levels) - 1)
 
-    def deviance(self, margins: Floats) -> float:
-        return float(-2 * self.weights @ log_expit(margins))
+    def moved(self, basis: Floats, start: Floats) -> Self:
+        return replace(self, basis=basis, start=start)
+
+    def moves(self, shifts: Floats) -> Floats:
+        """Of each row's linear predictor."""
+        moves = shifts[:, : len(self.basis)] @ self.basis
+        if self.levels is not None:
+            moves += np.repeat(shifts[:, len(self.basis) :], np.diff(self.levels), axis=1)
+        return moves
+
+    def level_sums(self, values: Floats) -> Floats:
+        return values[:, :0] if self.levels is None else np.add.reduceat(values, self.levels[:-1], axis=1)
+
+    def derivatives(self, moves: Floats, weights: Floats, shapes: Floats) -> tuple[Floats, Floats]:
+        """Each row's weighted gradient and curvature."""
+        gradients, curvatures = moves.copy(), np.empty(moves.shape)
+        replicates, flattened = np.arange(len(moves)), np.zeros(len(moves), np.int64)
+        self.family.derivatives(gradients, curvatures, self.table, 0, weights, replicates, shapes, flattened)
+        return gradients, curvatures
+
+    def deviance(self, predictor: Floats) -> float:
+        return float(self.own @ self.family.deviance(predictor, self.y, self.shape))
 
     @cached
     def at_estimate(self) -> float:
-        """The deviance."""
-        return self.deviance(self.start * self.signs)
+        """The deviance at `start`."""
+        return self.deviance(self.start)
 
-    def least_deviance(self, free: Floats, start: Floats) -> float:
-        """From the log odds `start`, moving only along the rows of `free`."""
-        margins = start * self.signs
-        shift = maximise(free * self.signs, margins, self.weights)[0] if len(free) else np.zeros(1)
-        return np.nan if np.isnan(shift).any() else self.deviance(margins)
+    @cached
+    def table(self) -> Floats:
+        """As a tile function reads it, with no floor."""
+        return row_table(self.start, self.y, self.own)
 
-    def restricted(self, directions: Floats, gaps: Floats) -> "Restricted":
-        """The best fit that lies `gaps` back from the estimate along the orthonormal `directions`."""
-        free = np.linalg.qr(directions.T, mode="complete")[0][:, len(directions) :].T @ self.basis
-        held = directions @ self.basis
-        margins = (self.start - gaps @ held) * self.signs
-        if len(free):
-            maximise(free * self.signs, margins, self.weights)
-        curvatures, pulls = (
-            self.weights * row_information(margins),
-            self.weights * self.signs * expit(-margins),
-        )
-        nuisance = (free * curvatures) @ free.T
-        held -= np.linalg.lstsq(nuisance, (free * curvatures) @ held.T)[0].T @ free
-        return Restricted(self.deviance(margins), held @ pulls, (held * curvatures) @ held.T, nuisance)
+    @cached
+    def limits(self) -> tuple[Floats, Floats]:
+        """The predictors past which a response at an end of its range is all but certain."""
+        link, largest = self.family.link.predictor, self.family.largest
+        scale = min(1.0, self.y[self.y > 0].mean()) if self.y.any() else 1.0
+        lower = np.where(self.y == 0, link(np.array(_SATURATED * scale)), -np.inf)
+        upper = np.where(self.y == largest, link(np.array(largest - _SATURATED)), np.inf)
+        return lower, upper
 
+    def tiles(self, count: int) -> Iterator[tuple[slice, Floats, Floats]]:
+        """A few whole levels or rows at a time, with room for `count` replicates' moves and curvatures."""
+        rows, step = len(self.y), max(512, _TILE_CELLS // count // 8 * 8)
+        cuts = np.append(np.arange(0, rows, step), rows)
+        if self.levels is not None:
+            cuts = np.unique(self.levels[np.searchsorted(self.levels, cuts)])
+        room = aligned(2, -(-count * int(np.diff(cuts).max()) // 8) * 8)
+        for first, last in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
+            moves, curvatures = room[:, : count * (last - first)]
+            yield slice(first, last), moves.reshape(count, -1), curvatures.reshape(count, -1)
 
-@dataclass(frozen=True)
-class Restricted:
-    deviance: float
-    scores: Floats
-    information: Floats
-    """Of the scores, once the free directions are allowed for."""
-    nuisance: Floats
-    """The free directions' information, which at the estimate is the identity."""
-
-
-def row_information(log_odds: Floats) -> Floats:
-    bounded = np.clip(log_odds, -_EXTREME_LOG_ODDS, _EXTREME_LOG_ODDS)
-    return np.asarray(expit(bounded) * expit(-bounded))
+    def totals(
+        self, function: TileFunction, shifts: Floats, weights: Floats, replicates: Ints, shapes: Floats
+    ) -> Floats:
+        """The sums over the rows of both of a tile function's results."""
+        totals, flattened = np.zeros((2, len(shifts))), np.zeros(len(shifts), np.int64)
+        for rows, moves, curvatures in self.tiles(len(shifts)):
+            np.matmul(shifts, self.basis[:, rows], out=moves)
+            function(moves, curvatures, self.table, rows.start, weights, replicates, shapes, flattened)
+            totals += moves.sum(axis=1), curvatures.sum(axis=1)
+        return totals

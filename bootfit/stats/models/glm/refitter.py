@@ -1,29 +1,49 @@
 """Refits by maximum likelihood under new weights."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from bootfit.arrays import Floats
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.fit import Targets
-from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.glm.block_fits import BlockFits
+from bootfit.stats.models.glm.sandwich import GlmSandwich
 from bootfit.stats.models.refitter import Refits, WeightedRefitter
+
+_BLOCK_CELLS = 2**20
+_FEWEST = 4
+_SHAPE_STEPS = 5
 
 
 @dataclass(frozen=True)
-class NewtonRefitter(WeightedRefitter):
-    likelihood: Likelihood
+class GlmRefitter(WeightedRefitter):
+    fits: BlockFits
 
     @property
     def block(self) -> int:
-        """A refit needs its weights whole."""
-        return min(64, max(1, 2**18 // len(self.fit.q)))
+        """Every pass reads a block's weights whole, and each replicate has a matrix of its own."""
+        cells = len(self.fit.residuals) + 4 * self.fit.rank**2
+        return min(super().block, max(1, _BLOCK_CELLS // cells // _FEWEST) * _FEWEST)
 
     @property
     def cost(self) -> float:
-        return 5000 + len(self.fit.q) * (30 + 3 * self.fit.rank + self.fit.rank**2 / 5)
+        return (3000 + self.fits.scores.cost) * (_SHAPE_STEPS if self.fits.likelihood.family.shape else 1)
+
+    @property
+    def studentizing_cost(self) -> float:
+        return super().studentizing_cost + len(self.fit.residuals) * (30 + self.fit.rank)
 
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
-        covariances = np.empty((len(streams), self.fit.rank, self.fit.rank)) if studentized else None
-        weights = self.scheme.row_weights(streams)[:, self.fit.sampling.order]
-        return Refits(self.likelihood.refit(weights, targets, covariances)[0], covariances)
+        def tiles() -> Iterator[Floats]:
+            return self.scheme.tiles(streams.copy())
+
+        found = self.fits.under(np.hstack(list(tiles())), targets.loadings)
+        values = targets.estimates + found.shifts @ targets.loadings.T
+        values = np.where(found.diverging, np.copysign(np.inf, values), values)
+        values[found.lost] = np.nan
+        if not studentized:
+            return Refits(values)
+        sandwich = GlmSandwich(self.fit, self.fits.likelihood, found.shapes)
+        return Refits(values, sandwich.covariances(tiles, found.shifts))

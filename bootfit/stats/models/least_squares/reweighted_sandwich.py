@@ -17,11 +17,13 @@ from bootfit.stats.models.moments import Products, cross_products
 
 @dataclass(frozen=True)
 class ReweightedSandwich:
+    """For least squares. Another model overrides `_information`, `_rows` and `_cluster_scores`."""
+
     fit: Fit
 
     def covariances(self, tiles: Callable[[], Iterator[Floats]], shifts: Floats) -> Floats:
         """`tiles` gives the weights anew each time, so that they need not be held for both passes."""
-        bread = cross_products(self._products, tiles(), len(shifts))
+        bread = self._information(tiles(), shifts)
         ranks = invert(bread)
         if self.fit.sampling.bounds is None:
             meat = cross_products(self._products, self._inflated(tiles(), shifts, bread), len(shifts))
@@ -47,20 +49,29 @@ class ReweightedSandwich:
     def _sizes(self) -> Floats:
         return self.fit.sampling.total(np.ones(len(self.fit.residuals)))
 
+    def _information(self, tiles: Iterator[Floats], shifts: Floats) -> Floats:
+        return cross_products(self._products, tiles, len(shifts))
+
+    def _rows(self, shifts: Floats, rows: slice, leverage: Floats) -> tuple[Floats, Floats, Floats]:
+        """Some rows' residuals, what each refit takes from those, and their leverage in each refit."""
+        columns = self._columns[:, rows]
+        return columns[-1], shifts @ columns[:-1], leverage
+
+    def _cluster_scores(self, weights: Floats, shifts: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Of one copy of each, with the root of the fit's CR1 factor, a few clusters at a time."""
+        return self._unperturbed.scores(np.ones_like(weights), shifts)
+
     def _inflated(self, tiles: Iterator[Floats], shifts: Floats, bread: Floats) -> Iterator[Floats]:
         """HC3's weights. A row's leverage q′Mq is linear in its products, so a tile takes one product."""
         left, right = self._products.pairs.T
         coefficients = bread[:, left, right] * (2 - (left == right))
         for start, weights in zip(range(0, self.fit.sampling.count, TILE), tiles, strict=True):
-            columns, leverage = (
-                self._columns[:, start : start + TILE],
-                self._products.combine(coefficients, start),
-            )
-            inflate_weights(weights, columns[-1], shifts @ columns[:-1], leverage)
+            leverage = self._products.combine(coefficients, start)
+            inflate_weights(weights, *self._rows(shifts, slice(start, start + TILE), leverage))
             yield weights
 
     def _by_cluster(self, weights: Floats, shifts: Floats, ranks: Floats) -> Floats:
-        pieces = self._unperturbed.scores(np.ones_like(weights), shifts)
+        pieces = self._cluster_scores(weights, shifts)
         meat = sum(gram(scores * np.sqrt(weights[:, None, units])) for units, scores in pieces)
         rows, count = weights @ self._sizes, self.fit.sampling.count
         resized = cr1_factor(count, rows, ranks) / cr1_factor(count, len(self.fit.residuals), self.fit.rank)

@@ -1,0 +1,53 @@
+"""A generalized linear model's sums over the groups of its absorbed factors."""
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.kernels.compile import kernel
+from bootfit.stats.kernels.streams import u64
+
+
+@kernel
+def drop_empty_groups(weights: Floats, y: Floats, codes: Ints, count: int) -> None:
+    """Give no weight to the groups in which a replicate has only zeros."""
+    for replicate in range(len(weights)):
+        row, totals = weights[replicate], np.zeros(count)
+        for i in range(len(row)):
+            totals[u64(codes[i])] += row[i] * y[i]
+        for i in range(len(row)):
+            row[i] *= totals[u64(codes[i])] > 0
+
+
+@kernel
+def add_effects(moves: Floats, effects: Floats, codes: Ints) -> None:
+    for replicate in range(len(moves)):
+        row, own = moves[replicate], effects[replicate]
+        for i in range(len(row)):
+            row[i] += own[u64(codes[i])]
+
+
+@kernel
+def add_group_sums(sums: Floats, gradients: Floats, codes: Ints) -> None:
+    for replicate in range(len(sums)):
+        row, own = gradients[replicate], sums[replicate]
+        for i in range(len(row)):
+            own[u64(codes[i])] += row[i]
+
+
+@kernel
+def profile_levels(gradients: Floats, curvatures: Floats, bounds: Ints) -> None:
+    """The gradients once each level's own effect, between consecutive `bounds`, is at its best.
+
+    This is exact where the curvature is a multiple of exp(η) or exp(−η).
+    """
+    for replicate in range(len(gradients)):
+        row, curved = gradients[replicate], curvatures[replicate]
+        for level in range(len(bounds) - 1):
+            rows = range(u64(bounds[level]), u64(bounds[level + 1]))
+            gradient, curvature = 0.0, 0.0
+            for i in rows:
+                gradient += row[i]
+                curvature += curved[i]
+            step = gradient / curvature if curvature > 0 else 0.0
+            for i in rows:
+                row[i] -= step * curved[i]

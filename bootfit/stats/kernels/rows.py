@@ -1,0 +1,57 @@
+"""Compile a family's row function into a loop over a tile. Nothing else is compiled for each family."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.kernels.compile import kernel
+
+RowFunction = Callable[[float, float, float], tuple[float, float]]
+"""From a row's linear predictor, response and shape to its log-likelihood's gradient and curvature."""
+TileFunction = Callable[[Floats, Floats, Floats, int, Floats, Ints, Floats, Ints], None]
+
+
+def row_table(
+    start: Floats, y: Floats | float, weights: Floats | float, floors: Floats | float = 0.0
+) -> Floats:
+    """What a tile function reads of each row. `start` is its linear predictor before any move."""
+    table = np.empty((4, len(start)))
+    table[0], table[1], table[2], table[3] = start, y, weights, floors
+    return table
+
+
+def over_tiles(row: RowFunction) -> TileFunction:
+    """`row` must be `inlined`, and a module's own, so that the cache knows it in another process."""
+
+    def tile(
+        moves: Floats,
+        curvatures: Floats,
+        table: Floats,
+        first: int,
+        weights: Floats,
+        replicates: Ints,
+        shapes: Floats,
+        flattened: Ints,
+    ) -> None:
+        """Overwrite the `moves` of the rows from `first` on with their weighted gradients.
+
+        Row k of `moves` belongs to `weights[replicates[k]]`. `flattened` counts, for each, the rows whose
+        curvature has fallen below their floor.
+        """
+        start, y = table[0, first:], table[1, first:]
+        own, floor = table[2, first:], table[3, first:]
+        for k in range(len(moves)):
+            gradients, curved, copies = moves[k], curvatures[k], weights[replicates[k], first:]
+            shape, count = shapes[k], 0
+            for i in range(len(gradients)):
+                gradient, curvature = row(start[i] + gradients[i], y[i], shape)
+                weight = copies[i] * own[i]
+                gradients[i] = weight * gradient if weight > 0 else 0.0
+                curved[i] = weight * curvature if weight > 0 else 0.0
+                count += (weight > 0) & (curvature < floor[i])
+            flattened[k] += count
+
+    # numba names a cache file for the function, and two families must not share one.
+    tile.__qualname__ = f"{row.__module__}.{row.__name__}"
+    return kernel(tile)

@@ -1,0 +1,95 @@
+"""The fast refit's scores with absorbed effects, at a cost that does not grow with the number of levels.
+
+The largest factor's effects are profiled out, and so are never stepped. The coordinates are the other
+factors' dummies, which are never formed, and then the slopes, which are Q's last columns.
+"""
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.cached import cached
+from bootfit.stats.kernels.effects import within_products
+from bootfit.stats.kernels.groups import add_effects, add_group_sums, drop_empty_groups, profile_levels
+from bootfit.stats.models.glm.likelihood import row_order
+from bootfit.stats.models.glm.scores import Scores
+
+
+class AbsorbedScores(Scores):
+    @property
+    def cost(self) -> float:
+        entries = len(self._others) + len(self._slopes)
+        return len(self.likelihood.y) * (30 + 2 * entries + entries**2 / 2) + self.fit.rank**3 / 4
+
+    def row_weights(self, unit_weights: Floats) -> Floats:
+        weights, y = np.take(unit_weights, self._units, axis=1), self.likelihood.y
+        for codes in () if y.all() else self._factors:
+            drop_empty_groups(weights, y, codes, codes.max() + 1)
+        return weights
+
+    def at_estimate(self, unit_weights: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        count, scales = len(weights), np.append(self._scales, np.ones(len(self._slopes)))
+        lower = np.empty((count, len(scales), len(scales)))
+        for matrix, own in zip(lower, weights, strict=True):
+            within_products(matrix, own, *self._rows)
+        matrices = (lower + np.tril(lower, -1).swapaxes(1, 2)) * np.outer(scales, scales)
+        return matrices, self.at(weights, np.arange(count), np.zeros((count, len(scales))), np.zeros(count))[
+            0
+        ]
+
+    def in_q(self, coordinates: Floats) -> Floats:
+        """Only the slopes' coordinates are given, which are all that a coefficient moves with."""
+        slopes = len(self._slopes)
+        return coordinates[..., -slopes:] @ np.eye(self.fit.rank)[-slopes:]
+
+    def _fill_moves(self, moves: Floats, shifts: Floats, rows: slice) -> None:
+        dummies = len(self._scales)
+        np.matmul(shifts[:, dummies:], self._slopes[:, rows], out=moves)
+        for codes in self._others:
+            add_effects(moves, shifts[:, :dummies] * self._scales, codes[rows])
+
+    def _add_scores(self, scores: Floats, gradients: Floats, curvatures: Floats, rows: slice) -> None:
+        first, last = np.searchsorted(self._bounds, [rows.start, rows.stop])
+        profile_levels(gradients, curvatures, self._bounds[first : last + 1] - rows.start)
+        sums = np.zeros((len(scores), len(self._scales)))
+        for codes in self._others:
+            add_group_sums(sums, gradients, codes[rows])
+        scores += np.hstack([sums * self._scales, gradients @ self._slopes[:, rows].T])
+
+    @property
+    def _slopes(self) -> Floats:
+        return self.likelihood.basis[-len(self.fit.kept) :]
+
+    @property
+    def _bounds(self) -> Ints:
+        assert self.likelihood.levels is not None
+        return self.likelihood.levels
+
+    @cached
+    def _units(self) -> Ints:
+        return self.fit.sampling.of_rows[row_order(self.fit)]
+
+    @cached
+    def _factors(self) -> list[Ints]:
+        order = row_order(self.fit)
+        return [np.unique(codes[order], return_inverse=True)[1] for codes in self.fit.sample.absorbed]
+
+    @cached
+    def _others(self) -> list[Ints]:
+        """Each row's place among the dummies, for each factor but the largest."""
+        firsts = np.cumsum([0, *(codes.max() + 1 for codes in self._factors[1:])])
+        return [first + codes for first, codes in zip(firsts, self._factors[1:], strict=False)]
+
+    @cached
+    def _scales(self) -> Floats:
+        """What gives each dummy an information of 1."""
+        masses = [np.bincount(codes, self.likelihood.own * self._curvatures) for codes in self._factors[1:]]
+        return np.asarray(np.concatenate([np.empty(0), *masses]) ** -0.5)
+
+    @cached
+    def _rows(self) -> tuple[Ints, Ints, Floats, Ints, Floats]:
+        """As `within_products` takes them."""
+        roots = np.sqrt(self.likelihood.own * self._curvatures)
+        slopes = (np.full(len(roots), len(self._scales) + j) for j in range(len(self._slopes)))
+        places = np.column_stack([*self._others, *slopes])
+        values = np.column_stack([*[roots] * len(self._others), *(self._slopes * roots)])
+        return np.arange(len(roots)), self._bounds, roots, places, values

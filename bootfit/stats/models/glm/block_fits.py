@@ -1,0 +1,99 @@
+"""Refit a block of replicates: by quasi-Newton steps together, and by Newton's method those left over."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bootfit.arrays import Bools, Floats, Ints
+from bootfit.errors import FitError
+from bootfit.stats.cached import cached
+from bootfit.stats.kernels.sandwich import invert
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.glm import newton, quasi_newton
+from bootfit.stats.models.glm.absorbed_scores import AbsorbedScores
+from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.glm.scores import Scores
+from bootfit.stats.models.glm.separation import leans_on, lost_and_diverging
+from bootfit.stats.models.glm.shape import maximise_with_shape
+
+_SOUND = 1e-4
+_LEAST_NOISE = 1e-6
+
+
+@dataclass(frozen=True)
+class Maxima:
+    shifts: Floats
+    """Of Q's coordinates."""
+    shapes: Floats
+    lost: Bools
+    """Replicates by targets: those that the resample does not identify."""
+    diverging: Bools
+
+
+@dataclass(frozen=True)
+class BlockFits:
+    fit: Fit
+    likelihood: Likelihood
+
+    @cached
+    def scores(self) -> Scores:
+        return (AbsorbedScores if self.fit.levels else Scores)(self.fit, self.likelihood)
+
+    def under(self, unit_weights: Floats, loadings: Floats) -> Maxima:
+        """For each row of weights, which are in the units' order."""
+        weights = self.scores.row_weights(np.ascontiguousarray(unit_weights))
+        maxima, settled = self._together(unit_weights, weights, loadings)
+        for batch in newton.batches(self.likelihood, np.flatnonzero(~settled)):
+            found = self._by_newton(weights[batch], loadings)
+            maxima.shifts[batch], maxima.shapes[batch] = found.shifts, found.shapes
+            maxima.lost[batch], maxima.diverging[batch] = found.lost, found.diverging
+        return maxima
+
+    @np.errstate(all="ignore")
+    def _together(self, unit_weights: Floats, weights: Floats, loadings: Floats) -> tuple[Maxima, Bools]:
+        matrices, first_scores = self.scores.at_estimate(unit_weights, weights)
+        inverses = matrices.copy()
+        deficient = invert(inverses) < matrices.shape[1]
+        sound = np.einsum("kii->ki", inverses).max(axis=1) < 1 / _SOUND
+        null = np.eye(matrices.shape[1]) - matrices[deficient] @ inverses[deficient]
+        lost = np.zeros((len(weights), len(loadings)), bool)
+        lost[deficient] = leans_on(self.scores.in_q(null).swapaxes(1, 2), loadings)
+        if self._has_certain_rows:  # they carry no information, but what rests on them is not lost
+            sound &= ~lost.any(axis=1)
+
+        def maximise(weights: Floats, replicates: Ints, shifts: Floats, shapes: Floats) -> Bools:
+            def scores_at(some: Ints, their_shifts: Floats) -> tuple[Floats, Bools]:
+                return self.scores.at(weights, some, their_shifts, shapes[some])
+
+            moved = shifts.any() or (shapes != self.likelihood.shape).any()
+            scores = scores_at(replicates, shifts[replicates])[0] if moved else first_scores[replicates]
+            return quasi_newton.settle(scores_at, replicates, shifts, inverses, scores, self._noise)
+
+        shifts, shapes = np.zeros(first_scores.shape), np.full(len(weights), self.likelihood.shape)
+        settled, replicates = np.zeros(len(weights), bool), np.flatnonzero(sound)
+        settled[sound] = maximise_with_shape(self.likelihood, maximise, weights, replicates, shifts, shapes)
+        return Maxima(self.scores.in_q(shifts), shapes, lost, np.zeros_like(lost)), settled
+
+    def _by_newton(self, weights: Floats, loadings: Floats) -> Maxima:
+        likelihood, count = self.likelihood, len(weights)
+        shifts, shapes = np.zeros((count, likelihood.width)), np.full(count, likelihood.shape)
+        maximise = partial(newton.maximise, likelihood)
+        if not maximise_with_shape(likelihood, maximise, weights, np.arange(count), shifts, shapes).all():
+            raise FitError(
+                "The fit to a resample did not converge, and leaving it out would bias the intervals.",
+                hint="A few rows may dwarf the rest: take logs of long-tailed terms, or merge rare levels.",
+            )
+        marks = lost_and_diverging(likelihood, weights, shifts, shapes, loadings)
+        return Maxima(shifts[:, : self.fit.rank], shapes, *marks)
+
+    @cached
+    def _noise(self) -> float:
+        """About the least standard deviation of a coordinate. Only some rows may be overdispersed."""
+        model = np.sqrt(np.median(self.likelihood.own))
+        return float(np.clip(np.sqrt(np.mean(self.fit.residuals**2)), _LEAST_NOISE * model, model))
+
+    @cached
+    def _has_certain_rows(self) -> bool:
+        lower, upper = self.likelihood.limits
+        return bool(((self.likelihood.start < lower) | (self.likelihood.start > upper)).any())

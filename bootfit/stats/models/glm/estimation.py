@@ -1,0 +1,74 @@
+"""A generalized linear model's estimate, from a cold start."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.errors import FitError, SeparationError
+from bootfit.stats.models.glm import newton
+from bootfit.stats.models.glm.family import Family
+from bootfit.stats.models.glm.likelihood import Likelihood, row_order
+from bootfit.stats.models.glm.separation import lost_and_diverging
+from bootfit.stats.models.glm.shape import maximise_with_shape
+from bootfit.stats.models.least_squares.fit import LinearFit, fit_linear
+from bootfit.stats.models.sample import Sample
+
+_ROUNDS = 3
+_FIRST_SHAPE = 1.0  # 0 can be a lesser peak, where a large count is fitted exactly
+_EVEN = 100
+
+
+def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floats, float]:
+    """The linear predictor and the shape. Raises `SeparationError` where no estimate exists.
+
+    Flatness is judged in a basis that suits the rows' information. That is a guess at first, so a fit that
+    looks flat is judged again in a basis that suits where it stopped.
+    """
+    gap = min(1.0, sample.y[sample.y > 0].mean()) / 4 if sample.y.any() else 1 / 4
+    guess = family.link.predictor(np.clip(sample.y, gap, family.largest - gap))
+    plain = fit_linear(replace(sample, y=guess))
+    predictor, shapes = plain.fitted, np.array([_FIRST_SHAPE if family.shape else 0.0])
+    order, weights = row_order(plain), np.ones((1, len(guess)))
+    for _ in range(_ROUNDS):
+        working, roots = _basis(plain, family.information(guess, shapes[0]))
+        likelihood = Likelihood.of(family, sample, working, roots, predictor, float(shapes[0]))
+        shifts, maximise = np.zeros((1, likelihood.width)), partial(newton.maximise, likelihood)
+        converged = maximise_with_shape(likelihood, maximise, weights, np.arange(1), shifts, shapes)[0]
+        if not np.isfinite(shifts).all():
+            break
+        predictor[order] += likelihood.moves(shifts)[0]
+        loadings = working.transform[working.kept]
+        flat = np.logical_or(*lost_and_diverging(likelihood, weights, shifts, shapes, loadings))[0]
+        if converged and not flat.any():
+            return predictor, float(shapes[0])
+        guess[order] = np.clip(predictor[order], *likelihood.limits)
+    if converged:
+        raise _separation(family, [names[j] for j in working.kept[flat] if names])
+    raise FitError(
+        "The fit did not converge: its likelihood was still rising at the last step.",
+        hint="Check that any offset is on the link's scale, as in offset(log(exposure)), or drop nearly "
+        "redundant terms.",
+    )
+
+
+def _basis(plain: LinearFit, information: Floats) -> tuple[LinearFit, Floats]:
+    """A least-squares fit, and what to divide its Q by so that the information is about the identity."""
+    if information.max() < _EVEN * information.min():
+        return plain, plain.root_weights * np.sqrt(information.mean())
+    working = fit_linear(replace(plain.sample, weights=plain.sample.row_weights * information))
+    return working, working.root_weights
+
+
+def _separation(family: Family, names: list[str]) -> SeparationError:
+    named = ", ".join([name for name in names if name != "(Intercept)"] or names)
+    if np.isfinite(family.largest):
+        how, alike = "can predict the outcome perfectly on some rows", "every outcome is the same"
+    else:
+        how, alike = "picks out rows whose counts are all 0", "every count is 0 with others"
+    return SeparationError(
+        f"The data are separated: {named:.300} {how}, and so has no finite estimate.",
+        hint=f"Drop that term, or merge the levels in which {alike}.",
+    )

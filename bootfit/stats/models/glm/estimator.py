@@ -1,0 +1,33 @@
+"""From a family to its estimator."""
+
+from collections.abc import Callable
+
+from bootfit.arrays import Bools
+from bootfit.formula import Design
+from bootfit.results import Vocabulary
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.models.estimator import Estimator
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.glm.family import Family
+from bootfit.stats.models.glm.fit import GlmFit
+from bootfit.stats.models.sample import Sample
+
+
+def estimator(
+    family: Family,
+    offers: set[Capability],
+    empty_groups: Callable[[Design], Bools] | None = None,
+    **words: str,
+) -> Estimator:
+    """`words` are fields of `Vocabulary`. Absorption needs a curvature that is a multiple of exp(±η)."""
+
+    def fit(sample: Sample, design: Design) -> Fit:
+        family.check(sample, design)
+        return GlmFit.of(family, sample, design.names)
+
+    shared = {
+        "fitted_by": "maximum likelihood",
+        "residual": "Pearson residual",
+        "comparison": "F" if family.estimates_dispersion else "likelihood ratio",
+    }
+    return Estimator(fit, family.link, frozenset(offers), Vocabulary(**(shared | words)), empty_groups)

@@ -1,0 +1,50 @@
+"""What tells one generalized linear model from another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.formula import Design
+from bootfit.stats.kernels.elementary import LARGEST_POWER
+from bootfit.stats.kernels.rows import TileFunction, row_table
+from bootfit.stats.models.links import Link
+from bootfit.stats.models.sample import Sample
+
+_LEAST_INFORMATION = 1e-100
+
+
+@dataclass(frozen=True)
+class Family:
+    """Its functions take a shape, which is 0 unless the family estimates one."""
+
+    link: Link
+    derivatives: TileFunction
+    """The gradient and curvature of a row's log-likelihood in its linear predictor, at a dispersion of 1."""
+    deviance: Callable[[Floats, Floats, float], Floats]
+    """Each row's, from its linear predictor, its response and the shape."""
+    log_likelihood: Callable[[Sample, float, float], float]
+    """From the sample, the fit's deviance and the shape. NaN where there is none."""
+    check: Callable[[Sample, Design], None]
+    """Refuses a response that the family cannot have."""
+    largest: float = np.inf
+    """The mean lies between 0 and this."""
+    estimates_dispersion: bool = False
+    shape: TileFunction | None = None
+    """A row's score for the shape, and roughly its information. The result's `theta` is 1 / shape."""
+
+    def rows(self, predictors: Floats, y: Floats | float, shapes: Floats | float) -> tuple[Floats, Floats]:
+        """The unweighted gradients and curvatures, for one row of `predictors` or for a row to each shape."""
+        gradients = np.array(predictors, order="C", ndmin=2)
+        (count, length), curvatures = gradients.shape, np.empty(gradients.shape)
+        shapes = np.full(count, shapes, float)
+        table, zeros = row_table(np.zeros(length), y, 1.0), np.zeros((2, count), np.int64)
+        self.derivatives(gradients, curvatures, table, 0, np.ones((1, length)), zeros[0], shapes, zeros[1])
+        return gradients.reshape(predictors.shape), curvatures.reshape(predictors.shape)
+
+    def information(self, predictors: Floats, shapes: Floats | float) -> Floats:
+        """The expected curvatures. Each is linear in the response, so this is its value at the mean."""
+        at_zero, at_one = (self.rows(predictors, y, shapes)[1] for y in (0.0, 1.0))
+        means = self.link.mean(np.clip(predictors, -LARGEST_POWER, LARGEST_POWER))
+        return np.maximum(at_zero + means * (at_one - at_zero), _LEAST_INFORMATION)

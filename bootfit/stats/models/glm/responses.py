@@ -1,0 +1,54 @@
+"""Refuse a response that a family cannot have, and find the rows that can tell it nothing."""
+
+import numpy as np
+
+from bootfit.arrays import Bools
+from bootfit.errors import FitError
+from bootfit.formula import Design
+from bootfit.stats.models.sample import Sample
+
+
+def check_events(sample: Sample, design: Design) -> None:
+    y, name = sample.y, design.response_name
+    if sample.trials is None and (other := (y != 0) & (y != 1)).any():
+        hint = f"Name the event, as in I({name} > 0). For grouped data, write cbind(events, others)."
+        if y.min() >= 0 and y.max() <= 1:
+            hint = "A proportion needs its number of trials: write the response as cbind(events, others)."
+        raise FitError(f"This model needs a response of 0 and 1, but {_first(design, other)}.", hint=hint)
+    if y.max() == 0 or y.min() == 1:
+        raise FitError(
+            f"{name} is the same in every row that is used.", hint="The model needs both outcomes."
+        )
+
+
+def check_counts(sample: Sample, design: Design) -> None:
+    if (negative := sample.y < 0).any():
+        raise FitError(
+            f"A count cannot be negative, but {_first(design, negative)}.",
+            hint="If that is a code for a missing value, leave it out with subset. Or use model: linear.",
+        )
+    if not sample.y.any():
+        raise FitError(
+            f"{design.response_name} is 0 in every row that is used, so its rate has no finite log.",
+            hint="The model needs some counts above 0.",
+        )
+
+
+def check_positive(sample: Sample, design: Design) -> None:
+    if (other := sample.y <= 0).any():
+        raise FitError(
+            f"This model needs a response above 0, but {_first(design, other)}.",
+            hint="Leave such rows out with subset, or use model: poisson, which takes zeros and fractions.",
+        )
+
+
+def in_empty_groups(design: Design) -> Bools:
+    """The rows of the absorbed groups whose responses are all 0. Such a group's effect is −∞."""
+    empty = np.zeros(len(design.rows), bool)
+    for factor in design.absorbed.values():
+        empty |= np.bincount(factor.codes, design.response != 0)[factor.codes] == 0
+    return empty
+
+
+def _first(design: Design, rows: Bools) -> str:
+    return f"{design.response_name} is {design.response[rows][0]:g} in row {design.rows[rows][0] + 1}"

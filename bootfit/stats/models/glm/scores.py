@@ -1,0 +1,80 @@
+"""What the fast refit needs of the rows: each resample's information at the estimate, and its scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.arrays import Bools, Floats, Ints
+from bootfit.stats.cached import cached
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.rows import row_table
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.moments import Moments
+
+_FLATTENED = 0.01
+_LEAST_RATIO = 1e-100
+
+
+@dataclass(frozen=True)
+class Scores:
+    """In the coordinates of the fit's Q. `weights` are on the likelihood's rows."""
+
+    fit: Fit
+    likelihood: Likelihood
+
+    @property
+    def cost(self) -> float:
+        """About the nanoseconds that a replicate takes."""
+        return self._moments.cost + len(self.likelihood.y) * (6 + self.fit.rank / 4)
+
+    def row_weights(self, unit_weights: Floats) -> Floats:
+        bounds = self.fit.sampling.bounds
+        return unit_weights if bounds is None else np.repeat(unit_weights, np.diff(bounds), axis=1)
+
+    def at_estimate(self, unit_weights: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """The observed information and the scores."""
+        tiles = (unit_weights[:, first : first + TILE] for first in range(0, unit_weights.shape[1], TILE))
+        return self._moments.equations(tiles, len(weights))
+
+    def at(self, weights: Floats, replicates: Ints, shifts: Floats, shapes: Floats) -> tuple[Floats, Bools]:
+        """The scores, and whether the likelihood is still curved enough for small ones to mean a maximum."""
+        likelihood, scores = self.likelihood, np.zeros(shifts.shape)
+        flattened = np.zeros(len(shifts), np.int64)
+        for rows, tile, curvatures in likelihood.tiles(len(shifts)):
+            self._fill_moves(tile, shifts, rows)
+            likelihood.family.derivatives(
+                tile, curvatures, self._table, rows.start, weights, replicates, shapes, flattened
+            )
+            self._add_scores(scores, tile, curvatures, rows)
+        return scores, flattened == 0
+
+    def in_q(self, coordinates: Floats) -> Floats:
+        """From these coordinates to Q's, along the last axis."""
+        return coordinates
+
+    def _fill_moves(self, moves: Floats, shifts: Floats, rows: slice) -> None:
+        np.matmul(shifts, self.likelihood.basis[:, rows], out=moves)
+
+    def _add_scores(self, scores: Floats, gradients: Floats, curvatures: Floats, rows: slice) -> None:
+        scores += gradients @ self.likelihood.basis[:, rows].T
+
+    @cached
+    def _curvatures(self) -> Floats:
+        """At the estimate, unweighted."""
+        likelihood = self.likelihood
+        return likelihood.family.rows(likelihood.start, likelihood.y, likelihood.shape)[1]
+
+    @cached
+    def _table(self) -> Floats:
+        """Rows whose curvatures together hardly matter are given no floor."""
+        likelihood, curvatures = self.likelihood, self._curvatures
+        shares = np.einsum("ji,ji->i", likelihood.basis, likelihood.basis) * likelihood.own * curvatures
+        floors = np.where(shares > _FLATTENED / len(shares), _FLATTENED * curvatures, 0.0)
+        return row_table(likelihood.start, likelihood.y, likelihood.own, floors)
+
+    @cached
+    def _moments(self) -> Moments:
+        expected = np.square(self.fit.root_weights[self.fit.sampling.order])
+        ratios = self.likelihood.own * self._curvatures / expected
+        return Moments.of(self.fit, np.sqrt(np.maximum(ratios, _LEAST_RATIO)))

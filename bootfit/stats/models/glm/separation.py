@@ -1,0 +1,46 @@
+"""Which combinations of the coordinates have no finite estimate under some weights."""
+
+import numpy as np
+
+from bootfit.arrays import Bools, Floats
+from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.glm.newton import Information
+
+_FLAT = 1e-10
+_ORTHOGONAL = 1e-7
+
+
+def lost_and_diverging(
+    likelihood: Likelihood, weights: Floats, shifts: Floats, shapes: Floats, loadings: Floats
+) -> tuple[Bools, Bools]:
+    """Replicates by targets: those that the rows do not identify, and those along which they have gone flat.
+
+    `shifts` are where Newton's method stopped.
+    """
+    lower, upper = likelihood.limits
+    moves = likelihood.moves(shifts)
+    predictors = likelihood.start + moves
+    curvatures = likelihood.derivatives(moves, weights, shapes)[1]
+    curvatures *= (lower < predictors) & (predictors < upper)
+    flat = _undetermined(likelihood, curvatures, loadings, _FLAT)
+    if not flat.any():
+        return flat, flat
+    information = likelihood.family.information(np.clip(likelihood.start, lower, upper), likelihood.shape)
+    lost = flat & _undetermined(likelihood, weights * likelihood.own * information, loadings, LOST)
+    return lost, flat & ~lost
+
+
+def leans_on(null: Floats, loadings: Floats) -> Bools:
+    """Replicates by targets: whether a target moves along any column of the replicate's matrix."""
+    moved = np.zeros((len(null), len(loadings)), bool)
+    bound = _ORTHOGONAL**2 * np.vecdot(loadings, loadings)
+    some = null.any(axis=(1, 2))
+    moved[some] = np.square(loadings @ null[some]).sum(axis=2) > bound
+    return moved
+
+
+def _undetermined(likelihood: Likelihood, curvatures: Floats, loadings: Floats, least: float) -> Bools:
+    sizes, directions = np.linalg.eigh(Information.of(likelihood, curvatures).matrices)
+    small = sizes < least * np.maximum(sizes[:, -1:], 1)
+    return leans_on(directions * small[:, None], loadings)
