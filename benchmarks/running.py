@@ -1,5 +1,6 @@
 """A throwaway service, and R, as the benchmarks run them."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import pandas as pd
 
 from tests.servers import Commands, running_postgres
 
-RSCRIPT = ["env", "OPENBLAS_NUM_THREADS=1", "Rscript", "-e"]
+RSCRIPT = ["env", "OPENBLAS_NUM_THREADS=1", os.environ.get("RSCRIPT", "Rscript"), "-e"]
 
 
 @contextmanager
