@@ -27,7 +27,10 @@ def slope_sums(
     slopes = size - dummies - 1
     sums, matrix = np.empty((slopes * (slopes + 3) // 2, len(weights))), np.empty((size, size))
     for replicate in range(len(weights)):
-        lengths = within_products(matrix, weights[replicate], unit, bounds, roots, places, values)
+        matrix[:] = 0.0
+        _add_rows(matrix, weights[replicate], unit, places, values)
+        lengths = np.diag(matrix).copy()
+        _remove_means(matrix, weights[replicate], unit, bounds, roots, places, values)
         _factor_dummies(matrix, lengths[:dummies])
         explained, at = np.zeros((slopes + 1, slopes + 1)), 0
         add_dots(explained, matrix[dummies:, :dummies], matrix[dummies:, :dummies])
@@ -36,20 +39,6 @@ def slope_sums(
                 sums[at, replicate] = matrix[dummies + i, dummies + j] - explained[i, j]
                 at += 1
     return sums
-
-
-@kernel
-def within_products(
-    matrix: Floats, weights: Floats, unit: Ints, bounds: Ints, roots: Floats, places: Ints, values: Floats
-) -> Floats:
-    """Fill the lower triangle with the products about each level's means. Gives the plain sums of squares."""
-    matrix[:] = 0.0
-    _add_rows(matrix, weights, unit, places, values)
-    lengths = np.empty(len(matrix))
-    for i in range(len(matrix)):
-        lengths[i] = matrix[i, i]
-    _remove_means(matrix, weights, unit, bounds, roots, places, values)
-    return lengths
 
 
 @kernel

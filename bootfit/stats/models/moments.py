@@ -72,6 +72,10 @@ class Products:
         )
 
 
+def in_tiles(weights: Floats) -> Iterator[Floats]:
+    return (weights[:, first : first + TILE] for first in range(0, weights.shape[1], TILE))
+
+
 def cross_products(products: Products, tiles: Iterator[Floats], block: int) -> Floats:
     """Each replicate's whole symmetric matrix of the pairs' sums."""
     sums, size = np.zeros((len(products.pairs), block)), len(products.columns)

@@ -8,17 +8,18 @@ import numpy as np
 
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.cached import cached
-from bootfit.stats.kernels.effects import within_products
 from bootfit.stats.kernels.groups import add_effects, add_group_sums, drop_empty_groups, profile_levels
 from bootfit.stats.models.glm.likelihood import row_order
 from bootfit.stats.models.glm.scores import Scores
+from bootfit.stats.models.glm.within_products import WithinProducts
 
 
 class AbsorbedScores(Scores):
     @property
     def cost(self) -> float:
         entries = len(self._others) + len(self._slopes)
-        return len(self.likelihood.y) * (30 + 2 * entries + entries**2 / 2) + self.fit.rank**3 / 4
+        solving = self.fit.rank**2 * (self.fit.rank / 4 + len(self._bounds) / 40)
+        return len(self.likelihood.y) * (25 + 3 * entries + entries**2 / 40) + solving
 
     def row_weights(self, unit_weights: Floats) -> Floats:
         weights, y = np.take(unit_weights, self._units, axis=1), self.likelihood.y
@@ -26,15 +27,10 @@ class AbsorbedScores(Scores):
             drop_empty_groups(weights, y, codes, codes.max() + 1)
         return weights
 
-    def at_estimate(self, unit_weights: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    def at_estimate(self, tiles: list[Floats], weights: Floats) -> tuple[Floats, Floats]:
         count, scales = len(weights), np.append(self._scales, np.ones(len(self._slopes)))
-        lower = np.empty((count, len(scales), len(scales)))
-        for matrix, own in zip(lower, weights, strict=True):
-            within_products(matrix, own, *self._rows)
-        matrices = (lower + np.tril(lower, -1).swapaxes(1, 2)) * np.outer(scales, scales)
-        return matrices, self.at(weights, np.arange(count), np.zeros((count, len(scales))), np.zeros(count))[
-            0
-        ]
+        scores = self.at(weights, np.arange(count), np.zeros((count, len(scales))), np.zeros(count))[0]
+        return self._within.matrices(weights) * np.outer(scales, scales), scores
 
     def in_q(self, coordinates: Floats) -> Floats:
         """Only the slopes' coordinates are given, which are all that a coefficient moves with."""
@@ -86,10 +82,6 @@ class AbsorbedScores(Scores):
         return np.asarray(np.concatenate([np.empty(0), *masses]) ** -0.5)
 
     @cached
-    def _rows(self) -> tuple[Ints, Ints, Floats, Ints, Floats]:
-        """As `within_products` takes them."""
-        roots = np.sqrt(self.likelihood.own * self._curvatures)
-        slopes = (np.full(len(roots), len(self._scales) + j) for j in range(len(self._slopes)))
-        places = np.column_stack([*self._others, *slopes])
-        values = np.column_stack([*[roots] * len(self._others), *(self._slopes * roots)])
-        return np.arange(len(roots)), self._bounds, roots, places, values
+    def _within(self) -> WithinProducts:
+        curvatures = self.likelihood.own * self._curvatures
+        return WithinProducts(self._factors[0], self._others, self._slopes, curvatures)

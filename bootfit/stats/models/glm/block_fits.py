@@ -40,10 +40,10 @@ class BlockFits:
     def scores(self) -> Scores:
         return (AbsorbedScores if self.fit.levels else Scores)(self.fit, self.likelihood)
 
-    def under(self, unit_weights: Floats, loadings: Floats) -> Maxima:
-        """For each row of weights, which are in the units' order."""
-        weights = self.scores.row_weights(np.ascontiguousarray(unit_weights))
-        maxima, settled = self._together(unit_weights, weights, loadings)
+    def under(self, tiles: list[Floats], loadings: Floats) -> Maxima:
+        """For each replicate of the `tiles` of the units' weights."""
+        weights = self.scores.row_weights(np.ascontiguousarray(np.hstack(tiles)))
+        maxima, settled = self._together(tiles, weights, loadings)
         for batch in newton.batches(self.likelihood, np.flatnonzero(~settled)):
             found = self._by_newton(weights[batch], loadings)
             maxima.shifts[batch], maxima.shapes[batch] = found.shifts, found.shapes
@@ -51,8 +51,8 @@ class BlockFits:
         return maxima
 
     @np.errstate(all="ignore")
-    def _together(self, unit_weights: Floats, weights: Floats, loadings: Floats) -> tuple[Maxima, Bools]:
-        matrices, first_scores = self.scores.at_estimate(unit_weights, weights)
+    def _together(self, tiles: list[Floats], weights: Floats, loadings: Floats) -> tuple[Maxima, Bools]:
+        matrices, first_scores = self.scores.at_estimate(tiles, weights)
         inverses = matrices.copy()
         deficient = invert(inverses) < matrices.shape[1]
         sound = np.einsum("kii->ki", inverses).max(axis=1) < 1 / _SOUND

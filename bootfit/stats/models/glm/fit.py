@@ -18,6 +18,7 @@ from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.glm.refitter import GlmRefitter
 from bootfit.stats.models.glm.restricted import least_deviance
 from bootfit.stats.models.least_squares.qr import solve
+from bootfit.stats.models.moments import in_tiles
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.scheme import Scheme, Weights
@@ -114,7 +115,7 @@ class GlmFit(Fit):
         """Under separation they are large, but finite."""
         fits = self._row_fits
         loadings = fits.likelihood.basis.T
-        found = fits.under(weights, loadings)
+        found = fits.under(list(in_tiles(weights)), loadings)
         return np.where(found.lost, np.nan, self.predictor + found.shifts @ loadings.T)
 
     def predict(self, train: Bools, test: Bools) -> Floats:

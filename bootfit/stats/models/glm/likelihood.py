@@ -12,7 +12,9 @@ from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.rows import TileFunction, row_table
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.family import Family
+from bootfit.stats.models.moments import Products
 from bootfit.stats.models.sample import Sample
+from bootfit.stats.resampling.design import SamplingDesign
 
 _SATURATED = 1.5e-8
 _TILE_CELLS = 2**15
@@ -79,6 +81,10 @@ class Likelihood:
         self.family.derivatives(gradients, curvatures, self.table, 0, weights, replicates, shapes, flattened)
         return gradients, curvatures
 
+    def scores(self, gradients: Floats) -> Floats:
+        scores = gradients @ self.basis.T
+        return scores if self.levels is None else np.hstack([scores, self.level_sums(gradients)])
+
     def deviance(self, predictor: Floats) -> float:
         return float(self.own @ self.family.deviance(predictor, self.y, self.shape))
 
@@ -86,6 +92,12 @@ class Likelihood:
     def at_estimate(self) -> float:
         """The deviance at `start`."""
         return self.deviance(self.start)
+
+    @cached
+    def products(self) -> Products:
+        """Of the basis, by row."""
+        pairs = np.column_stack(np.tril_indices(len(self.basis)))
+        return Products(self.basis, pairs, SamplingDesign.of(len(self.y)))
 
     @cached
     def table(self) -> Floats:
@@ -103,7 +115,7 @@ class Likelihood:
 
     def tiles(self, count: int) -> Iterator[tuple[slice, Floats, Floats]]:
         """A few whole levels or rows at a time, with room for `count` replicates' moves and curvatures."""
-        rows, step = len(self.y), max(512, _TILE_CELLS // count // 8 * 8)
+        rows, step = len(self.y), max(128, _TILE_CELLS // count // 8 * 8)
         cuts = np.append(np.arange(0, rows, step), rows)
         if self.levels is not None:
             cuts = np.unique(self.levels[np.searchsorted(self.levels, cuts)])

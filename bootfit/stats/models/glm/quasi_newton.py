@@ -10,7 +10,7 @@ Scores = Callable[[Ints, Floats], tuple[Floats, Bools]]
 """From some replicates and their shifts to their scores, and whether each is still near enough to trust."""
 
 _MOST_PASSES = 30
-_LAST_STEP, _ERROR = 5e-7, 1e-8  # in units of `noise`
+_LAST_STEP, _ERROR = 5e-7, 1e-8  # the root mean square over the coordinates, in units of `noise`
 
 
 @np.errstate(all="ignore")
@@ -22,6 +22,7 @@ def settle(
     `noise` is about the standard deviation of a coordinate.
     """
     settled, active, inverses = np.zeros(len(shifts), bool), replicates, inverses[replicates]
+    noise *= np.sqrt(shifts.shape[1])
     trusted, last_sizes = np.ones(len(active), bool), np.zeros(len(active))
     for _ in range(_MOST_PASSES):
         steps = np.matvec(inverses, scores)

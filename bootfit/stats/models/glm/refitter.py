@@ -39,7 +39,7 @@ class GlmRefitter(WeightedRefitter):
         def tiles() -> Iterator[Floats]:
             return self.scheme.tiles(streams.copy())
 
-        found = self.fits.under(np.hstack(list(tiles())), targets.loadings)
+        found = self.fits.under(list(tiles()), targets.loadings)
         values = targets.estimates + found.shifts @ targets.loadings.T
         values = np.where(found.diverging, np.copysign(np.inf, values), values)
         values[found.lost] = np.nan

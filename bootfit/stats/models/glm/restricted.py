@@ -7,6 +7,7 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.stats.models.glm import newton
+from bootfit.stats.models.glm.information import Information
 from bootfit.stats.models.glm.likelihood import Likelihood
 
 
@@ -31,7 +32,7 @@ class Restricted:
         family, shape = likelihood.family, likelihood.shape
         scores = basis[held] @ (likelihood.own * family.rows(best, likelihood.y, shape)[0])
         weights = likelihood.own * family.information(np.array([best, likelihood.start]), shape)
-        matrix = newton.Information.of(likelihood.moved(basis, best), weights[:1]).matrices[0]
+        matrix = Information.of(likelihood.moved(basis, best), weights[:1]).matrices[0]
         explained = matrix[held, free] @ np.linalg.lstsq(matrix[free, free], matrix[free, held])[0]
         levels, levels_at_estimate = likelihood.level_sums(weights)
         log_nuisance = np.linalg.slogdet(matrix[free, free])[1] + np.log(levels / levels_at_estimate).sum()

@@ -12,7 +12,6 @@ from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.least_squares.reweighted_sandwich import ReweightedSandwich
 from bootfit.stats.models.moments import Products, cross_products
-from bootfit.stats.resampling.design import SamplingDesign
 
 _CLUSTERS = 256
 
@@ -27,10 +26,7 @@ class GlmSandwich(ReweightedSandwich):
     @cached
     def _products(self) -> Products:
         """By row, since the rows of a cluster differ in how their information moves."""
-        basis = self.likelihood.basis
-        return Products(
-            basis, np.column_stack(np.tril_indices(len(basis))), SamplingDesign.of(basis.shape[1])
-        )
+        return self.likelihood.products
 
     def _information(self, tiles: Iterator[Floats], shifts: Floats) -> Floats:
         weights = np.hstack(list(tiles))

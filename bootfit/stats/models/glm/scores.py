@@ -6,7 +6,6 @@ import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.cached import cached
-from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.rows import row_table
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.likelihood import Likelihood
@@ -32,10 +31,9 @@ class Scores:
         bounds = self.fit.sampling.bounds
         return unit_weights if bounds is None else np.repeat(unit_weights, np.diff(bounds), axis=1)
 
-    def at_estimate(self, unit_weights: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """The observed information and the scores."""
-        tiles = (unit_weights[:, first : first + TILE] for first in range(0, unit_weights.shape[1], TILE))
-        return self._moments.equations(tiles, len(weights))
+    def at_estimate(self, tiles: list[Floats], weights: Floats) -> tuple[Floats, Floats]:
+        """The observed information and the scores, from the units' weights in `tiles` or the rows'."""
+        return self._moments.equations(iter(tiles), len(weights))
 
     def at(self, weights: Floats, replicates: Ints, shifts: Floats, shapes: Floats) -> tuple[Floats, Bools]:
         """The scores, and whether the likelihood is still curved enough for small ones to mean a maximum."""

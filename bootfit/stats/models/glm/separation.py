@@ -4,8 +4,8 @@ import numpy as np
 
 from bootfit.arrays import Bools, Floats
 from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.glm.information import Information
 from bootfit.stats.models.glm.likelihood import Likelihood
-from bootfit.stats.models.glm.newton import Information
 
 _FLAT = 1e-10
 _ORTHOGONAL = 1e-7

@@ -11,7 +11,9 @@ Maximiser = Callable[[Floats, Ints, Floats, Floats], Bools]
 """Takes weights, replicates, shifts and shapes. Moves those replicates' shifts, and says which converged."""
 
 _SETTLED = 2e-8  # in standard errors
-_MOST_STEPS = 100
+_SLIGHT = 0.1  # a shape that hardly changes the variance, from which a step may reach 0
+_GROWTH = 4
+_MOST_STEPS = 200
 
 
 @np.errstate(all="ignore")
@@ -40,7 +42,11 @@ def maximise_with_shape(
         lower[active] = np.where(step > 0, shape, lower[active])
         upper[active] = np.where(step > 0, upper[active], shape)
         stretch = (shape - last_shapes[active]) / (last_steps[active] - step)
-        proposed = _safeguarded(shape, step, stretch, lower[active], upper[active])
+        slight = shape * np.sqrt(information / likelihood.own.sum()) < _SLIGHT
+        least = np.where(slight, 0.0, shape / _GROWTH)
+        secant = np.clip(shape + _secant(shape, step, stretch), least, _GROWTH * (shape + np.abs(step)))
+        inside = (secant == shape) | ((lower[active] < secant) & (secant < upper[active]))
+        proposed = np.where(inside, secant, (np.maximum(lower[active], 0) + upper[active]) / 2)
         last_shapes[active], last_steps[active] = shape, step
         settled = np.abs(proposed - shape) * np.sqrt(information / likelihood.own.mean()) < _SETTLED
         converged[active] = settled
@@ -49,11 +55,7 @@ def maximise_with_shape(
     return converged[replicates]
 
 
-def _safeguarded(shape: Floats, step: Floats, stretch: Floats, lower: Floats, upper: Floats) -> Floats:
-    """Fisher's scoring `step`, stretched by the secant. Where the score does not fall, a bold stride."""
+def _secant(shape: Floats, step: Floats, stretch: Floats) -> Floats:
+    """At first Fisher's scoring `step`. Then that, stretched, or a stride where the score does not fall."""
     stride = np.sign(step) * np.maximum(2 * np.abs(step), shape)
-    secant = np.where(stretch > 0, step * stretch, stride)
-    proposed = np.maximum(shape + np.where(np.isnan(stretch), step, secant), 0)
-    proposed = np.minimum(proposed, 10 * (shape + np.abs(step)))
-    inside = (proposed == shape) | ((lower < proposed) & (proposed < upper))
-    return np.where(inside, proposed, (np.maximum(lower, 0) + upper) / 2)
+    return np.where(np.isnan(stretch), step, np.where(stretch > 0, step * stretch, stride))

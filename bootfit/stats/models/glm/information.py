@@ -1,0 +1,54 @@
+"""A likelihood's information matrices, from its rows' weighted curvatures."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.stats.kernels.sandwich import invert
+from bootfit.stats.models.fit import row_slices
+from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.moments import cross_products, in_tiles
+
+_SHARING = 4  # for fewer replicates, the rows' products cost more to form than they save
+
+
+@dataclass(frozen=True)
+class Information:
+    """Of the basis's coordinates, once any absorbed levels are allowed for."""
+
+    matrices: Floats
+    means: Floats | None = None
+    """Replicates by coordinates by levels."""
+    masses: Floats | None = None
+    """Of the levels. One with no weight is given an infinite mass, and so does not move."""
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, curvatures: Floats) -> Self:
+        basis = likelihood.basis
+        if len(curvatures) >= _SHARING:
+            matrices = cross_products(likelihood.products, in_tiles(curvatures), len(curvatures))
+        else:
+            matrices = np.zeros((len(curvatures), len(basis), len(basis)))
+            for rows in row_slices(*basis.T.shape):
+                matrices += (basis[:, rows] * curvatures[:, None, rows]) @ basis[:, rows].T
+        if likelihood.levels is None:
+            return cls(matrices)
+        masses = likelihood.level_sums(curvatures)
+        masses[masses == 0] = np.inf
+        sums = np.empty((len(curvatures), len(basis), masses.shape[1]))
+        for j in range(len(basis)):
+            sums[:, j] = likelihood.level_sums(curvatures * basis[j])
+        means = sums / masses[:, None]
+        return cls(matrices - means @ sums.swapaxes(1, 2), means, masses)
+
+    def solve(self, scores: Floats) -> Floats:
+        """Newton's steps. A direction with no information is given none."""
+        inverses, size = self.matrices.copy(), self.matrices.shape[1]
+        invert(inverses)
+        if self.means is None or self.masses is None:
+            return np.asarray(np.matvec(inverses, scores))
+        own, levels = scores[:, :size], scores[:, size:]
+        steps = np.matvec(inverses, own - np.matvec(self.means, levels))
+        return np.hstack([steps, levels / self.masses - np.vecmat(steps, self.means)])
