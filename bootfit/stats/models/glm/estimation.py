@@ -27,8 +27,7 @@ def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floa
     Flatness is judged in a basis that suits the rows' information. That is a guess at first, so a fit that
     looks flat is judged again in a basis that suits where it stopped.
     """
-    gap = min(1.0, sample.y[sample.y > 0].mean()) / 4 if sample.y.any() else 1 / 4
-    guess = family.link.predictor(np.clip(sample.y, gap, family.largest - gap))
+    guess = family.guess(sample.y)
     plain = fit_linear(replace(sample, y=guess))
     predictor, shapes = plain.fitted, np.array([_FIRST_SHAPE if family.shape else 0.0])
     order, weights = row_order(plain), np.ones((1, len(guess)))

@@ -15,6 +15,11 @@ from bootfit.stats.models.sample import Sample
 _LEAST_INFORMATION = 1e-100
 
 
+def usual_size(y: Floats) -> float:
+    """1, or less for responses that are mostly small fractions."""
+    return float(min(1.0, y[y > 0].mean())) if y.any() else 1.0
+
+
 @dataclass(frozen=True)
 class Family:
     """Its functions take a shape, which is 0 unless the family estimates one."""
@@ -33,6 +38,11 @@ class Family:
     estimates_dispersion: bool = False
     shape: TileFunction | None = None
     """A row's score for the shape, and roughly its information. The result's `theta` is 1 / shape."""
+
+    def guess(self, y: Floats) -> Floats:
+        """The linear predictor of each response, drawn in from the ends of its range."""
+        gap = usual_size(y) / 4
+        return self.link.predictor(np.clip(y, gap, self.largest - gap))
 
     def rows(self, predictors: Floats, y: Floats | float, shapes: Floats | float) -> tuple[Floats, Floats]:
         """The unweighted gradients and curvatures, for one row of `predictors` or for a row to each shape."""

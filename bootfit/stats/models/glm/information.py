@@ -11,6 +11,7 @@ from bootfit.stats.models.fit import row_slices
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.moments import cross_products, in_tiles
 
+_RIDGE = 1e-15  # of the trace: about what rounding can take from a pivot
 _SHARING = 4  # for fewer replicates, the rows' products cost more to form than they save
 
 
@@ -46,6 +47,8 @@ class Information:
     def solve(self, scores: Floats) -> Floats:
         """Newton's steps. A direction with no information is given none."""
         inverses, size = self.matrices.copy(), self.matrices.shape[1]
+        diagonals = np.einsum("kii->ki", inverses)
+        diagonals += _RIDGE * diagonals.sum(axis=1, keepdims=True)
         invert(inverses)
         if self.means is None or self.masses is None:
             return np.asarray(np.matvec(inverses, scores))

@@ -11,7 +11,7 @@ from bootfit.stats.cached import cached
 from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.rows import TileFunction, row_table
 from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.glm.family import Family
+from bootfit.stats.models.glm.family import Family, usual_size
 from bootfit.stats.models.moments import Products
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.design import SamplingDesign
@@ -105,11 +105,14 @@ class Likelihood:
         return row_table(self.start, self.y, self.own)
 
     @cached
+    def guess(self) -> Floats:
+        return self.family.guess(self.y)
+
+    @cached
     def limits(self) -> tuple[Floats, Floats]:
         """The predictors past which a response at an end of its range is all but certain."""
         link, largest = self.family.link.predictor, self.family.largest
-        scale = min(1.0, self.y[self.y > 0].mean()) if self.y.any() else 1.0
-        lower = np.where(self.y == 0, link(np.array(_SATURATED * scale)), -np.inf)
+        lower = np.where(self.y == 0, link(np.array(_SATURATED * usual_size(self.y))), -np.inf)
         upper = np.where(self.y == largest, link(np.array(largest - _SATURATED)), np.inf)
         return lower, upper
 

@@ -1,6 +1,5 @@
 """Newton's method with a safeguarded step, for several sets of weights at once. It is slow, and sure."""
 
-
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
@@ -9,9 +8,10 @@ from bootfit.stats.models.glm.information import Information
 from bootfit.stats.models.glm.likelihood import Likelihood
 
 _CONVERGED = 1e-5  # the step after this one would be about its square
+_PATIENCE, _ROUNDING = 100, 1e-2  # a step this short after so many is only rounding
 _CREEPING, _SHORT, _STRIDE = 0.3, 0.1, 8.0
 _MOST_STEPS = 400
-_LEAST_CURVATURE = 1e-6  # times the gradient, so that a row far on its wrong side still asks for a step
+_LEAST_CURVATURE = 1e-9  # times the gradient, so that a row far on its wrong side still asks for a step
 _BATCH_CELLS = 2**18
 
 
@@ -39,7 +39,7 @@ def _climb(likelihood: Likelihood, weights: Floats, shifts: Floats, shapes: Floa
     """A step is halved if the slope at its end has turned too far against its slope at the start."""
     found, converged, active = shifts.copy(), np.zeros(len(shifts), bool), np.arange(len(shifts))
     steps, slopes = np.zeros(shifts.shape), np.zeros(len(shifts))
-    for _ in range(_MOST_STEPS):
+    for count in range(_MOST_STEPS):
         moves = likelihood.moves(shifts)
         gradients, curvatures = likelihood.derivatives(moves, weights, shapes)
         scores = likelihood.scores(gradients)
@@ -48,7 +48,10 @@ def _climb(likelihood: Likelihood, weights: Floats, shifts: Floats, shapes: Floa
 
         np.maximum(curvatures, _LEAST_CURVATURE * np.abs(gradients), out=curvatures)
         full = Information.of(likelihood, curvatures).solve(scores)
-        longest, safe = reach(likelihood.start + moves, likelihood.moves(full), weights, *likelihood.limits)
+        predictors = likelihood.start + moves
+        longest, safe = reach(
+            predictors, likelihood.moves(full), weights, likelihood.guess, *likelihood.limits
+        )
         # Down an exponential tail each step is as long as the last, so stride, and allow it no overshoot.
         creeping = (end_slopes > _CREEPING * slopes) & (longest > _SHORT)
         full *= np.minimum(safe, np.where(creeping, _STRIDE, 1.0))[:, None]
@@ -57,7 +60,7 @@ def _climb(likelihood: Likelihood, weights: Floats, shifts: Floats, shapes: Floa
         slopes = np.where(overshot, slopes / 2, np.vecdot(scores, full) * ~creeping)
         shifts = shifts + np.where(overshot[:, None], -steps, steps)
         found[active] = shifts
-        done = ~overshot & (longest < _CONVERGED) & np.isfinite(slopes)
+        done = ~overshot & (longest < (_CONVERGED if count < _PATIENCE else _ROUNDING)) & np.isfinite(slopes)
         converged[active] = done
         if done.all():
             break

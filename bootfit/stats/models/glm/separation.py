@@ -21,14 +21,17 @@ def lost_and_diverging(
     lower, upper = likelihood.limits
     moves = likelihood.moves(shifts)
     predictors = likelihood.start + moves
+    at_an_end = np.isfinite(lower) | np.isfinite(upper)
+    information = likelihood.family.information(np.clip(likelihood.start, lower, upper), likelihood.shape)
+    at_start = weights * likelihood.own * information
     curvatures = likelihood.derivatives(moves, weights, shapes)[1]
     curvatures *= (lower < predictors) & (predictors < upper)
-    flat = _undetermined(likelihood, curvatures, loadings, _FLAT)
+    # Only a response at an end of its range can be fitted ever better.
+    flat = _undetermined(likelihood, np.where(at_an_end, curvatures, at_start), loadings, _FLAT)
     if not flat.any():
         return flat, flat
-    information = likelihood.family.information(np.clip(likelihood.start, lower, upper), likelihood.shape)
-    lost = flat & _undetermined(likelihood, weights * likelihood.own * information, loadings, LOST)
-    return lost, flat & ~lost
+    lost = flat & _undetermined(likelihood, at_start, loadings, LOST)
+    return lost, flat & ~lost & at_start[:, at_an_end].any(axis=1, keepdims=True)
 
 
 def leans_on(null: Floats, loadings: Floats) -> Bools:
