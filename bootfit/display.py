@@ -9,7 +9,6 @@ from bootfit.results import (
     Bounds,
     Comparison,
     Description,
-    LinearScore,
     Note,
     Result,
     Selection,
@@ -32,6 +31,13 @@ PLOT_TITLES = {
     "pairs": "The variables in pairs",
 }
 _RATIOS = {"odds_ratio": "odds ratio", "rate_ratio": "rate ratio"}
+_SCORES = {
+    "rmse": "RMSE",
+    "r_squared": "R²",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "deviance": "mean deviance",
+}
 _NOTES_ALIKE = 3
 _SMALLEST_P = 1e-16
 
@@ -108,7 +114,7 @@ def reading(dataset: Dataset) -> str:
 
 def headline(result: Result) -> str:
     fit, dropped = result.fit, f" ({result.rows.dropped:,} dropped)" if result.rows.dropped else ""
-    figures = {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "AIC": fit.aic}
+    figures = {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "θ": fit.theta, "AIC": fit.aic}
     shown = ", ".join(f"{name} {number(value, 4)}" for name, value in figures.items() if value is not None)
     effects = f" Absorbed: {absorbed(result)}." if result.absorbed else ""
     return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} replicates. {shown}.{effects}"
@@ -335,7 +341,7 @@ def _selection(selection: Selection) -> Iterator[Sheet]:
 
 
 def _validation(validation: Validation) -> Sheet:
-    headings = ("RMSE", "R²") if isinstance(validation.apparent, LinearScore) else ("AUC", "Brier score")
+    headings = [_SCORES[name] for name, _ in validation.apparent]
     rows = [
         (name.replace("_", "-"), *(number(value, 4) for _, value in score))
         for name, score in validation

@@ -210,7 +210,13 @@ class LogisticScore(Answer):
     brier: Number
 
 
-Score = LinearScore | LogisticScore
+class DevianceScore(Answer):
+    deviance: Number
+    """The mean, by weight."""
+    rmse: Number
+
+
+Score = LinearScore | LogisticScore | DevianceScore
 
 
 class Validation(Answer):

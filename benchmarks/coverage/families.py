@@ -64,10 +64,11 @@ def log_linear(layout: Simulator, response: Response) -> Simulator:
     return simulate
 
 
-def probits(n: int, x: Sampler = normal, base: float = 0.0) -> Simulator:
+def probits(n: int, x: Sampler = normal, base: float = 0.0, others: int = 0) -> Simulator:
     def simulate(random: Generator) -> Columns:
-        values = x(random, n)
-        return {"x": values, "y": (random.random(n) < ndtr(base + SLOPE * values)) * 1.0}
+        values, rest = x(random, n), {f"z{j}": normal(random, n) for j in range(others)}
+        chances = ndtr(base + SLOPE * values + 0.1 * sum(rest.values()))
+        return {"x": values, **rest, "y": (random.random(n) < chances) * 1.0}
 
     return simulate
 
@@ -140,6 +141,7 @@ DESIGNS = [
     _design("probit", "n = 60", probits(60)),
     _design("probit", "10 treated of 60", probits(60, group(10), -0.3)),
     _design("probit", "rare events, n = 300", probits(300, base=-1.7)),
+    _design("probit", "22 terms, n = 500", probits(500, others=20), "y ~ ."),
     Design("probit: 30 clusters", clustered_events(30, 8), fields={"model": "probit", "cluster": "g"}),
     *(_grouped(f"overdispersed, {n} rows", grouped_events(rows(n), -0.5, 5)) for n in (15, 100)),
     _grouped("zero-heavy, 60 rows", grouped_events(rows(60), -3.5, 5)),

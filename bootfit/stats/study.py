@@ -89,8 +89,9 @@ class Study:
 
     @property
     def pools_residuals(self) -> bool:
-        """Whether one row's or cluster's residual can stand in for another's."""
-        return self.offers(Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS)
+        """Whether one row's or cluster's residual can stand in for another's. A single trial's cannot."""
+        single_trials = self.offers(Capability.BINARY) and self.design.trials is None
+        return not (self.is_a_series or single_trials)
 
     def skewness(self, quantity: ModelQuantity) -> float:
         return quantity.skewness if self.pools_residuals else 0.0
@@ -106,7 +107,8 @@ class Study:
 
     @cached
     def autoregressive(self) -> Autoregressive | None:
-        one_series = self.pools_residuals and self.design.series is None
+        rows_or_errors = self.offers(Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS)
+        one_series = rows_or_errors and self.design.series is None
         return Autoregressive.of(self.design, self.fit) if one_series else None
 
     @cached

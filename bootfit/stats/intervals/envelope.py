@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from bootfit.arrays import Arrays
 from bootfit.spec import Spec
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.estimands.coefficients import ModelQuantity
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
 from bootfit.stats.intervals.jackknife import AdjustedT, Leaning, adjusted_t
@@ -70,7 +71,11 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
     estimand = subject.estimand
     if not isinstance(estimand, ModelQuantity):
         return Envelope(Percentile(subject.draws), through_function(estimand, adjusted_t(estimand)))
-    return through_function(estimand, _for_tangent(subject, estimand))
+    study, curve = subject.study, through_function(estimand, _for_tangent(subject, estimand))
+    if study.pools_residuals and not (study.offers(Capability.ADDITIVE_ERRORS) or study.splits_groups):
+        # The others see only the working regression, and the replicates how the likelihood curves.
+        return Envelope(curve, Percentile(subject.draws))
+    return curve
 
 
 def _for_tangent(subject: Bootstrapped, quantity: ModelQuantity) -> ConfidenceCurve:

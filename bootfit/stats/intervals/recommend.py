@@ -37,11 +37,13 @@ def by_rule(study: Study, quantity: ModelQuantity) -> Choice:
         return Choice(
             "envelope", "This is a mean, whose percentile interval falls short if the data are skewed."
         )
+    if study.pools_residuals and not study.offers(Capability.ADDITIVE_ERRORS):
+        return Choice("envelope", "The response is skewed, and may vary more than its model allows.")
     if abs(study.skewness(quantity)) > MATERIAL:
         return Choice(
             "envelope", "The errors are skewed enough to skew it, so a symmetric interval would miss."
         )
-    if likelihood_holds(study) and _is_crowded(study):
+    if likelihood_holds(study) and study.offers(Capability.CANONICAL_LINK) and _is_crowded(study):
         return Choice(
             "saddlepoint", "There are many terms for the events, which biases the estimates away from 0."
         )

@@ -132,6 +132,10 @@ class Fit(ABC):
         """Of a classical t statistic. Infinite where the model fixes the dispersion."""
 
     @abstractmethod
+    def deviances(self, predictors: Floats, y: Floats) -> Floats:
+        """How badly each linear predictor fits its response, by the loss that the fit minimises."""
+
+    @abstractmethod
     def statistics(self, intercept: bool) -> FitStatistics:
         """What R's `summary` gives."""
 

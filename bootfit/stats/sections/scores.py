@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import expit
 
 from bootfit.arrays import Floats, Ints
-from bootfit.results import LinearScore, LogisticScore, Score
-from bootfit.stats.models.sample import Sample
+from bootfit.results import DevianceScore, LinearScore, LogisticScore, Score
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.study import Study
 
 _TIE = 1e-10
 
@@ -15,8 +15,9 @@ _TIE = 1e-10
 class Scorer(ABC):
     """Each of its two measures is a ratio of sums."""
 
-    def __init__(self, sample: Sample, intercept: bool) -> None:
-        self.sample, self.intercept, self.weights = sample, intercept, np.square(sample.root_weights)
+    def __init__(self, study: Study) -> None:
+        self.fit, self.sample, self.link = study.fit, study.fit.sample, study.estimator.link
+        self.intercept, self.weights = study.design.intercept, np.square(self.sample.root_weights)
 
     def sums(self, predictions: Floats, counts: Floats | float = 1.0) -> Floats:
         """Two numerators, then their denominators. Predictions are linear, and NaN for a row not scored."""
@@ -37,7 +38,7 @@ class SquaredError(Scorer):
     def _sums(self, predictions: Floats, rows: Ints, weights: Floats) -> Floats:
         y = self.sample.y[rows]
         error, varying = (
-            weights @ np.square(y - predictions),
+            weights @ self.fit.deviances(predictions, y),
             y if self.sample.offset is None else y - self.sample.offset[rows],
         )
         centre = np.average(varying, weights=weights) if self.intercept else 0
@@ -48,7 +49,7 @@ class SquaredError(Scorer):
 
 
 class Discrimination(Scorer):
-    """The share of pairs with and without the event that are ranked rightly, and Brier's score."""
+    """The share of pairs of trials, with and without the event, that are ranked rightly; Brier's score."""
 
     def _sums(self, predictions: Floats, rows: Ints, weights: Floats) -> Floats:
         y, order = self.sample.y[rows], np.argsort(predictions)
@@ -58,7 +59,7 @@ class Discrimination(Scorer):
         return np.array(
             [
                 concordant,
-                weights @ np.square(y - expit(predictions)),
+                weights @ (np.square(y - self.link.mean(predictions)) + y * (1 - y)),
                 events.sum() * others.sum(),
                 weights.sum(),
             ]
@@ -66,6 +67,24 @@ class Discrimination(Scorer):
 
     def score(self, measures: Floats) -> LogisticScore:
         return LogisticScore(auc=measures[0], brier=measures[1])
+
+
+class MeanDeviance(Scorer):
+    """The model's own deviance, and the squared error of the means."""
+
+    def _sums(self, predictions: Floats, rows: Ints, weights: Floats) -> Floats:
+        y, total = self.sample.y[rows], weights.sum()
+        squared_error = weights @ np.square(y - self.link.mean(predictions))
+        return np.array([weights @ self.fit.deviances(predictions, y), squared_error, total, total])
+
+    def score(self, measures: Floats) -> DevianceScore:
+        return DevianceScore(deviance=measures[0], rmse=np.sqrt(measures[1]))
+
+
+def scorer_for(study: Study) -> Scorer:
+    if study.offers(Capability.ADDITIVE_ERRORS):
+        return SquaredError(study)
+    return Discrimination(study) if study.offers(Capability.BINARY) else MeanDeviance(study)
 
 
 def measures(sums: Floats) -> Floats:

@@ -5,7 +5,6 @@ import numpy as np
 from bootfit.arrays import Arrays, Bools, Floats
 from bootfit.results import Note, Score, Validation
 from bootfit.stats.cached import cached
-from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.names import REPLICATES, VALUES
@@ -13,7 +12,7 @@ from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.resampling.work import Work, one_a_replicate
 from bootfit.stats.sections import folds
-from bootfit.stats.sections.scores import Discrimination, Scorer, SquaredError, measures
+from bootfit.stats.sections.scores import Scorer, measures, scorer_for
 from bootfit.stats.sections.section import Section
 from bootfit.stats.sections.unseen import Unseen
 from bootfit.stats.study import Study
@@ -31,9 +30,7 @@ class Validating(Section):
 
     @cached
     def scorer(self) -> Scorer:
-        return (Discrimination if self.study.offers(Capability.BINARY) else SquaredError)(
-            self.study.fit.sample, self.study.design.intercept
-        )
+        return scorer_for(self.study)
 
     @cached
     def unseen(self) -> Unseen:

@@ -1,6 +1,7 @@
 """What a note tells its reader to do. Each piece of advice is one that this job could follow."""
 
 from bootfit.formula.tree import calls
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.study import Study
 
@@ -14,16 +15,18 @@ def can_be_logged(study: Study) -> bool:
     formula = study.design.model.formula
     response = formula.variables[formula.response]
     logged = any(calls(response, name) for name in ("log", "log2", "log10", "log1p"))
-    return not logged and study.design.response.min() > 0
+    return study.offers(Capability.ADDITIVE_ERRORS) and not logged and study.design.response.min() > 0
 
 
 def for_skew(study: Study) -> str:
-    if is_binary(study) and not study.design.absorbed and isinstance(study.scheme, Weights):
+    could_be_logistic = is_binary(study) and not study.design.absorbed and isinstance(study.scheme, Weights)
+    if could_be_logistic and not study.offers(Capability.BINARY):
         return "For a response of 0 and 1, model: logistic allows for that."
     if can_be_logged(study):
         return "A log of the response often removes the skew, if ratios will answer your question."
     more = f"More {'clusters' if study.sampling.clustered else 'rows'} would help"
-    return f"{more}." if is_binary(study) else f"{more}, and so would capping the extreme values with pmin()."
+    bounded = is_binary(study) or study.offers(Capability.BINARY)
+    return f"{more}." if bounded else f"{more}, and so would capping the extreme values with pmin()."
 
 
 def for_few_units(study: Study) -> str:

@@ -97,7 +97,7 @@ def _sampling(study: Study) -> Iterator[Note]:
     if by_likelihood and (study.design.trials is not None or not study.offers(Capability.BINARY)):
         dispersion = study.fit.residuals @ study.fit.residuals / study.fit.df_residual
         message = (
-            f"The likelihood assumes the model's variance, and the residuals have {dispersion:.3g} times that. "
+            f"The likelihood takes the model's variance, but residuals show {dispersion:.3g} times that. "
             "Unless that is near 1, leave the choice of interval and test to bootfit."
         )
         yield Note(code="model_variance", message=message)
@@ -178,7 +178,8 @@ def _has_a_long_tail(study: Study) -> bool:
     """As with prices and sizes: a positive, skewed response that follows a skewed predictor and fans out."""
     response, fitted = study.design.response, study.fit.fitted
     if (
-        not (isinstance(study.variances.skew, Skew) and study.variances.skew.uneven)
+        not study.offers(Capability.ADDITIVE_ERRORS)
+        or not (isinstance(study.variances.skew, Skew) and study.variances.skew.uneven)
         or response.min() < 0
         or advice.is_binary(study)
     ):

@@ -60,7 +60,11 @@ def _default_method(study: Study, test: Test, hypothesis: Hypothesis) -> TestMet
         return "envelope" if len(quantities) == 1 else "studentized"
     if study.spec.wild_weights:
         return "wild"
-    if likelihood_holds(study) and test.alternative != "two-sided":
+    if (
+        likelihood_holds(study)
+        and study.offers(Capability.CANONICAL_LINK)
+        and test.alternative != "two-sided"
+    ):
         # The estimates' bias away from 0 moves the profile's misses to one side.
         return "saddlepoint"
     if len(quantities) > 1:
@@ -71,8 +75,10 @@ def _default_method(study: Study, test: Test, hypothesis: Hypothesis) -> TestMet
 
 def _joint_method(study: Study, quantities: list[ModelQuantity]) -> TestMethod:
     sampling = study.sampling
+    if likelihood_holds(study):
+        return "score"
     if not study.offers(Capability.ADDITIVE_ERRORS):
-        return "score" if likelihood_holds(study) else "jackknife"
+        return "envelope" if study.pools_residuals and len(quantities) <= _MOST_COMBINED else "jackknife"
     if any(abs(study.skewness(each)) > MATERIAL for each in quantities):
         # Wild signs make skewed errors symmetric, and the test then rejects three times too often.
         if not (

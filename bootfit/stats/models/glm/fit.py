@@ -80,6 +80,9 @@ class GlmFit(Fit):
     def log_likelihood(self) -> float:
         return self.family.log_likelihood(self.sample, self.deviance, self.shape)
 
+    def deviances(self, predictors: Floats, y: Floats) -> Floats:
+        return self.family.deviance(predictors, y, self.shape)
+
     def statistics(self, intercept: bool) -> FitStatistics:
         """The test is against the intercept alone, at the same shape."""
         intercept = intercept or bool(self.levels)

@@ -39,6 +39,9 @@ class LinearFit(Fit):
     def classical_df(self) -> float:
         return self.df_residual
 
+    def deviances(self, predictors: Floats, y: Floats) -> Floats:
+        return np.square(y - predictors)
+
     def statistics(self, intercept: bool) -> FitStatistics:
         return linear_statistics(self, intercept or bool(self.levels), self.parameters, 0.0)
 
