@@ -14,6 +14,8 @@ def drop_empty_groups(weights: Floats, y: Floats, codes: Ints, count: int) -> No
         row, totals = weights[replicate], np.zeros(count)
         for i in range(len(row)):
             totals[u64(codes[i])] += row[i] * y[i]
+        if totals.all():
+            continue
         for i in range(len(row)):
             row[i] *= totals[u64(codes[i])] > 0
 

@@ -1,9 +1,9 @@
-"""How far a Newton step may go."""
+"""The parts of Newton and quasi-Newton steps that are not matrix products."""
 
 import numpy as np
 
-from bootfit.arrays import Floats
-from bootfit.stats.kernels.compile import kernel
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.kernels.compile import inlined, kernel
 
 _LONGEST_STEP = 10.0
 
@@ -28,3 +28,38 @@ def reach(
             excess = max(excess, length * shrink)
         found[0, k], found[1, k] = longest, _LONGEST_STEP / excess
     return found
+
+
+@kernel
+def bfgs_steps(inverses: Floats, replicates: Ints, steps: Floats, falls: Floats, scores: Floats) -> None:
+    """Update these replicates' inverses for their last `steps`, which are overwritten with the next.
+
+    Each then takes the `falls` in its scores to its step (Nocedal and Wright, equation 6.17).
+    """
+    size = steps.shape[1]
+    predicted, scaled, other = np.empty(size), np.empty(size), np.empty(size)
+    for k in range(len(replicates)):
+        inverse, step, fall = inverses[replicates[k]], steps[k], falls[k]
+        _multiply(inverse, fall, predicted)
+        curvature, expected = 0.0, 0.0
+        for i in range(size):
+            curvature += step[i] * fall[i]
+            expected += predicted[i] * fall[i]
+        if curvature > 0:
+            for i in range(size):
+                scaled[i] = step[i] / curvature
+                other[i] = (step[i] + scaled[i] * expected) / 2 - predicted[i]
+            for i in range(size):
+                for j in range(size):
+                    inverse[i, j] += scaled[i] * other[j] + other[i] * scaled[j]
+        _multiply(inverse, scores[k], step)
+
+
+@inlined
+def _multiply(symmetric: Floats, vector: Floats, product: Floats) -> None:
+    for j in range(len(product)):
+        product[j] = 0.0
+    for i in range(len(vector)):
+        entry = vector[i]
+        for j in range(len(product)):
+            product[j] += symmetric[i, j] * entry

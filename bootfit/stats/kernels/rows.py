@@ -37,12 +37,13 @@ def over_tiles(row: RowFunction) -> TileFunction:
         """Overwrite the `moves` of the rows from `first` on with their weighted gradients.
 
         Row k of `moves` belongs to `weights[replicates[k]]`. `flattened` counts, for each, the rows whose
-        curvature has fallen below their floor.
+        curvature has fallen below their floor. One row of `curvatures` is enough where they are not wanted.
         """
         start, y = table[0, first:], table[1, first:]
         own, floor = table[2, first:], table[3, first:]
         for k in range(len(moves)):
-            gradients, curved, copies = moves[k], curvatures[k], weights[replicates[k], first:]
+            gradients, copies = moves[k], weights[replicates[k], first:]
+            curved = curvatures[min(k, len(curvatures) - 1)]
             shape, count = shapes[k], 0
             for i in range(len(gradients)):
                 gradient, curvature = row(start[i] + gradients[i], y[i], shape)

@@ -9,6 +9,7 @@ from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.study import Study
 
 _EXACT_CELLS = 2**26
+_BLOCK_CELLS = 2**17
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,10 @@ class Unseen:
         unit = units.spread(np.arange(units.count, dtype=float))
         if fit.likelihood and units.count * fit.q.size <= _EXACT_CELLS:
             predictions = np.empty(len(unit))
-            for own in (unit == each for each in range(units.count)):
-                predictions[own] = self.predict(~own, own)[own]
+            together = max(1, _BLOCK_CELLS // len(unit))
+            for first in range(0, units.count, together):
+                own = unit == np.arange(first, min(first + together, units.count))[:, None]
+                predictions[own.nonzero()[1]] = fit.predictions_under((~own).astype(float))[own]
             return predictions
         if not self.study.sampling.clustered:
             moved = np.where(

@@ -9,6 +9,7 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.groups import add_effects, add_group_sums, drop_empty_groups, profile_levels
+from bootfit.stats.kernels.products import add_table
 from bootfit.stats.models.glm.likelihood import row_order
 from bootfit.stats.models.glm.scores import Scores
 from bootfit.stats.models.glm.within_products import WithinProducts
@@ -46,10 +47,11 @@ class AbsorbedScores(Scores):
     def _add_scores(self, scores: Floats, gradients: Floats, curvatures: Floats, rows: slice) -> None:
         first, last = np.searchsorted(self._bounds, [rows.start, rows.stop])
         profile_levels(gradients, curvatures, self._bounds[first : last + 1] - rows.start)
-        sums = np.zeros((len(scores), len(self._scales)))
+        sums = np.zeros((len(gradients), len(self._scales)))
         for codes in self._others:
             add_group_sums(sums, gradients, codes[rows])
-        scores += np.hstack([sums * self._scales, gradients @ self._slopes[:, rows].T])
+        scores[: len(self._scales)] += (sums * self._scales).T
+        add_table(scores[len(self._scales) :], self._slopes[:, rows], gradients)
 
     @property
     def _slopes(self) -> Floats:

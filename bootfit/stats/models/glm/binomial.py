@@ -15,6 +15,8 @@ from bootfit.stats.models.sample import Sample
 
 def binomial(link: Link, log_chance: Callable[[Floats], Floats], derivatives: TileFunction) -> Family:
     def deviance(predictor: Floats, y: Floats, _shape: float) -> Floats:
+        if ((y == 0) | (y == 1)).all():
+            return -2 * log_chance((2 * y - 1) * predictor)
         return -2 * (y * log_chance(predictor) + (1 - y) * log_chance(-predictor) + _entropy(y))
 
     return Family(link, derivatives, deviance, _log_likelihood, check_events, largest=1.0)

@@ -13,11 +13,10 @@ from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm import newton, quasi_newton
 from bootfit.stats.models.glm.absorbed_scores import AbsorbedScores
 from bootfit.stats.models.glm.likelihood import Likelihood
-from bootfit.stats.models.glm.scores import Scores
+from bootfit.stats.models.glm.scores import SOUND, Scores
 from bootfit.stats.models.glm.separation import leans_on, lost_and_diverging
 from bootfit.stats.models.glm.shape import maximise_with_shape
 
-_SOUND = 1e-4
 _LEAST_NOISE = 1e-6
 
 
@@ -55,7 +54,7 @@ class BlockFits:
         matrices, first_scores = self.scores.at_estimate(tiles, weights)
         inverses = matrices.copy()
         deficient = invert(inverses) < matrices.shape[1]
-        sound = np.einsum("kii->ki", inverses).max(axis=1) < 1 / _SOUND
+        sound = np.einsum("kii->ki", inverses).max(axis=1) < 1 / SOUND
         null = np.eye(matrices.shape[1]) - matrices[deficient] @ inverses[deficient]
         lost = np.zeros((len(weights), len(loadings)), bool)
         lost[deficient] = leans_on(self.scores.in_q(null).swapaxes(1, 2), loadings)
@@ -95,5 +94,5 @@ class BlockFits:
 
     @cached
     def _has_certain_rows(self) -> bool:
-        lower, upper = self.likelihood.limits
+        _, lower, upper = self.likelihood.landmarks
         return bool(((self.likelihood.start < lower) | (self.likelihood.start > upper)).any())

@@ -27,7 +27,7 @@ def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floa
     Flatness is judged in a basis that suits the rows' information. That is a guess at first, so a fit that
     looks flat is judged again in a basis that suits where it stopped.
     """
-    guess = family.guess(sample.y)
+    guess, lower, upper = family.landmarks(sample.y)
     plain = fit_linear(replace(sample, y=guess))
     predictor, shapes = plain.fitted, np.array([_FIRST_SHAPE if family.shape else 0.0])
     order, weights = row_order(plain), np.ones((1, len(guess)))
@@ -43,7 +43,7 @@ def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floa
         flat = np.logical_or(*lost_and_diverging(likelihood, weights, shifts, shapes, loadings))[0]
         if converged and not flat.any():
             return predictor, float(shapes[0])
-        guess[order] = np.clip(predictor[order], *likelihood.limits)
+        guess = np.clip(predictor, lower, upper)
     if converged:
         raise _separation(family, [names[j] for j in working.kept[flat] if names])
     raise FitError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,18 @@ from bootfit.stats.kernels.rows import TileFunction, row_table
 from bootfit.stats.models.links import Link
 from bootfit.stats.models.sample import Sample
 
+_CERTAIN = 1.5e-8
 _LEAST_INFORMATION = 1e-100
 
 
-def usual_size(y: Floats) -> float:
-    """1, or less for responses that are mostly small fractions."""
-    return float(min(1.0, y[y > 0].mean())) if y.any() else 1.0
+class Landmarks(NamedTuple):
+    """Of each row's linear predictor."""
+
+    guess: Floats
+    """That of its response, drawn in from the ends of the range."""
+    lower: Floats
+    upper: Floats
+    """Past these a response at an end of the range is all but certain. Infinite for other responses."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,12 @@ class Family:
     shape: TileFunction | None = None
     """A row's score for the shape, and roughly its information. The result's `theta` is 1 / shape."""
 
-    def guess(self, y: Floats) -> Floats:
-        """The linear predictor of each response, drawn in from the ends of its range."""
-        gap = usual_size(y) / 4
-        return self.link.predictor(np.clip(y, gap, self.largest - gap))
+    def landmarks(self, y: Floats) -> Landmarks:
+        link = self.link.predictor
+        scale = min(1.0, y[y > 0].mean()) if y.any() else 1.0  # responses may all be small fractions
+        lower, upper = link(np.array([_CERTAIN * scale, self.largest - _CERTAIN]))
+        guess = link(np.clip(y, scale / 4, self.largest - scale / 4))
+        return Landmarks(guess, np.where(y == 0, lower, -np.inf), np.where(y == self.largest, upper, np.inf))
 
     def rows(self, predictors: Floats, y: Floats | float, shapes: Floats | float) -> tuple[Floats, Floats]:
         """The unweighted gradients and curvatures, for one row of `predictors` or for a row to each shape."""

@@ -142,7 +142,8 @@ class GlmFit(Fit):
             level = self.family.link.predictor(np.asarray(np.average(sample.y, weights=own)))
             start = start + (level - np.average(start, weights=self.roots**2))
         constant = np.ones((int(intercept), len(own))) / np.linalg.norm(self.roots)
-        return least_deviance(Likelihood(self.family, constant, start, sample.y, own, self.shape))
+        landmarks = self.family.landmarks(sample.y)
+        return least_deviance(Likelihood(self.family, constant, start, sample.y, own, landmarks, self.shape))
 
     def _test(self, explained: float, df: int) -> tuple[float, float]:
         """The likelihood ratio, or F where the dispersion is estimated."""

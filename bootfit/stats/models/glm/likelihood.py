@@ -11,12 +11,11 @@ from bootfit.stats.cached import cached
 from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.rows import TileFunction, row_table
 from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.glm.family import Family, usual_size
+from bootfit.stats.models.glm.family import Family, Landmarks
 from bootfit.stats.models.moments import Products
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.design import SamplingDesign
 
-_SATURATED = 1.5e-8
 _TILE_CELLS = 2**15
 
 
@@ -35,7 +34,8 @@ class Likelihood:
     start: Floats
     y: Floats
     own: Floats
-    shape: float = 0.0
+    landmarks: Landmarks
+    shape: float
     levels: Ints | None = None
     """Where each absorbed level's rows start, and the last's end. Their shifts follow the basis's."""
 
@@ -47,21 +47,15 @@ class Likelihood:
         order = row_order(working)
         basis = np.divide(working.columns[:-1, order], roots[order], order="C")
         levels = np.append(0, np.cumsum(np.bincount(working.levels.codes))) if working.levels else None
-        return cls(
-            family,
-            basis,
-            start[order].copy(),
-            sample.y[order].copy(),
-            sample.row_weights[order].copy(),
-            shape,
-            levels,
-        )
+        y, own = sample.y[order].copy(), sample.row_weights[order].copy()
+        return cls(family, basis, start[order].copy(), y, own, family.landmarks(y), shape, levels)
 
     @property
     def width(self) -> int:
         return len(self.basis) + (0 if self.levels is None else len(self.levels) - 1)
 
     def moved(self, basis: Floats, start: Floats) -> Self:
+        """The same rows, along other directions from another point."""
         return replace(self, basis=basis, start=start)
 
     def moves(self, shifts: Floats) -> Floats:
@@ -103,18 +97,6 @@ class Likelihood:
     def table(self) -> Floats:
         """As a tile function reads it, with no floor."""
         return row_table(self.start, self.y, self.own)
-
-    @cached
-    def guess(self) -> Floats:
-        return self.family.guess(self.y)
-
-    @cached
-    def limits(self) -> tuple[Floats, Floats]:
-        """The predictors past which a response at an end of its range is all but certain."""
-        link, largest = self.family.link.predictor, self.family.largest
-        lower = np.where(self.y == 0, link(np.array(_SATURATED * usual_size(self.y))), -np.inf)
-        upper = np.where(self.y == largest, link(np.array(largest - _SATURATED)), np.inf)
-        return lower, upper
 
     def tiles(self, count: int) -> Iterator[tuple[slice, Floats, Floats]]:
         """A few whole levels or rows at a time, with room for `count` replicates' moves and curvatures."""

@@ -49,9 +49,7 @@ def _climb(likelihood: Likelihood, weights: Floats, shifts: Floats, shapes: Floa
         np.maximum(curvatures, _LEAST_CURVATURE * np.abs(gradients), out=curvatures)
         full = Information.of(likelihood, curvatures).solve(scores)
         predictors = likelihood.start + moves
-        longest, safe = reach(
-            predictors, likelihood.moves(full), weights, likelihood.guess, *likelihood.limits
-        )
+        longest, safe = reach(predictors, likelihood.moves(full), weights, *likelihood.landmarks)
         # Down an exponential tail each step is as long as the last, so stride, and allow it no overshoot.
         creeping = (end_slopes > _CREEPING * slopes) & (longest > _SHORT)
         full *= np.minimum(safe, np.where(creeping, _STRIDE, 1.0))[:, None]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
+from bootfit.stats.kernels.newton import bfgs_steps
 
 Scores = Callable[[Ints, Floats], tuple[Floats, Bools]]
 """From some replicates and their shifts to their scores, and whether each is still near enough to trust."""
@@ -19,35 +20,24 @@ def settle(
 ) -> Bools:
     """Move the `shifts` of these `replicates`, which have these `scores`, and say which of them settled.
 
-    `noise` is about the standard deviation of a coordinate.
+    Their `inverses` are updated too. `noise` is about the standard deviation of a coordinate.
     """
-    settled, active, inverses = np.zeros(len(shifts), bool), replicates, inverses[replicates]
-    noise *= np.sqrt(shifts.shape[1])
-    trusted, last_sizes = np.ones(len(active), bool), np.zeros(len(active))
+    settled, active = np.zeros(len(shifts), bool), replicates
+    steps, trusted = np.matvec(inverses[active], scores), np.ones(len(active), bool)
+    last_sizes, last_rates = np.zeros(len(active)), np.ones(len(active))
     for _ in range(_MOST_PASSES):
-        steps = np.matvec(inverses, scores)
         shifts[active] += steps
         # A wild step can spoil an inverse, so a short step alone shows nothing.
-        sizes = np.sqrt(np.maximum(np.vecdot(steps, steps), np.vecdot(scores, scores))) / noise
-        errors = sizes * np.fmin(sizes / last_sizes, 1)
-        settled[active] = trusted & (sizes < _LAST_STEP) & (errors < _ERROR)
-        going = trusted & np.isfinite(sizes) & ~settled[active]
-        if not going.any():
+        squares = np.maximum(np.vecdot(steps, steps), np.vecdot(scores, scores))
+        sizes = np.sqrt(squares / shifts.shape[1]) / noise
+        rates = np.fmin(sizes / last_sizes, 1)
+        done = trusted & (sizes < _LAST_STEP) & (sizes * np.maximum(rates, last_rates) < _ERROR)
+        settled[active] = done
+        going = np.flatnonzero(trusted & np.isfinite(sizes) & ~done)
+        if not len(going):
             break
-        if not going.all():
-            active, inverses, scores, steps, sizes = (
-                each[going] for each in (active, inverses, scores, steps, sizes)
-            )
-        last_scores, last_sizes = scores, sizes
+        active, steps, last_scores = active[going], steps[going], scores[going]
+        last_sizes, last_rates = sizes[going], rates[going]
         scores, trusted = scores_at(active, shifts[active])
-        _update(inverses, steps, last_scores - scores)
+        bfgs_steps(inverses, active, steps, last_scores - scores, scores)
     return settled[replicates]
-
-
-def _update(inverses: Floats, steps: Floats, falls: Floats) -> None:
-    """So that each inverse takes the fall in the score to the step (Nocedal and Wright, equation 6.17)."""
-    curvatures = np.vecdot(steps, falls)
-    scaled = steps / np.where(curvatures > 0, curvatures, np.inf)[:, None]
-    predicted = np.matvec(inverses, falls)
-    other = (steps + scaled * np.vecdot(falls, predicted)[:, None]) / 2 - predicted
-    inverses += np.stack([scaled, other], axis=2) @ np.stack([other, scaled], axis=1)

@@ -6,10 +6,14 @@ import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.cached import cached
+from bootfit.stats.kernels.products import add_table
 from bootfit.stats.kernels.rows import row_table
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.moments import Moments
+
+SOUND = 1e-4
+"""The least information, in any direction, from which quasi-Newton steps are trusted."""
 
 _FLATTENED = 0.01
 _LEAST_RATIO = 1e-100
@@ -37,15 +41,16 @@ class Scores:
 
     def at(self, weights: Floats, replicates: Ints, shifts: Floats, shapes: Floats) -> tuple[Floats, Bools]:
         """The scores, and whether the likelihood is still curved enough for small ones to mean a maximum."""
-        likelihood, scores = self.likelihood, np.zeros(shifts.shape)
+        likelihood, scores = self.likelihood, np.zeros(shifts.T.shape)
         flattened = np.zeros(len(shifts), np.int64)
         for rows, tile, curvatures in likelihood.tiles(len(shifts)):
+            curvatures = curvatures if self.fit.levels else curvatures[:1]  # to leave the cache to the rest
             self._fill_moves(tile, shifts, rows)
             likelihood.family.derivatives(
                 tile, curvatures, self._table, rows.start, weights, replicates, shapes, flattened
             )
             self._add_scores(scores, tile, curvatures, rows)
-        return scores, flattened == 0
+        return np.ascontiguousarray(scores.T), flattened == 0
 
     def in_q(self, coordinates: Floats) -> Floats:
         """From these coordinates to Q's, along the last axis."""
@@ -55,7 +60,8 @@ class Scores:
         np.matmul(shifts, self.likelihood.basis[:, rows], out=moves)
 
     def _add_scores(self, scores: Floats, gradients: Floats, curvatures: Floats, rows: slice) -> None:
-        scores += gradients @ self.likelihood.basis[:, rows].T
+        """`scores` are coordinates by replicates."""
+        add_table(scores, self.likelihood.basis[:, rows], gradients)
 
     @cached
     def _curvatures(self) -> Floats:
@@ -68,7 +74,7 @@ class Scores:
         """Rows whose curvatures together hardly matter are given no floor."""
         likelihood, curvatures = self.likelihood, self._curvatures
         shares = np.einsum("ji,ji->i", likelihood.basis, likelihood.basis) * likelihood.own * curvatures
-        floors = np.where(shares > _FLATTENED / len(shares), _FLATTENED * curvatures, 0.0)
+        floors = np.where(shares > SOUND / 10 / len(shares), _FLATTENED * curvatures, 0.0)
         return row_table(likelihood.start, likelihood.y, likelihood.own, floors)
 
     @cached

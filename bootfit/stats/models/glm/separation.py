@@ -18,7 +18,7 @@ def lost_and_diverging(
 
     `shifts` are where Newton's method stopped.
     """
-    lower, upper = likelihood.limits
+    _, lower, upper = likelihood.landmarks
     moves = likelihood.moves(shifts)
     predictors = likelihood.start + moves
     at_an_end = np.isfinite(lower) | np.isfinite(upper)
