@@ -10,7 +10,6 @@ class Capability(Enum):
     """Fixed effects can be absorbed without biasing the slopes."""
     LIKELIHOOD = auto()
     """The model fixes each row's variance, so differences of deviance need no scale."""
-    CANONICAL_LINK = auto()
     BINARY = auto()
     """The response is an event, or a share of events."""
 

@@ -43,7 +43,7 @@ def by_rule(study: Study, quantity: ModelQuantity) -> Choice:
         return Choice(
             "envelope", "The errors are skewed enough to skew it, so a symmetric interval would miss."
         )
-    if likelihood_holds(study) and study.offers(Capability.CANONICAL_LINK) and _is_crowded(study):
+    if likelihood_holds(study) and _is_crowded(study):
         return Choice(
             "saddlepoint", "There are many terms for the events, which biases the estimates away from 0."
         )

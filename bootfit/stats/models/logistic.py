@@ -21,7 +21,7 @@ def _row(predictor: float, y: float, _shape: float) -> tuple[float, float]:
 
 ESTIMATOR = estimator(
     binomial(LOGIT, log_expit, over_tiles(_row)),
-    {Capability.BINARY, Capability.LIKELIHOOD, Capability.CANONICAL_LINK},
+    {Capability.BINARY, Capability.LIKELIHOOD},
     model="logistic",
     mean="probability",
     linear_predictor="the log odds",

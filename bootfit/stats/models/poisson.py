@@ -36,7 +36,7 @@ def _log_likelihood(sample: Sample, deviance: float, _shape: float) -> float:
 FAMILY = Family(LOG, over_tiles(_row), _deviance, _log_likelihood, check_counts)
 ESTIMATOR = estimator(
     FAMILY,
-    {Capability.LIKELIHOOD, Capability.CANONICAL_LINK, Capability.ABSORPTION},
+    {Capability.LIKELIHOOD, Capability.ABSORPTION},
     empty_groups=in_empty_groups,
     model="Poisson",
     mean="mean",

@@ -60,11 +60,7 @@ def _default_method(study: Study, test: Test, hypothesis: Hypothesis) -> TestMet
         return "envelope" if len(quantities) == 1 else "studentized"
     if study.spec.wild_weights:
         return "wild"
-    if (
-        likelihood_holds(study)
-        and study.offers(Capability.CANONICAL_LINK)
-        and test.alternative != "two-sided"
-    ):
+    if likelihood_holds(study) and test.alternative != "two-sided":
         # The estimates' bias away from 0 moves the profile's misses to one side.
         return "saddlepoint"
     if len(quantities) > 1:
