@@ -83,6 +83,23 @@ def test_levels_of_very_different_sizes_each_get_their_mean(model):
     assert all(0 < term.sd < 0.3 for term in found.terms)
 
 
+@pytest.mark.parametrize("model", ["poisson", "gamma"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_long_tailed_term_and_a_wild_offset_still_solve_the_score_equations(model, seed):
+    random = np.random.default_rng(seed)
+    z, o = random.normal(size=(2, 100))
+    frame = pd.DataFrame({"x": np.exp(3 * z), "o": 10 * o, "y": np.ceil(1e6 * np.exp(2 * z))})
+    finished = finish(frame, "y ~ x + offset(o)", model=model, replicates=100)
+    intercept, slope = estimates(finished.summary.result)
+    predictor = intercept + slope * frame.x + frame.o
+    observed, expected = (
+        (frame.y, np.exp(predictor)) if model == "poisson" else (frame.y / np.exp(predictor), 1)
+    )
+    for column in (np.ones(100), frame.x):
+        assert np.sum(column * observed) == pytest.approx(np.sum(column * expected), rel=1e-8)
+    assert np.isfinite(coefficients(finished)).all()
+
+
 def test_counts_that_are_not_overdispersed_get_the_poisson_fit():
     poisson, limit = (
         finish(DATA, "event ~ x", model=model, replicates=50) for model in ("poisson", "negative_binomial")

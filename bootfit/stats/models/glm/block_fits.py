@@ -9,7 +9,8 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.errors import FitError
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.sandwich import invert
-from bootfit.stats.models.fit import Fit
+from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.fit import Fit, row_slices
 from bootfit.stats.models.glm import newton, quasi_newton
 from bootfit.stats.models.glm.absorbed_scores import AbsorbedScores
 from bootfit.stats.models.glm.likelihood import Likelihood
@@ -17,7 +18,7 @@ from bootfit.stats.models.glm.scores import SOUND, Scores
 from bootfit.stats.models.glm.separation import leans_on, lost_and_diverging
 from bootfit.stats.models.glm.shape import maximise_with_shape
 
-_LEAST_NOISE = 1e-6
+_LEAST_NOISE = 1e-4  # below this, rounding would keep steps from settling
 
 
 @dataclass(frozen=True)
@@ -88,9 +89,13 @@ class BlockFits:
 
     @cached
     def _noise(self) -> float:
-        """About the least standard deviation of a coordinate. Only some rows may be overdispersed."""
+        """About the least standard deviation in any direction that has one, and at most the model's own."""
+        q, residuals = self.fit.q, self.fit.residuals
+        pieces = (q[rows] * residuals[rows, None] for rows in row_slices(*q.shape))
+        variances = np.linalg.eigvalsh(sum(scores.T @ scores for scores in pieces))
+        least = variances[variances >= LOST * variances[-1]].min()
         model = np.sqrt(np.median(self.likelihood.own))
-        return float(np.clip(np.sqrt(np.mean(self.fit.residuals**2)), _LEAST_NOISE * model, model))
+        return float(np.clip(np.sqrt(least), _LEAST_NOISE * model, model))
 
     @cached
     def _has_certain_rows(self) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 
 from bootfit.arrays import Bools, Floats
 from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.fit import row_slices
 from bootfit.stats.models.glm.information import Information
 from bootfit.stats.models.glm.likelihood import Likelihood
 
@@ -38,8 +39,9 @@ def leans_on(null: Floats, loadings: Floats) -> Bools:
     """Replicates by targets: whether a target moves along any column of the replicate's matrix."""
     moved = np.zeros((len(null), len(loadings)), bool)
     bound = _ORTHOGONAL**2 * np.vecdot(loadings, loadings)
-    some = null.any(axis=(1, 2))
-    moved[some] = np.square(loadings @ null[some]).sum(axis=2) > bound
+    some = np.flatnonzero(null.any(axis=(1, 2)))
+    for targets in row_slices(*loadings.shape):
+        moved[some, targets] = np.square(loadings[targets] @ null[some]).sum(axis=2) > bound[targets]
     return moved
 
 

@@ -42,11 +42,13 @@ def maximise_with_shape(
         lower[active] = np.where(step > 0, shape, lower[active])
         upper[active] = np.where(step > 0, upper[active], shape)
         stretch = (shape - last_shapes[active]) / (last_steps[active] - step)
+
         slight = shape * np.sqrt(information / likelihood.own.sum()) < _SLIGHT
         least = np.where(slight, 0.0, shape / _GROWTH)
         secant = np.clip(shape + _secant(shape, step, stretch), least, _GROWTH * (shape + np.abs(step)))
         inside = (secant == shape) | ((lower[active] < secant) & (secant < upper[active]))
         proposed = np.where(inside, secant, (np.maximum(lower[active], 0) + upper[active]) / 2)
+
         last_shapes[active], last_steps[active] = shape, step
         settled = np.abs(proposed - shape) * np.sqrt(information / likelihood.own.mean()) < _SETTLED
         converged[active] = settled
