@@ -115,7 +115,7 @@ def test_a_separated_resample_is_infinite_just_where_it_separates():
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ x + I(y == 1 & g == 3)", r"separated: I\(y == 1 & g == 3\)TRUE can"),
+        ("y ~ x + I(y == 1 & g == 3)", r"only events where I\(y == 1 & g == 3\) is TRUE"),
         ("I(x > 0) ~ x", "separated: x can"),
         ("g ~ x", "is 2 in row 3"),
         ("I(y < 2) ~ x", "same in every row"),

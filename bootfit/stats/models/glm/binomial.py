@@ -12,6 +12,8 @@ from bootfit.stats.models.glm.responses import check_events
 from bootfit.stats.models.links import Link
 from bootfit.stats.models.sample import Sample
 
+_ROUNDING = 1e-12
+
 
 def binomial(link: Link, log_chance: Callable[[Floats], Floats], derivatives: TileFunction) -> Family:
     def deviance(predictor: Floats, y: Floats, _shape: float) -> Floats:
@@ -26,6 +28,9 @@ def _log_likelihood(sample: Sample, deviance: float, _shape: float) -> float:
     if sample.trials is None:
         return -deviance / 2
     events = sample.y * sample.trials
+    counts = np.array([events, sample.trials])
+    if not np.allclose(counts, np.round(counts), rtol=_ROUNDING, atol=0):
+        return np.nan
     orders = -np.log1p(sample.trials) - betaln(events + 1, sample.trials - events + 1)
     return float(sample.row_weights @ (orders / sample.trials - _entropy(sample.y)) - deviance / 2)
 

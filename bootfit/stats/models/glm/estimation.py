@@ -19,6 +19,7 @@ from bootfit.stats.models.sample import Sample
 _ROUNDS = 3
 _FIRST_SHAPE = 1.0  # 0 can be a lesser peak, where a large count is fitted exactly
 _EVEN = 100
+_FAR = 100  # on the link's scale, where no real exposure or odds could be
 
 
 def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floats, float]:
@@ -42,8 +43,10 @@ def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floa
         loadings = working.transform[working.kept]
         flat = np.logical_or(*lost_and_diverging(likelihood, weights, shifts, shapes, loadings))[0]
         if converged and not flat.any():
+            _refuse_wild_offset(family, sample, predictor)
             return predictor, float(shapes[0])
         guess = np.clip(predictor, lower, upper)
+    _refuse_wild_offset(family, sample, predictor)
     if converged:
         raise _separation(family, [names[j] for j in working.kept[flat] if names])
     raise FitError(
@@ -61,8 +64,22 @@ def _basis(plain: LinearFit, information: Floats) -> tuple[LinearFit, Floats]:
     return working, working.root_weights
 
 
+def _refuse_wild_offset(family: Family, sample: Sample, predictor: Floats) -> None:
+    """A wide offset is sound if the terms undo it, or if it only makes rows certain of their own outcomes."""
+    if sample.offset is None or np.ptp(sample.offset) < _FAR:
+        return
+    guess, lower, upper = family.landmarks(sample.y)
+    if np.abs(np.clip(predictor, lower, upper) - guess).max() > _FAR:
+        raise FitError(
+            f"The offset runs from {sample.offset.min():g} to {sample.offset.max():g}, which puts some rows "
+            "impossibly far from their responses.",
+            hint="An offset is added on the link's scale. For an exposure, write offset(log(exposure)).",
+        )
+
+
 def _separation(family: Family, names: list[str]) -> SeparationError:
-    named = ", ".join([name for name in names if name != "(Intercept)"] or names)
+    names = [name for name in names if name != "(Intercept)"] or names
+    named = ("a combination of " if len(names) > 1 else "") + ", ".join(names)
     if np.isfinite(family.largest):
         how, alike = "can predict the outcome perfectly on some rows", "every outcome is the same"
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from bootfit.arrays import Bools
+from bootfit.errors import SeparationError
 from bootfit.formula import Design
 from bootfit.results import Vocabulary
 from bootfit.stats.capabilities import Capability
@@ -10,6 +11,7 @@ from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.family import Family
 from bootfit.stats.models.glm.fit import GlmFit
+from bootfit.stats.models.glm.responses import refuse_separated_levels
 from bootfit.stats.models.sample import Sample
 
 
@@ -23,7 +25,11 @@ def estimator(
 
     def fit(sample: Sample, design: Design) -> Fit:
         family.check(sample, design)
-        return GlmFit.of(family, sample, design.names)
+        try:
+            return GlmFit.of(family, sample, design.names)
+        except SeparationError:
+            refuse_separated_levels(design, family.largest)
+            raise
 
     shared = {
         "fitted_by": "maximum likelihood",

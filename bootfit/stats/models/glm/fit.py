@@ -115,11 +115,12 @@ class GlmFit(Fit):
         return GlmRefitter(self, scheme, self._block_fits)
 
     def predictions_under(self, weights: Floats) -> Floats:
-        """Under separation they are large, but finite."""
+        """Under separation a probability has a limit, which is nearly reached. A mean has none to score."""
         fits = self._row_fits
         loadings = fits.likelihood.basis.T
         found = fits.under(list(in_tiles(weights)), loadings)
-        return np.where(found.lost, np.nan, self.predictor + found.shifts @ loadings.T)
+        unknown = found.lost | (found.diverging & np.isinf(self.family.largest))
+        return np.where(unknown, np.nan, self.predictor + found.shifts @ loadings.T)
 
     def predict(self, train: Bools, test: Bools) -> Floats:
         return np.asarray(self.predictions_under(train[None].astype(float))[0, test])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bootfit.arrays import Bools
-from bootfit.errors import FitError
+from bootfit.errors import FitError, SeparationError
 from bootfit.formula import Design
 from bootfit.stats.models.sample import Sample
 
@@ -40,6 +40,26 @@ def check_positive(sample: Sample, design: Design) -> None:
             f"This model needs a response above 0, but {_first(design, other)}.",
             hint="Leave such rows out with subset, or use model: poisson, which takes zeros and fractions.",
         )
+
+
+def refuse_separated_levels(design: Design, largest: float) -> None:
+    """The coefficients that diverge do not name a baseline level, since it has none of its own."""
+    if np.isfinite(largest):
+        ends = {0.0: "there are no events", largest: "there are only events"}
+    else:
+        ends = {0.0: "the counts are all 0"}
+    for label, codes in design.factors.items():
+        if label in design.absorbed:
+            continue
+        for end, how in ends.items():
+            alike = np.setdiff1d(codes, codes[design.response != end])
+            if len(alike):
+                named = " or ".join(design.variables[label].levels[code] for code in alike)
+                raise SeparationError(
+                    f"The data are separated: {how} where {label} is {named:.300}, "
+                    f"so {label} has no finite estimate.",
+                    hint="Drop that term, merge levels, or leave those rows out with subset.",
+                )
 
 
 def in_empty_groups(design: Design) -> Bools:
