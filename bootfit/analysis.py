@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from bootfit.arrays import Floats
-from bootfit.errors import NotFoundError, TableError
-from bootfit.results import Prediction, Result
+from bootfit.errors import TableError
+from bootfit.results import Prediction, Result, RowSection
 from bootfit.sketch import Sketch
 from bootfit.spec import PlotOptions, ReadOptions, Spec
 from bootfit.terminal import print_result
@@ -31,18 +31,25 @@ class Analysis:
     spec: Spec
     """With the seed and every default, so that it repeats the result."""
     source: str
-    _replicates: Callable[[], Floats]
+    _replicates: Callable[[RowSection], Floats]
     _sketch: Callable[[], Sketch]
     job_id: str | None = None
 
-    def table(self, part: Literal["terms", "derived", "predictions"] = "terms") -> "DataFrame":
-        """By term: the estimate, its SD, and the recommended interval with its name."""
+    def table(self, section: RowSection | Literal["tests"] | None = None) -> "DataFrame":
+        """By quantity: the estimate, its SD, the recommended interval with its name, and its p-value.
+
+        The section is by default the terms or, with no formula, the derived quantities.
+        """
         import pandas as pd
 
-        if part not in ("terms", "derived", "predictions") or not (terms := getattr(self.result, part)):
-            raise NotFoundError(
-                f"This result has no {part!r}.", hint="Its parts are terms, derived and predictions."
-            )
+        if section == "tests" and self.result.tests:
+            hypotheses = [
+                each.hypothesis if isinstance(each.hypothesis, str) else ", ".join(each.hypothesis)
+                for each in self.result.tests
+            ]
+            tests = [each.model_dump(exclude={"hypothesis"}) for each in self.result.tests]
+            return pd.DataFrame(tests, pd.Index(hypotheses, name="hypothesis"))
+        terms = self.result.section(self.result.chosen_section(section))
         rows = []
         for term in terms:
             interval = term.intervals[term.recommended]
@@ -52,14 +59,25 @@ class Analysis:
             if isinstance(term, Prediction):
                 rows[-1] |= {f"prediction_{end}": value for end, value in term.prediction_interval}
         frame = pd.DataFrame(rows, pd.Index([term.term for term in terms], name="term"), dtype=float)
-        return frame.assign(interval=[term.recommended for term in terms])
+        more = [
+            {"p_value": each.p_value}
+            | {f"simultaneous_{name}": value for name, value in each.simultaneous or ()}
+            for each in terms
+        ]
+        frame = frame.assign(interval=[term.recommended for term in terms])
+        return pd.concat([frame, pd.DataFrame(more, frame.index, dtype=float)], axis=1)
 
-    def draws(self) -> "DataFrame":
-        """A row a replicate, from 1, and a column a term."""
+    def draws(self, section: RowSection | None = None) -> "DataFrame":
+        """A row a replicate, from 1, and a column for each quantity of the section."""
         import pandas as pd
 
-        numbers = pd.RangeIndex(1, self.result.replicates + 1, name="replicate")
-        return pd.DataFrame(self._replicates(), numbers, [term.term for term in self.result.terms])
+        section, numbers = (
+            self.result.chosen_section(section),
+            pd.RangeIndex(1, self.result.replicates + 1, name="replicate"),
+        )
+        return pd.DataFrame(
+            self._replicates(section), numbers, [term.term for term in self.result.section(section)]
+        )
 
     def plot(self, name: str = "intervals", **options: Any) -> "Figure":
         """A matplotlib figure, which a notebook shows and `savefig` writes."""
@@ -86,7 +104,7 @@ class Analysis:
         return tables_html(self.result, self.spec)
 
 
-def read_fields(formula: str, fields: Mapping[str, Any]) -> tuple[Spec, ReadOptions]:
+def read_fields(formula: str | None, fields: Mapping[str, Any]) -> tuple[Spec, ReadOptions]:
     """A call's keywords, as the spec and the options for reading its file. `predict` may be a data frame."""
     given = {name: value for name, value in fields.items() if value is not None}
     options = {name: given.pop(name) for name in ReadOptions.model_fields if name in given}
@@ -94,7 +112,7 @@ def read_fields(formula: str, fields: Mapping[str, Any]) -> tuple[Spec, ReadOpti
         from bootfit import tables
 
         given["predict"] = tables.records_of(rows)
-    return Spec.parse({"formula": formula, **given}), ReadOptions.parse(options)
+    return Spec.parse(given if formula is None else {"formula": formula, **given}), ReadOptions.parse(options)
 
 
 def path_of(data: "Data", options: ReadOptions) -> Path | None:

@@ -9,6 +9,8 @@ from bootfit.results import (
     Bounds,
     Comparison,
     Description,
+    FitStatistics,
+    ModelSummary,
     Note,
     Result,
     Selection,
@@ -49,6 +51,10 @@ class Sheet:
     rows: Sequence[Sequence[str]]
     words: Sequence[int] = (0,)
     """The columns that hold words rather than numbers."""
+
+
+def plot_title(name: str, model: str | None) -> str:
+    return f"{PLOT_TITLES[name]}: {model}" if model else PLOT_TITLES[name]
 
 
 def plain(text: str) -> str:
@@ -113,14 +119,18 @@ def reading(dataset: Dataset) -> str:
 
 
 def headline(result: Result) -> str:
-    fit, dropped = result.fit, f" ({result.rows.dropped:,} dropped)" if result.rows.dropped else ""
-    figures = {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "θ": fit.theta, "AIC": fit.aic}
-    shown = ", ".join(f"{name} {number(value, 4)}" for name, value in figures.items() if value is not None)
+    dropped = f" ({result.rows.dropped:,} dropped)" if result.rows.dropped else ""
+    figures = f" {_figures(result.fit)}." if result.fit else ""
     effects = f" Absorbed: {absorbed(result)}." if result.absorbed else ""
-    return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} replicates. {shown}.{effects}"
+    return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} replicates.{figures}{effects}"
 
 
-def absorbed(result: Result) -> str:
+def _figures(fit: FitStatistics) -> str:
+    figures = {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "θ": fit.theta, "AIC": fit.aic}
+    return ", ".join(f"{name} {number(value, 4)}" for name, value in figures.items() if value is not None)
+
+
+def absorbed(result: Result | ModelSummary) -> str:
     factors = (result.absorbed or {}).items()
     return ", ".join(f"{name} ({levels:,} level{'s' * (levels > 1)})" for name, levels in factors)
 
@@ -143,7 +153,7 @@ def outcome(run: Run) -> str:
     """What a schedule's run changed, in a line."""
     if not (changes := run.changes):
         return run.error.detail if run.error else "The first result." * (run.status == "succeeded")
-    moved = [each for each in (*changes.terms, *changes.derived) if each.zero]
+    moved = [each for each in changes.all() if each.zero]
     events = [
         f"{each.term} {'now excludes' if each.zero == 'now_excluded' else 'now includes'} zero"
         for each in moved
@@ -163,7 +173,7 @@ def changed(changes: Changes) -> Sheet:
             *(text for side in (each.old, each.new) for text in (number(side.estimate), span(side))),
             number(each.difference, 3) + zero[each.zero],
         )
-        for each in (*changes.terms, *changes.derived)
+        for each in changes.all()
     ]
     headings = ("term", "before", "interval", "now", "interval", "change")
     return Sheet(f"Against the run on version {changes.since_version}", headings, rows)
@@ -176,7 +186,12 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
         yield from _selection(result.selection)
     if result.validation:
         yield _validation(result.validation)
-    yield _quantities("Coefficients", result.terms, interval)
+    if result.standardized:
+        yield _quantities("Standardized coefficients", result.standardized, interval)
+    if result.effects:
+        yield _quantities("Average effects", result.effects, interval)
+    if result.terms:
+        yield _quantities("Coefficients", result.terms, interval)
     for field, name in _RATIOS.items():
         if ratios := [(term.term, ratio) for term in result.terms if (ratio := getattr(term, field))]:
             rows = [(term, number(ratio.estimate), span(ratio)) for term, ratio in ratios]
@@ -184,22 +199,44 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     if result.derived:
         yield _quantities("Derived quantities", result.derived, interval)
     if result.predictions:
+        new_rows = [
+            f"{name}: {new_row(row)}" if name else new_row(row)
+            for name in spec.by_model()
+            for row in spec.predict or ()
+        ]
         predicted = [
-            (new_row(row), *_estimate(each)[1:], span(each.prediction_interval))
-            for row, each in zip(spec.predict or (), result.predictions, strict=True)
+            (row, *_estimate(each)[1:], span(each.prediction_interval))
+            for row, each in zip(new_rows, result.predictions, strict=True)
         ]
         headings = ("new row", "mean", interval, "method", "percentile", "SD", "new observation")
         yield Sheet("Predictions", headings, predicted, (0, 3))
+    if together := [(each, each.simultaneous) for each in result.quantities() if each.simultaneous]:
+        joint = [
+            (each.term, number(each.estimate), span(own), p_value(own.p_value, each.p_value_is_bound))
+            for each, own in together
+        ]
+        yield Sheet("Intervals that hold together", ("term", "estimate", interval, "adjusted p"), joint)
     if result.tests:
         tested = [_test(each) for each in result.tests]
         yield Sheet("Tests", ("hypothesis", "alternative", "method", "statistic", "p"), tested, (0, 1, 2))
     if result.comparison:
         yield from _comparison(result.comparison, interval, result.vocabulary.comparison)
+    if result.models:
+        fits = [
+            (
+                name,
+                each.vocabulary.model,
+                f"{each.rows.used:,}",
+                _figures(each.fit) + (f"; absorbed {absorbed(each)}" if each.absorbed else ""),
+            )
+            for name, each in result.models.items()
+        ]
+        yield Sheet("Models", ("name", "model", "rows", "fit"), fits, (0, 1, 3))
 
 
 def details(result: Result) -> Iterator[Sheet]:
     """What every job has besides."""
-    shown = [*result.terms, *(result.derived or ()), *(result.predictions or ())]
+    shown = result.quantities()
     names = list(dict.fromkeys(name for term in shown for name in term.intervals))
     rows = [
         (term.term, *(span(term.intervals[name]) if name in term.intervals else "" for name in names),
@@ -216,16 +253,24 @@ def details(result: Result) -> Iterator[Sheet]:
             for each in shifts
         ]
         yield Sheet("All intervals of the shifts", ("term", *names), moved)
+    yield from _diagnostics(result, "")
+    for name, model in (result.models or {}).items():
+        yield from _diagnostics(model, f" in {name}")
+
+
+def _diagnostics(result: Result | ModelSummary, where: str) -> Iterator[Sheet]:
     if len(result.vif) > 1:
         yield Sheet(
-            "Collinearity", ("term", "VIF"), [(term, number(vif, 3)) for term, vif in result.vif.items()]
+            f"Collinearity{where}",
+            ("term", "VIF"),
+            [(term, number(vif, 3)) for term, vif in result.vif.items()],
         )
     if result.influence:
         worst = [
             (str(each.row), number(each.leverage, 3), number(each.cooks_distance, 3))
             for each in result.influence
         ]
-        yield Sheet("The most influential rows", ("row", "leverage", "Cook's distance"), worst)
+        yield Sheet(f"The most influential rows{where}", ("row", "leverage", "Cook's distance"), worst)
 
 
 def described(description: Description) -> Iterator[Sheet]:

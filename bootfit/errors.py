@@ -1,7 +1,8 @@
 """What can be wrong with a user's input. Each error names the cause, and its hint the way out."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 
@@ -96,3 +97,14 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name[:200].casefold(), folded, n=1, cutoff=0)
     return f"Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+
+@contextmanager
+def naming_model(name: str) -> Iterator[None]:
+    """Says which of several models an error is about."""
+    try:
+        yield
+    except BootfitError as error:
+        if name:
+            error.args = (f"In the model {name}: {error}",)
+        raise

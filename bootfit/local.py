@@ -10,14 +10,15 @@ import numpy as np
 
 from bootfit import tables
 from bootfit.analysis import Analysis, path_of, read_fields
-from bootfit.arrays import Arrays
+from bootfit.arrays import Arrays, Floats
 from bootfit.errors import SpecError
+from bootfit.results import RowSection
 from bootfit.settings import Settings
 from bootfit.spec import Spec
 from bootfit.stats.blas import one_thread
 from bootfit.stats.job import steps
 from bootfit.stats.job.stages import Plan
-from bootfit.stats.names import COEFFICIENTS, REPLICATES
+from bootfit.stats.names import REPLICATES, SECTION_ARRAYS
 from bootfit.stats.summary.parts import Summary
 from bootfit.tables import Table
 from bootfit.terminal import Progress, progress_bar
@@ -34,8 +35,8 @@ class Finished:
     chunks: dict[str, list[Arrays]]
 
 
-def fit(data: "Data", formula: str, *, progress: bool = True, **fields: Any) -> Analysis:
-    """Bootstrap the regression `formula` on a data frame or a file, in this process and on all its cores.
+def fit(data: "Data", formula: str | None = None, *, progress: bool = True, **fields: Any) -> Analysis:
+    """Bootstrap `formula`, `models` or statistics on a data frame or a file, on all of this machine's cores.
 
     `fields` are those of the API's spec, such as `seed` and `cluster`, and the options for reading a file.
     """
@@ -46,9 +47,14 @@ def fit(data: "Data", formula: str, *, progress: bool = True, **fields: Any) -> 
     table = tables.read(path, options, settings) if path else tables.from_frame(data, settings, options)
     with progress_bar(progress) as show:
         finished = run_job(spec, table, settings, show)
-    summary, chunks = finished.summary, [chunk[COEFFICIENTS] for chunk in finished.chunks[REPLICATES]]
+    summary, shown = finished.summary, set(SECTION_ARRAYS.values())
+    chunks = [{name: chunk[name] for name in shown & chunk.keys()} for chunk in finished.chunks[REPLICATES]]
+
+    def replicates(section: RowSection) -> Floats:
+        return np.vstack([chunk[SECTION_ARRAYS[section]] for chunk in chunks])
+
     source = path.name if path else "a DataFrame"
-    return Analysis(summary.result, finished.spec, source, lambda: np.vstack(chunks), lambda: summary.sketch)
+    return Analysis(summary.result, finished.spec, source, replicates, lambda: summary.sketch)
 
 
 @one_thread

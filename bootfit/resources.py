@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, StrictBool, StrictInt, field_validator
 
-from bootfit.results import Answer, Note, Number, Problem, Result
+from bootfit.results import Answer, Note, Number, Problem, Result, RowSection
 from bootfit.spec import IntervalName, ReadOptions, Request, Spec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -141,8 +141,13 @@ class Changes(Answer):
     changed: bool
     terms: list[Change]
     derived: list[Change]
+    effects: list[Change] = Field(default_factory=list)
+    standardized: list[Change] = Field(default_factory=list)
     added: list[str]
     removed: list[str]
+
+    def all(self) -> list[Change]:
+        return [*self.standardized, *self.effects, *self.terms, *self.derived]
 
 
 class Run(Answer):
@@ -162,6 +167,7 @@ class RunPage(Answer):
 
 class Point(Estimate):
     term: str
+    section: RowSection
     derived: bool
     time: datetime
     dataset_version: int

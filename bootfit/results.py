@@ -2,13 +2,14 @@
 
 import math
 import re
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from bootfit import errors
 from bootfit.errors import BootfitError, FormulaError
-from bootfit.spec import Alternative, IntervalName, TestMethod
+from bootfit.spec import Alternative, EffectScale, IntervalName, TestMethod
 
 
 def _finite_or_none(value: float | None) -> float | None:
@@ -91,12 +92,18 @@ class Classical(Answer):
 
 
 class Robust(Answer):
-    type: Literal["HC3", "CR1"]
+    type: Literal["HC3", "CR1", "jackknife"]
     std_error: Number
 
 
 class Ratio(Bounds):
     estimate: Number
+
+
+class Simultaneous(Bounds):
+    """The interval that holds together with the rest of its family's, and the step-down p-value."""
+
+    p_value: Number
 
 
 class Term(Answer):
@@ -121,6 +128,16 @@ class Term(Answer):
     classical: Classical
     odds_ratio: Ratio | None = None
     rate_ratio: Ratio | None = None
+    simultaneous: Simultaneous | None = None
+
+
+class EffectRow(Term):
+    of: str
+    scale: EffectScale
+    contrast: str
+    """The values compared, as in `b - a`; the one value of a mean; or `slope`."""
+    by: dict[str, float | bool | str] | None
+    at: dict[str, float | bool | str] | None
 
 
 class Prediction(Term):
@@ -248,11 +265,24 @@ class Vocabulary(Answer):
     """The classical statistic against a smaller model."""
 
 
+class ModelSummary(Answer):
+    rows: Rows
+    fit: FitStatistics
+    vif: dict[str, Number]
+    influence: list[InfluentialRow]
+    vocabulary: Vocabulary
+    absorbed: dict[str, int] | None
+
+
+RowSection = Literal["standardized", "terms", "effects", "derived", "predictions"]
+
+
 class Result(Answer):
     rows: Rows
     replicates: int
     terms: list[Term]
-    fit: FitStatistics
+    fit: FitStatistics | None
+    """With `vif` and `influence`, that of a lone formula."""
     vif: dict[str, Number]
     influence: list[InfluentialRow]
     notes: list[Note]
@@ -261,12 +291,31 @@ class Result(Answer):
     vocabulary: Vocabulary = Vocabulary()
     absorbed: dict[str, int] | None = None
     """The number of levels of each factor after the `|`."""
+    models: dict[str, ModelSummary] | None = None
+    standardized: list[Term] | None = None
+    """For a response in `scale()`: the coefficients with every SD learnt again in each resample."""
+    effects: list[EffectRow] | None = None
     derived: list[Term] | None = None
     predictions: list[Prediction] | None = None
     tests: list[TestResult] | None = None
     comparison: Comparison | None = None
     selection: Selection | None = None
     validation: Validation | None = None
+
+    def section(self, name: RowSection) -> Sequence[Term]:
+        return getattr(self, name) or ()
+
+    def chosen_section(self, name: str | None) -> RowSection:
+        """By default the terms or, with no formula, the derived quantities."""
+        present: list[RowSection] = [each for each in get_args(RowSection) if self.section(each)]
+        for each in present:
+            if each == (name or ("terms" if self.terms else "derived")):
+                return each
+        raise errors.NotFoundError(f"This result has no {name!r:.80}.", hint=f"It has {', '.join(present)}.")
+
+    def quantities(self) -> list[Term]:
+        """The rows of every section."""
+        return [row for name in get_args(RowSection) for row in self.section(name)]
 
 
 class Covariance(Answer):
@@ -281,7 +330,12 @@ class Resample(Answer):
 
     rows: list[int]
     weights: list[float]
-    response: list[float]
+    response: list[Number]
+    """Empty unless the job has a lone formula."""
+    multipliers: list[float]
+    """What the scheme drew for each row. `weights` are these times the spec's own."""
+    responses: dict[str, list[Number]] | None = None
+    """With `models`, each one's. It is null on a row that the model does not use."""
 
 
 class ColumnSummary(Answer):

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import Field, PlainSerializer, PlainValidator
 
-from bootfit.results import Answer
+from bootfit.results import Answer, RowSection
 
 
 def _packed(values: NDArray[Any]) -> str:
@@ -56,21 +56,35 @@ class Lines(Answer):
     lines: list[Line]
 
 
-class Sketch(Answer):
-    histograms: list[Histogram | None]
-    """For the terms, and then the derived quantities."""
-    rows: Array
+_NONE = np.empty(0)
+
+
+class FitSketch(Answer):
+    """Of one model's rows. It is empty where there is no model."""
+
+    rows: Array = Field(default_factory=_NONE.copy)
     """The sampled rows' numbers in the file."""
-    response: Variable
-    fitted: Array
-    residuals: Array
-    weighted: bool
+    response: Variable = Field(default_factory=lambda: Variable(name="", values=_NONE))
+    fitted: Array = Field(default_factory=_NONE.copy)
+    residuals: Array = Field(default_factory=_NONE.copy)
+    weighted: bool = False
     """Whether the residuals and the partials are on the scale of the weights."""
-    quantiles: Array
+    quantiles: Array = Field(default_factory=_NONE.copy)
     """Normal scores, and the standardised residuals of all the rows at them."""
-    bins: Array
+    bins: Array = Field(default_factory=_NONE.copy)
     """The mean fitted value and response, over all the rows, in bins of the fitted value."""
-    predictors: list[Variable]
-    partials: dict[int, Array]
+    predictors: list[Variable] = Field(default_factory=list)
+    partials: dict[int, Array] = Field(default_factory=dict)
     """By a coefficient's place, what the other columns leave unexplained of its column."""
-    lines: list[Lines]
+    lines: list[Lines] = Field(default_factory=list)
+
+
+class Sketch(FitSketch):
+    """Its own rows are those of a lone formula."""
+
+    histograms: list[Histogram | None]
+    """For the rows of each of `PLOTTED` in turn."""
+    models: dict[str, FitSketch] = Field(default_factory=dict)
+
+
+PLOTTED: tuple[RowSection, ...] = ("terms", "derived", "effects", "standardized")

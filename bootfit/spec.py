@@ -1,6 +1,7 @@
 """What a user asks for. One model gives the validation, the schema and the command line's flags."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
@@ -27,6 +28,9 @@ MAX_SEED = 2**53 - 1
 
 DEFAULT_REPLICATES, DEFAULT_SEARCHES = 10_000, 1000
 
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]{0,200}\))")
+_PLAIN_NAME = re.compile(r"[^\W\d_][\w.]{0,99}")
+
 ModelName = Literal["linear", "logistic", "probit", "poisson", "negative_binomial", "gamma"]
 SchemeName = Literal["pairs", "rescaled", "bayesian", "residual", "wild", "block", "sieve"]
 Gaps = Literal["missing", "ignore"]
@@ -45,10 +49,23 @@ IntervalName = Literal[
     "profile",
     "saddlepoint",
     "grid",
+    "order",
 ]
 TestMethod = Literal[
-    "wild", "permutation", "jackknife", "studentized", "envelope", "profile", "saddlepoint", "score", "grid"
+    "wild",
+    "permutation",
+    "jackknife",
+    "studentized",
+    "envelope",
+    "profile",
+    "saddlepoint",
+    "score",
+    "grid",
+    "percentile",
+    "order",
 ]
+EffectScale = Literal["difference", "ratio", "lift", "odds_ratio", "mean"]
+Cell = StrictBool | StrictFloat | StrictStr
 Alternative = Literal["two-sided", "less", "greater"]
 
 
@@ -94,8 +111,10 @@ class Request(BaseModel):
         shapes = {get_origin(each) for each in (annotation, *get_args(annotation))}
         if not shapes & {list, dict}:
             return text
+        if StrictBool in get_args(annotation) and text.lower() in ("true", "false"):
+            return text.lower() == "true"
         if list in shapes and not text.lstrip().startswith(("[", "{")):
-            return [item.strip() for item in text.split(",")]
+            return [item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(text)]
         try:
             value = parse_json(text)
         except (ValueError, TypeError) as error:
@@ -152,6 +171,9 @@ class ReadOptions(Request):
 class PlotOptions(Request):
     x: str | None = Field(None, description="For `lines`: the column along the axis.")
     by: str | None = Field(None, description="For `lines`: the factor, as the formula spells it.")
+    model: str | None = Field(
+        None, description="For a plot of the rows: which of `models`. By default the first."
+    )
     page: int = Field(1, ge=1, description="For plots by term, which show 40 at a time.")
 
 
@@ -167,11 +189,66 @@ class Test(Request):
     @model_validator(mode="before")
     @classmethod
     def _may_be_the_hypothesis_alone(cls, value: Any) -> Any:
-        return {"hypothesis": value} if isinstance(value, str) else value
+        return {"hypothesis": value} if isinstance(value, str | list) else value
+
+
+class Effect(Request):
+    """An average over the rows, on the response's scale, of what the model predicts as one column is set."""
+
+    of: str = Field(description="A column of the model: its levels are contrasted, or its slope is taken.")
+    values: list[Cell] | None = Field(
+        None, min_length=1, description="Values of it to contrast, the reference first."
+    )
+    scale: EffectScale = Field(
+        "difference", description="`lift` is the ratio less 1; `mean`, the averages themselves."
+    )
+    contrast: Literal["reference", "pairwise"] = Field(
+        "reference", description="Which values are contrasted."
+    )
+    by: str | None = Field(None, description="A column: one row for each of its groups.")
+    at: dict[str, Annotated[list[Cell], Field(min_length=1)]] | None = Field(
+        None, description="Values to set other columns to, with one row for each setting."
+    )
+    among: str | None = Field(None, description="A condition on the rows to average over.")
+    name: str | None = Field(
+        None, min_length=1, description="What `derived` and `tests` call it, if it is one row."
+    )
+    model: str | None = Field(None, description="Which of `models` it is of.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_the_column_alone(cls, value: Any) -> Any:
+        return {"of": value} if isinstance(value, str) else value
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _may_have_single_values(cls, at: Any) -> Any:
+        if not isinstance(at, dict):
+            return at
+        return {name: values if isinstance(values, list) else [values] for name, values in at.items()}
+
+
+class ModelSpec(Request):
+    """One of several models. What it leaves out, it takes from the spec."""
+
+    formula: str
+    model: ModelName | None = None
+    subset: str | None = None
+    weights: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_the_formula_alone(cls, value: Any) -> Any:
+        return {"formula": value} if isinstance(value, str) else value
 
 
 _OR_TEXT = GetPydanticSchema(
     get_pydantic_json_schema=lambda core, schema_of: {"anyOf": [schema_of(core), {"type": "string"}]}
+)
+_OR_TEXTS = GetPydanticSchema(
+    get_pydantic_json_schema=lambda core, schema_of: {
+        "anyOf": [schema_of(core), {"type": "string"}, {"type": "array", "items": {"type": "string"}}]
+    }
 )
 
 
@@ -179,7 +256,14 @@ class Spec(Request):
     """One analysis."""
 
     dataset: str | None = Field(None, description="A dataset's id, or its name for the newest version.")
-    formula: str = Field(description="The model, in R's syntax.")
+    formula: str | None = Field(
+        None, description="The model, in R's syntax. Statistics in `derived` need none."
+    )
+    models: dict[str, Annotated[ModelSpec, _OR_TEXT]] | None = Field(
+        None,
+        min_length=1,
+        description="In place of `formula`: several by name, fitted on the same resamples.",
+    )
     subset: str | None = Field(None, description="A condition that the rows must meet.")
     weights: str | None = Field(None, description="A column of sampling or precision weights.")
     counts: str | None = Field(None, description="A column that says how often each row occurs.")
@@ -194,8 +278,8 @@ class Spec(Request):
     gaps: Gaps | None = Field(
         None, description="Whether a lag across a gap in time is missing. By default, chosen from the times."
     )
-    bias_correction: Literal["none"] | None = Field(
-        None, description="`none` fits a lagged response with effects for its units, though that is biased."
+    bias_correction: Literal["half_panel", "none"] | None = Field(
+        None, description="For a lagged response with effects for its units; `half_panel` by default."
     )
     kind: Literal["bootstrap", "validation", "selection"] = Field(
         "bootstrap", description="What the job does."
@@ -213,11 +297,19 @@ class Spec(Request):
     intervals: list[IntervalName] | None = Field(
         None, min_length=1, description="The intervals to give; the first is then the recommended one."
     )
-    derived: dict[str, str] | None = Field(None, description="Named expressions in the coefficients.")
-    predict: list[dict[str, StrictBool | StrictFloat | StrictStr | None]] | None = Field(
-        None, description="New rows to predict for."
+    derived: dict[str, str] | None = Field(
+        None, description="Named expressions in coefficients, and in statistics such as median(x)."
     )
-    tests: list[Annotated[Test, _OR_TEXT]] | None = Field(None, description="Linear hypotheses to test.")
+    effects: list[Annotated[Effect, _OR_TEXT]] | None = Field(
+        None, description="Columns whose average effects are wanted, on the response's scale."
+    )
+    simultaneous: StrictBool | list[str] | None = Field(
+        None, description="Intervals that hold together: `true`, or one family of quantities or terms."
+    )
+    predict: list[dict[str, Cell | None]] | None = Field(None, description="New rows to predict for.")
+    tests: list[Annotated[Test, _OR_TEXTS]] | None = Field(
+        None, description="Hypotheses on quantities or terms. An inner list is tested jointly."
+    )
     compare: str | None = Field(
         None, description="A smaller formula, to test against this one on the same rows."
     )
@@ -230,6 +322,20 @@ class Spec(Request):
     holdout: str | None = Field(None, description="For a validation, a condition on the rows to hold out.")
 
     @property
+    def title(self) -> str:
+        """What it estimates, in a line."""
+        if self.models:
+            return "; ".join(f"{name}: {each.formula}" for name, each in self.models.items())
+        return self.formula or "; ".join(f"{name} = {text}" for name, text in (self.derived or {}).items())
+
+    def by_model(self) -> dict[str, Self]:
+        """A spec of one formula for each model. That of a lone `formula` has no name."""
+        if not self.models:
+            return {"": self} if self.formula is not None else {}
+        own = {name: each.model_dump(exclude_none=True) for name, each in self.models.items()}
+        return {name: self.model_copy(update=fields | {"models": None}) for name, fields in own.items()}
+
+    @property
     def test_draws(self) -> int:
         """How many draws a test makes under its null."""
         return DEFAULT_REPLICATES if self.replicates == "auto" else self.replicates
@@ -239,6 +345,19 @@ class Spec(Request):
     def _a_selection_draws_fewer(cls, fields: Any) -> Any:
         selects = isinstance(fields, dict) and fields.get("kind") == "selection"
         return {"replicates": DEFAULT_SEARCHES} | fields if selects else fields
+
+    @model_validator(mode="after")
+    def _has_something_to_estimate(self) -> Self:
+        if self.models and self.formula is not None:
+            raise SpecError("A job has a formula or models, but not both.", hint="Make it one of the models.")
+        if self.formula is None and not (self.models or self.derived):
+            raise SpecError(
+                "The field 'formula' is required.", hint="Or give models, or statistics in derived."
+            )
+        for name in (name for name in self.models or () if not _PLAIN_NAME.fullmatch(name)):
+            hint = "Start with a letter, and go on with letters, digits, _ or a dot."
+            raise SpecError(f"A model cannot be named {name!r:.80}.", hint=hint)
+        return self
 
     @field_validator("replicates", mode="wrap")
     @classmethod
@@ -262,3 +381,8 @@ class Spec(Request):
             way_out = f"; for {level:g}% write {level / 100:g}" if 1 < level < 100 else ""
             raise ValueError(f"it must lie between 0 and 1{way_out}")
         return level
+
+
+def qualified(model: str, name: str) -> str:
+    """What the result and expressions call a model's term."""
+    return f"{model}${name}" if model else name

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +12,10 @@ import pyarrow.parquet
 
 from bootfit.arrays import Floats
 from bootfit.display import inert
-from bootfit.errors import NotFoundError
-from bootfit.results import Result
+from bootfit.errors import ConflictError, NotFoundError
+from bootfit.results import Result, RowSection
 from bootfit.service.memo import Memo
-from bootfit.stats.names import COEFFICIENTS, REPLICATES
+from bootfit.stats.names import COEFFICIENTS, REPLICATES, SECTION_ARRAYS
 from bootfit.store.jobs import Jobs
 
 BATCH_BYTES = 2**18
@@ -23,11 +24,18 @@ _LEAST_GROUP_ROWS = 256
 """Parquet's footer grows with the groups of rows times the columns."""
 
 
-def as_csv(result: Result, batches: Iterable[Floats]) -> Iterator[bytes]:
+@dataclass(frozen=True)
+class Replicates:
+    names: Sequence[str]
+    count: int
+    batches: Iterable[Floats]
+
+
+def as_csv(replicates: Replicates) -> Iterator[bytes]:
     header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(inert(name) for name in _schema(result).names)
+    csv.writer(header, lineterminator="\n").writerow(inert(name) for name in _schema(replicates).names)
     yield header.getvalue().encode()
-    yield from map(_lines, _tables(result, batches))
+    yield from map(_lines, _tables(replicates))
 
 
 def _lines(table: pa.Table) -> bytes:
@@ -36,13 +44,13 @@ def _lines(table: pa.Table) -> bytes:
     return text.getvalue()
 
 
-def as_parquet(result: Result, batches: Iterable[Floats]) -> Iterator[bytes]:
+def as_parquet(replicates: Replicates) -> Iterator[bytes]:
     # pyarrow counts the bytes that it has written, so its sink can be emptied as it goes.
     sink = io.BytesIO()
     with pyarrow.parquet.ParquetWriter(
-        sink, _schema(result), use_dictionary=False, write_statistics=False
+        sink, _schema(replicates), use_dictionary=False, write_statistics=False
     ) as writer:
-        for table in _tables(result, batches):
+        for table in _tables(replicates):
             writer.write_table(table)
             yield _empty(sink)
     yield _empty(sink)
@@ -55,30 +63,41 @@ def _empty(sink: io.BytesIO) -> bytes:
     return written
 
 
-def _schema(result: Result) -> pa.Schema:
-    names = ["`replicate`" if term.term == "replicate" else term.term for term in result.terms]
+def _schema(replicates: Replicates) -> pa.Schema:
+    names = ["`replicate`" if name == "replicate" else name for name in replicates.names]
     return pa.schema([("replicate", pa.int64()), *((name, pa.float64()) for name in names)])
 
 
-def _tables(result: Result, batches: Iterable[Floats]) -> Iterator[pa.Table]:
-    schema, sent = _schema(result), 0
-    for batch in batches:
+def _tables(replicates: Replicates) -> Iterator[pa.Table]:
+    schema, sent = _schema(replicates), 0
+    for batch in replicates.batches:
         numbers = np.arange(sent + 1, sent + len(batch) + 1)
         yield pa.table(
             [numbers, *(pa.array(column, mask=np.isnan(column)) for column in batch.T)], schema=schema
         )
         sent += len(batch)
-    if sent < result.replicates:
+    if sent < replicates.count:
         # This breaks the connection, so that a part of the file cannot pass for the whole.
         raise NotFoundError("The job was deleted during the download.")
 
 
-def read_batches(jobs: Jobs, job_id: str, terms: int, shared: Memo) -> Iterator[Floats]:
+def read_replicates(
+    jobs: Jobs, job_id: str, result: Result, section: RowSection | None, shared: Memo
+) -> Replicates:
+    section = result.chosen_section(section)
+    names, array = [row.term for row in result.section(section)], SECTION_ARRAYS[section]
+    if array != COEFFICIENTS and array not in jobs.chunk(job_id, REPLICATES, 0):
+        cause = f"This job was made before the replicates of its {section} could be downloaded."
+        raise ConflictError(cause, hint="Submit its spec again: the seed gives the same replicates.")
+    return Replicates(names, result.replicates, _batches(jobs, job_id, array, len(names), shared))
+
+
+def _batches(jobs: Jobs, job_id: str, array: str, terms: int, shared: Memo) -> Iterator[Floats]:
     """A chunk may be many batches long, so it waits in `shared`, and not with a download that may pause."""
 
     def piece(start: int, offset: int, size: int) -> bytes:
         chunk = shared.get(
-            (job_id, start), lambda: jobs.chunk(job_id, REPLICATES, start)[COEFFICIENTS].tobytes()
+            (job_id, array, start), lambda: jobs.chunk(job_id, REPLICATES, start)[array].tobytes()
         )
         return chunk[offset : offset + size]
 

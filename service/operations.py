@@ -12,11 +12,10 @@ from typing import BinaryIO
 from weakref import WeakValueDictionary
 
 from bootfit import example, tables
-from bootfit.arrays import Floats
 from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, Job
-from bootfit.results import Description, Resample, Result
-from bootfit.service.downloads import read_batches
+from bootfit.results import Description, Resample, Result, RowSection
+from bootfit.service.downloads import Replicates, read_replicates
 from bootfit.service.http.long_polls import LongPolls
 from bootfit.service.memo import Memo
 from bootfit.service.schedules.operations import Scheduling
@@ -168,9 +167,10 @@ class Service:
             raise ConflictError(f"The job has no result: its status is {job.status!r}.", hint=hint)
         return job.result
 
-    def replicates(self, job_id: str, result: Result) -> Iterator[Floats]:
+    def replicates(self, job_id: str, section: RowSection | None) -> Replicates:
+        result = self.result(job_id)
         self._refuse_pruned(job_id)
-        return read_batches(self.jobs, job_id, len(result.terms), self._chunks)
+        return read_replicates(self.jobs, job_id, result, section, self._chunks)
 
     def sketch(self, job_id: str) -> Sketch:
         return Sketch.model_validate_json(self.jobs.document(job_id, "sketch"))

@@ -8,13 +8,13 @@ from bootfit.spec import Spec
 
 TUNING = {
     *("dataset", "formula", "subset", "replicates", "seed", "level", "intervals", "tests"),
-    *("wild_weights", "block_type", "block_length", "gaps", "bias_correction"),
+    *("wild_weights", "block_type", "block_length", "gaps", "bias_correction", "simultaneous"),
     *("kind", "criterion", "hierarchy", "holdout"),
 }
 
 
 def test_every_field_of_the_spec_is_swept_or_only_tunes_what_is():
-    swept = {field for field, _ in all_settings()} - {"absorbed"}
+    swept = {field for field, _ in all_settings()} - {"absorbed", "asks"} | {"effects", "models"}
     assert swept | set(QUESTIONS) | TUNING == set(Spec.model_fields)
 
 

@@ -10,7 +10,7 @@ from benchmarks.coverage.simulators import Sampler, Simulator
 class Design:
     name: str
     simulate: Simulator
-    formula: str = "y ~ x"
+    formula: str | None = "y ~ x"
     fields: dict[str, Any] = field(default_factory=dict)
     term: str = "x"
     truth: float = 0.0
@@ -18,6 +18,8 @@ class Design:
     new_observation: Sampler | None = None
     joint: list[str] | None = None
     """Hypotheses to test together, in place of the term's own."""
+    together: bool = False
+    """Whether all the simultaneous intervals must cover. Each truth is then `truth`."""
 
 
 def jointly(name: str, simulate: Simulator, arms: int, formula: str = "y ~ x", **fields: object) -> Design:

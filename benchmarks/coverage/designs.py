@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.coverage import families
+from benchmarks.coverage import families, quantities
 from benchmarks.coverage.design import Design, jointly
 from benchmarks.coverage.samples import AMES, KING_COUNTY, Population, matched_pairs, survey, weighted_events
 from benchmarks.coverage.simulators import (
@@ -261,4 +261,5 @@ DESIGNS = [
         1000,
     ),
     *families.DESIGNS,
+    *quantities.DESIGNS,
 ]

@@ -13,7 +13,9 @@ from bootfit.spec import Spec
 from bootfit.stats.job import steps
 from bootfit.stats.registry import MODELS, SCHEMES
 
-ABSORBED = "absorbed"
+ABSORBED, ASKS = "absorbed", "asks"
+KINDS = ("statistics", "effects", "models")
+"""Of quantity beyond one model's coefficients. Each may change the default scheme, so it is a setting."""
 QUESTIONS = ("derived", "predict", "compare")
 """The fields that ask for a kind of quantity. A job asks for all that go with its pair."""
 
@@ -25,7 +27,9 @@ class Case:
 
     @property
     def name(self) -> str:
-        return " + ".join(value if field in ("model", "scheme") else field for field, value in self.settings)
+        return " + ".join(
+            value if field in ("model", "scheme", ASKS) else field for field, value in self.settings
+        )
 
     @property
     def slope(self) -> str:
@@ -34,12 +38,30 @@ class Case:
     def fields(self, questions: tuple[str, ...] = ()) -> dict[str, Any]:
         fields: dict[str, Any] = dict(self.settings)
         effects, x = f" | {fields.pop(ABSORBED)}" if ABSORBED in fields else "", self.slope
-        asked = {
+        asked: dict[str, Any] = {
             "derived": {"sum": f"{x} + z", "ratio": f"{x} / z"},
             "predict": [{x: 1, "z": 0}],
             "compare": f"y ~ {x}{effects}",
         }
-        return fields | {"formula": f"y ~ {x} + z{effects}"} | {name: asked[name] for name in questions}
+        kind, fields["formula"] = fields.pop(ASKS, None), f"y ~ {x} + z{effects}"
+        if kind == "statistics":
+            # Counted rows are coarse, and a quantile of few values has no normal spread to compare with.
+            quantile = {} if "counts" in fields else {"median": "median(z)"}
+            ratio = "mean(abs(z)[x > 0]) / mean(abs(z)[x <= 0])"
+            return fields | {"derived": {"correlation": "cor(x, z)", "ratio": ratio, **quantile}}
+        if kind == "effects":
+            return fields | {
+                "formula": f"y ~ {x} * z{effects}",
+                "effects": [x, {"of": "z", "values": [0, 1]}],
+            }
+        if kind == "models":
+            models = {"m": {"formula": f"z ~ {x}{effects}", "model": "linear"}, "y": fields.pop("formula")}
+            return fields | {"models": models, "derived": {"indirect": f"m${x} * y$z"}}
+        return fields | {name: asked[name] for name in questions}
+
+    def term(self, name: str) -> str:
+        """As the result spells it."""
+        return f"y${name}" if (ASKS, "models") in self.settings else name
 
     def checked(self, questions: tuple[str, ...] = ()) -> Spec | None:
         """None if the product refuses it."""
@@ -55,6 +77,7 @@ def all_settings() -> list[tuple[str, str]]:
     return [
         *(("model", each) for each in MODELS),
         *(("scheme", each) for each in SCHEMES),
+        *((ASKS, each) for each in KINDS),
         *((role, COLUMNS[role]) for role in (*ROLES, ABSORBED)),
     ]
 

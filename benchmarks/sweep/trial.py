@@ -45,8 +45,9 @@ def truths(case: Case) -> dict[str, float]:
 
 def run_trial(case: Case, truth: dict[str, float], number: int) -> Trial:
     columns = simulate(dict(case.settings), simulation.generator(case.name, number))
-    joint = {"hypothesis": [f"{case.slope} = {truth['slope']}", f"z = {truth['other']}"]}
-    tests = [*simulation.each_side(case.slope, truth["slope"]), joint]
+    slope, other = case.term(case.slope), case.term("z")
+    joint = {"hypothesis": [f"{slope} = {truth['slope']}", f"{other} = {truth['other']}"]}
+    tests = [*simulation.each_side(slope, truth["slope"]), joint]
     fields = case.fields(_questions(case)) | {"replicates": REPLICATES, "seed": number, "tests": tests}
     result, quantities = simulation.analyse(columns, fields)[1], {}
     for name, row in _rows(case, result).items():
@@ -91,9 +92,10 @@ def _rows(case: Case, result: Result) -> dict[str, Term | Shift]:
     terms = {each.term: each for each in result.terms}
     shifts = result.comparison.shifts if result.comparison else []
     return {
-        "slope": terms[case.slope],
-        "other": terms["z"],
+        "slope": terms[case.term(case.slope)],
+        "other": terms[case.term("z")],
         **{each.term: each for each in result.derived or ()},
+        **{each.term: each for each in result.effects or ()},
         **{each.term: each for each in result.predictions or ()},
         **{f"the shift of {each.term}": each for each in shifts if each.term == case.slope},
     }

@@ -44,7 +44,7 @@ def _parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str
 
 
 @click.command(cls=Command)
-@click.argument("arguments", nargs=-1, metavar="FILE FORMULA")
+@click.argument("arguments", nargs=-1, metavar="FILE [FORMULA]")
 @flags(Spec, without=("formula",))
 @flags(ReadOptions)
 @click.option("--server", metavar="URL", help="Run it there, and not in this process.")
@@ -70,18 +70,21 @@ def fit(
     """Bootstrap the regression FORMULA on the table in FILE. With --server and --dataset, leave FILE out.
 
     A list takes commas, as in --intervals bca,basic, or its flag again.
-    --derived, --predict and --tests take JSON.
+    --derived, --models and --predict take JSON, and so may --effects and --tests.
+    With --models, or statistics in --derived, leave FORMULA out.
     """
     from bootfit.terminal import print_result
 
-    if len(arguments) != (1 if given["dataset"] else 2) or (given["dataset"] and not server):
+    file, *formula = ("", *arguments) if given["dataset"] else arguments or ("",)
+    lacks_formula = not (formula or given["models"] or given["derived"])
+    if lacks_formula or len(formula) > 1 or not (server if given["dataset"] else file):
         raise click.UsageError("Give a FILE and a quoted FORMULA; or --server, --dataset and a FORMULA.")
     if as_json + as_csv + details > 1:
         raise click.UsageError("Choose one of --json, --csv and --details.")
-    if report and (not report.parent.is_dir() or report.resolve() == Path(arguments[0]).resolve()):
+    if report and (not report.parent.is_dir() or report.resolve() == Path(file).resolve()):
         raise click.UsageError(f"The report cannot be written to {report}.")
-    fields = _parsed(Spec, given | {"formula": (arguments[-1],)}) | _parsed(ReadOptions, given)
-    analysis = _analyse(arguments[0], server, key, fields)
+    fields = _parsed(Spec, given | {"formula": tuple(formula)}) | _parsed(ReadOptions, given)
+    analysis = _analyse(file, server, key, fields)
     if as_json:
         click.echo(analysis.result.model_dump_json(indent=2))
     elif as_csv:
@@ -111,7 +114,12 @@ def _print_csv(result: "Result") -> None:
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["term", "estimate", "sd", "lower", "upper", "interval", "p_value", "against"])
-    for term in (*result.terms, *(result.derived or ()), *(result.predictions or ())):
+    for term in (
+        *result.terms,
+        *(result.derived or ()),
+        *(result.predictions or ()),
+        *(result.effects or ()),
+    ):
         interval = term.intervals[term.recommended]
         writer.writerow(
             [

@@ -71,7 +71,7 @@ def schedules() -> None:
 def list_jobs(client: "Client", limit: int, as_json: bool, **filters: Any) -> None:
     """The newest first."""
     found = list(islice(client.jobs(**filters), limit))
-    rows = [(each.id, each.status, _time(each.created_at), each.spec.formula) for each in found]
+    rows = [(each.id, each.status, _time(each.created_at), each.spec.title) for each in found]
     _print(found, as_json, _sheet("Jobs", ("id", "status", "submitted", "formula"), rows))
 
 
@@ -88,11 +88,11 @@ def show_job(client: "Client", reference: str, as_json: bool) -> None:
     if as_json:
         click.echo(job.model_dump_json(indent=2))
     elif job.result:
-        click.echo(plain(job.spec.formula))
+        click.echo(plain(job.spec.title))
         print_result(job.result, job.spec)
     else:
         progress = f"{job.progress.done:,} of {job.progress.total:,} replicates were drawn."
-        click.echo(plain(f"{job.spec.formula}: {job.status}. {job.error.detail if job.error else progress}"))
+        click.echo(plain(f"{job.spec.title}: {job.status}. {job.error.detail if job.error else progress}"))
 
 
 @datasets.command("list")
@@ -140,7 +140,7 @@ def list_schedules(client: "Client", limit: int, q: str | None, as_json: bool) -
             each.name or "",
             each.cron or "each new version",
             "paused" if each.paused else _time(each.next_run_at),
-            each.spec.formula,
+            each.spec.title,
         )
         for each in found
     ]
@@ -161,7 +161,7 @@ def show_schedule(client: "Client", reference: str, limit: int, as_json: bool) -
         (_time(run.scheduled_for), run.status, run.job or "", outcome(run))
         for run in islice(client.runs(schedule), limit)
     ]
-    title = f"{schedule.name or schedule.id}: {schedule.spec.formula} on {schedule.spec.dataset}"
+    title = f"{schedule.name or schedule.id}: {schedule.spec.title} on {schedule.spec.dataset}"
     _print(schedule, as_json, _sheet(title, ("due", "status", "job", "outcome"), rows))
 
 

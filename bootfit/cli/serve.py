@@ -95,7 +95,7 @@ def _show_example(service: "Service", address: str) -> None:
 
     job = service.job(service.submit_example())
     if job.status in UNFINISHED:
-        click.echo(f"Running the example: {job.spec.formula}")
+        click.echo(f"Running the example: {job.spec.title}")
     while job.status in UNFINISHED:
         job = service.job(job.id, wait=60)
     if job.result:

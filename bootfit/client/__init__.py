@@ -31,7 +31,7 @@ from bootfit.resources import (
     SchedulePage,
     Status,
 )
-from bootfit.results import Answer, Description
+from bootfit.results import Answer, Description, RowSection
 from bootfit.sketch import Sketch
 from bootfit.spec import ReadOptions, Request
 from bootfit.terminal import progress_bar
@@ -61,7 +61,9 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._connection.http.close()
 
-    def fit(self, data: "Data | Dataset", formula: str, *, progress: bool = True, **fields: Any) -> Analysis:
+    def fit(
+        self, data: "Data | Dataset", formula: str | None = None, *, progress: bool = True, **fields: Any
+    ) -> Analysis:
         """As `bootfit.fit`, with the same numbers. Interrupting it cancels the job."""
         job = self.submit(data, formula, **fields)
         try:
@@ -71,7 +73,9 @@ class Client:
                 self._ask(Job, "POST", _path("jobs", job, "cancel"), repeatable=False)
             raise
 
-    def submit(self, data: "Data | Dataset", formula: str, *, name: str | None = None, **fields: Any) -> Job:
+    def submit(
+        self, data: "Data | Dataset", formula: str | None = None, *, name: str | None = None, **fields: Any
+    ) -> Job:
         """Start a job and return at once. `name` names the dataset that `data` becomes."""
         spec, options = read_fields(formula, fields)
         if isinstance(data, Dataset):
@@ -137,7 +141,7 @@ class Client:
     def delete_dataset(self, dataset: Dataset | str) -> None:
         self._delete(_path("datasets", dataset))
 
-    def create_schedule(self, dataset: str, formula: str, **fields: Any) -> Schedule:
+    def create_schedule(self, dataset: str, formula: str | None = None, **fields: Any) -> Schedule:
         """`fields` are the spec's, and `name`, `cron`, `timezone`, `on_new_version` and `keep`."""
         own = {name: fields.pop(name) for name in NewSchedule.model_fields.keys() & fields.keys()}
         body = NewSchedule.parse(own | {"spec": {"dataset": dataset, "formula": formula, **fields}})
@@ -196,12 +200,14 @@ class Client:
         if job.result is None:
             raise job.error.error() if job.error else CancelledError(f"The job {job.id} was cancelled.")
 
-        def replicates() -> Floats:
+        def replicates(section: RowSection) -> Floats:
             import numpy as np
             import pyarrow.parquet
 
             stored = io.BytesIO(
-                self._connection.send("GET", _path("jobs", job, "replicates.parquet")).content
+                self._connection.send(
+                    "GET", _path("jobs", job, "replicates.parquet"), params={"of": section}
+                ).content
             )
             return np.column_stack(pyarrow.parquet.ParquetFile(stored).read().columns[1:])
 

@@ -1,17 +1,17 @@
 """R's formulas: text and a table's columns to a design."""
 
 from bootfit.formula import panels
-from bootfit.formula.builder import build, condition
+from bootfit.formula.builder import build
 from bootfit.formula.coding import Term
-from bootfit.formula.coefficients import Coefficients, Expression
 from bootfit.formula.design import Design, largest_first
+from bootfit.formula.expression import Expression
 from bootfit.formula.model import Model, read_model
 from bootfit.formula.new_rows import NewRows
 from bootfit.formula.submission import check
+from bootfit.formula.table_scope import condition
 from bootfit.formula.values import Value
 
 __all__ = [
-    "Coefficients",
     "Design",
     "Expression",
     "Model",

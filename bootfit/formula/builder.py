@@ -7,30 +7,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from bootfit.arrays import Bools, Floats, Ints
+from bootfit.arrays import Floats, Ints
 from bootfit.errors import FitError
 from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
-from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
 from bootfit.formula.design import Absorbed, Design, largest_first
-from bootfit.formula.evaluate import evaluate, evaluate_condition
-from bootfit.formula.model import GROUPINGS, Model, read_condition, read_model
+from bootfit.formula.evaluate import evaluate
+from bootfit.formula.frame import Frame
+from bootfit.formula.model import Model, read_model
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
-from bootfit.formula.rows import Selection, group_codes, repeated_rows, role_values, select, stratum_sizes
+from bootfit.formula.rows import Selection, select
 from bootfit.formula.scope import Scope
-from bootfit.formula.timeline import Timeline, refuse_unordered_text
+from bootfit.formula.table_scope import table_scope
 from bootfit.formula.tree import Name
 from bootfit.formula.values import Value
 from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.spec import Gaps, Spec
-from bootfit.tables.table import Column, Table
+from bootfit.spec import Spec
+from bootfit.tables.table import Table
 
 
 def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) -> Design:
     """With `like`, on that design's rows."""
     model = read_model(spec, table.profile, limits)
-    formula, (scope, timeline) = model.formula, _scope(model, table, spec.gaps, limits)
+    formula, (scope, timeline) = model.formula, table_scope(model, table, spec.gaps, limits)
     values = _evaluate_all(model, scope)
     selection = select(model, values, scope)
     if like:
@@ -39,38 +39,28 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     kept = slice(None) if in_place else selection.kept
     rows = scope.rows[kept]
     used = dict.fromkeys((formula.response, *formula.predictors, *formula.offsets, *formula.absorbed))
-    values = {label: _finite(label, values.pop(label).take(kept), rows) for label in used}
+    values = {label: finite(label, values.pop(label).take(kept), rows) for label in used}
     response, event = _response(formula.response, values[formula.response])
     variables = {label: _predictor(label, values[label]) for label in formula.predictors}
     factors = {label for label, variable in variables.items() if variable.coded}
     terms = lay_out(formula, {label: width(each) for label, each in variables.items()}, factors, limits)
     _refuse_overflow(terms, variables)
     variables = {label: variables[label] for term in terms for label in term.variables}
-    whole = role_values(model, scope.values)
-    roles = {role: value.take(kept) for role, value in whole.items()}
-    groups = {role: group_codes(value) for role, value in roles.items() if role in GROUPINGS}
+    frame = Frame.of(model, scope, kept, selection.dropped)
     names = [name for term in terms for name in column_names(term, variables)]
     trials = _trials(values[formula.response])
-    weights = roles["weights"].data if "weights" in roles else None
     if trials is not None:
-        weights = trials if weights is None else weights * trials
+        frame = replace(frame, weights=trials if frame.weights is None else frame.weights * trials)
     notes = (*selection.notes, *timeline.notes(), *formula.notes, *scope.notes.values())
     return Design(
+        **vars(frame),
         model=model,
         response=response,
         response_name=formula.response,
         event=event,
         offset=np.sum([values[label].data for label in formula.offsets], axis=0) if formula.offsets else None,
         trials=trials,
-        weights=weights,
-        cluster=groups.get("cluster"),
-        strata=groups.get("strata"),
-        stratum_sizes=stratum_sizes(whole, kept, groups["strata"]) if "strata" in groups else None,
-        series=groups.get(model.series or ""),
-        time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
         absorbed=_absorbed({label: values[label] for label in formula.absorbed}, len(names), limits),
-        rows=rows,
-        dropped=selection.dropped,
         intercept=formula.intercept,
         names=tuple(["(Intercept)"] * formula.intercept + names),
         terms=terms,
@@ -78,16 +68,6 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         notes=(*notes, *_notes(model, event, names)),
         encoder=_encoder(model, [*variables, *formula.offsets], scope, kept),
     )
-
-
-def condition(text: str, table: Table, limits: Limits) -> Bools:
-    """The rows that meet a condition. One where it is missing does not."""
-    columns, size = Columns(table.profile), table.profile.rows
-    tree = read_condition(text, columns, limits)
-    values = _values(table, (column.name for column in columns.within(tree)))
-    scope = Scope("learn", columns, values, limits, np.arange(size), Timeline(size).earlier_rows)
-    met: Bools = evaluate_condition(tree, scope).data == 1
-    return met
 
 
 def _absorbed(factors: Mapping[str, Value], columns: int, limits: Limits) -> dict[str, Absorbed]:
@@ -113,38 +93,6 @@ def _on_rows_of(design: Design, selection: Selection, scope: Scope) -> Selection
     return replace(selection, kept=kept)
 
 
-def _values(table: Table, names: Iterable[str]) -> dict[str, Value]:
-    return {name: _value(table.columns[name]) for name in names}
-
-
-def _value(column: Column) -> Value:
-    kind, data, codes, zone = column.profile.type, column.values, column.profile.codes, column.profile.zone
-    merged = any(note.code == "spellings_merged" for note in column.profile.notes)
-    integer = kind == "number" and _all_integers(data[:100]) and _all_integers(data)
-    return Value(kind, data, column.levels, any_case=merged, integer=integer, codes=codes, zone=zone)
-
-
-def _all_integers(data: Floats) -> bool:
-    """Whether R's read.csv would give integers."""
-    return not ((np.abs(data) >= 2**31) | (np.floor(data) < data)).any()
-
-
-def _scope(model: Model, table: Table, gaps: Gaps | None, limits: Limits) -> tuple[Scope, Timeline]:
-    values = _values(table, model.needs)
-    if counts := model.roles.get("counts"):
-        rows = repeated_rows(values[counts[0]], counts[0], limits)
-        cells = len(rows) * len(values)
-        limits.enforce("max_design_cells", cells, f"With its rows repeated, the table has {cells:,} cells.")
-        values = {name: value.take(rows) for name, value in values.items()}
-    else:
-        rows = np.arange(table.profile.rows)
-    roles = role_values(model, values)
-    if "order_by" in roles:
-        refuse_unordered_text(roles["order_by"], model.roles["order_by"][0])
-    timeline = Timeline(len(rows), roles.get("order_by"), roles.get(model.series or ""), gaps)
-    return Scope("learn", model.columns, values, limits, rows, timeline.earlier_rows), timeline
-
-
 def _evaluate_all(model: Model, scope: Scope) -> dict[str, Value]:
     values, cells = {}, 0
     for label, tree in model.variables.items():
@@ -154,7 +102,7 @@ def _evaluate_all(model: Model, scope: Scope) -> dict[str, Value]:
     return values
 
 
-def _finite(label: str, value: Value, rows: Ints) -> Value:
+def finite(label: str, value: Value, rows: Ints) -> Value:
     if (unusable := value.unusable()).any():
         others = f" and {count - 1:,} more" if (count := int(unusable.sum())) > 1 else ""
         hint = (

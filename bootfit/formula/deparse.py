@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 
-from bootfit.formula.tree import Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary
+from bootfit.formula.tree import PICK, Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary
 
 UNSPACED = ("/", "^", ":", "%%", "%/%")
 RESERVED = frozenset(("if", "else", "repeat", "while", "function", "for", "in", "next", "break")) | {
@@ -34,6 +34,8 @@ def deparse(node: Node, rename: Callable[[Name], str] = lambda node: node.name) 
         case Chain():
             joins = ["", *(each if each in UNSPACED else f" {each} " for each in node.operators)]
             return "".join(join + part for join, part in zip(joins, parts, strict=True))
+        case Call() if node.function == PICK:
+            return f"{parts[0]}[{parts[1]}]"
         case Call():
             named = (
                 f"{key} = {part}" if key else part for key, part in zip(node.keywords, parts, strict=True)

@@ -6,6 +6,7 @@ from typing import Self
 
 from bootfit.arrays import Floats, Ints
 from bootfit.formula.coding import Term, model_matrix
+from bootfit.formula.frame import Frame
 from bootfit.formula.model import Model
 from bootfit.formula.new_rows import Cell, Encoder, NewRows
 from bootfit.formula.rows import group_codes
@@ -33,7 +34,7 @@ def largest_first(absorbed: Mapping[str, Absorbed]) -> tuple[Ints, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class Design(Frame):
     """Its arrays may be the table's own, so they must not be written to."""
 
     model: Model = field(repr=False)
@@ -43,22 +44,8 @@ class Design:
     """The level that a boolean or two-level response models as 1."""
     offset: Floats | None
     trials: Floats | None
-    """For `cbind(events, others)`, whose response is the events' share of them."""
-    weights: Floats | None
-    """With any trials multiplied in."""
-    cluster: Ints | None
-    strata: Ints | None
-    stratum_sizes: Ints | None
-    """The rows or clusters that the table has in each stratum, with those that the fit leaves out."""
-    series: Ints | None
-    """The groups that a lag stays within: the panel's, or else the clusters."""
+    """For `cbind(events, others)`, whose response is the events' share of them. `weights` include them."""
     absorbed: Mapping[str, Absorbed]
-    time: Ints | None
-    """Each row's rank among the values of `order_by`, by which the rows are sorted."""
-    rows: Ints
-    """The dataset's row, from 0, behind each of the design's."""
-    dropped: int
-    """The rows lost to missing values."""
     intercept: bool
     names: tuple[str, ...]
     terms: tuple[Term, ...]

@@ -78,12 +78,12 @@ def _call(node: Call, scope: Scope) -> Value:
     if scope.stage == "apply" and (node.function in SUMMARIES or node.function == "lag"):
         return scope.lags[deparse(node)] if node.function == "lag" else scope.learnt[node]
     function = FUNCTIONS[node.function]
-    matched, rest = _match(node, function.signature.split())
+    matched, rest = match_arguments(node, function.signature.split())
     given = {name: _evaluate(argument, scope) for name, argument in matched.items()}
     return function.compute(Arguments(node, scope, given, [_evaluate(each, scope) for each in rest]))
 
 
-def _match(node: Call, signature: list[str]) -> tuple[dict[str, Node], list[Node]]:
+def match_arguments(node: Call, signature: list[str]) -> tuple[dict[str, Node], list[Node]]:
     """R's matching of arguments: by name or its unique start, then by position."""
     names = [word.removesuffix("?") for word in signature]
     matched: dict[str, Node] = {}

@@ -23,8 +23,9 @@ SETTLE_CASE = ("tolower", "factor", "as.factor", "is.na")
 
 
 @dataclass(frozen=True)
-class Model:
-    formula: Formula
+class RowSpec:
+    """Which rows are wanted, how they were sampled, and what is to be evaluated on them."""
+
     subset: Node | None
     roles: dict[str, tuple[str, ...]]
     """The column behind each of the spec's fields that names one, or the several of `a^b`."""
@@ -49,6 +50,11 @@ class Model:
     def series(self) -> str | None:
         """The role whose groups a lag stays within."""
         return next((role for role in ("panel", "cluster") if role in self.roles), None)
+
+
+@dataclass(frozen=True)
+class Model(RowSpec):
+    formula: Formula
 
     @property
     def response_lags(self) -> list[str]:
@@ -77,34 +83,39 @@ class Model:
 def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
     columns = Columns(profile)
     formula = _formula(spec, columns, limits)
-    subset = read_condition(spec.subset, columns, limits) if spec.subset and spec.subset.strip() else None
     used = {formula.response, *formula.predictors, *formula.offsets, *formula.absorbed}
     for label, tree in formula.variables.items():
         if label in used:
-            _refuse_doubtful_columns(tree, columns, as_labels=label in formula.absorbed)
+            refuse_doubtful_columns(tree, columns, as_labels=label in formula.absorbed)
     readable = {
         label: tree
         for label, tree in formula.variables.items()
         if not any(column.problem for column in columns.within(tree))
     }
-    model = Model(formula, subset, _roles(spec, columns), columns, readable)
-    if "counts" in model.roles and model.lags:
-        raise model.lags[0].error("lag() cannot be used with counts: the copies of a row have no order.")
+    model = Model(**vars(read_rows(spec, readable, columns, limits)), formula=formula)
     scope = without_rows(columns, limits)
     _check_sizes(model, {label: evaluate(tree, scope) for label, tree in readable.items()}, limits)
     return model
 
 
+def read_rows(spec: Spec, variables: dict[str, Node], columns: Columns, limits: Limits) -> RowSpec:
+    subset = read_condition(spec.subset, columns, limits) if spec.subset and spec.subset.strip() else None
+    rows = RowSpec(subset, _roles(spec, columns), columns, variables)
+    if "counts" in rows.roles and rows.lags:
+        raise rows.lags[0].error("lag() cannot be used with counts: the copies of a row have no order.")
+    return rows
+
+
 def read_condition(text: str, columns: Columns, limits: Limits) -> Node:
     tree = parse_expression(text, limits)
     refuse_unknown_functions(tree)
-    _refuse_doubtful_columns(tree, columns)
+    refuse_doubtful_columns(tree, columns)
     evaluate_condition(tree, without_rows(columns, limits))
     return tree
 
 
 def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
-    response, right = parse_formula(spec.formula, limits)
+    response, right = parse_formula(spec.formula or "", limits)
     refuse_unknown_functions(response)
     refuse_unknown_functions(right)
     for call in calls(right, "cbind"):
@@ -124,7 +135,7 @@ def without_rows(columns: Columns, limits: Limits) -> Scope:
     return Scope("check", columns, values, limits, np.arange(0))
 
 
-def _refuse_doubtful_columns(
+def refuse_doubtful_columns(
     node: Node, columns: Columns, case_settled: bool = False, as_labels: bool = False
 ) -> None:
     if isinstance(node, Name) and (column := columns.named(node)):
@@ -137,7 +148,7 @@ def _refuse_doubtful_columns(
             raise node.error(_merged(column), f"If they are one, write factor(as.numeric({node.name})).")
     function = node.function if isinstance(node, Call) else None
     for child in node.children:
-        _refuse_doubtful_columns(child, columns, function in SETTLE_CASE, function in ("factor", "as.factor"))
+        refuse_doubtful_columns(child, columns, function in SETTLE_CASE, function in ("factor", "as.factor"))
 
 
 def _merged(column: ColumnProfile) -> str:
@@ -157,7 +168,7 @@ def _roles(spec: Spec, columns: Columns) -> dict[str, tuple[str, ...]]:
     if "counts" in named and "order_by" in named:
         raise SpecError("counts cannot be used with order_by: the copies of a row have no order.")
     return {
-        role: tuple(_role(role, name, columns).name for name in _parts(role, text, columns))
+        role: tuple(column_for(role, name, columns).name for name in _parts(role, text, columns))
         for role, text in named.items()
     }
 
@@ -168,7 +179,7 @@ def _parts(role: str, text: str, columns: Columns) -> list[str]:
     return [part.strip().strip("`") for part in text.split("^")]
 
 
-def _role(role: str, name: str, columns: Columns) -> ColumnProfile:
+def column_for(role: str, name: str, columns: Columns) -> ColumnProfile:
     column = columns.find(name)
     if column is None:
         raise SpecError(f"{role} must name a column. {columns.why_not(name)}")

@@ -7,6 +7,7 @@ import numpy as np
 from bootfit.arrays import Ints, lies_within
 from bootfit.errors import FitError, SpecError
 from bootfit.formula.design import Design
+from bootfit.formula.frame import Frame
 from bootfit.formula.model import Model
 from bootfit.formula.timeline import refuse_ties
 from bootfit.results import Note
@@ -21,17 +22,8 @@ _BIASED = (
 def check_names(spec: Spec, model: Model) -> None:
     """What the names alone show."""
     _refuse_instruments(model)
-    if spec.gaps and not (model.lags and spec.order_by):
-        lacking = "lag() in the formula" if spec.order_by else "order_by"
-        raise SpecError(f"gaps has no meaning without {lacking}.", hint="Add that, or drop gaps.")
-    if spec.bias_correction and not model.response_lags:
-        raise SpecError("bias_correction has no meaning without a lag of the response.", hint="Drop it.")
-    series = frozenset(model.roles.get(model.series or "", ()))
-    if model.lags and model.formula.absorbed and not series:
+    if model.lags and model.formula.absorbed and not model.series:
         raise _needs_panel(spec, model.formula.absorbed[0], None)
-    for label in model.formula.absorbed:
-        if series == {label} and model.response_lags and not spec.bias_correction:
-            raise _biased(label)
 
 
 def check_rows(spec: Spec, design: Design) -> None:
@@ -43,11 +35,9 @@ def check_rows(spec: Spec, design: Design) -> None:
         refuse_ties(design.rows, [design.time, design.series], need, "It may be a pair, as in firm^plant.")
     if design.model.lags and design.series is not None and not spec.panel:
         _refuse_unknown_series(spec, design, design.series)
-    if not spec.bias_correction and (label := _unit_effect(design)):
-        raise _biased(label)
 
 
-def check_series(spec: Spec, design: Design) -> None:
+def check_series(spec: Spec, design: Frame) -> None:
     if design.series is not None and np.ptp(design.series):
         cause = f"The {spec.scheme} scheme is for one series, but panel names several."
         raise FitError(cause, hint="Leave scheme out to resample whole series, or pick one with subset.")
@@ -58,7 +48,7 @@ def check_series(spec: Spec, design: Design) -> None:
         refuse_ties(design.rows, [design.time], "A series needs one row a time", others)
 
 
-def notes(design: Design) -> Iterator[Note]:
+def notes(spec: Spec, design: Design) -> Iterator[Note]:
     if design.model.lags and design.series is None and design.time is None:
         for label in (
             label
@@ -70,7 +60,13 @@ def notes(design: Design) -> Iterator[Note]:
                 "If those are separate series, the estimates are wrong: set panel. If not, set order_by."
             )
             yield Note(code="lag_across_levels", message=message)
-    if (effect := _unit_effect(design)) and design.series is not None:
+    if (effect := unit_effect(design)) and spec.bias_correction == "half_panel":
+        message = (
+            f"{_BIASED.format(effect)}. "
+            "The half-panel jackknife has corrected the estimates, but for the classical rows."
+        )
+        yield Note(code="bias_corrected", message=message)
+    elif effect and design.series is not None:
         periods = len(design.rows) / (design.series.max() + 1)
         message = (
             f"{_BIASED.format(effect)}, by about −(1 + its value)/{periods:.0f} here, "
@@ -121,7 +117,7 @@ def _refuse_unknown_series(spec: Spec, design: Design, clusters: Ints) -> None:
         raise _needs_panel(spec, next(iter(design.absorbed)), spec.cluster)
 
 
-def _unit_effect(design: Design) -> str | None:
+def unit_effect(design: Design) -> str | None:
     """A factor that gives each series its own level, beside a lagged response."""
     if design.series is None or not design.model.response_lags or not np.ptp(design.series):
         return None
@@ -134,8 +130,3 @@ def _needs_panel(spec: Spec, label: str, likely: str | None) -> SpecError:
     if spec.order_by and not spec.cluster:
         hint += f" If the table is one series, write + factor({label})."
     return SpecError(cause, hint=hint)
-
-
-def _biased(label: str) -> SpecError:
-    hint = "Drop those effects or the lag. For the biased estimate all the same, set bias_correction: none."
-    return SpecError(f"{_BIASED.format(label)}, and its interval would not cover.", hint=hint)

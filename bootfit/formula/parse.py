@@ -6,7 +6,8 @@ from functools import cache, lru_cache
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from bootfit.errors import FormulaError
-from bootfit.formula.tree import Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary
+from bootfit.formula.deparse import deparse
+from bootfit.formula.tree import PICK, Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary
 from bootfit.settings import Limits
 
 # `!` may start any operand, yet takes in a whole comparison. The parser's preference for shifting does that.
@@ -22,7 +23,8 @@ expression: either
 ?special: range (SPECIAL range)*
 ?range: signed (COLON signed)*
 ?signed: power | SIGN signed -> unary | NOT comparison -> unary
-?power: atom (POWER signed)?
+?power: part (POWER signed)?
+?part: atom | part PICK either "]" -> pick | NAME MEMBER atom -> member
 ?atom: NUMBER | STRING | NAME | QUOTED
      | OPEN either ")" -> brackets
      | NAME OPEN (argument ("," argument)*)? ")" -> call
@@ -32,6 +34,8 @@ OR: "|"
 AND: "&"
 NOT: "!"
 OPEN: "("
+PICK: "["
+MEMBER: "$"
 COLON: ":"
 SIGN: "+" | "-"
 TIMES: "*" | "/"
@@ -69,6 +73,11 @@ def parse_expression(text: str, limits: Limits) -> Node:
     return _parse(text, "expression", limits)[0]
 
 
+def parse_quantity(text: str, limits: Limits) -> Node:
+    """An expression that may also pick rows, as in x[g == 1], and name a model's terms, as in m$x."""
+    return _parse(text, "expression", limits, refused=())[0]
+
+
 @cache
 def _parser() -> Lark:
     return Lark(GRAMMAR, parser="lalr", lexer="basic", start=["formula", "expression"])
@@ -80,25 +89,33 @@ def _syntax(text: str, start: str) -> Tree[Token]:
     return _parser().parse(text, start=start)
 
 
-def _parse(text: str, start: str, limits: Limits) -> list[Node]:
+def _parse(
+    text: str, start: str, limits: Limits, refused: tuple[str, ...] = ("PICK", "MEMBER")
+) -> list[Node]:
     limits.enforce("max_formula_length", len(text), f"The {start} has {len(text):,} characters.")
     try:
         parsed = _syntax(text, start)
     except UnexpectedInput as error:
         raise _syntax_error(text, start, error) from None
+    for tree in parsed.iter_subtrees():
+        for token in (each for each in tree.children if isinstance(each, Token) and each.type in refused):
+            raise _misplaced(str(token), text, start, token.start_pos or 0)
     return [_node(child, text, 0, limits) for child in parsed.children]
 
 
 def _syntax_error(text: str, start: str, error: UnexpectedInput) -> FormulaError:
     token = getattr(error, "token", None)
     if token is not None and token.type == "$END":
-        if text.count("(") > text.count(")"):
+        if text.count("(") > text.count(")") or text.count("[") > text.count("]"):
             hint = "Close the open bracket."
         else:
             hint = "Write it as response ~ terms." if start == "formula" else "Write a whole condition."
         return FormulaError(f"The {start} ends too soon.", hint=hint, text=text, position=len(text))
     position = error.pos_in_stream or 0
-    found = str(token or text[position])
+    return _misplaced(str(token or text[position]), text, start, position)
+
+
+def _misplaced(found: str, text: str, start: str, position: int) -> FormulaError:
     hint = QUOTE_NAMES if len(found) > 1 else WAYS_OUT.get(found, QUOTE_NAMES)
     cause = f"The {start} cannot have {found!r:.40} at character {position + 1}."
     return FormulaError(cause, hint=hint, text=text, position=position)
@@ -113,6 +130,13 @@ def _node(parsed: Tree[Token] | Token, text: str, depth: int, limits: Limits) ->
         return tuple(_node(part, text, depth + 1, limits) for part in parts)
 
     parts = parsed.children
+    if parsed.data == "pick":
+        column, condition = nodes(parts[::2])
+        return Call(text, column.position, (column, condition), PICK, (None, None))
+    if parsed.data == "member":
+        model, member = nodes(parts[::2])
+        spelling = member.name if isinstance(member, Name) else deparse(member)
+        return Name(text, model.position, (), f"{parts[0]}${spelling}")
     if parsed.data not in ("brackets", "unary", "call"):
         operands = nodes(parts[::2])
         operators = tuple(str(operator).replace("**", "^") for operator in parts[1::2])

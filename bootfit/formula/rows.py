@@ -10,7 +10,7 @@ import numpy as np
 from bootfit.arrays import Bools, Ints
 from bootfit.errors import FitError
 from bootfit.formula.evaluate import evaluate_condition
-from bootfit.formula.model import Model
+from bootfit.formula.model import Model, RowSpec
 from bootfit.formula.scope import Scope
 from bootfit.formula.tree import Node, calls
 from bootfit.formula.values import Value
@@ -29,7 +29,7 @@ def repeated_rows(counts: Value, name: str, limits: Limits) -> Ints:
     return np.repeat(np.arange(len(times)), times.astype(np.int64))
 
 
-def role_values(model: Model, values: Mapping[str, Value]) -> dict[str, Value]:
+def role_values(model: RowSpec, values: Mapping[str, Value]) -> dict[str, Value]:
     return {role: reduce(_paired, (values[name] for name in names)) for role, names in model.roles.items()}
 
 
@@ -60,7 +60,7 @@ class Selection:
     notes: tuple[Note, ...]
 
 
-def select(model: Model, values: Mapping[str, Value], scope: Scope) -> Selection:
+def select(model: RowSpec, values: Mapping[str, Value], scope: Scope) -> Selection:
     """Apply the subset, then drop the rows with a missing value or no weight, and put the rest in order."""
     roles = role_values(model, scope.values)
     wanted, lost = np.ones(len(scope.rows), dtype=bool), _Losses(scope)
@@ -75,15 +75,19 @@ def select(model: Model, values: Mapping[str, Value], scope: Scope) -> Selection
     keep, notes = wanted & ~lost.rows, lost.notes()
     if "weights" in roles:
         notes += _drop_weightless(keep, roles["weights"], model.roles["weights"][0], scope)
-    if model.formula.counts_events:
+    if isinstance(model, Model) and model.formula.counts_events:
         notes += _drop_empty_groups(keep, values[model.formula.response], model.formula.response, scope)
     if not keep.any():
         cause = "No row meets the subset." if model.subset and not wanted.any() else "No row is left to fit."
         raise FitError(cause, hint=" ".join(note.message for note in (*notes, *scope.notes.values())))
+    return Selection(in_order(keep, roles), int(lost.rows.sum()), tuple(notes))
+
+
+def in_order(keep: Bools, roles: Mapping[str, Value]) -> Ints:
     kept = np.flatnonzero(keep)
-    if "order_by" in roles:
-        kept = kept[np.lexsort([roles[role].data[kept] for role in ("panel", "order_by") if role in roles])]
-    return Selection(kept, int(lost.rows.sum()), tuple(notes))
+    if "order_by" not in roles:
+        return kept
+    return kept[np.lexsort([roles[role].data[kept] for role in ("panel", "order_by") if role in roles])]
 
 
 class _Losses:

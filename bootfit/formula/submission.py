@@ -1,27 +1,84 @@
 """Everything in a spec that is written in R's syntax, checked as far as a table's profile allows."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
 import numpy as np
 
-from bootfit.errors import SpecError
-from bootfit.formula.coefficients import Coefficients, squeezed
+from bootfit.errors import SpecError, naming_model
+from bootfit.formula import panels
+from bootfit.formula.coefficients import Coefficients
+from bootfit.formula.columns import Columns
+from bootfit.formula.effects import EffectRequest
 from bootfit.formula.evaluate import evaluate
-from bootfit.formula.model import Model, read_condition, read_model, without_rows
+from bootfit.formula.model import Model, RowSpec, read_condition, read_model, without_rows
 from bootfit.formula.nesting import check_nested
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
-from bootfit.formula.scope import Scope
+from bootfit.formula.questions import Questions
+from bootfit.formula.shared_rows import rows_for_statistics
 from bootfit.formula.terms import Formula
-from bootfit.formula.values import Value
 from bootfit.settings import Limits
-from bootfit.spec import Spec
-from bootfit.tables.table import Profile
+from bootfit.spec import Effect, Spec
+from bootfit.tables import Profile
 
 
-def check(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
-    """Refuse what can be refused without the table's values, and name the columns that the job needs."""
-    model = read_model(spec, profile, limits)
-    needs = model.needs
-    if spec.derived or spec.tests or spec.predict:
-        _check_questions(spec, model, without_rows(model.columns, limits))
+@dataclass(frozen=True)
+class Reading:
+    models: Mapping[str, Model]
+    questions: Questions
+    rows: RowSpec
+    """The job's own, for its statistics."""
+    needs: frozenset[str]
+    """The columns that the job reads."""
+
+    @property
+    def has_lags(self) -> bool:
+        return any(each.lags for each in (self.rows, *self.models.values()))
+
+
+def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
+    """Refuse what can be refused without the table's values."""
+    columns = Columns(profile)
+    models = {}
+    for name, own in spec.by_model().items():
+        with naming_model(name):
+            models[name] = read_model(own, profile, limits)
+            panels.check_names(own, models[name])
+    questions = Questions(spec, Coefficients.possible(models, limits), columns, limits)
+    rows = rows_for_statistics(spec, questions.statistics, columns, limits)
+    needs = rows.needs.union(*(model.needs for model in models.values()))
+    for effect in spec.effects or ():
+        model = models[model_of_effect(effect, models)]
+        needs |= EffectRequest.read(effect, model, _encoder(model, limits)).needs
+    for text in spec.simultaneous if isinstance(spec.simultaneous, list) else ():
+        if not (spec.effects or spec.predict):  # whose rows have names that only the data can tell
+            questions.members(text)
+    for model in models.values():
+        if spec.predict:
+            _encoder(model, limits).read(spec.predict)
+    if model_alone := models.get(""):
+        needs |= _check_sections(spec, model_alone, profile, limits)
+    return Reading(models, questions, rows, needs)
+
+
+def model_of_effect(effect: Effect, models: Collection[str]) -> str:
+    if effect.model is None and len(models) == 1:
+        return next(iter(models))
+    if not any(models):
+        cause = (
+            "An effect names a model, but the job has no models." if models else "An effect needs a formula."
+        )
+        raise SpecError(cause, hint="Drop its model." if models else "Give one that has the effect's column.")
+    if effect.model not in models:
+        raise SpecError(
+            f"The effect of {effect.of:.80} must name its model.",
+            hint=f"It may be {' or '.join(models):.300}.",
+        )
+    return str(effect.model)
+
+
+def _check_sections(spec: Spec, model: Model, profile: Profile, limits: Limits) -> set[str]:
+    needs: set[str] = set()
     if spec.kind == "selection":
         _check_selection(model.formula, limits)
     if spec.compare is not None:
@@ -46,26 +103,12 @@ def _check_selection(formula: Formula, limits: Limits) -> None:
     )
 
 
-def _check_questions(spec: Spec, model: Model, scope: Scope) -> None:
-    """Check the derived quantities, hypotheses and new rows, but for the levels that they name."""
-    formula = model.formula
-    values = {
-        label: evaluate(formula.variables[label], scope) for label in (*formula.predictors, *formula.offsets)
-    }
-    if spec.derived or spec.tests:
-        coefficients = _possible_coefficients(formula, values, scope.limits)
-        for text in (spec.derived or {}).values():
-            coefficients.expression(text)
-        for text in (text for test in spec.tests or () for text in test.hypotheses):
-            coefficients.hypothesis(text)
-    given = dict(pair for label in values for pair in inputs_of(formula.variables[label], scope))
+def _encoder(model: Model, limits: Limits) -> Encoder:
+    """It can check new values, but for the levels that they name."""
+    formula, scope = model.formula, without_rows(model.columns, limits)
+    trees = [formula.variables[label] for label in (*formula.predictors, *formula.offsets)]
+    for tree in trees:
+        evaluate(tree, scope)  # which notes its lags in the scope
+    given = dict(pair for tree in trees for pair in inputs_of(tree, scope))
     inputs = {name: Input(value, -np.inf, np.inf) for name, value in given.items()}
-    Encoder(formula, model.columns, inputs, {}, scope.limits, given).read(spec.predict or ())
-
-
-def _possible_coefficients(formula: Formula, values: dict[str, Value], limits: Limits) -> Coefficients:
-    plain = {label for label, value in values.items() if value.kind in ("number", "date")}
-    terms = [term for term in formula.terms if term != (formula.response,)]
-    names = ["(Intercept)"] * formula.intercept + [":".join(term) for term in terms if plain.issuperset(term)]
-    starts = tuple(squeezed(term[0]) for term in terms if not plain.issuperset(term))
-    return Coefficients(names, limits, lambda name: squeezed(name).startswith(starts))
+    return Encoder(formula, model.columns, inputs, {}, limits, given)

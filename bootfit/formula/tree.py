@@ -70,6 +70,8 @@ class Call(Node):
         return SPELLINGS.get(self.spelling, self.spelling)
 
 
+PICK = "["
+"""The function that x[condition] calls."""
 _SHARED_WITH_NUMPY = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "floor")
 SPELLINGS = {
     **{f"np.{name}": name for name in _SHARED_WITH_NUMPY},

@@ -1,15 +1,17 @@
 """A result as figures. Only matplotlib's object API is used, so nothing here needs a screen."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from matplotlib.figure import Figure
 
 from bootfit.errors import NotFoundError, did_you_mean
 from bootfit.plots import estimates, fits
-from bootfit.plots.canvas import Subject, render, styled
+from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
 from bootfit.plots.history import history
+from bootfit.spec import PlotOptions
 
-__all__ = ["PLOTS", "Subject", "available", "draw", "history", "render"]
+__all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "render"]
 
 PLOTS: dict[str, Callable[[Subject], Figure]] = {
     "inclusion": estimates.inclusion,
@@ -27,20 +29,31 @@ def available(subject: Subject) -> list[str]:
     return [name for name in PLOTS if not _why_not(name, subject)]
 
 
+def figures(subject: Subject) -> list[tuple[str, Subject]]:
+    """Every plot of the job, with those of the rows once for each model."""
+    found = [(name, subject) for name in available(subject) if name in OF_ESTIMATES]
+    for model in subject.sketch.models or [None]:
+        own = replace(subject, options=PlotOptions.parse({"model": model}))
+        found += [(name, own) for name in available(own) if name not in OF_ESTIMATES]
+    return found
+
+
 @styled()
 def draw(name: str, subject: Subject) -> Figure:
     if name not in PLOTS:
         raise NotFoundError(f"There is no plot {name!r:.80}.", hint=did_you_mean(name, PLOTS))
+    subject.refuse_unused_options(name)
     if reason := _why_not(name, subject):
         raise NotFoundError(
             f"This job has no {name} plot: {reason}.", hint=f"It has {', '.join(available(subject))}."
         )
-    subject.refuse_unused_options(name)
-    return PLOTS[name](subject)
+    return PLOTS[name](subject if name in OF_ESTIMATES else subject.of_model())
 
 
 def _why_not(name: str, subject: Subject) -> str | None:
-    sketch = subject.sketch
+    sketch = subject.sketch if name in OF_ESTIMATES else subject.of_model().sketch
+    if name not in OF_ESTIMATES and not len(sketch.rows):
+        return "it has no formula"
     needs = {
         "inclusion": (subject.result.selection, "it is not a selection"),
         "lines": (sketch.lines, "it has no numeric predictor, or it absorbs its intercepts"),

@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 import matplotlib
@@ -19,9 +19,9 @@ from matplotlib.ticker import Formatter, MaxNLocator
 
 from bootfit.display import plain
 from bootfit.errors import NotFoundError, SpecError
-from bootfit.results import Result
-from bootfit.sketch import Sketch
-from bootfit.spec import PlotOptions
+from bootfit.results import Result, Term
+from bootfit.sketch import PLOTTED, Sketch
+from bootfit.spec import PlotOptions, qualified
 
 Item = TypeVar("Item")
 
@@ -42,6 +42,8 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "bootfit",
 }
 _OPTIONS = {"lines": {"x", "by"}, "distributions": {"page"}, "intervals": {"page"}}
+OF_ESTIMATES = ("inclusion", "intervals", "distributions")
+"""The other plots are of one model's rows."""
 _DRAWING = threading.RLock()
 
 
@@ -52,8 +54,26 @@ class Subject:
     level: float
     options: PlotOptions = field(default_factory=lambda: PlotOptions.parse({}))
 
+    @property
+    def quantities(self) -> list[Term]:
+        """In the order of the sketch's histograms."""
+        return [row for name in PLOTTED for row in self.result.section(name)]
+
+    def of_model(self) -> "Subject":
+        """The job as if the model that the options name were its only one."""
+        models, name = self.result.models or {}, self.options.model or next(iter(self.sketch.models), "")
+        if not name:
+            return self
+        if name not in self.sketch.models:
+            drawn = f"It can draw {', '.join(self.sketch.models)}." if models else "Leave the option out."
+            raise NotFoundError(f"This job has no plots of a model {name!r:.80}.", hint=drawn)
+        terms = [row for row in self.result.terms if row.term.startswith(qualified(name, ""))]
+        result = self.result.model_copy(update={**dict(models[name]), "terms": terms})
+        return replace(self, result=result, sketch=Sketch(**dict(self.sketch.models[name]), histograms=[]))
+
     def refuse_unused_options(self, name: str) -> None:
-        for option in self.options.model_dump(exclude_defaults=True).keys() - _OPTIONS.get(name, set()):
+        offered = _OPTIONS.get(name, set()) | (set() if name in OF_ESTIMATES else {"model"})
+        for option in self.options.model_dump(exclude_defaults=True).keys() - offered:
             raise SpecError(f"The {name} plot has no option {option!r}.", hint="Leave it out.")
 
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bootfit import display
 from bootfit.plots.canvas import BLUE, GREY, INK, PALE, RED, Subject, columns_for, label, page_of, panels
-from bootfit.results import Term
+from bootfit.results import Bounds, Term
 from bootfit.sketch import Histogram
 
 _CHARACTER = 0.068  # inches
@@ -17,7 +17,7 @@ _CHARACTER = 0.068  # inches
 
 def distributions(subject: Subject) -> Figure:
     shown, more = page_of(
-        list(zip(_terms(subject), subject.sketch.histograms, strict=True)), subject.options.page
+        list(zip(subject.quantities, subject.sketch.histograms, strict=True)), subject.options.page
     )
     caption = (
         "The replicates of each term. The line is the estimate, "
@@ -60,11 +60,12 @@ def _histogram(panel: Axes, term: Term, histogram: Histogram) -> None:
 
 def intervals(subject: Subject) -> Figure:
     """Each row is scaled to its own reach from no effect, so that terms in any units can be read together."""
-    terms, more = page_of(_terms(subject), subject.options.page)
+    terms, more = page_of(subject.quantities, subject.options.page)
     ratios = ", or 1 for a ratio," * any(term.against for term in terms)
+    thin = " Thin lines hold together." if any(term.simultaneous for term in terms) else ""
     caption = (
         f"Estimates and recommended {display.share(subject.level)} intervals. Each row has its own scale, "
-        f"with zero{ratios} on the line. A filled point excludes it.{more}"
+        f"with zero{ratios} on the line. A filled point excludes it.{thin}{more}"
     )
     figure, panel = _rows([term.term for term in terms], caption, right=2.6, below=0.3)
     panel.axvline(0, color=GREY, linewidth=0.8)
@@ -73,10 +74,13 @@ def intervals(subject: Subject) -> Figure:
         panel.text(1.02, row, text, va="center", fontsize=8, transform=panel.get_yaxis_transform())
         if ends := _ends(term):
             gaps = np.subtract(ends, term.against or 0)
-            reach = np.abs(gaps[np.isfinite(gaps)]).max(initial=0) or 1
+            together = term.simultaneous or Bounds(lower=None, upper=None)
+            wider = np.array([together.lower, together.upper], float) - (term.against or 0)
+            reach = np.abs([each for each in (*gaps, *wider) if np.isfinite(each)]).max(initial=0) or 1
             lower, estimate, upper = np.clip(gaps / reach, -1.1, 1.1)
             excludes = lower * upper > 0 and term.against is not None
             panel.plot([lower, upper], [row, row], color=BLUE, linewidth=2)
+            panel.plot(np.clip(wider / reach, -1.1, 1.1), [row, row], color=BLUE, linewidth=0.7)
             panel.plot(estimate, row, "o", color=BLUE, markerfacecolor=BLUE if excludes else "white")
     panel.set(xlim=(-1.1, 1.1), xticks=[0], xticklabels=["0 or 1" if ratios else "0"])
     panel.spines.bottom.set_visible(False)
@@ -118,10 +122,6 @@ def _rows(names: Sequence[str], caption: str, right: float, below: float) -> tup
     panel.grid(axis="y", color="#F0F1F3")
     panel.set_axisbelow(True)
     return figure, panel
-
-
-def _terms(subject: Subject) -> list[Term]:
-    return [*subject.result.terms, *(subject.result.derived or ())]
 
 
 def _ends(term: Term) -> tuple[float, float, float] | None:

@@ -11,9 +11,9 @@ from bootfit.resources import History, Point
 
 @styled()
 def history(runs: History, page: int = 1) -> Figure:
-    by_term: dict[tuple[bool, str], list[Point]] = {}
+    by_term: dict[tuple[str, str], list[Point]] = {}
     for point in runs.points:
-        by_term.setdefault((point.derived, point.term), []).append(point)
+        by_term.setdefault((point.section, point.term), []).append(point)
     if not by_term:
         raise ConflictError(
             "There is no history to draw.", hint="It starts with the first run that succeeds."

@@ -23,8 +23,10 @@ def report(result: Result, spec: Spec, sketch: Sketch, source: str) -> str:
 
     subject = plots.Subject(result, sketch, spec.level)
     figures = {
-        name: base64.b64encode(plots.render(plots.draw(name, subject), "svg")).decode()
-        for name in plots.available(subject)
+        display.plot_title(name, own.options.model): base64.b64encode(
+            plots.render(plots.draw(name, own), "svg")
+        ).decode()
+        for name, own in plots.figures(subject)
     }
     page = _TEMPLATES.get_template("report.html")
     return page.render(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bootfit.display import absorbed, share
-from bootfit.results import Result
+from bootfit.results import ModelSummary, Result, Rows
 from bootfit.spec import Spec
 from bootfit.stats.registry import interval_named, scheme_named
 
@@ -21,23 +21,41 @@ def methods(result: Result, spec: Spec) -> str:
 
 
 def _fit(result: Result, spec: Spec) -> Iterator[str]:
-    words = result.vocabulary
-    where = f" with {spec.subset}" if spec.subset else ""
-    dropped = f"{result.rows.dropped:,}" if result.rows.dropped else "none"
-    yield (
-        f"We fitted the {words.model} model {spec.formula} by {words.fitted_by} "
-        f"to {result.rows.used:,} rows{where}, dropping {dropped} for missing values."
-    )
-    if result.absorbed:
-        yield f"Fixed effects were absorbed for {absorbed(result)}."
+    for name, own in spec.by_model().items():
+        yield from _model(result.models[name] if result.models else result, own)
+    if not result.terms:
+        yield f"We used {_rows(result.rows, spec)}."
+        yield from _weights(spec)
     if spec.panel:
         yield f"Each group of {spec.panel} was one series."
     if spec.bias_correction == "none":
         yield "No correction was made for Nickell's bias."
-    if spec.weights:
-        yield f"Rows were weighted by {spec.weights}."
+    if spec.bias_correction == "half_panel":
+        yield "Nickell's bias was corrected by the half-panel jackknife (Dhaene and Jochmans 2015)."
     if spec.counts:
         yield f"Each row of the file stood for as many rows as {spec.counts} gives."
+
+
+def _model(model: Result | ModelSummary, spec: Spec) -> Iterator[str]:
+    words = model.vocabulary
+    rows = _rows(model.rows, spec)
+    yield f"We fitted the {words.model} model {spec.formula} by {words.fitted_by} to {rows}."
+    if model.absorbed:
+        yield f"Fixed effects were absorbed for {absorbed(model)}."
+    yield from _weights(spec)
+
+
+def _rows(rows: Rows, spec: Spec) -> str:
+    where, dropped = (
+        f" with {spec.subset}" if spec.subset else "",
+        f"{rows.dropped:,}" if rows.dropped else "none",
+    )
+    return f"{rows.used:,} rows{where}, dropping {dropped} for missing values"
+
+
+def _weights(spec: Spec) -> Iterator[str]:
+    if spec.weights:
+        yield f"Rows were weighted by {spec.weights}."
 
 
 def _scheme(result: Result, spec: Spec) -> str:
@@ -49,7 +67,7 @@ def _scheme(result: Result, spec: Spec) -> str:
 
 def _intervals(result: Result, spec: Spec) -> str:
     used: dict[str, list[str]] = {}
-    for term in (*result.terms, *(result.derived or ()), *(result.predictions or ())):
+    for term in result.quantities():
         if (
             term.intervals[term.recommended].lower is not None
             or term.intervals[term.recommended].upper is not None
@@ -60,12 +78,22 @@ def _intervals(result: Result, spec: Spec) -> str:
     usual, *others = sorted(used, key=lambda name: -len(used[name]))
     exceptions = "".join(f"; for {', '.join(used[name])}, they are {name}" for name in others)
     return (
-        f"The {share(spec.level)} intervals are {usual}{exceptions}. "
-        "Each coefficient's p-value agrees with its interval."
+        f"The {share(spec.level)} intervals are {usual}{exceptions}. Each p-value agrees with its interval."
     )
 
 
 def _extras(result: Result, spec: Spec) -> Iterator[str]:
+    if result.models:
+        yield "All the models were refitted on the same resamples."
+    if result.standardized:
+        yield "For standardized coefficients, the variables were scaled again in each resample."
+    if result.effects:
+        yield "Effects were averaged over the rows, on the scale of the response."
+    if spec.simultaneous:
+        yield (
+            "Simultaneous intervals are at the one level that held a family's replicates together, "
+            "and adjusted p-values are step-down ones (Romano and Wolf 2005)."
+        )
     if result.tests:
         yield (
             "Hypotheses were tested by the "

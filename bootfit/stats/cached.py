@@ -15,6 +15,8 @@ class cached(Generic[Value]):
         self._compute, self.__doc__ = compute, compute.__doc__
 
     def __get__(self, instance: Any, _owner: object = None) -> Value:
+        if instance is None:  # as when a class is inspected
+            return self  # type: ignore[return-value]
         name, known = self._compute.__name__, vars(instance)
         with known.setdefault(f"lock of {name}", threading.Lock()):
             if name not in known:

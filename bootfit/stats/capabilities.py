@@ -18,6 +18,9 @@ class Capability(Enum):
     WHOLE_COPIES = auto()
     """A resample is a sample like the data, which can be resampled in its turn."""
 
+    SHARED_DRAWS = auto()
+    """A unit's draw does not depend on the fit, so several models can share it."""
+
     UNCLUSTERED = auto()
     LAGGED_RESPONSE = auto()
     """The rows are one series, with a lag of the response among the terms."""

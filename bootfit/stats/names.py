@@ -1,8 +1,18 @@
 """The names of a job's stages and their arrays. Stored jobs depend on them, so none may change."""
 
+from bootfit.results import RowSection
+
 REPLICATES = "replicates"
 """The stage that users download. Its array `COEFFICIENTS` has a row a replicate and a column a term."""
 COEFFICIENTS, OTHERS = "coefficients", "others"
+SECTION_ARRAYS: dict[RowSection, str] = {
+    "terms": COEFFICIENTS,
+    "derived": "derived",
+    "effects": "effects",
+    "standardized": "standardized",
+    "predictions": "predictions",
+}
+"""The replicates of each section of the result. `OTHERS` has the quantities that it does not show."""
 PIVOTS, TANGENT_PIVOTS, WALD = "pivots", "tangent_pivots", "wald"
 
 CALIBRATION, INVERSION, SKEW, GRID_STAGE = "calibration", "inversion", "skew", "grid"

@@ -1,13 +1,13 @@
-"""A model, its quantities and its scheme: what a job's steps share, and can rebuild from the spec."""
+"""One of a job's models, with its own quantities and the job's scheme."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.formula import Design
 from bootfit.settings import Limits
-from bootfit.spec import Spec
+from bootfit.spec import Spec, qualified
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.estimands.coefficients import ModelQuantity
@@ -18,24 +18,31 @@ from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.small_groups import SmallGroups
-from bootfit.stats.registry import estimator_named, scheme_named
+from bootfit.stats.registry import estimator_named
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Scheme, Weights
 from bootfit.stats.variance.heteroskedasticity import Spread
+from bootfit.stats.variance.parts import ModelPart
 from bootfit.stats.variance.sandwich import robust_covariance
 from bootfit.stats.variance.variances import Variances
 
 _CLEARLY_UNEVEN = 9.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
+    name: str
+    """Empty for a lone formula."""
     spec: Spec
     limits: Limits
     design: Design
-    fit: Fit
+    part: ModelPart
     quantities: Quantities
     small_groups: SmallGroups | None
+
+    @property
+    def fit(self) -> Fit:
+        return self.part.fit
 
     @property
     def estimator(self) -> Estimator:
@@ -45,26 +52,29 @@ class Study:
     def sampling(self) -> SamplingDesign:
         return self.fit.sampling
 
-    @cached
+    @property
     def scheme(self) -> Scheme:
-        return scheme_named(self.spec.scheme or "pairs").of(self._resampled(self.fit), self.spec)
+        return self.part.resampling.scheme
 
-    @cached
+    @property
     def refitter(self) -> Refitter:
-        return self.refitter_of(self.fit)
-
-    def refitter_of(self, fit: Fit) -> Refitter:
-        """For another fit, under the same scheme with the same options."""
-        fit = self._resampled(fit)
-        return fit.refitter(replace(self.scheme, fit=fit))
+        return self.part.refitter
 
     @cached
     def variances(self) -> Variances:
-        return Variances(self.fit, self.quantities.estimates, self.quantities.loadings, self.refitter.fit)
+        return Variances(self.part, self.quantities.estimates, self.quantities.loadings)
 
     @cached
     def estimands(self) -> list[ModelQuantity]:
-        return [ModelQuantity(self.quantities, self.variances, j) for j in range(len(self.quantities.names))]
+        quantities, indices = self.quantities, range(len(self.quantities.names))
+        return [
+            ModelQuantity(quantities, self.variances, j, self.name, quantities.against.get(j, 0.0))
+            for j in indices
+        ]
+
+    def own(self, name: str) -> str:
+        """The name of its own stage or array of that kind."""
+        return qualified(self.name, name)
 
     @cached
     def scheme_covariance(self) -> Floats:
@@ -97,13 +107,13 @@ class Study:
         return quantity.skewness if self.pools_residuals else 0.0
 
     @property
-    def draws_groups(self) -> bool:
-        return self.spec.scheme == "rescaled" and bool(self.small_groups and self.small_groups.drawn_whole)
-
-    @property
     def splits_groups(self) -> bool:
         """Whether resamples break up small groups that have their own effects, which distorts the SD."""
-        return bool(self.small_groups) and isinstance(self.scheme, Weights) and not self.draws_groups
+        return (
+            bool(self.small_groups)
+            and isinstance(self.scheme, Weights)
+            and not self.part.resampling.draws_groups
+        )
 
     @cached
     def autoregressive(self) -> Autoregressive | None:
@@ -118,6 +128,3 @@ class Study:
 
     def key(self, stream: str) -> Words:
         return stream_key(self.spec.seed or 0, stream)
-
-    def _resampled(self, fit: Fit) -> Fit:
-        return self.small_groups.as_units(fit) if self.small_groups and self.draws_groups else fit

@@ -3,20 +3,22 @@
 from datetime import datetime
 from typing import Literal, Self
 
+from pydantic import Field
+
 from bootfit.resources import Change, Changes, Estimate
 from bootfit.results import Answer, Result, Term
+from bootfit.sketch import PLOTTED
 
 
 class Estimates(Answer):
     terms: dict[str, Estimate]
     derived: dict[str, Estimate]
+    effects: dict[str, Estimate] = Field(default_factory=dict)
+    standardized: dict[str, Estimate] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, result: Result) -> Self:
-        return cls(
-            terms={row.term: _estimate(row) for row in result.terms},
-            derived={row.term: _estimate(row) for row in result.derived or ()},
-        )
+        return cls(**{name: {row.term: _estimate(row) for row in result.section(name)} for name in PLOTTED})
 
 
 def compare(old: Estimates, new: Estimates, since: datetime, since_version: int) -> Changes:
@@ -26,8 +28,10 @@ def compare(old: Estimates, new: Estimates, since: datetime, since_version: int)
         changed=old != new,
         terms=_shared(old.terms, new.terms),
         derived=_shared(old.derived, new.derived),
-        added=[term for term in new.terms if term not in old.terms],
-        removed=[term for term in old.terms if term not in new.terms],
+        effects=_shared(old.effects, new.effects),
+        standardized=_shared(old.standardized, new.standardized),
+        added=[term for term in (*new.terms, *new.effects) if term not in old.terms | old.effects],
+        removed=[term for term in (*old.terms, *old.effects) if term not in new.terms | new.effects],
     )
 
 

@@ -93,5 +93,8 @@ def _changes(before: Any, row: Any) -> Changes:
 def _points(row: Any) -> Iterator[Point]:
     estimates = Estimates.model_validate_json(row.estimates)
     when = {"time": row.scheduled_for, "dataset_version": row.dataset_version}
-    for derived, named in ((False, estimates.terms), (True, estimates.derived)):
-        yield from (Point(term=term, derived=derived, **when, **dict(each)) for term, each in named.items())
+    for section, named in estimates:
+        for term, each in named.items():
+            yield Point.model_validate(
+                {"term": term, "section": section, "derived": section == "derived", **when, **dict(each)}
+            )

@@ -12,6 +12,7 @@ from bootfit.service.http.bodies import spec_from_text
 from bootfit.spec import Spec
 
 _CHOSEN_FOR_THE_USER = ("block_type", "scheme", "cluster", "criterion", "hierarchy", "replicates")
+_NAMED_WITH_COLON = re.compile(r"[\w.]+\s*:")
 _BEFORE_NEXT_NAME = re.compile(r"[,;](?=[^,;=]+=)")
 
 
@@ -28,6 +29,12 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
     readers: dict[str, Callable[[list[str]], object]] = {
         "tests": list,
         "derived": lambda lines: _named(lines, "derived quantity", "ratio = a / b"),
+        "effects": list,
+        "models": lambda lines: _named(
+            [line.replace(":", "=", 1) if _NAMED_WITH_COLON.match(line) else line for line in lines],
+            "model",
+            "m: y ~ x",
+        ),
         "predict": lambda lines: [_new_row(line, labels) for line in lines],
     }
     for name in fields.keys() & readers.keys():
@@ -53,6 +60,8 @@ def as_typed(spec: Spec, dataset: Dataset, check: Callable[[Spec], Spec]) -> dic
     }
     lines = {
         "derived": "\n".join(f"{name} = {text}" for name, text in (spec.derived or {}).items()),
+        "effects": "\n".join(each.of for each in spec.effects or ()),
+        "models": "\n".join(f"{name}: {each.formula}" for name, each in (spec.models or {}).items()),
         "predict": "\n".join(map(display.new_row, spec.predict or ())),
     }
     for name, text in lines.items():

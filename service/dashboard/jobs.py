@@ -10,7 +10,7 @@ from bootfit import plots
 from bootfit.plots.canvas import PANELS_A_PAGE
 from bootfit.report import methods
 from bootfit.resources import UNFINISHED, Dataset, Job, ListedJob, Status
-from bootfit.results import Result
+from bootfit.results import Result, RowSection
 from bootfit.service.dashboard import snippets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.http.routing import awaited, service
@@ -64,7 +64,8 @@ def with_datasets(jobs: Sequence[ListedJob]) -> list[tuple[ListedJob, Dataset | 
 def _findings(job: Job, result: Result) -> dict[str, Any]:
     subject = plots.Subject(result, service().sketch(job.id), job.spec.level)
     return {
-        "figures": plots.available(subject),
-        "pages": math.ceil(len(result.terms) / PANELS_A_PAGE),
+        "figures": [(name, own.options.model) for name, own in plots.figures(subject)],
+        "pages": math.ceil(len(subject.quantities) / PANELS_A_PAGE),
+        "sections": [name for name in get_args(RowSection) if result.section(name)],
         "methods": methods(result, job.spec),
     }

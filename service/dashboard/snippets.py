@@ -18,7 +18,9 @@ def as_curl(spec: Spec, address: str, *, needs_key: bool) -> str:
 
 def as_python(spec: Spec, address: str, *, needs_key: bool) -> str:
     fields = _fields(spec)
-    arguments = [f"client.dataset({fields.pop('dataset')!r})", repr(fields.pop("formula"))]
+    arguments = [f"client.dataset({fields.pop('dataset')!r})"]
+    if spec.formula is not None:
+        arguments.append(repr(fields.pop("formula")))
     arguments += [f"{name}={value!r}" for name, value in fields.items()]
     key = ", key=os.environ['BOOTFIT_KEY']" * needs_key
     return "\n".join(

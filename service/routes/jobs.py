@@ -1,14 +1,13 @@
 """/v1/jobs"""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
-from bootfit.arrays import Floats
 from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage
-from bootfit.results import Covariance, Resample, Result
+from bootfit.results import Covariance, Resample, RowSection
 from bootfit.service import downloads
 from bootfit.service.http.answers import answer
 from bootfit.service.http.bodies import FORM, form_schema, read_submission
@@ -37,6 +36,10 @@ class Waiting(Parameters, Request):
 
 class Listing(Paging, JobFilter):
     pass
+
+
+class Section(Parameters, Request):
+    of: RowSection | None = Field(None, description="By default the terms or, with no formula, `derived`.")
 
 
 class ByReplicate(ById):
@@ -80,15 +83,15 @@ def cancel_job(path: ById) -> Response:
 
 
 @routes.get("/v1/jobs/<id>/replicates.csv", responses={200: {"content": {CSV: {}}}})
-def download_csv(path: ById) -> Response:
+def download_csv(path: ById, query: Section) -> Response:
     """Download the replicates as CSV"""
-    return _download(path.id, downloads.as_csv, CSV, "csv")
+    return _download(path.id, query.of, downloads.as_csv, CSV, "csv")
 
 
 @routes.get("/v1/jobs/<id>/replicates.parquet", responses={200: {"content": {PARQUET: {}}}})
-def download_parquet(path: ById) -> Response:
+def download_parquet(path: ById, query: Section) -> Response:
     """Download the replicates as Parquet"""
-    return _download(path.id, downloads.as_parquet, PARQUET, "parquet")
+    return _download(path.id, query.of, downloads.as_parquet, PARQUET, "parquet")
 
 
 @routes.get("/v1/jobs/<id>/covariance", responses={200: Covariance})
@@ -105,9 +108,14 @@ def get_resample(path: ByReplicate) -> Response:
 
 
 def _download(
-    job_id: str, write: Callable[[Result, Iterable[Floats]], Iterator[bytes]], mimetype: str, suffix: str
+    job_id: str,
+    section: RowSection | None,
+    write: Callable[[downloads.Replicates], Iterator[bytes]],
+    mimetype: str,
+    suffix: str,
 ) -> Response:
-    result = service().result(job_id)
-    body = write(result, service().replicates(job_id, result))
-    headers = {"Content-Disposition": f"attachment; filename={job_id}.{suffix}"}
+    body = write(service().replicates(job_id, section))
+    headers = {
+        "Content-Disposition": f"attachment; filename={job_id}{f'-{section}' if section else ''}.{suffix}"
+    }
     return Response(body, headers=headers, mimetype=mimetype)

@@ -25,7 +25,7 @@ def test_a_server_gives_what_this_process_does(client, data, tmp_path):
     assert here.result == there.result
     assert here.draws().equals(there.draws())
     assert here.draws().shape == (300, 3)
-    assert list(here.table()) == ["estimate", "sd", "lower", "upper", "interval"]
+    assert list(here.table()) == ["estimate", "sd", "lower", "upper", "interval", "p_value"]
     assert here.table().index[2] == ("central_airN" if data is FRAME else "central_airY")
     assert here.table("predictions").prediction_upper.gt(here.table("predictions").upper).all()
     assert here.plot("lines")._repr_png_() == there.plot("lines")._repr_png_()

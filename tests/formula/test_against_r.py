@@ -39,7 +39,7 @@ def cell(column, row):
 @pytest.mark.parametrize("case", FITTED, ids=lambda case: " | ".join(case["spec"].values()))
 def test_the_design_is_that_of_lm(case, table):
     spec = Spec(**case["spec"])
-    needed = {name: table.columns[name] for name in check(spec, table.profile, LIMITS)}
+    needed = {name: table.columns[name] for name in check(spec, table.profile, LIMITS).needs}
     design = build(spec, tables.Table(table.profile, needed), LIMITS)
     matrix = design.matrix()
 

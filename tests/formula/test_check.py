@@ -112,12 +112,12 @@ def test_a_blow_up_is_refused_from_the_profile(right, setting):
 
 
 def test_a_long_sum_is_not_deep():
-    assert check(Spec(formula=f"y ~ I({'v1 + ' * 3000}v2)"), WIDE, LIMITS) == {"y", "v1", "v2"}
+    assert check(Spec(formula=f"y ~ I({'v1 + ' * 3000}v2)"), WIDE, LIMITS).needs == {"y", "v1", "v2"}
 
 
 def test_the_needed_columns_go_by_their_names_in_the_table(small):
     spec = Spec(formula="Y ~ log(X) + I(pi * x)", subset="b", cluster="G")
-    assert check(spec, small.profile, LIMITS) == {"y", "x", "b", "g"}
+    assert check(spec, small.profile, LIMITS).needs == {"y", "x", "b", "g"}
 
 
 def test_a_column_with_a_problem_is_refused_unless_it_is_taken_out():
@@ -127,7 +127,7 @@ def test_a_column_with_a_problem_is_refused_unless_it_is_taken_out():
         check(Spec(formula="y ~ ."), profile, LIMITS)
     with pytest.raises(SpecError, match="17O0"):
         check(Spec(formula="y ~ v0", strata="area"), profile, LIMITS)
-    assert check(Spec(formula="y ~ . - area"), profile, LIMITS) == {"y", "v0"}
+    assert check(Spec(formula="y ~ . - area"), profile, LIMITS).needs == {"y", "v0"}
 
 
 @pytest.mark.parametrize(

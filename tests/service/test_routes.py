@@ -1,7 +1,6 @@
 import io
 import re
 import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -54,8 +53,7 @@ def test_a_coefficient_that_is_not_estimable_is_an_empty_cell(api):
 
 @pytest.mark.parametrize("name", ["=1+1", "+x", "-x", "@x", " =x"])
 def test_a_heading_cannot_run_in_a_spreadsheet(name):
-    result = SimpleNamespace(terms=[SimpleNamespace(term=name)], replicates=0)
-    assert b"".join(downloads.as_csv(result, [])).decode() == f"replicate,'{name}\n"
+    assert b"".join(downloads.as_csv(downloads.Replicates([name], 0, []))).decode() == f"replicate,'{name}\n"
 
 
 @on_sqlite

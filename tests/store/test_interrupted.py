@@ -38,7 +38,7 @@ def test_an_upgrade_keeps_finished_jobs_and_ends_the_others_with_the_same_draws(
     Worker(database, store_settings, "new").drain(lambda: None)
     for job, (answer, resample) in answers["finished"].items():
         assert_holds(api.get(job).json, answer)
-        assert api.get(f"{job}/resamples/3").json == resample
+        assert api.get(f"{job}/resamples/3").json.items() >= resample.items()
     for job, replicates in answers["interrupted"].items():
         assert api.get(job).json["progress"] == {"done": 20, "total": 20}
         tables = (

@@ -5,22 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootfit.arrays import Floats
+from bootfit.results import Classical, Robust
 from bootfit.stats.cached import cached
 from bootfit.stats.estimands.derived import Function
-from bootfit.stats.estimands.estimand import Estimand, Path
+from bootfit.stats.estimands.estimand import Flaw, Path, Quantity, classical_row
 from bootfit.stats.estimands.quantities import Quantities
-from bootfit.stats.names import COEFFICIENTS, OTHERS, REPLICATES
-from bootfit.stats.resampling.chunks import Chunks
-from bootfit.stats.resampling.draws import Draws
+from bootfit.stats.estimands.resamples import Resamples
 from bootfit.stats.variance.effective_df import Adjustment
 from bootfit.stats.variance.variances import Variances
 
 
 @dataclass(frozen=True, eq=False)
-class ModelQuantity(Estimand):
+class ModelQuantity(Quantity):
     quantities: Quantities
     variances: Variances
     index: int
+    model: str
+    against: float | None
 
     @property
     def name(self) -> str:
@@ -29,11 +30,6 @@ class ModelQuantity(Estimand):
     @property
     def estimate(self) -> float:
         return float(self.quantities.estimates[self.index])
-
-    @property
-    def against(self) -> float | None:
-        """The value that its p-value tests."""
-        return self.quantities.against.get(self.index, 0.0)
 
     @property
     def loadings(self) -> Floats:
@@ -60,13 +56,35 @@ class ModelQuantity(Estimand):
     def skewness(self) -> float:
         """What the errors pass on to it, where they are clearly skewed and can stand in for each other."""
         return (
-            self.variances.skew.distortion(self.loadings) if self.inferable and self.loadings.any() else 0.0
+            self.variances.part.skew.distortion(self.loadings)
+            if self.inferable and self.loadings.any()
+            else 0.0
         )
 
-    def draws(self, chunks: Chunks) -> Draws:
-        terms = len(self.quantities.terms)
-        array, column = (COEFFICIENTS, self.index) if self.index < terms else (OTHERS, self.index - terms)
-        return Draws(self.estimate, chunks.column(REPLICATES, array, column))
+    @property
+    def flaw(self) -> Flaw | None:
+        if np.isnan(self.estimate) and self.index < self.quantities.predictions.stop:
+            return "aliased"
+        if self.variances.rests_on_one[self.index]:
+            return "rests_on_one"
+        if not self.inferable:
+            return "undefined"
+        if not self.loadings.any():
+            return "constant"
+        return "no_variation" if self.variances.shows_no_noise(self.index) else None
+
+    @property
+    def robust(self) -> Robust:
+        return Robust(
+            type="CR1" if self.variances.fit.sampling.clustered else "HC3", std_error=self.robust_error
+        )
+
+    def classical(self, level: float) -> Classical:
+        return classical_row(self.variances.fit, self.estimate, self.loadings, level)
+
+    def replicates(self, resamples: Resamples) -> Floats:
+        linear = resamples.refits[self.variances.part].values
+        return self.function(linear) if self.function else linear[:, self.index]
 
     def left_out(self) -> Floats:
         if not (function := self.function):

@@ -1,4 +1,4 @@
-"""All that a job estimates: its terms, predictions, hypotheses and derived quantities."""
+"""All that is estimated from one model's coefficients alone, as arrays with a row for each quantity."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,22 +8,19 @@ import numpy as np
 
 from bootfit.arrays import Floats, Ints
 from bootfit.errors import FitError
-from bootfit.formula import Coefficients, Design, Expression
+from bootfit.formula import Design, Expression
 from bootfit.results import Note
-from bootfit.settings import Limits
-from bootfit.spec import Spec, Test
+from bootfit.spec import Spec, qualified
 from bootfit.stats.estimands.derived import Function
 from bootfit.stats.models.fit import Fit, Targets
 
 _STEP = 1e-4
 
 
-@dataclass(frozen=True)
-class Hypothesis:
-    """That the quantities numbered `indices` equal `values`."""
-
-    indices: range
-    values: Floats
+@dataclass(frozen=True, eq=False)
+class Asked:
+    name: str
+    expression: Expression
 
 
 @dataclass(frozen=True)
@@ -38,48 +35,34 @@ class Quantities:
     """How each moves with Q's coordinates, at the estimate."""
     terms: range
     predictions: range
-    hypotheses: Sequence[Hypothesis]
-    derived: range
-    denominators: Mapping[int, range]
+    compared: range
+    """The contrasts that a smaller model holds fixed."""
+    asked: range
     against: Mapping[int, float | None]
-    """What a derived quantity's p-value tests."""
+    """What the p-value of each of `asked` tests."""
     new_rows: Floats
     notes: Sequence[Note]
 
     @classmethod
     def of(
-        cls, spec: Spec, design: Design, fit: Fit, smaller: tuple[Floats, Floats] | None, limits: Limits
+        cls, model: str, spec: Spec, design: Design, fit: Fit, compared: Floats, asked: Sequence[Asked]
     ) -> Self:
-        """`smaller` gives the contrasts that a smaller model holds fixed, and their values."""
-        listing = _Listing(design, fit, Coefficients(design.names, limits))
-        known = np.isin(np.arange(len(design.names)), fit.kept)
-        terms = listing.add(design.names, np.where(known[:, None], np.eye(len(known)), np.nan))
-        predictions = listing.add_predictions(spec)
-        hypotheses = [listing.add_hypothesis(test) for test in spec.tests or ()]
-        if smaller:
-            contrasts, values = smaller
-            hypotheses.append(Hypothesis(listing.add(["compare"] * len(values), contrasts), values))
-        expressions = [listing.coefficients.expression(text) for text in (spec.derived or {}).values()]
-        derived = listing.add_expressions(list(spec.derived or ()), expressions)
-        parts = {index: list(each.denominators()) for index, each in zip(derived, expressions, strict=True)}
-        denominators = {
-            index: listing.add_expressions([part.text for part in each], each)
-            for index, each in parts.items()
-        }
+        names = [qualified(model, name) for name in design.names]
+        listing, known = _Listing(names, fit), np.isin(np.arange(len(names)), fit.kept)
+        terms = listing.add(names, np.where(known[:, None], np.eye(len(known)), np.nan))
+        predictions = listing.add_predictions(model, spec, design)
+        contrasts = listing.add(["compare"] * len(compared), compared)
+        own = listing.add_expressions([each.name for each in asked], [each.expression for each in asked])
         linear = fit.targets(np.vstack(listing.contrasts), np.concatenate(listing.offsets))
         functions, estimates = listing.functions, linear.estimates.copy()
         for index, function in functions.items():
             estimates[index] = function(fit.coefficients[None])[0]
         estimates[~np.isfinite(estimates)] = np.nan
-        against = {index: each.against() for index, each in zip(derived, expressions, strict=True)}
+        against = {index: each.expression.against() for index, each in zip(own, asked, strict=True)}
         return cls(
             listing.names, linear, functions, estimates, linear.loadings,
-            terms, predictions, hypotheses, derived, denominators, against, listing.new_rows, listing.notes,
+            terms, predictions, contrasts, own, against, listing.new_rows, listing.notes,
         )  # fmt: skip
-
-    @property
-    def shown(self) -> list[int]:
-        return [*self.terms, *self.predictions, *self.derived]
 
     def values(self, linear: Floats) -> Floats:
         """Replicates by quantities, from the replicates of the linear ones."""
@@ -107,9 +90,8 @@ def _roots(variances: Floats) -> Floats:
 
 @dataclass
 class _Listing:
-    design: Design
+    coefficients: list[str]
     fit: Fit
-    coefficients: Coefficients
     names: list[str] = field(default_factory=list)
     contrasts: list[Floats] = field(default_factory=list)
     offsets: list[Floats] = field(default_factory=list)
@@ -122,29 +104,22 @@ class _Listing:
         self.offsets.append(np.zeros(len(names)) if offsets is None else offsets)
         return self._number(names)
 
-    def add_predictions(self, spec: Spec) -> range:
+    def add_predictions(self, model: str, spec: Spec, design: Design) -> range:
         if not spec.predict:
             return self._number([])
-        rows = self.design.encode(spec.predict)
+        rows = design.encode(spec.predict)
         self.new_rows = rows.matrix
         self.notes += rows.notes
         contrasts = np.where(self.fit.identifies(rows.matrix)[:, None], rows.matrix, np.nan)
-        return self.add([f"row {number}" for number in range(1, len(contrasts) + 1)], contrasts, rows.offset)
-
-    def add_hypothesis(self, test: Test) -> Hypothesis:
-        contrasts, values = np.zeros((len(test.hypotheses), len(self.design.names))), []
-        for contrast, text in zip(contrasts, test.hypotheses, strict=True):
-            weights, value = self.coefficients.hypothesis(text)
-            contrast[self._columns(list(weights), text)] = list(weights.values())
-            values.append(value)
-        scaled = contrasts / self.fit.scale
-        if np.linalg.matrix_rank(scaled / np.linalg.norm(scaled, axis=1, keepdims=True)) < len(contrasts):
-            raise FitError(f"One of {test.hypotheses} repeats or contradicts the others.", hint="Drop it.")
-        return Hypothesis(self.add(test.hypotheses, contrasts), np.array(values))
+        return self.add(
+            [qualified(model, f"row {number}") for number in range(1, len(contrasts) + 1)],
+            contrasts,
+            rows.offset,
+        )
 
     def add_expressions(self, names: Sequence[str], expressions: Sequence[Expression]) -> range:
         """One that is linear in the coefficients is treated as a coefficient is."""
-        contrasts, offsets = np.zeros((len(names), len(self.design.names))), np.zeros(len(names))
+        contrasts, offsets = np.zeros((len(names), len(self.coefficients))), np.zeros(len(names))
         for place, expression in enumerate(expressions):
             columns = self._columns(expression.names, expression.text)
             if not (form := expression.linear()):
@@ -166,8 +141,8 @@ class _Listing:
         return range(len(self.names) - len(names), len(self.names))
 
     def _columns(self, names: list[str], text: str) -> Ints:
-        columns = np.array([self.design.names.index(name) for name in names])
+        columns = np.array([self.coefficients.index(name) for name in names])
         for column in np.setdiff1d(columns, self.fit.kept):
-            cause = f"{text} uses {self.design.names[column]}, which is aliased and so has no estimate."
+            cause = f"{text} uses {self.coefficients[column]}, which is aliased and so has no estimate."
             raise FitError(cause, hint="Drop the terms that repeat it.")
         return columns

@@ -7,8 +7,9 @@ from scipy.special import ndtr, ndtri
 
 from bootfit.arrays import Floats
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.estimands.shifts import CoefficientShift
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, tail_shares
-from bootfit.stats.intervals.method import IntervalMethod
+from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, no_quantity
 from bootfit.stats.intervals.percentile import Percentile
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.draws import TIE, Draws
@@ -71,9 +72,18 @@ def bca(replicates: Draws, changes: Floats, units: SamplingDesign) -> Confidence
     return Bca(replicates, below, np.square(scaled) @ scaled / 6)
 
 
+def _sampling(subject: Bootstrapped) -> SamplingDesign:
+    """A model's own quantities have a change for each of its own units."""
+    estimand = subject.estimand
+    if isinstance(estimand, CoefficientShift):
+        estimand = estimand.larger
+    study = subject.listing.study_of(estimand)
+    return study.sampling if study else subject.listing.resampling.sampling
+
+
 METHOD = IntervalMethod(
     description=lambda _: "bias-corrected and accelerated intervals (Efron 1987)",
-    curve=lambda subject: bca(subject.draws, subject.estimand.left_out(), subject.study.sampling),
+    curve=lambda subject: bca(subject.draws, subject.estimand.left_out(), _sampling(subject)),
     needs=frozenset({Capability.INDEPENDENT_UNITS}),
-    for_any_quantity=True,
+    refuses=no_quantity,
 )

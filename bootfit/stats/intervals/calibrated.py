@@ -63,7 +63,7 @@ def needed_levels(study: Study, number: int, stream: Words) -> Floats:
         return np.full(len(quantities.names), np.nan)
     offsets = quantities.linear.estimates - contrasts @ study.fit.coefficients[kept]
     key, targets = study.key(f"calibration {number}"), fit.targets(contrasts, offsets)
-    inner = study.refitter_of(fit).replicates(key, range(INNER), targets)
+    inner = fit.refitter(replace(study.scheme, fit=fit)).replicates(key, range(INNER), targets)
     return np.array(list(map(_needed_level, quantities.estimates, quantities.values(inner).T)))
 
 
@@ -89,13 +89,19 @@ def _work(study: Study, _quantities: Sequence[ModelQuantity]) -> Work:
         return {VALUES: needed_levels(study, number, stream)[None]}
 
     cost = 1e6 + INNER * study.refitter.cost + 20 * study.fit.sample.x.size
-    return Work(CALIBRATION, study.key(CALIBRATION), compute, lambda _: OUTER, 1, cost, len(study.estimands))
+    return Work(
+        study.own(CALIBRATION),
+        study.key(CALIBRATION),
+        compute,
+        lambda _: OUTER,
+        1,
+        cost,
+        len(study.estimands),
+    )
 
 
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
-    return Calibrated(
-        subject.draws, Draws(0, subject.chunks.column(CALIBRATION, VALUES, subject.quantity.index))
-    )
+    return Calibrated(subject.draws, Draws(0, subject.column(CALIBRATION, subject.quantity.index)))
 
 
 METHOD = IntervalMethod(

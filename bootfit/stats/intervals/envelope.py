@@ -11,10 +11,11 @@ from bootfit.arrays import Arrays
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.estimands.composite import Composite
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
-from bootfit.stats.intervals.jackknife import AdjustedT, Leaning, adjusted_t
+from bootfit.stats.intervals.jackknife import AdjustedT, Leaning, adjusted_t, jackknife
 from bootfit.stats.intervals.mapped import through_function
-from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, pivot_count
+from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, pivot_count, quantiles
 from bootfit.stats.intervals.percentile import Percentile
 from bootfit.stats.intervals.studentized import from_replicates, studentized
 from bootfit.stats.kernels.streams import Words
@@ -70,12 +71,21 @@ def _error_of_larger(gap: float, first: float, second: float) -> float:
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
     estimand = subject.estimand
     if not isinstance(estimand, ModelQuantity):
-        return Envelope(Percentile(subject.draws), through_function(estimand, adjusted_t(estimand)))
+        return _for_any_quantity(subject)
     study, curve = subject.study, through_function(estimand, _for_tangent(subject, estimand))
     if study.pools_residuals and not (study.offers(Capability.ADDITIVE_ERRORS) or study.splits_groups):
         # The others see only the working regression, and the replicates how the likelihood curves.
         return Envelope(curve, Percentile(subject.draws))
     return curve
+
+
+def _for_any_quantity(subject: Bootstrapped) -> ConfidenceCurve:
+    estimand = subject.estimand
+    curve = Envelope(Percentile(subject.draws), jackknife(estimand))
+    if not isinstance(estimand, Composite) or abs(estimand.skewness) <= MATERIAL:
+        return curve
+    far = np.clip(_UNSEEN_SKEW * estimand.skewness, -_MOST_LEAN, _MOST_LEAN)
+    return Envelope(curve, Leaning(adjusted_t(estimand), far))
 
 
 def _for_tangent(subject: Bootstrapped, quantity: ModelQuantity) -> ConfidenceCurve:
@@ -84,10 +94,8 @@ def _for_tangent(subject: Bootstrapped, quantity: ModelQuantity) -> ConfidenceCu
         resampled = from_replicates(subject, TANGENT_PIVOTS if quantity.function else PIVOTS)
         return Envelope(resampled, (_cosine_t if study.is_a_series else _leaning_t)(study, quantity))
     plain = adjusted_t(quantity)
-    error = (
-        np.sqrt(plain.variance) / plain.adjustment.scale * study.variances.skew.inflation(quantity.loadings)
-    )
-    drawn = (subject.chunks.column(SKEW, VALUES, 2 * place + model) for model in (0, 1))
+    error = np.sqrt(plain.variance) / plain.adjustment.scale * study.part.skew.inflation(quantity.loadings)
+    drawn = (subject.column(SKEW, 2 * place + model) for model in (0, 1))
     pooled = (studentized(quantity.estimate, error, each) for each in drawn)
     return reduce(Envelope, pooled, _leaning_t(study, quantity))
 
@@ -126,25 +134,27 @@ def _needs_pivots(study: Study, quantity: ModelQuantity) -> bool:
 
 def _work(study: Study, quantities: Sequence[ModelQuantity]) -> Work:
     fit, count = study.fit, len(quantities)
-    draw = study.variances.skew.pivots(np.array([each.loadings for each in quantities]))
+    draw = study.part.skew.pivots(np.array([each.loadings for each in quantities]))
 
     def compute(_first: int, streams: Words) -> Arrays:
         return {VALUES: draw(streams).reshape(len(streams), -1)}
 
     cost = count * perturbation_cost(fit, 1) if fit.sampling.clustered else perturbation_cost(fit, count)
-    return Work(SKEW, study.key(SKEW), compute, pivot_count, whole_row_block(fit), 2 * cost, 2 * count)
+    return Work(
+        study.own(SKEW), study.key(SKEW), compute, pivot_count, whole_row_block(fit), 2 * cost, 2 * count
+    )
 
 
 def _description(spec: Spec) -> str:
     series = scheme_named(spec.scheme or "pairs").is_for_series()
     other = "an adjusted cosine-variance t" if series else "an adjusted jackknife"
-    return f"the smallest that hold both a bootstrap-t and {other} interval"
+    return f"the smallest that hold both a bootstrap interval and {other} interval"
 
 
 METHOD = IntervalMethod(
     description=_description,
     curve=_curve,
-    for_any_quantity=True,
+    refuses=quantiles,
     needs_pivots=_needs_pivots,
     work=_work,
     draws_for=_draws_pooled_errors,

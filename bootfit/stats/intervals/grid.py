@@ -76,7 +76,7 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
         raise Unavailable(
             "it is for the coefficient of a plain lag of the response, where that is the only one"
         )
-    drawn = [Draws(0, subject.chunks.column(GRID_STAGE, VALUES, point)) for point in range(len(GRID))]
+    drawn = [Draws(0, subject.column(GRID_STAGE, point)) for point in range(len(GRID))]
     return through_function(quantity, Grid(quantity.estimate, series.error * multiple, drawn))
 
 
@@ -88,7 +88,7 @@ def _work(study: Study, _quantities: Sequence[ModelQuantity]) -> Work:
         return {VALUES: series.pivots(wild_weights(streams, "rademacher", len(series.linked)))}
 
     block, cost = whole_row_block(study.fit), 4 * len(GRID) * perturbation_cost(study.fit, 1)
-    return Work(GRID_STAGE, study.key(GRID_STAGE), compute, pivot_count, block, cost, len(GRID))
+    return Work(study.own(GRID_STAGE), study.key(GRID_STAGE), compute, pivot_count, block, cost, len(GRID))
 
 
 METHOD = IntervalMethod(

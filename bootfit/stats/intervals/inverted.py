@@ -112,7 +112,7 @@ def _work(study: Study, quantities: Sequence[ModelQuantity]) -> Work:
         return source.count if source.exact else replicates
 
     cost, width = 2 * len(pairs) * perturbation_cost(fit, 1), _PARTS * len(pairs)
-    return Work(INVERSION, study.key("wild"), compute, count, whole_row_block(fit), cost, width)
+    return Work(study.own(INVERSION), study.key("wild"), compute, count, whole_row_block(fit), cost, width)
 
 
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
@@ -121,7 +121,7 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
         raise Unavailable(
             "the wild test takes only linear hypotheses" if error else "its standard error is 0"
         )
-    parts = [subject.chunks.column(INVERSION, VALUES, _PARTS * place + part) for part in range(_PARTS)]
+    parts = [subject.column(INVERSION, _PARTS * place + part) for part in range(_PARTS)]
     return Inverted(subject.estimand.estimate, error, parts, WildDraws.of(study.fit, study.spec).exact)
 
 

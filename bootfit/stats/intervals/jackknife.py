@@ -6,10 +6,12 @@ import numpy as np
 from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtrit
 
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.estimands.composite import Composite
 from bootfit.stats.estimands.estimand import Estimand
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
 from bootfit.stats.intervals.mapped import through_function
-from bootfit.stats.intervals.method import IntervalMethod
+from bootfit.stats.intervals.method import IntervalMethod, quantiles
+from bootfit.stats.intervals.r_squared import RSquared
 from bootfit.stats.variance.effective_df import Adjustment
 
 _FARTHEST, _HALVINGS = 10.0, 40
@@ -70,14 +72,20 @@ class Leaning(ConfidenceCurve):
 
 
 def adjusted_t(estimand: Estimand) -> AdjustedT:
-    changes = estimand.changes()
-    return AdjustedT(estimand.estimate, float(changes @ changes), estimand.adjustment)
+    return AdjustedT(estimand.estimate, estimand.variance, estimand.adjustment)
+
+
+def jackknife(estimand: Estimand) -> ConfidenceCurve:
+    alone = estimand.alone if isinstance(estimand, Composite) else None
+    if alone and alone.squared_terms and alone.range == (0, 1) and 0 < estimand.estimate < 1:
+        return RSquared(estimand.estimate, estimand.variance, estimand.adjustment, alone.squared_terms)
+    return through_function(estimand, adjusted_t(estimand))
 
 
 METHOD = IntervalMethod(
     description=lambda _: "adjusted jackknife intervals (Hansen 2022)",
-    curve=lambda subject: through_function(subject.estimand, adjusted_t(subject.estimand)),
+    curve=lambda subject: jackknife(subject.estimand),
     needs=frozenset({Capability.INDEPENDENT_UNITS}),
     uses_replicates=False,
-    for_any_quantity=True,
+    refuses=quantiles,
 )

@@ -27,13 +27,17 @@ class Found:
         return self.curve is not None and (self.interval.lower is None or self.interval.upper is None)
 
 
-def find_interval(subject: Bootstrapped, name: IntervalName) -> Found:
-    level = subject.study.spec.level
+def find_interval(subject: Bootstrapped, name: IntervalName, level: float | None = None) -> Found:
+    """At the spec's level, unless another is given."""
+    level = level or subject.listing.spec.level
     try:
         curve = subject.curve(name)
         (lower, upper), errors = curve.bounds(level), curve.errors(level)
     except Unavailable as reason:
         return Found(missing=str(reason))
+    lower, upper = (
+        np.clip(end, *subject.estimand.range) if np.isfinite(end) else end for end in (lower, upper)
+    )
     unsettled = upper > lower and np.max(curve.reducible_errors(level, errors)) >= _SETTLED * (upper - lower)
     low, high = np.where(np.isfinite([lower, upper]), errors, np.nan)
     return Found(Interval(lower=lower, upper=upper, mc_error=(low, high)), curve, settled=not unsettled)

@@ -15,7 +15,7 @@ from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, halved
 def through_function(estimand: Estimand, tangent: ConfidenceCurve) -> ConfidenceCurve:
     if not (path := estimand.path()):
         return tangent
-    return Mapped(path, tangent, estimand.estimate, float(np.linalg.norm(estimand.changes())))
+    return Mapped(path, tangent, estimand.estimate, float(np.sqrt(estimand.variance)))
 
 
 @dataclass(frozen=True)

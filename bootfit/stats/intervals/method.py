@@ -3,12 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from bootfit.arrays import Floats
 from bootfit.spec import IntervalName, Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capabilities
 from bootfit.stats.estimands.coefficients import ModelQuantity
 from bootfit.stats.estimands.estimand import Estimand
 from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
+from bootfit.stats.listing import Listing
+from bootfit.stats.names import VALUES
 from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.draws import Draws
@@ -22,11 +25,11 @@ _LEAST_PIVOTS = 1000
 class Bootstrapped:
     """A quantity, with the job's finished draws."""
 
-    study: Study
+    listing: Listing
     estimand: Estimand
     chunks: Chunks
-    drawn_for: Mapping[IntervalName, Sequence[Estimand]]
-    """For each method with a stage of its own, the quantities that have columns there, in order."""
+    drawn_for: Mapping[tuple[str, IntervalName], Sequence[Estimand]]
+    """By model, for each method with a stage of its own: the quantities that have columns there, in order."""
 
     @cached
     def draws(self) -> Draws:
@@ -38,16 +41,25 @@ class Bootstrapped:
         assert isinstance(self.estimand, ModelQuantity)
         return self.estimand
 
+    @property
+    def study(self) -> Study:
+        return self.listing.studies[self.quantity.model]
+
+    def column(self, stage: str, index: int) -> Floats:
+        """Of a stage of its model's own."""
+        return self.chunks.column(self.study.own(stage), VALUES, index)
+
     def place(self, name: IntervalName) -> int | None:
         """Among the quantities of that method's stage."""
-        drawn = self.drawn_for.get(name, ())
-        return drawn.index(self.estimand) if self.estimand in drawn else None
+        estimand = self.estimand
+        drawn = self.drawn_for.get((estimand.model, name), ()) if isinstance(estimand, ModelQuantity) else ()
+        return drawn.index(estimand) if estimand in drawn else None
 
     def curve(self, name: IntervalName) -> ConfidenceCurve:
         """Raises `Unavailable`, as the curve itself may."""
         method = interval_named(name)
-        if not (method.for_any_quantity or isinstance(self.estimand, ModelQuantity)):
-            raise Unavailable("it is only for the coefficients of one model, and for functions of them")
+        if reason := method.refuses(self.estimand):
+            raise Unavailable(reason)
         if method.uses_replicates and not self.draws.usable:
             raise Unavailable("no resample identifies it")
         return method.curve(self)
@@ -64,6 +76,22 @@ def never(_study: Study, _quantity: ModelQuantity) -> bool:
     return False
 
 
+def no_quantity(_estimand: Estimand) -> str | None:
+    return None
+
+
+def all_but_one_models(estimand: Estimand) -> str | None:
+    return (
+        None
+        if isinstance(estimand, ModelQuantity)
+        else "it is only for functions of one model's coefficients"
+    )
+
+
+def quantiles(estimand: Estimand) -> str | None:
+    return None if estimand.smooth else "the jackknife is not valid for a quantile"
+
+
 @dataclass(frozen=True)
 class IntervalMethod:
     description: Callable[[Spec], str]
@@ -71,8 +99,8 @@ class IntervalMethod:
     curve: Callable[[Bootstrapped], ConfidenceCurve]
     needs: Capabilities = frozenset()
     uses_replicates: bool = True
-    for_any_quantity: bool = False
-    """False if it works in one model's coordinates."""
+    refuses: Callable[[Estimand], str | None] = all_but_one_models
+    """Why it does not serve a quantity, if it does not."""
     needs_pivots: Condition = never
     """Whether each replicate must find its own standard error."""
     work: Callable[[Study, Sequence[ModelQuantity]], Work] | None = None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, tail_shares
-from bootfit.stats.intervals.method import IntervalMethod
+from bootfit.stats.intervals.method import IntervalMethod, no_quantity
 from bootfit.stats.resampling.draws import Draws
 
 
@@ -33,5 +33,5 @@ class Percentile(ConfidenceCurve):
 METHOD = IntervalMethod(
     description=lambda _: "percentile intervals",
     curve=lambda subject: Percentile(subject.draws),
-    for_any_quantity=True,
+    refuses=no_quantity,
 )

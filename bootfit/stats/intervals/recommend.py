@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from bootfit.spec import IntervalName
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.estimands.composite import Composite
+from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.intervals.grid import multiple_of_lag
+from bootfit.stats.listing import Listing
+from bootfit.stats.models.shared import SharedResampling
+from bootfit.stats.registry import interval_named
+from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.study import Study
 from bootfit.stats.variance.skew import FEWEST_CLUSTERS, MATERIAL, Skew
 
@@ -18,17 +24,60 @@ class Choice:
     reason: str
 
 
-def recommend(study: Study, quantity: ModelQuantity) -> Choice:
-    if study.spec.intervals:
-        return Choice(study.spec.intervals[0], "It is the first interval that the spec asks for.")
-    return by_rule(study, quantity)
+_NONE = Choice("percentile", "No interval can be given; a note says why.")
+_SERIES = Choice("envelope", "The rows are a series, where the percentile interval is too narrow.")
 
 
-def by_rule(study: Study, quantity: ModelQuantity) -> Choice:
+def recommend(listing: Listing, quantity: Quantity) -> Choice:
+    for name in listing.spec.intervals or ():
+        if not interval_named(name).refuses(quantity):
+            return Choice(name, "It is the first interval that the spec asks for.")
+    return by_rule(listing, quantity)
+
+
+def by_rule(listing: Listing, quantity: Quantity) -> Choice:
+    if isinstance(quantity, ModelQuantity):
+        return _for_a_model(listing.studies[quantity.model], quantity)
+    assert isinstance(quantity, Composite)
+    return _for_a_composite(listing.resampling, quantity)
+
+
+def _for_a_composite(resampling: SharedResampling, quantity: Composite) -> Choice:
+    is_a_series, alone = resampling.scheme.is_for_series(), quantity.alone
+    if quantity.flaw:
+        return _NONE
+    if alone and alone.quantile and not is_a_series:
+        return Choice("order", "It is one quantile, whose interval the ranks of the data give.")
+    if not quantity.smooth:
+        return Choice("percentile", "It is made from quantiles, for which the jackknife is not valid.")
+    if is_a_series:
+        return _SERIES
+    if alone and alone.squared_terms and alone.range == (0, 1):
+        return Choice("jackknife", "It allows for the R² that chance alone gives, and can reach 0.")
+    if abs(quantity.skewness) > MATERIAL:
+        return Choice(
+            "envelope", "The data are skewed enough to skew it, so a symmetric interval would miss."
+        )
+    if quantity.bends:
+        return Choice(
+            "envelope", "It is far from linear in its estimates, which the jackknife alone would miss."
+        )
+    return _jackknife(quantity, resampling.sampling)
+
+
+def _jackknife(quantity: Quantity, sampling: SamplingDesign) -> Choice:
+    df, units = quantity.adjustment.df, "clusters" if sampling.clustered else "rows"
+    worth = f"{df:,.0f}" if df >= 100 else f"{df:.3g}"
+    return Choice(
+        "jackknife", f"It allows for how many {units} decide it ({worth} effective degrees of freedom)."
+    )
+
+
+def _for_a_model(study: Study, quantity: ModelQuantity) -> Choice:
     if not quantity.inferable:
-        return Choice("percentile", "No interval can be given; a note says why.")
+        return _NONE
     if study.is_a_series:
-        return Choice("envelope", "The rows are a series, where the percentile interval is too narrow.")
+        return _SERIES
     if study.autoregressive and study.autoregressive.is_biased and multiple_of_lag(study, quantity):
         return Choice(
             "grid", "A lagged response's coefficient is biased in a series this short or persistent."
@@ -51,11 +100,7 @@ def by_rule(study: Study, quantity: ModelQuantity) -> Choice:
         return Choice("profile", "Each row is one independent trial, so the likelihood is the best guide.")
     if study.pools_residuals and _spread_concentrates(study, quantity):
         return Choice("envelope", "The spread is widest in the few rows that matter most.")
-    df, units = quantity.adjustment.df, "clusters" if study.sampling.clustered else "rows"
-    worth = f"{df:,.0f}" if df >= 100 else f"{df:.3g}"
-    return Choice(
-        "jackknife", f"It allows for how many {units} decide it ({worth} effective degrees of freedom)."
-    )
+    return _jackknife(quantity, study.sampling)
 
 
 def likelihood_holds(study: Study) -> bool:
@@ -71,7 +116,5 @@ def _is_crowded(study: Study) -> bool:
 
 
 def _spread_concentrates(study: Study, quantity: ModelQuantity) -> bool:
-    concentrates = isinstance(study.variances.skew, Skew) and study.variances.skew.concentrates(
-        quantity.loadings
-    )
+    concentrates = isinstance(study.part.skew, Skew) and study.part.skew.concentrates(quantity.loadings)
     return concentrates and bool(study.clear_spread.features)

@@ -45,7 +45,7 @@ class Symmetric(ConfidenceCurve):
 
 def from_replicates(subject: Bootstrapped, array: str = PIVOTS) -> ConfidenceCurve:
     study, index = subject.study, subject.quantity.index
-    pivots = subject.chunks.column(REPLICATES, array, index)
+    pivots = subject.chunks.column(REPLICATES, study.own(array), index)
     symmetric = study.is_a_series and isinstance(study.scheme, Errors)
     return studentized(subject.estimand.estimate, study.scheme_errors[index], pivots, symmetric=symmetric)
 

@@ -1,17 +1,19 @@
 """Which models, schemes, intervals and tests go together, by what each needs. Anything else is refused."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import cast, get_args
 
-from bootfit.errors import SpecError
+from bootfit.errors import SpecError, naming_model
 from bootfit.formula import Model
+from bootfit.formula.submission import Reading, model_of_effect
 from bootfit.spec import IntervalName, ModelName, SchemeName, Spec, Test, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
+from bootfit.stats.intervals.method import all_but_one_models
 from bootfit.stats.models.small_groups import MANY_LEVELS, SmallGroups
 from bootfit.stats.registry import INTERVALS, SCHEMES, estimator_named, interval_named, scheme_named
 from bootfit.stats.resampling.scheme import Errors, Weights
 from bootfit.stats.testing.methods import procedure_named
-from bootfit.stats.testing.planning import uses_wild_weights
+from bootfit.stats.testing.planning import check_joint, uses_wild_weights
 
 _KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
 _SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
@@ -24,11 +26,13 @@ def schemes_for(model: ModelName) -> list[SchemeName]:
 
 
 def intervals_for(offered: Capabilities) -> list[IntervalName]:
-    return [name for name in INTERVALS if interval_named(name).needs <= offered]
+    return [name for name in INTERVALS if interval_named(name).needs <= offered and name != "order"]
 
 
 def tests_for(offered: Capabilities) -> list[TestMethod]:
-    return [name for name in get_args(TestMethod) if procedure_named(name).needs <= offered]
+    return [
+        name for name in get_args(TestMethod) if procedure_named(name).needs <= offered and name != "order"
+    ]
 
 
 def capabilities(spec: Spec, lags_response: bool = False) -> Capabilities:
@@ -41,30 +45,28 @@ def capabilities(spec: Spec, lags_response: bool = False) -> Capabilities:
     return offered
 
 
-def with_defaults(spec: Spec, model: Model) -> Spec:
+def with_defaults(spec: Spec, reading: Reading) -> Spec:
     """The spec with the defaults that need no rows, once all is known to fit together."""
-    asked, scheme = spec.scheme, spec.scheme or _default_scheme(spec, model)
+    _check_what_is_asked(spec, reading)
+    asked, scheme = spec.scheme, spec.scheme or _default_scheme(spec, reading)
     fields = scheme_named(scheme).fields
-    _check_scheme(spec, model, scheme)
+    _check_scheme(spec, reading, scheme)
     spec = spec.model_copy(update={"scheme": scheme})
     if spec.panel and not spec.cluster and "cluster" in fields:
         spec = spec.model_copy(update={"cluster": spec.panel})
     if not spec.block_type and "block_type" in fields:
         spec = spec.model_copy(update={"block_type": "stationary"})
-    offered = capabilities(spec, bool(model.response_lags))
-    if model.formula.counts_events and Capability.BINARY not in offered:
-        cause = f"cbind(events, others) is for a model of events, not for a {spec.model} one."
-        raise SpecError(cause, hint="Set model: logistic.")
-    for name in spec.intervals or ():
-        _check_needs(
-            spec, f"The {name} interval", interval_named(name).needs - offered, intervals_for(offered)
-        )
-    for test in spec.tests or ():
-        _check_test(spec, test, offered)
-    _check_options(spec, offered)
-    if model.formula.absorbed:
-        _check_absorbing(spec, offered)
-    if not asked and scheme == "pairs" and model.may_have_levels(MANY_LEVELS) and _may_leave_pairs(spec):
+    owners = [
+        reading.questions.model_of(each.expression for each in claims) for claims in reading.questions.tests
+    ]
+    tests = list(zip(spec.tests or (), owners, strict=True))
+    for name, own in spec.by_model().items():
+        with naming_model(name):
+            _check_model(own, reading.models[name], [test for test, owner in tests if owner == name])
+    _check_beyond_models(spec, reading, [test for test, owner in tests if owner is None])
+    _check_options(spec)
+    has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
+    if not asked and scheme == "pairs" and has_levels and _may_leave_pairs(spec):
         spec = spec.model_copy(update={"scheme": None})
     if spec.kind == "selection":
         return spec.model_copy(
@@ -73,27 +75,102 @@ def with_defaults(spec: Spec, model: Model) -> Spec:
     return spec
 
 
-def scheme_for(spec: Spec, groups: SmallGroups | None) -> SchemeName:
+def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
+    if spec.formula is None:
+        alone = {"compare": spec.compare is not None, f"kind: {spec.kind}": spec.kind != "bootstrap"}
+        for what in (what for what, asked in alone.items() if asked):
+            raise SpecError(f"{what} is for a job with one formula.", hint="Run it as a job of its own.")
+    if not reading.models:
+        for field in ("predict", "model"):
+            if getattr(spec, field) != Spec.model_fields[field].default:
+                raise SpecError(f"{field} has no meaning without a formula.", hint="Add one, or drop it.")
+    if spec.gaps and not (reading.has_lags and spec.order_by):
+        lacking = "lag() in the formula" if spec.order_by else "order_by"
+        raise SpecError(f"gaps has no meaning without {lacking}.", hint="Add that, or drop gaps.")
+    if spec.bias_correction and not any(model.response_lags for model in reading.models.values()):
+        raise SpecError("bias_correction has no meaning without a lag of the response.", hint="Drop it.")
+    specs = spec.by_model()
+    for text, (name, _) in reading.questions.fit_statistics.items():
+        if not _has_additive_errors(specs[name]):
+            raise SpecError(
+                f"A {specs[name].model} model has no {text}.", hint="kind: validation scores its fit."
+            )
+    for effect in spec.effects or ():
+        name = model_of_effect(effect, reading.models)
+        if reading.models[name].formula.absorbed and not (
+            _has_additive_errors(specs[name]) and effect.scale == "difference"
+        ):
+            cause = f"The effect of {effect.of} depends on the absorbed effects, which are not estimated."
+            raise SpecError(cause, hint="Write them as terms: + factor(firm).")
+
+
+def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
+    offered = capabilities(spec, bool(model.response_lags))
+    if model.formula.counts_events and Capability.BINARY not in offered:
+        cause = f"cbind(events, others) is for a model of events, not for a {spec.model} one."
+        raise SpecError(cause, hint="Set model: logistic.")
+    for name in spec.intervals or ():
+        _check_needs(
+            spec, f"The {name} interval", interval_named(name).needs - offered, intervals_for(offered)
+        )
+    for test in tests:
+        _check_test(spec, test, offered)
+    if model.formula.absorbed:
+        _check_absorbing(spec, offered, tests)
+
+
+def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) -> None:
+    """`tests` are those that are not of one model's coefficients."""
+    offered = scheme_named(spec.scheme or "pairs").offers
+    general = [name for name in INTERVALS if interval_named(name).refuses is not all_but_one_models]
+    has_quantile = any(
+        each.function in ("median", "quantile") for each in reading.questions.statistics.values()
+    )
+    methods = [("interval", name) for name in spec.intervals or () if not reading.models or name == "order"]
+    for test in tests:
+        _check_test(spec, test, offered | Capabilities(Capability) - {Capability.INDEPENDENT_UNITS})
+        methods += [("test", cast(IntervalName, test.method))] if test.method and not spec.effects else []
+    for what, name in methods:
+        if name not in general:
+            cause = f"The {name} {what} is only for functions of one model's coefficients."
+            raise SpecError(cause, hint=f"Leave the choice to bootfit. The others are {', '.join(general)}.")
+        if name == "order" and not has_quantile:
+            raise SpecError(
+                f"The order {what} is for a quantile.", hint="Add one to derived, such as median(x)."
+            )
+        _check_needs(spec, f"The {name} {what}", interval_named(name).needs - offered, intervals_for(offered))
+
+
+def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool) -> SchemeName:
     """The scheme, which `with_defaults` leaves open where it depends on the sizes of a factor's levels."""
     if spec.scheme or not groups:
         return spec.scheme or "pairs"
-    if not (spec.cluster or spec.compare):
+    if all(map(_has_additive_errors, spec.by_model().values())) and not (
+        spec.cluster or spec.compare or needs_rows
+    ):
         return "wild"
     return "rescaled" if groups.drawn_whole else "pairs"
 
 
-def _default_scheme(spec: Spec, model: Model) -> SchemeName:
-    if spec.order_by and not (spec.cluster or spec.panel or model.response_lags):
-        return "sieve" if _has_additive_errors(spec) else "block"
+def _default_scheme(spec: Spec, reading: Reading) -> SchemeName:
+    models = reading.models.values()
+    if spec.order_by and not (
+        spec.cluster or spec.panel or (models and all(each.response_lags for each in models))
+    ):
+        alone = spec.formula is not None and not (reading.questions.resample_rows or spec.effects)
+        return "sieve" if alone and _has_additive_errors(spec) else "block"
     return "rescaled" if spec.strata and "calibrated" not in (spec.intervals or ()) else "pairs"
 
 
 def _may_leave_pairs(spec: Spec) -> bool:
-    plain = _has_additive_errors(spec) and spec.kind == "bootstrap"
+    absorbs = any(
+        Capability.ABSORPTION in estimator_named(each.model).offers for each in spec.by_model().values()
+    )
+    plain = absorbs and spec.kind == "bootstrap"
     return plain and not spec.strata and "calibrated" not in (spec.intervals or ())
 
 
-def _check_scheme(spec: Spec, model: Model, name: SchemeName) -> None:
+def _check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
     scheme = scheme_named(name)
     if scheme.is_for_series() and spec.panel and not spec.subset:
         cause = f"The {name} scheme is for one series, but panel names several."
@@ -101,15 +178,29 @@ def _check_scheme(spec: Spec, model: Model, name: SchemeName) -> None:
     if scheme.is_for_series() and spec.counts and spec.scheme:
         cause = f"counts cannot be used with the {name} scheme: the copies of a row have no order."
         raise SpecError(cause, hint="For a series of averages, use weights.")
-    if name not in (valid := schemes_for(spec.model)):
-        cause = f"The {name} scheme adds errors to fitted values, which a {spec.model} model cannot take."
-        raise SpecError(cause, hint=f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}.")
+    valid, instead = list(SCHEMES), f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}."
+    for own in spec.by_model().values():
+        valid = [each for each in valid if each in schemes_for(own.model)]
+        if name not in valid:
+            cause = f"The {name} scheme adds errors to fitted values, which a {own.model} model cannot take."
+            raise SpecError(cause, hint=instead)
+    if issubclass(scheme, Errors) and reading.questions.resample_rows:
+        cause = f"The {name} scheme keeps the rows fixed, so a statistic of them would not vary as it should."
+        raise SpecError(cause, hint=instead)
+    if spec.models and Capability.SHARED_DRAWS not in scheme.offers:
+        raise SpecError(
+            f"The {name} scheme draws each model's own errors, so models cannot share it.", hint=instead
+        )
     for field in _SCHEME_FIELDS:
         if getattr(spec, field) is not None and field not in scheme.fields:
             others = [other for other in valid if field in scheme_named(other).fields]
             hint = f"Use scheme: {' or '.join(others)}, or drop {field}."
             raise SpecError(f"{field} has no meaning with the {name} scheme.", hint=hint)
-    if scheme.is_for_series() and issubclass(scheme, Errors) and model.response_lags:
+    if (
+        scheme.is_for_series()
+        and issubclass(scheme, Errors)
+        and any(each.response_lags for each in reading.models.values())
+    ):
         cause = f"The {name} scheme holds the predictors fixed, so it cannot have a lag of the response."
         raise SpecError(cause, hint="Use scheme: pairs, or block if the residuals are still correlated.")
 
@@ -141,19 +232,15 @@ def _check_test(spec: Spec, test: Test, offered: Capabilities) -> None:
     joint, valid = len(test.hypotheses) > 1, tests_for(offered)
     if test.method:
         _check_needs(spec, f"The {test.method} test", procedure_named(test.method).needs - offered, valid)
-    if joint and test.alternative != "two-sided":
-        raise SpecError("A joint test has no sides.", hint="Drop alternative, or test each hypothesis alone.")
-    if joint and test.method and not procedure_named(test.method).joint:
-        raise SpecError(
-            f"The {test.method} test takes one hypothesis.", hint=f"Use method: {_suggested(valid)}."
-        )
+    if joint:
+        check_joint(test, _suggested(valid))
 
 
 def _has_additive_errors(spec: Spec) -> bool:
     return Capability.ADDITIVE_ERRORS in estimator_named(spec.model).offers
 
 
-def _check_options(spec: Spec, offered: Capabilities) -> None:
+def _check_options(spec: Spec) -> None:
     for field, kind in _KIND_FIELDS.items():
         if getattr(spec, field) is not None and spec.kind != kind:
             raise SpecError(
@@ -168,7 +255,8 @@ def _check_options(spec: Spec, offered: Capabilities) -> None:
     tests = [test.method or "wild" for test in spec.tests or ()]
     if spec.compare:
         tests.append("wild")
-    if spec.wild_weights and not ("wild" in tests_for(offered) and uses_wild_weights(spec, tests)):
+    has_wild = any("wild" in tests_for(capabilities(own)) for own in spec.by_model().values())
+    if spec.wild_weights and not (has_wild and uses_wild_weights(spec, tests)):
         hint = "Add scheme: wild, a wild test or the inverted interval; or drop wild_weights."
         raise SpecError("Nothing in this job uses wild_weights.", hint=hint)
     if spec.block_length and spec.block_type != "stationary" and not spec.block_length.is_integer():
@@ -176,10 +264,10 @@ def _check_options(spec: Spec, offered: Capabilities) -> None:
         raise SpecError(f"A {spec.block_type} block has a whole number of rows.", hint=hint)
 
 
-def _check_absorbing(spec: Spec, offered: Capabilities) -> None:
+def _check_absorbing(spec: Spec, offered: Capabilities, tests: Sequence[Test]) -> None:
     """These need the levels' own effects, or a standard error in each reweighted refit."""
     scheme = scheme_named(spec.scheme or "pairs")
-    methods = {*(spec.intervals or ()), *(test.method for test in spec.tests or ())}
+    methods = {*(spec.intervals or ()), *(test.method for test in tests)}
     studentizes = "studentized" in methods and issubclass(scheme, Weights)
     refused = {
         f"a {spec.model} model": Capability.ABSORPTION not in offered,

@@ -5,38 +5,85 @@ from collections.abc import Sequence
 import numpy as np
 
 from bootfit.arrays import Arrays, Floats
-from bootfit.stats.kernels.streams import Words
+from bootfit.stats.estimands.resamples import Resamples
+from bootfit.stats.intervals.planning import IntervalPlan
+from bootfit.stats.kernels.streams import Words, stream_key
+from bootfit.stats.listing import Listing
 from bootfit.stats.models.fit import ORTHOGONAL
+from bootfit.stats.models.refitter import Refits
 from bootfit.stats.models.restriction import wald_statistics
-from bootfit.stats.names import COEFFICIENTS, OTHERS, PIVOTS, REPLICATES, TANGENT_PIVOTS, WALD
+from bootfit.stats.models.together import RefitGroup, Wanted
+from bootfit.stats.names import PIVOTS, REPLICATES, SECTION_ARRAYS, TANGENT_PIVOTS, WALD
 from bootfit.stats.resampling.work import Work, one_a_replicate
 from bootfit.stats.study import Study
-from bootfit.stats.testing.hypotheses import PlannedTest
+from bootfit.stats.testing.hypotheses import PlannedTest, indices_of
 
 
-def replicates_work(study: Study, studentized: bool, tests: Sequence[PlannedTest]) -> Work:
-    refitter, quantities = study.refitter, study.quantities
-    joint = [each for each in tests if each.column is not None]
+def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Work:
+    listing = intervals.listing
+    studentized = [study for study in listing.studies.values() if intervals.needs_pivots(study)]
+    parts = {
+        Wanted(study.refitter, study.part.rows, study.quantities.linear, study in studentized): study.part
+        for study in listing.studies.values()
+    }
+    for part in listing.halves:
+        parts[Wanted(part.refitter, part.rows, part.fit.targets(np.eye(len(part.fit.coefficients))))] = part
+    groups = RefitGroup.all_of(parts)
 
     def compute(_first: int, streams: Words) -> Arrays:
-        refits = refitter.refit(streams, quantities.linear, studentized)
-        values, terms = quantities.values(refits.values), len(quantities.terms)
-        arrays = {COEFFICIENTS: values[:, :terms], OTHERS: values[:, terms:]}
-        if refits.covariances is not None:
-            arrays |= _pivots(study, joint, refits.values, refits.covariances)
+        refits = {
+            parts[member]: each
+            for group in groups
+            for member, each in zip(group.members, group.refit(streams), strict=True)
+        }
+        arrays = _values(listing, Resamples(streams, refits))
+        for study in studentized:
+            joint = [
+                each
+                for each in tests
+                if each.column is not None and listing.study_of(*each.hypothesis.quantities) is study
+            ]
+            arrays |= {
+                study.own(name): each for name, each in _pivots(study, joint, refits[study.part]).items()
+            }
         return arrays
 
-    cost, width = refitter.cost, len(quantities.names)
-    if studentized:
-        cost += refitter.studentizing_cost
-        width *= 3 if quantities.functions else 2
-    if studentized and study.sampling.clustered:
-        cells = study.sampling.count * study.fit.rank**2
-        study.limits.enforce("max_design_cells", cells, f"Studentizing by cluster needs {cells:,} cells.")
-    return Work(REPLICATES, study.key(REPLICATES), compute, one_a_replicate, refitter.block, cost, width)
+    width = sum(map(len, listing.arrays.values())) + len(listing.sections["predictions"])
+    for study in studentized:
+        width += len(study.estimands) * (2 if study.quantities.functions else 1)
+        if study.sampling.clustered:
+            cells = study.sampling.count * study.fit.rank**2
+            study.limits.enforce("max_design_cells", cells, f"Studentizing by cluster needs {cells:,} cells.")
+    block = min(
+        (each.block for each in groups),
+        default=listing.resampling.fit.refitter(listing.resampling.scheme).block,
+    )
+    cost, key = (
+        listing.cost + sum(each.cost for each in groups),
+        stream_key(listing.spec.seed or 0, REPLICATES),
+    )
+    return Work(REPLICATES, key, compute, one_a_replicate, block, max(cost, 1), width)
 
 
-def _pivots(study: Study, joint: Sequence[PlannedTest], linear: Floats, covariances: Floats) -> Arrays:
+def _values(listing: Listing, resamples: Resamples) -> Arrays:
+    def stacked(columns: list[Floats]) -> Floats:
+        return np.ascontiguousarray(np.reshape(columns, (len(columns), len(resamples.streams))).T)
+
+    arrays = {
+        name: stacked([each.replicates(resamples) for each in quantities])
+        for name, quantities in listing.arrays.items()
+    }
+    means = [
+        study.estimator.link.mean(study.estimands[index].replicates(resamples))
+        for study in listing.studies.values()
+        for index in study.quantities.predictions
+    ]
+    return arrays | {SECTION_ARRAYS["predictions"]: stacked(means)} if means else arrays
+
+
+def _pivots(study: Study, joint: Sequence[PlannedTest], refits: Refits) -> Arrays:
+    linear, covariances = refits.values, refits.covariances
+    assert covariances is not None
     quantities, rounding = study.quantities, ORTHOGONAL * study.scheme_errors
 
     def cleaned(values: Floats, errors: Floats) -> tuple[Floats, Floats]:
@@ -49,7 +96,8 @@ def _pivots(study: Study, joint: Sequence[PlannedTest], linear: Floats, covarian
         arrays[TANGENT_PIVOTS] = np.divide(*cleaned(linear, quantities.tangent_errors(covariances)))
     wald = np.empty((len(linear), len(joint)))
     for column, each in zip(wald.T, joint, strict=True):
-        rows, directions = each.hypothesis.indices, each.null.directions
+        assert each.null
+        rows, directions = indices_of(each.hypothesis), each.null.directions
         rotated = np.linalg.solve(quantities.loadings[rows] @ directions.T, gaps[:, rows].T).T
         column[:] = wald_statistics(np.asarray(rotated, float), directions @ covariances @ directions.T)
     return arrays | {WALD: wald}

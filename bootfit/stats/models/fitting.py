@@ -2,14 +2,18 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from bootfit.arrays import lies_within
 from bootfit.errors import FitError
 from bootfit.formula import Design, build, largest_first, panels
+from bootfit.formula.frame import Frame
 from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.registry import estimator_named, scheme_named
 from bootfit.tables import Table
@@ -48,7 +52,23 @@ def fit_design(spec: Spec, design: Design) -> Fit:
     return fit
 
 
-def _refuse_crossing_clusters(spec: Spec, design: Design) -> None:
+def fit_frame(spec: Spec, frame: Frame) -> Fit:
+    """A mean of nothing, which stands for the job's rows where no model has them all."""
+    _refuse_crossing_clusters(spec, frame)
+    count = len(frame.rows)
+    sample = Sample(
+        np.ones((count, 1)),
+        np.zeros(count),
+        cluster=frame.cluster,
+        strata=frame.strata,
+        stratum_sizes=frame.stratum_sizes,
+    )
+    fit = fit_linear(sample)
+    _refuse_too_few_units(spec, frame, fit, "block")
+    return fit
+
+
+def _refuse_crossing_clusters(spec: Spec, design: Frame) -> None:
     if design.cluster is None or design.strata is None or lies_within(design.cluster, design.strata):
         return
     hint = (
@@ -76,9 +96,16 @@ def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
         raise FitError(
             f"{cause}, which leaves no residual degrees of freedom.", hint="Drop terms or add rows."
         )
+    additive = Capability.ADDITIVE_ERRORS in estimator_named(spec.model).offers
+    _refuse_too_few_units(
+        spec, design, fit, "sieve" if additive and not design.model.response_lags else "block"
+    )
+
+
+def _refuse_too_few_units(spec: Spec, design: Frame, fit: Fit, scheme: str) -> None:
+    """`scheme` is the one to suggest for a single series."""
+    rows = len(design.rows)
     if fit.sampling.count < 2 and spec.panel and spec.cluster == spec.panel:
-        additive = Capability.ADDITIVE_ERRORS in estimator_named(spec.model).offers
-        scheme = "sieve" if additive and not design.model.response_lags else "block"
         raise FitError(
             f"Only one series of {spec.panel} is used.", hint=f"To resample within it, set scheme: {scheme}."
         )

@@ -1,6 +1,6 @@
 """Weighted sums of products of columns, for a block of replicates: one matrix product a tile."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
@@ -121,10 +121,14 @@ class Moments:
     rotation: Floats
     """Takes a solution, dense coordinates first, to the coordinates of the fit's Q. It has no column for an
     absorbed level."""
+    responses: int
 
     @classmethod
-    def of(cls, fit: Fit, stretch: Floats | None = None) -> Self:
-        """`stretch`, in the units' order, multiplies each row of Q and divides its residual."""
+    def of(cls, fit: Fit, stretch: Floats | None = None, others: Sequence[Floats] = ()) -> Self:
+        """`stretch`, in the units' order, multiplies each row of Q and divides its residual.
+
+        `others` are the residuals of more responses on the same design.
+        """
         if (
             not fit.levels
             and fit.rank >= _FEW_LEVELS
@@ -132,11 +136,19 @@ class Moments:
         ):
             level, value, along = _levels(fit, disjoint)
             across = np.linalg.qr(along, mode="complete")[0][:, along.shape[1] :]
-            columns = np.vstack([across.T @ fit.q.T, fit.residuals])
+            columns = np.vstack([across.T @ fit.q.T, fit.residuals, *others])
             return cls._arranged(
-                fit.sampling, columns, np.hstack([across, along]), Levels(level, value), stretch
+                fit.sampling,
+                columns,
+                np.hstack([across, along]),
+                Levels(level, value),
+                stretch,
+                1 + len(others),
             )
-        return cls._arranged(fit.sampling, fit.columns, np.eye(fit.rank), fit.split_levels, stretch)
+        columns = np.vstack([fit.columns, *others]) if others else fit.columns
+        return cls._arranged(
+            fit.sampling, columns, np.eye(fit.rank), fit.split_levels, stretch, 1 + len(others)
+        )
 
     @classmethod
     def _arranged(
@@ -146,18 +158,19 @@ class Moments:
         rotation: Floats,
         levels: Levels | None,
         stretch: Floats | None,
+        responses: int,
     ) -> Self:
         columns = np.ascontiguousarray(columns[:, units.order])
         if stretch is not None:
             residuals = columns[-1] / stretch
             columns = columns * stretch
             columns[-1] = residuals
-        dense = Products(columns, _lower_pairs(len(columns) - 1), units)
+        dense = Products(columns, _lower_pairs(len(columns) - responses, responses), units)
         if levels is None:
-            return cls(dense, None, rotation)
+            return cls(dense, None, rotation, responses)
         entries = levels.entries[units.order] * (1.0 if stretch is None else stretch)
         products = (column * entries for column in (*columns, entries))
-        return cls(dense, Cells.of(levels.codes[units.order], products, units), rotation)
+        return cls(dense, Cells.of(levels.codes[units.order], products, units), rotation, responses)
 
     @property
     def levels(self) -> int:
@@ -165,12 +178,12 @@ class Moments:
 
     @property
     def size(self) -> int:
-        return len(self.dense.columns) - 1
+        return len(self.dense.columns) - self.responses
 
     @property
     def block(self) -> int:
         """The most replicates whose sums by level may be held at once."""
-        return max(4, 2**21 // max(1, self.levels * (self.size + 2)) * 4)
+        return max(4, 2**21 // max(1, self.levels * (self.size + self.responses + 1)) * 4)
 
     @property
     def cost(self) -> float:
@@ -182,13 +195,23 @@ class Moments:
     def sums(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]:
         """The dense and the sparse sums, as `solve_block` takes them."""
         dense = np.zeros((len(self.dense.pairs), block))
-        levels = np.zeros((self.levels, self.size + 2, block))
+        levels = np.zeros((self.levels, self.size + self.responses + 1, block))
         for start, weights in zip(range(0, self.dense.units.count, TILE), tiles, strict=True):
             self.dense.add(dense, start, weights)
             if cells := self.cells:
                 by_unit = np.ascontiguousarray(weights.T)
                 add_level_sums(levels, by_unit, cells.bounds[start:], cells.levels, cells.products)
         return dense, levels
+
+    def sums_by_response(self, tiles: Iterator[Floats], block: int) -> Iterator[tuple[Floats, Floats]]:
+        (dense, levels), size = self.sums(tiles, block), self.size
+        triangle = size * (size + 1) // 2
+        for response in range(self.responses):
+            side = dense[triangle + response * size :][:size]
+            yield (
+                np.vstack([dense[:triangle], side]),
+                levels.take([*range(size), size + response, -1], axis=1),
+            )
 
     def equations(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]:
         """Each replicate's Q'WQ and Q'We, for a fit with no absorbed levels."""
@@ -213,9 +236,10 @@ class Moments:
         return np.asarray(times @ dense**2 + level_times @ np.square(levels).sum(axis=0))
 
 
-def _lower_pairs(size: int) -> Ints:
-    """The lower triangle of [Q, e]'[Q, e] by rows, without e'e."""
-    return np.column_stack(np.tril_indices(size + 1))[:-1].copy()
+def _lower_pairs(size: int, responses: int) -> Ints:
+    """The lower triangle of Q'Q by rows, and then each response's Q'e."""
+    pairs = np.column_stack(np.tril_indices(size + responses))
+    return np.asarray(pairs[pairs[:, 1] < size])
 
 
 def _disjoint_columns(fit: Fit) -> Ints:

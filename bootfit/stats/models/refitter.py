@@ -20,6 +20,8 @@ from bootfit.stats.resampling.work import blocks
 class Refits:
     values: Floats
     """Replicates by targets, with NaN where a resample does not identify one."""
+    shifts: Floats
+    """Of Q's coordinates. They are finite, and fit the resample's own rows, even where a target is lost."""
     covariances: Floats | None = None
     """Each replicate's own estimate of its covariance, in Q's coordinates."""
 

@@ -1,8 +1,8 @@
-"""Dirichlet(1, …, 1) weights (Rubin, 1981). A fit ignores their scale, so only a replay normalises them."""
+"""Dirichlet(1, …, 1) weights (Rubin, 1981). A fit ignores their scale, so tiles are not normalised."""
 
 from collections.abc import Iterator
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Floats
 from bootfit.spec import Spec
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.picks import draw_exponentials
@@ -25,9 +25,12 @@ class Bayesian(Weights):
             draw_exponentials(streams, weights)
             yield weights
 
-    def resample(self, stream: Words) -> tuple[Ints, Floats]:
-        rows, weights = super().resample(stream)
-        return rows, weights / weights.mean()
+    @property
+    def is_whole(self) -> bool:
+        return False
+
+    def scales(self, means: Floats) -> Floats:
+        return 1 / means
 
 
 SCHEME = Bayesian

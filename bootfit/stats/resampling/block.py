@@ -8,6 +8,7 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.spec import BlockType, Spec
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.picks import draw_blocks, running_sums
 from bootfit.stats.kernels.products import aligned
@@ -24,7 +25,7 @@ class Block(Weights):
     length: float
 
     fields = ("block_type", "block_length")
-    offers = frozenset()
+    offers = frozenset({Capability.SHARED_DRAWS})
 
     @classmethod
     def of(cls, fit: Fitted, spec: Spec) -> Self:

@@ -1,10 +1,11 @@
 """Read a stage's finished chunks in bounded memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from bootfit.arrays import Arrays, Floats
+from bootfit.stats.names import REPLICATES
 
 Outputs = Callable[[str], Iterable[Arrays]]
 """Gives the arrays of a stage's finished chunks, in order."""
@@ -15,8 +16,9 @@ _SMALL_CELLS, _HELD_CELLS = 2**19, 2**22
 class Chunks:
     """Reads a stage's arrays by column. Many replicates take several passes, a few columns at a time."""
 
-    def __init__(self, outputs: Outputs) -> None:
-        self._read_again = outputs
+    def __init__(self, outputs: Outputs, places: Mapping[Hashable, tuple[str, int]]) -> None:
+        """`places` gives each quantity's array and column among the replicates."""
+        self._read_again, self._places = outputs, places
         self._small: dict[str, list[Arrays]] = {}
         self._held: dict[tuple[str, str], tuple[range, Floats]] = {}
 
@@ -33,6 +35,9 @@ class Chunks:
             yield chunk
         if cells <= _SMALL_CELLS:
             self._small[stage] = kept
+
+    def replicates(self, quantity: Hashable) -> Floats:
+        return self.column(REPLICATES, *self._places[quantity])
 
     def column(self, stage: str, array: str, index: int) -> Floats:
         if index not in self._held.get((stage, array), (range(0),))[0]:

@@ -53,6 +53,10 @@ class SamplingDesign:
         """Each row's unit."""
         return self.spread(np.arange(self.count, dtype=float)).astype(np.int64)
 
+    def by_unit(self, values: Floats) -> Floats:
+        """Each unit's sum, in the order of a jackknife's changes, where rows keep the sample's."""
+        return self.total(values) if self.clustered else values
+
     def spread(self, values: Floats) -> Floats:
         """From a value a unit to a value a row, in the sample's order, along the last axis."""
         in_order = values if self.bounds is None else np.repeat(values, np.diff(self.bounds), axis=-1)

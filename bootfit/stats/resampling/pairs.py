@@ -16,7 +16,7 @@ from bootfit.stats.resampling.scheme import Weights, describe_strata, describe_u
 
 class Pairs(Weights):
     fields = ("cluster", "strata")
-    offers = frozenset({Capability.INDEPENDENT_UNITS, Capability.WHOLE_COPIES})
+    offers = Weights.offers | {Capability.WHOLE_COPIES}
 
     @classmethod
     def describe(cls, spec: Spec) -> str:

@@ -29,6 +29,10 @@ class Rescaled(Weights):
             counts *= self._scales[start : start + TILE]
             yield counts
 
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.sampling.stratum_sizes.max() <= 2)
+
     @cached
     def _scales(self) -> Floats:
         sizes = self.sampling.stratum_sizes

@@ -38,7 +38,7 @@ class Scheme(ABC):
     fields: ClassVar[tuple[str, ...]] = ()
     """The spec's fields that it takes, of those that not every scheme does."""
     needs: ClassVar[Capabilities] = frozenset()
-    offers: ClassVar[Capabilities] = frozenset({Capability.INDEPENDENT_UNITS})
+    offers: ClassVar[Capabilities] = frozenset({Capability.INDEPENDENT_UNITS, Capability.SHARED_DRAWS})
 
     @classmethod
     def of(cls, fit: Fitted, spec: Spec) -> Self:
@@ -71,6 +71,15 @@ class Weights(Scheme):
     def tiles(self, streams: Words) -> Iterator[Floats]:
         """The weights, streams by units, for each tile of units in turn. Advances the streams."""
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the weights count copies."""
+        return True
+
+    def scales(self, means: Floats) -> Floats:
+        """What each replicate's weights are multiplied by, given their mean over the rows."""
+        return np.ones(len(means))
+
     def row_weights(self, streams: Words) -> Floats:
         return self.sampling.spread(np.hstack(list(self.tiles(streams.copy()))))
 
@@ -78,7 +87,7 @@ class Weights(Scheme):
         """The rows that one stream draws, and their weights."""
         weights = self.row_weights(stream)[0]
         rows = np.flatnonzero(weights)
-        return rows, weights[rows]
+        return rows, weights[rows] * self.scales(weights.mean(keepdims=True))
 
 
 class Errors(Scheme):

@@ -7,6 +7,7 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.spec import Spec, WildWeights
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.kernels.picks import draw_signs, draw_uniforms
 from bootfit.stats.kernels.products import aligned
@@ -25,6 +26,7 @@ class Wild(IndependentErrors):
     weights: WildWeights
 
     fields = ("cluster",)
+    offers = IndependentErrors.offers | {Capability.SHARED_DRAWS}
 
     @classmethod
     def of(cls, fit: Fitted, spec: Spec) -> Self:

@@ -11,6 +11,7 @@ from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
 from bootfit.stats.estimands.shifts import CoefficientShift
 from bootfit.stats.intervals.limits import NO_INTERVAL, find_interval
+from bootfit.stats.intervals.method import no_quantity, quantiles
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.refitter import Refitter
@@ -31,7 +32,7 @@ class Comparing(Section):
     field = "comparison"
 
     def __init__(self, intervals: IntervalPlan, smaller: Nested, test: PlannedTest) -> None:
-        super().__init__(intervals.study)
+        super().__init__(intervals.listing.studies[""])
         self.intervals, self.smaller, self.fit, self.test = intervals, smaller, smaller.fit, test
         places = {self.study.design.names[j]: j for j in self.study.fit.kept}
         own = [j for j in self.fit.kept if smaller.design.names[j] in places]
@@ -46,7 +47,7 @@ class Comparing(Section):
         elif isinstance(study.scheme, Errors):  # with X fixed, the smaller fit is a projection of the larger
             targets = replace(targets, loadings=targets.loadings @ (self.fit.q.T @ study.fit.q))
         else:
-            refitter = study.refitter_of(self.fit)
+            refitter = study.part.resampling.refitter(self.fit, study.part.rows)
         own = study.fit.targets(np.eye(len(study.design.names))[self.shared])
 
         def compute(_first: int, streams: Words) -> Arrays:
@@ -106,7 +107,7 @@ class Comparing(Section):
 
     @cached
     def _offered(self) -> list[IntervalName]:
-        return [name for name in INTERVALS if interval_named(name).for_any_quantity]
+        return [name for name in INTERVALS if interval_named(name).refuses in (no_quantity, quantiles)]
 
     def _shifts(self) -> Iterator[CoefficientShift]:
         study, leave_one_out = self.study, LeaveOneOut.of(self.fit)

@@ -82,7 +82,7 @@ class Validating(Section):
 
     def _optimism(self, _first: int, streams: Words) -> Arrays:
         """For each resample, its fit's measures on the data less those on the resample itself."""
-        fit, scheme = self.study.fit, self.study.scheme
+        fit, scheme = self.study.fit, self.study.refitter.scheme
         if fit.likelihood and isinstance(scheme, Weights):
             counts = scheme.row_weights(streams)
             pairs = zip(fit.predictions_under(counts), counts, strict=True)

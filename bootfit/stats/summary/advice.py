@@ -1,7 +1,9 @@
 """What a note tells its reader to do. Each piece of advice is one that this job could follow."""
 
 from bootfit.formula.tree import calls
+from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.study import Study
 
@@ -29,8 +31,8 @@ def for_skew(study: Study) -> str:
     return f"{more}." if bounded else f"{more}, and so would capping the extreme values with pmin()."
 
 
-def for_few_units(study: Study) -> str:
-    if study.sampling.clustered:
+def for_few_units(sampling: SamplingDesign) -> str:
+    if sampling.clustered:
         return "Only more clusters in which it varies would help."
     return "It would help to merge rare levels, or to tame a predictor's long tail."
 
@@ -47,7 +49,7 @@ def for_dependence(study: Study) -> str:
     return f"{remedy}. Rows sorted by the response are harmless."
 
 
-def for_a_rough_sd(study: Study) -> str:
-    if study.spec.intervals and not {"jackknife", "envelope"} & set(study.spec.intervals):
+def for_a_rough_sd(spec: Spec) -> str:
+    if spec.intervals and not {"jackknife", "envelope"} & set(spec.intervals):
         return "Add jackknife to intervals, and rely on that."
     return "Rely on the jackknife interval."

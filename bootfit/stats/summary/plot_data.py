@@ -11,7 +11,7 @@ from bootfit.arrays import Floats, Ints
 from bootfit.errors import BootfitError
 from bootfit.formula import Value
 from bootfit.formula.factors import label_of
-from bootfit.sketch import Histogram, Line, Lines, Sketch, Variable
+from bootfit.sketch import FitSketch, Histogram, Line, Lines, Variable
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.resampling.draws import Draws
 from bootfit.stats.study import Study
@@ -35,7 +35,7 @@ def histogram(draws: Draws) -> Histogram | None:
     return Histogram(low=low, high=high, counts=counts.tolist())
 
 
-def sketch(study: Study, histograms: list[Histogram | None], replicates: Floats) -> Sketch:
+def sketch(study: Study, replicates: Floats) -> FitSketch:
     design, fit = study.design, study.fit
     plain = {term.columns[0] for term in design.terms if len(term.columns) == 1}
     columns = sorted(sorted(fit.kept[int(design.intercept) :], key=lambda j: j not in plain)[:_PARTIALS])
@@ -46,10 +46,10 @@ def sketch(study: Study, histograms: list[Histogram | None], replicates: Floats)
     loadings = fit.transform[columns]
     partials = (loadings / np.square(loadings).sum(axis=1, keepdims=True)) @ fit.q[rows].T
     inputs = design.inputs(rows)
-    lines = [] if design.absorbed else list(_all_lines(study, rows, inputs, replicates))
+    has_lines = not design.absorbed and study.spec.bias_correction != "half_panel"
+    lines = list(_all_lines(study, rows, inputs, replicates)) if has_lines else []
     shown = dict.fromkeys([*list(inputs)[:_PREDICTORS], *(each.x for each in lines)])
-    return Sketch(
-        histograms=histograms,
+    return FitSketch(
         rows=design.rows[rows].astype(np.int32) + 1,
         response=Variable(name=design.response_name, values=design.response[rows]),
         fitted=fitted[rows],

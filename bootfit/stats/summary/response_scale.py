@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootfit.results import Bounds, Classical, Interval, Prediction, Ratio, Term
+from bootfit.results import Bounds, Classical, Interval, Prediction, Ratio, Simultaneous, Term
 from bootfit.stats.models.links import Link
 from bootfit.stats.resampling.draws import Draws
 
@@ -27,6 +27,7 @@ def as_mean(term: Term, linear: Draws, link: Link) -> Prediction:
         "sd": draws.sd if sound else None,
         "bias": draws.bias if sound else None,
         "intervals": {name: _mapped(interval, link) for name, interval in term.intervals.items()},
+        "simultaneous": term.simultaneous and _mapped_together(term.simultaneous, link),
         "p_value": None,
         "against": None,
         "p_value_is_bound": False,
@@ -35,6 +36,11 @@ def as_mean(term: Term, linear: Draws, link: Link) -> Prediction:
         "classical": Classical(std_error=error, statistic=None, p_value=None, lower=lower, upper=upper),
     }
     return Prediction(**(dict(term) | mapped), prediction_interval=Bounds(lower=None, upper=None))
+
+
+def _mapped_together(together: Simultaneous, link: Link) -> Simultaneous:
+    lower, upper = link.mean(np.array([together.lower, together.upper], float))
+    return Simultaneous(lower=lower, upper=upper, p_value=None)
 
 
 def _mapped(interval: Interval, link: Link) -> Interval:

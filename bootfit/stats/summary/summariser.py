@@ -1,53 +1,83 @@
-"""From a study's finished draws to its result."""
+"""From a job's finished draws to its result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from bootfit import __version__
-from bootfit.results import Bounds, Covariance, Note, Prediction, Result, Rows, Term
-from bootfit.sketch import Histogram
+from bootfit.formula.frame import Frame
+from bootfit.results import (
+    Bounds,
+    Covariance,
+    EffectRow,
+    ModelSummary,
+    Note,
+    Prediction,
+    Result,
+    Rows,
+    RowSection,
+    Simultaneous,
+    Term,
+)
+from bootfit.sketch import PLOTTED, FitSketch, Histogram, Sketch
+from bootfit.spec import qualified
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.intervals.curve import Unavailable
+from bootfit.stats.intervals.limits import NO_INTERVAL
 from bootfit.stats.intervals.planning import IntervalPlan
+from bootfit.stats.intervals.simultaneous import Member, simultaneous
 from bootfit.stats.models import diagnostics
 from bootfit.stats.names import COEFFICIENTS, REPLICATES
-from bootfit.stats.resampling.chunks import Chunks, Outputs
+from bootfit.stats.resampling.chunks import Outputs
 from bootfit.stats.resampling.draws import covariance
 from bootfit.stats.sections.section import Section
+from bootfit.stats.study import Study
 from bootfit.stats.summary import plot_data
 from bootfit.stats.summary.new_observations import NewObservations
 from bootfit.stats.summary.parts import Summary
 from bootfit.stats.summary.response_scale import as_mean, with_ratio
 from bootfit.stats.summary.rows import Row
-from bootfit.stats.summary.warnings import job_warnings
+from bootfit.stats.summary.warnings import job_warnings, model_warnings
 from bootfit.stats.testing.hypotheses import PlannedTest, Tested
 from bootfit.stats.testing.methods import conclude_test
+
+_MOST_SKETCHED = 8
 
 
 class Summariser:
     """Holds one quantity's replicates at a time."""
 
-    def __init__(self, intervals: IntervalPlan, outputs: Outputs) -> None:
-        self.intervals, self.study, self.chunks = intervals, intervals.study, Chunks(outputs)
-        self.replicates = len(self.chunks.column(REPLICATES, COEFFICIENTS, 0))
-        self.notes = [*self.study.design.notes, *self.study.quantities.notes]
+    def __init__(self, intervals: IntervalPlan, frame: Frame, outputs: Outputs) -> None:
+        self.intervals, self.listing, self.frame = intervals, intervals.listing, frame
+        self.chunks = self.listing.chunks(outputs)
+        self.replicates = len(self.chunks.replicates(self.listing.shown[0]))
+        self.notes: list[Note] = []
         self.settled = True
-        self.histograms: dict[int, Histogram | None] = {}
+        self.histograms: dict[Quantity, Histogram | None] = {}
+        self.terms: dict[Quantity, Term] = {}
 
     def summary(self, planned: Sequence[PlannedTest], sections: Sequence[Section]) -> Summary:
-        study, spec, quantities = self.study, self.study.spec, self.study.quantities
-        self.notes += job_warnings(study, self.replicates)
-        observations = NewObservations(study, self.replicates)
-        terms = [self._term(self._row(index)) for index in quantities.terms]
-        predictions = [self._prediction(index, observations) for index in quantities.predictions]
-        derived = [self._term(self._row(index)) for index in quantities.derived]
+        listing, spec, studies = self.listing, self.listing.spec, self.listing.studies.values()
+        self.notes += _by_model({each.name: [*each.design.notes, *each.quantities.notes] for each in studies})
+        self.notes += [note for note in listing.notes if note not in self.notes]
+        self.notes += job_warnings(listing, self.replicates)
+        self.notes += _by_model(
+            {each.name: list(model_warnings(each, self._shown(each))) for each in studies}
+        )
+        for name in ("terms", "predictions", "derived", "effects", "standardized"):
+            for quantity in listing.sections[name]:
+                self._add_row(quantity)
+        for family in listing.families:
+            self._add_simultaneous(family)
+        predictions = [row for study in studies for row in self._predictions(study)]
         tests = [
             conclude_test(Tested(each, self.intervals, self.chunks))
             for each in planned[: len(spec.tests or ())]
         ]
-        vif = diagnostics.inflation_factors(study.design, study.fit, study.design.terms)
-        self.notes += diagnostics.collinearity_notes(study.design, study.fit, study.variances.robust_errors)
+        self.notes += _by_model({each.name: _collinearity(each) for each in studies})
         parts = {section.field: section.conclude(self.chunks, self.notes) for section in sections}
         if spec.replicates == "auto" and not self.settled:
             limit = (
@@ -55,60 +85,143 @@ class Summariser:
                 "an endpoint's mc_error is still over 1% of its interval."
             )
             self.notes.append(Note(code="replicate_limit", message=f"{limit} Round it accordingly."))
+        terms, models = self._terms(), {each.name: _model_summary(each) for each in studies}
+        effects = zip(self._section("effects"), listing.effects, strict=True)
         result = Result(
-            rows=Rows(used=len(study.design.rows), dropped=study.design.dropped),
+            rows=Rows(used=len(self.frame.rows), dropped=self.frame.dropped),
             replicates=self.replicates,
-            terms=[with_ratio(term, study.estimator.link) for term in terms],
-            vif=vif,
-            influence=diagnostics.influential_rows(study.design, study.fit),
-            fit=study.fit.statistics(study.design.intercept),
+            terms=terms,
+            vif={},
+            influence=[],
+            fit=None,
             notes=[*self.notes, *(note for _, notes in tests for note in notes)],
             version=__version__,
-            vocabulary=study.estimator.vocabulary,
-            absorbed={label: each.levels for label, each in study.design.absorbed.items()} or None,
-            derived=derived or None,
+            models=models if spec.models else None,
+            standardized=self._section("standardized") or None,
+            effects=[EffectRow.model_validate({**dict(row), **asked.labels}) for row, asked in effects]
+            or None,
+            derived=self._section("derived") or None,
             predictions=predictions or None,
             tests=[test for test, _ in tests] or None,
         )
-        histograms = [self.histograms[index] for index in (*quantities.terms, *quantities.derived)]
-        sketch = plot_data.sketch(
-            study, histograms, self.chunks.head(REPLICATES, COEFFICIENTS, plot_data.BAND_REPLICATES)
-        )
-        return Summary(result.model_copy(update=parts), self._covariance(terms), sketch)
-
-    def _row(self, index: int) -> Row:
-        return Row(
-            self.intervals, self.intervals.bootstrapped(self.study.estimands[index], self.chunks), self.notes
+        return Summary(
+            result.model_copy(update=dict(models.get("", ())) | parts),
+            self._covariance(terms),
+            self._sketch(),
         )
 
-    def _term(self, row: Row) -> Term:
-        term = row.term()
+    def _section(self, name: RowSection) -> list[Term]:
+        return [self.terms[each] for each in self.listing.sections[name]]
+
+    def _shown(self, study: Study) -> list[int]:
+        own = (
+            each
+            for each in self.listing.shown
+            if isinstance(each, ModelQuantity) and each.model == study.name
+        )
+        return sorted(each.index for each in own)
+
+    def _add_row(self, quantity: Quantity) -> None:
+        row = Row(self.intervals, quantity, self.chunks, self.notes)
+        self.terms[quantity] = row.term()
         self.settled &= row.settled
-        self.histograms[row.quantity.index] = plot_data.histogram(row.subject.draws)
-        return term
+        self.histograms[quantity] = plot_data.histogram(row.subject.draws)
 
-    def _prediction(self, index: int, observations: NewObservations) -> Prediction:
-        row, lower, upper = self._row(index), None, None
-        term = self._term(row)
-        if not self.study.offers(Capability.ADDITIVE_ERRORS):
-            if index == self.study.quantities.predictions[0]:
-                why = "Predictions are probabilities. A new outcome is 0 or 1, so it has no interval."
-                if not self.study.offers(Capability.BINARY):
-                    why = "Predictions are means. A new outcome has no interval, as its spread is unknown."
-                self.notes.append(Note(code="no_prediction_interval", message=why))
-            return as_mean(term, row.subject.draws, self.study.estimator.link)
-        try:
-            if self.study.variances.inferable[index]:
-                lower, upper = observations.interval(
-                    self.study.quantities.predictions.index(index), row.subject.draws
-                )
-        except Unavailable as reason:
-            row.note("no_prediction_interval", f"A new observation at {row.name} has no interval: {reason}.")
-        return Prediction(**dict(term), prediction_interval=Bounds(lower=lower, upper=upper))
+    def _add_simultaneous(self, family: Sequence[Quantity]) -> None:
+        """A row with no interval of its own takes no part."""
+        rows = {
+            each: self.terms[each]
+            for each in family
+            if self.terms[each].intervals[self.terms[each].recommended] != NO_INTERVAL
+        }
+        members = [
+            Member(partial(self.intervals.bootstrapped, each, self.chunks), row.recommended, row.p_value)
+            for each, row in rows.items()
+        ]
+        found = dict(zip(rows, simultaneous(members, self.listing.spec.level) if rows else [], strict=True))
+        for each in family:
+            together = found.get(each, Simultaneous(lower=None, upper=None, p_value=None))
+            self.terms[each] = self.terms[each].model_copy(update={"simultaneous": together})
+
+    def _terms(self) -> list[Term]:
+        """A corrected coefficient keeps the classical row of its plain fit."""
+        plain = [
+            (study, study.estimands[j])
+            for study in self.listing.studies.values()
+            for j in study.quantities.terms
+        ]
+        terms = []
+        for quantity, (study, own) in zip(self.listing.sections["terms"], plain, strict=True):
+            term = with_ratio(self.terms[quantity], study.estimator.link)
+            if quantity is not own:
+                term = term.model_copy(update={"classical": own.classical(study.spec.level)})
+            terms.append(term)
+        return terms
+
+    def _predictions(self, study: Study) -> Iterator[Prediction]:
+        observations = NewObservations(study, self.replicates)
+        for number, index in enumerate(study.quantities.predictions):
+            quantity = study.estimands[index]
+            term, draws, lower, upper = self.terms[quantity], quantity.draws(self.chunks), None, None
+            if not study.offers(Capability.ADDITIVE_ERRORS):
+                if not number:
+                    self.notes.append(Note(code="no_prediction_interval", message=_why_only_means(study)))
+                yield as_mean(term, draws, study.estimator.link)
+                continue
+            try:
+                if quantity.inferable:
+                    lower, upper = observations.interval(number, draws)
+            except Unavailable as reason:
+                message = f"A new observation at {quantity.name} has no interval: {reason}."
+                self.notes.append(Note(code="no_prediction_interval", message=message, term=quantity.name))
+            yield Prediction(**dict(term), prediction_interval=Bounds(lower=lower, upper=upper))
 
     def _covariance(self, terms: list[Term]) -> Covariance:
         chunks = (chunk[COEFFICIENTS] for chunk in self.chunks.outputs(REPLICATES))
-        matrix = covariance(chunks, self.study.quantities.estimates[: len(terms)])
-        unknown = np.array([term.sd is None for term in terms])
+        matrix = covariance(chunks, np.array([each.estimate for each in self.listing.sections["terms"]]))
+        unknown = np.array([term.sd is None for term in terms], bool)
         matrix[unknown] = matrix[:, unknown] = np.nan
         return Covariance(terms=[term.term for term in terms], matrix=matrix.tolist())
+
+    def _sketch(self) -> Sketch:
+        histograms = [self.histograms[each] for name in PLOTTED for each in self.listing.sections[name]]
+        replicates, fits = self.chunks.head(REPLICATES, COEFFICIENTS, plot_data.BAND_REPLICATES), {}
+        for study in list(self.listing.studies.values())[:_MOST_SKETCHED]:
+            own, replicates = np.hsplit(replicates, [len(study.design.names)])
+            fits[study.name] = plot_data.sketch(study, own)
+        return Sketch(**dict(fits.pop("", FitSketch())), histograms=histograms, models=fits)
+
+
+def _by_model(notes: Mapping[str, list[Note]]) -> list[Note]:
+    """A note that all the models share is given once, and any other under its model's name."""
+    merged: list[Note] = []
+    for name, own in notes.items():
+        for note in own:
+            if not name or (len(notes) > 1 and all(note in each for each in notes.values())):
+                merged += [] if name and note in merged else [note]
+            else:
+                term = note.term and qualified(name, note.term)
+                merged.append(Note(code=note.code, message=f"In the model {name}: {note.message}", term=term))
+    return merged
+
+
+def _collinearity(study: Study) -> list[Note]:
+    return list(diagnostics.collinearity_notes(study.design, study.fit, study.variances.robust_errors))
+
+
+def _model_summary(study: Study) -> ModelSummary:
+    design, fit = study.design, study.fit
+    return ModelSummary(
+        rows=Rows(used=len(design.rows), dropped=design.dropped),
+        fit=fit.statistics(design.intercept),
+        vif=diagnostics.inflation_factors(design, fit, design.terms),
+        influence=diagnostics.influential_rows(design, fit),
+        vocabulary=study.estimator.vocabulary,
+        absorbed={label: each.levels for label, each in design.absorbed.items()} or None,
+    )
+
+
+def _why_only_means(study: Study) -> str:
+    if study.offers(Capability.BINARY):
+        return "Predictions are probabilities. A new outcome is 0 or 1, so it has no interval."
+    return "Predictions are means. A new outcome has no interval, as its spread is unknown."

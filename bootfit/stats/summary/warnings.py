@@ -1,14 +1,18 @@
 """Notes on a whole job that should not be trusted as it stands. Each says what to do."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from bootfit.formula import panels
 from bootfit.results import Note
+from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.listing import Listing
 from bootfit.stats.models.autoregressive import lag_columns
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.series import lag_one
 from bootfit.stats.study import Study
@@ -23,18 +27,29 @@ _SHORT, _SHORT_FOR_BLOCKS = 12, 30
 """In independent rows. Blocks need more, since each cut between two loses some of the dependence."""
 _NEAR_UNIT_ROOT = 25
 """Rows times 1 less the persistence."""
-_FEW_FOR_SKEW, _SEVERE = 30, 0.25
+_FEW_FOR_SKEW, SEVERE = 30, 0.25
 _LONG_TAIL, _SKEWED_FIT, _FEW_FOR_A_TAIL = 0.7, 0.1, 50
 _SHRUNK = 0.95
+LACKS_ITS_TAIL = (
+    "A sample often lacks such a tail's largest values, so even the recommended interval may fall short."
+)
 
 
-def job_warnings(study: Study, replicates: int) -> Iterator[Note]:
-    fit = study.fit
-    if replicates < (needed := math.ceil(2 * _DRAWS_A_TAIL / (1 - study.spec.level) - 1e-6)):
-        few = f"{replicates:,} replicates are too few for a {100 * study.spec.level:g}% interval."
+def job_warnings(listing: Listing, replicates: int) -> Iterator[Note]:
+    level = listing.spec.level
+    if replicates < (needed := math.ceil(2 * _DRAWS_A_TAIL / (1 - level) - 1e-6)):
+        few = f"{replicates:,} replicates are too few for a {100 * level:g}% interval."
         yield Note(code="few_replicates", message=f"{few} Use at least {needed:,}, or auto.")
-    yield from _sampling(study)
-    yield from panels.notes(study.design)
+    if not listing.studies:
+        yield from _sampling(listing.spec, listing.resampling.fit, None)
+
+
+def model_warnings(study: Study, shown: Iterable[int]) -> Iterator[Note]:
+    """`shown` are its quantities that the result shows."""
+    fit = study.fit
+    yield from _sampling(study.spec, fit, study.small_groups)
+    yield from _methods(study)
+    yield from panels.notes(study.spec, study.design)
     if not fit.residuals.any():
         exact = (
             "The model fits every row exactly, so intervals have no width, "
@@ -45,25 +60,20 @@ def job_warnings(study: Study, replicates: int) -> Iterator[Note]:
         yield from _series(study) if study.is_a_series else _order_of_rows(study)
         yield from _persistent_response(study)
     if study.pools_residuals:
-        yield from _skewed(study)
+        yield from _skewed(study, shown)
 
 
-def _sampling(study: Study) -> Iterator[Note]:
-    spec, count, strata, groups = (
-        study.spec,
-        study.fit.informative_units,
-        study.sampling.strata,
-        study.small_groups,
-    )
-    unit = "cluster" if study.sampling.clustered else "row"
-    if study.sampling.clustered and count < _FEW_CLUSTERS:
-        which = " that inform the estimates" * (count < study.sampling.count)
+def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note]:
+    count, strata = fit.informative_units, fit.sampling.strata
+    unit = "cluster" if fit.sampling.clustered else "row"
+    if fit.sampling.clustered and count < _FEW_CLUSTERS:
+        which = " that inform the estimates" * (count < fit.sampling.count)
         few = (
             f"There are only {count} clusters{which}, so the SD is rough and the percentile interval narrow."
         )
         yield Note(
             code="few_clusters",
-            message=f"{few} {advice.for_a_rough_sd(study)}",
+            message=f"{few} {advice.for_a_rough_sd(spec)}",
         )
     if strata and (lonely := int((strata.sizes == 1).sum())):
         found = (
@@ -82,13 +92,17 @@ def _sampling(study: Study) -> Iterator[Note]:
     ):
         message = (
             f"In strata this small, pairs gives an SD and a percentile interval about {1 - share:.0%} "
-            f"too small, unlike scheme: rescaled. {advice.for_a_rough_sd(study)}"
+            f"too small, unlike scheme: rescaled. {advice.for_a_rough_sd(spec)}"
         )
         yield Note(code="small_strata", message=message)
+
+
+def _methods(study: Study) -> Iterator[Note]:
+    spec, groups, unit = study.spec, study.small_groups, "cluster" if study.sampling.clustered else "row"
     if groups and study.splits_groups:
         message = (
             f"The levels of {groups.label} span few {unit}s each, and resampling splits them. So the SD and "
-            f"the percentile interval may be off by up to a third. {advice.for_a_rough_sd(study)}"
+            f"the percentile interval may be off by up to a third. {advice.for_a_rough_sd(spec)}"
         )
         yield Note(code="small_groups", message=message)
     methods = [interval_named(name).needs for name in spec.intervals or ()]
@@ -157,19 +171,18 @@ def _series(study: Study) -> Iterator[Note]:
         yield Note(code="uneven_series", message=f"{found} Intervals may be a little narrow: try {remedy}.")
 
 
-def _skewed(study: Study) -> Iterator[Note]:
+def _skewed(study: Study, shown: Iterable[int]) -> Iterator[Note]:
     """One note, for the quantities that a long tail may still mislead."""
     long_tail = _has_a_long_tail(study)
     names = [
         study.quantities.names[index]
-        for index in study.quantities.shown
+        for index in shown
         if study.variances.inferable[index] and _misled_by_tail(study, index, long_tail)
     ]
     if names:
         found = (
             f"The errors are skewed, and a few {'clusters' if study.sampling.clustered else 'rows'} decide "
-            f"{', '.join(names):.200}. A sample often lacks such a tail's largest values, "
-            "so even the recommended interval may fall short."
+            f"{', '.join(names):.200}. {LACKS_ITS_TAIL}"
         )
         yield Note(code="skewed_errors", message=f"{found} {advice.for_skew(study)}")
 
@@ -179,7 +192,7 @@ def _has_a_long_tail(study: Study) -> bool:
     response, fitted = study.design.response, study.fit.fitted
     if (
         not study.offers(Capability.ADDITIVE_ERRORS)
-        or not (isinstance(study.variances.skew, Skew) and study.variances.skew.uneven)
+        or not (isinstance(study.part.skew, Skew) and study.part.skew.uneven)
         or response.min() < 0
         or advice.is_binary(study)
     ):
@@ -192,6 +205,6 @@ def _has_a_long_tail(study: Study) -> bool:
 def _misled_by_tail(study: Study, index: int, long_tail: bool) -> bool:
     """It goes by the skew that reaches the estimate and the units that decide it, not by the table's size."""
     distortion = abs(study.skewness(study.estimands[index]))
-    if distortion > (MATERIAL if study.variances.adjustments[index].df < _FEW_FOR_SKEW else _SEVERE):
+    if distortion > (MATERIAL if study.variances.adjustments[index].df < _FEW_FOR_SKEW else SEVERE):
         return True
     return long_tail and deciding_units(study.variances.changes(index)) < _FEW_FOR_A_TAIL

@@ -8,10 +8,12 @@ import numpy as np
 from bootfit.arrays import Floats
 from bootfit.spec import IntervalName, Test, TestMethod
 from bootfit.stats.cached import cached
-from bootfit.stats.estimands.quantities import Hypothesis
+from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
 from bootfit.stats.intervals.planning import IntervalPlan
-from bootfit.stats.models.restriction import Null
+from bootfit.stats.listing import Hypothesis
+from bootfit.stats.models.restriction import Null, wald_statistics
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.study import Study
 from bootfit.stats.testing.null_draws import NullDraws
@@ -24,7 +26,8 @@ class PlannedTest:
     test: Test
     method: TestMethod
     hypothesis: Hypothesis
-    null: Null
+    null: Null | None
+    """For a hypothesis on one model's coefficients."""
     stage: str
     draws: NullDraws | None
     """Its own, unless it uses the job's replicates or none."""
@@ -51,23 +54,52 @@ class Tested:
 
     @property
     def study(self) -> Study:
-        return self.intervals.study
+        study = self.intervals.listing.study_of(*self.planned.hypothesis.quantities)
+        assert study
+        return study
+
+    @property
+    def null(self) -> Null:
+        assert self.planned.null
+        return self.planned.null
 
     @cached
     def covariance(self) -> Floats:
         study = self.study
         if study.is_a_series:
             return study.scheme_covariance
-        return study.variances.robust_covariance(self.planned.hypothesis.indices)
+        return study.variances.robust_covariance(indices_of(self.planned.hypothesis))
 
     def wald(self) -> float:
         """The robust t, or Wald's statistic for several hypotheses."""
-        if not np.isfinite(statistic := self.planned.null.observed(self.covariance)):
+        statistic = self.null.observed(self.covariance) if self.planned.null else self._by_jackknife()
+        if not np.isfinite(statistic):
             raise Unavailable(SINGULAR)
         return statistic
 
+    def _by_jackknife(self) -> float:
+        """A tied quantile may have no influence to show, and its statistic then counts in replicates' SDs."""
+        hypothesis = self.planned.hypothesis
+        gaps = np.array(
+            [each.gap(value) for each, value in zip(hypothesis.quantities, hypothesis.values, strict=True)]
+        )
+        changes = np.array([self._changes(each) for each in hypothesis.quantities])
+        errors = np.linalg.norm(changes, axis=1)
+        if len(gaps) == 1 and not errors[0]:
+            return float(np.nan_to_num(gaps[0] / hypothesis.quantities[0].draws(self.chunks).sd))
+        changes /= errors[:, None]
+        return float(wald_statistics((gaps / errors)[None], (changes @ changes.T)[None])[0])
+
+    def _changes(self, quantity: Quantity) -> Floats:
+        return quantity.changes() / float(np.nan_to_num(quantity.adjustment.scale, nan=1.0))
+
     def curves(self) -> list[ConfidenceCurve]:
         """Of each hypothesis's quantity, by the interval that has the test's name."""
-        quantities = (self.study.estimands[index] for index in self.planned.hypothesis.indices)
+        quantities = self.planned.hypothesis.quantities
         name = cast(IntervalName, self.planned.method)
         return [self.intervals.bootstrapped(each, self.chunks).curve(name) for each in quantities]
+
+
+def indices_of(hypothesis: Hypothesis) -> list[int]:
+    """Among the quantities of its one model."""
+    return [each.index for each in hypothesis.quantities if isinstance(each, ModelQuantity)]

@@ -1,6 +1,6 @@
 """The kinds of test. One that has an interval's name, and no entry here, inverts that interval."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -11,7 +11,9 @@ from bootfit.arrays import Floats
 from bootfit.results import Note, TestResult
 from bootfit.spec import Alternative, IntervalName, Test, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
+from bootfit.stats.estimands.estimand import Estimand
 from bootfit.stats.intervals.curve import Unavailable
+from bootfit.stats.intervals.method import all_but_one_models
 from bootfit.stats.intervals.profile import BY_LIKELIHOOD
 from bootfit.stats.models.glm.restricted import Restricted
 from bootfit.stats.models.restriction import Null, wald_statistics
@@ -21,7 +23,7 @@ from bootfit.stats.resampling.draws import TIE, share_as_extreme
 from bootfit.stats.study import Study
 from bootfit.stats.testing.hypotheses import SINGULAR, Outcome, Tested
 from bootfit.stats.testing.null_draws import NullDraws, by_permutation, by_wild_weights
-from bootfit.stats.variance.effective_df import jackknife_adjustments
+from bootfit.stats.variance.effective_df import Adjustment, jackknife_adjustments
 
 
 @dataclass(frozen=True)
@@ -30,25 +32,27 @@ class Procedure:
     single: Callable[[Tested], Outcome]
     joint: Callable[[Tested], Outcome] | None
     null_draws: Callable[[Study, Test, Null], NullDraws] | None = None
+    refuses: Callable[[Estimand], str | None] = all_but_one_models
 
 
 def procedure_named(name: TestMethod) -> Procedure:
     if name in _PROCEDURES:
         return _PROCEDURES[name]
-    return Procedure(interval_named(cast(IntervalName, name)).needs, _by_interval, _JOINT_FORMS.get(name))
+    interval = interval_named(cast(IntervalName, name))
+    return Procedure(interval.needs, _by_interval, _JOINT_FORMS.get(name), refuses=interval.refuses)
 
 
 def conclude_test(tested: Tested) -> tuple[TestResult, list[Note]]:
-    planned, variances, outcome, notes = tested.planned, tested.study.variances, Outcome(), []
-    procedure, indices = procedure_named(planned.method), planned.hypothesis.indices
+    planned, outcome, notes = tested.planned, Outcome(), []
+    procedure, flaws = procedure_named(planned.method), [each.flaw for each in planned.hypothesis.quantities]
     try:
-        if not variances.inferable[indices].all():
+        if {"aliased", "undefined"} & set(flaws):
+            raise Unavailable("it has no value at the estimates")
+        if "rests_on_one" in flaws:
             raise Unavailable("it rests on one row or cluster, whose own noise cannot be seen")
-        if any(map(variances.shows_no_noise, indices)):
+        if any(flaws):
             raise Unavailable("the rows that decide it show no noise to measure it against")
-        outcome = (
-            procedure.joint(tested) if procedure.joint and len(indices) > 1 else procedure.single(tested)
-        )
+        outcome = procedure.joint(tested) if procedure.joint and len(flaws) > 1 else procedure.single(tested)
         if np.isnan(outcome.statistic):
             raise Unavailable("the fit that obeys it leaves some outcomes certain")
     except Unavailable as reason:
@@ -82,19 +86,19 @@ def _against_own_draws(tested: Tested, covariance: Floats) -> Outcome:
 
 def _joint_studentized(tested: Tested) -> Outcome:
     assert tested.planned.column is not None
-    drawn = tested.chunks.column(REPLICATES, WALD, tested.planned.column)
+    drawn = tested.chunks.column(REPLICATES, tested.study.own(WALD), tested.planned.column)
     return _against(tested, tested.study.scheme_covariance, drawn, exact=False)
 
 
 def _against(tested: Tested, covariance: Floats, drawn: Floats, exact: bool) -> Outcome:
     """`covariance` is estimated as each draw estimates its own."""
     statistic = tested.wald()
-    extreme = _as_extreme(drawn, tested.planned.null.observed(covariance), tested.planned.test.alternative)
+    extreme = _as_extreme(drawn, tested.null.observed(covariance), tested.planned.test.alternative)
     p_value = share_as_extreme(extreme, len(drawn), exact)
     return Outcome(statistic, p_value, not (extreme or exact), len(drawn), exact)
 
 
-def _joint_envelope(tested: Tested) -> Outcome:
+def _simes(tested: Tested) -> Outcome:
     """Simes's (1986) combination of each hypothesis's own p-value."""
     statistic, curves, values = tested.wald(), tested.curves(), tested.planned.hypothesis.values
     each = np.sort([curve.p_value(value) for curve, value in zip(curves, values, strict=True)])
@@ -104,10 +108,15 @@ def _joint_envelope(tested: Tested) -> Outcome:
 
 
 def _joint_jackknife(tested: Tested) -> Outcome:
-    return Outcome(tested.wald(), _hotelling(tested.study, tested.planned.null))
+    statistic = tested.wald()
+    if tested.planned.null:
+        return Outcome(statistic, _on_own_axes(tested.study, tested.null))
+    return Outcome(
+        statistic, _hotelling(statistic, [each.adjustment for each in tested.planned.hypothesis.quantities])
+    )
 
 
-def _hotelling(study: Study, null: Null) -> float:
+def _on_own_axes(study: Study, null: Null) -> float:
     """Wald's statistic on the jackknife's covariance, as Hotelling's T² (Pustejovsky and Tipton, 2018)."""
     # Axes that the design picks out, so that it does not matter how the hypotheses were written.
     shares = study.sampling.spread(study.sampling.total(np.square(null.along).sum(axis=1)))
@@ -122,9 +131,14 @@ def _hotelling(study: Study, null: Null) -> float:
             )
         ]
     )
-    statistic, count = wald_statistics(null.gaps[None], (changes @ changes.T)[None])[0], len(changes)
+    statistic = wald_statistics(null.gaps[None], (changes @ changes.T)[None])[0]
     if not np.isfinite(statistic):
         raise Unavailable(SINGULAR)
+    return _hotelling(statistic, adjustments)
+
+
+def _hotelling(statistic: float, adjustments: Sequence[Adjustment]) -> float:
+    count = len(adjustments)
     roots = np.array([each.df for each in adjustments]) ** -0.5
     df = max(count * (count + 1) / (roots @ roots + roots.sum() ** 2), count)
     return float(special.fdtrc(count, df - count + 1, statistic * (df - count + 1) / (df * count)))
@@ -134,7 +148,7 @@ def _score(tested: Tested) -> Outcome:
     """Rao's, at the fit that obeys the null, so that rare events do not inflate its variance."""
     planned, likelihood = tested.planned, tested.study.fit.likelihood
     assert likelihood
-    restricted = Restricted.of(likelihood, planned.null.directions, planned.null.gaps)
+    restricted = Restricted.of(likelihood, tested.null.directions, tested.null.gaps)
     statistic = wald_statistics(restricted.scores[None], restricted.information[None])[0]
     if len(restricted.scores) == 1:
         return _normal(statistic, planned.test.alternative)
@@ -165,5 +179,6 @@ _PROCEDURES: dict[TestMethod, Procedure] = {
 _JOINT_FORMS: dict[TestMethod, Callable[[Tested], Outcome]] = {
     "studentized": _joint_studentized,
     "jackknife": _joint_jackknife,
-    "envelope": _joint_envelope,
+    "envelope": _simes,
+    "percentile": _simes,
 }

@@ -44,10 +44,10 @@ class LeaveOneOut:
             residuals[places] = np.einsum("gik,gi->gk", left, columns[-1, rows])
         return cls(q, residuals, np.einsum("ij,ij->i", q, q), bounds[:-1], shared)
 
-    def rests_on_one(self, loadings: Floats) -> Bools:
+    def rests_on_one(self, loadings: Floats, cosine: float = ORTHOGONAL) -> Bools:
         """Which targets some single row or cluster is needed to identify."""
         alone = self.q[1 - self.leverage <= LOST]
-        return np.asarray((np.abs(alone @ loadings.T) > ORTHOGONAL * np.linalg.norm(loadings, axis=1)).any(0))
+        return np.asarray((np.abs(alone @ loadings.T) > cosine * np.linalg.norm(loadings, axis=1)).any(0))
 
     def pull(self, loadings: Floats, rows: slice | Ints = slice(None)) -> Floats:
         """Targets by rows: leaving a unit out takes away the sum of its pulls times residuals."""

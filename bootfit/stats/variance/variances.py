@@ -10,27 +10,28 @@ from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.variance.effective_df import Adjustment, jackknife_adjustments
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
+from bootfit.stats.variance.parts import ModelPart
 from bootfit.stats.variance.sandwich import robust_covariance
-from bootfit.stats.variance.skew import ClusterSkew, Skew
 
 
 @dataclass(frozen=True)
 class Variances:
-    fit: Fit
+    part: ModelPart
     estimates: Floats
     loadings: Floats
     """How each quantity moves with Q's coordinates."""
-    resampled: Fit
-    """The same fit, with the units that the scheme draws."""
 
-    @cached
+    @property
+    def fit(self) -> Fit:
+        return self.part.fit
+
+    @property
     def leave_one_out(self) -> LeaveOneOut:
-        return LeaveOneOut.of(self.fit)
+        return self.part.leave_one_out
 
     @cached
     def rests_on_one(self) -> Bools:
-        drawn = self.leave_one_out if self.resampled is self.fit else LeaveOneOut.of(self.resampled)
-        return drawn.rests_on_one(self.loadings)
+        return self.part.leave_one_drawn_out.rests_on_one(self.loadings)
 
     @cached
     def inferable(self) -> Bools:
@@ -76,10 +77,6 @@ class Variances:
         if not self.robust_errors[index] < 1e-6 * classical:
             return False
         return bool(np.linalg.norm(self.changes(index)) < 1e-11 * classical)
-
-    @cached
-    def skew(self) -> Skew | ClusterSkew:
-        return ClusterSkew.of(self.fit) if self.fit.sampling.clustered else Skew.of(self.fit)
 
     def errors(self, covariance: Floats) -> Floats:
         """The quantities' standard errors under a covariance of Q's coordinates."""

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bootfit.errors import BootfitError, SpecError
+from bootfit.errors import BootfitError
 from tests.stats.designs import R, read
 from tests.stats.twins import autoregression, codes, ends, finish, result
 
@@ -46,12 +46,13 @@ def test_a_lag_needs_panel_where_the_effects_suggest_other_units_than_the_cluste
 
 @pytest.mark.parametrize("effects", ["| firm", "+ factor(firm)", "| year + name", "+ name"])
 @pytest.mark.parametrize("unit", ["cluster", "panel"])
-def test_a_lagged_response_with_unit_effects_is_refused_unless_its_bias_is_accepted(effects, unit):
+def test_a_lagged_response_with_unit_effects_is_corrected_unless_its_bias_is_accepted(effects, unit):
     frame = GAPS.assign(name="firm " + GAPS.firm.astype(str))
     job = {"formula": f"y ~ lag(y) {effects}", unit: "firm", "order_by": "year", "replicates": 9}
-    with pytest.raises(SpecError, match=r"Nickell.*bias_correction: none"):
-        result(frame, **job)
-    assert ("nickell_bias", None) in codes(result(frame, **job, bias_correction="none"))
+    corrected, biased = finish(frame, **job), result(frame, **job, bias_correction="none")
+    assert corrected.spec.bias_correction == "half_panel"
+    assert ("bias_corrected", None) in codes(corrected.summary.result)
+    assert ("nickell_bias", None) in codes(biased)
 
 
 def test_a_lagged_response_may_have_effects_for_the_years():

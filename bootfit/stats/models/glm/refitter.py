@@ -44,6 +44,6 @@ class GlmRefitter(WeightedRefitter):
         values = np.where(found.diverging, np.copysign(np.inf, values), values)
         values[found.lost] = np.nan
         if not studentized:
-            return Refits(values)
+            return Refits(values, found.shifts)
         sandwich = GlmSandwich(self.fit, self.fits.likelihood, found.shapes)
-        return Refits(values, sandwich.covariances(tiles, found.shifts))
+        return Refits(values, found.shifts, sandwich.covariances(tiles, found.shifts))

@@ -38,12 +38,14 @@ class FixedX(Refitter):
 
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
         if not studentized:
-            return Refits(targets.estimates + self.shifts(streams.copy()) @ targets.loadings.T)
-        shifts, covariances = [], []
+            shifts = self.shifts(streams.copy())
+            return Refits(targets.estimates + shifts @ targets.loadings.T, shifts)
+        pieces, covariances = [], []
         for multipliers in map(self.scheme.multipliers, self._parts(streams)):
-            shifts.append(self.perturbation.shifts(multipliers))
-            covariances.append(self.covariances(multipliers, shifts[-1]))
-        return Refits(targets.estimates + np.vstack(shifts) @ targets.loadings.T, np.concatenate(covariances))
+            pieces.append(self.perturbation.shifts(multipliers))
+            covariances.append(self.covariances(multipliers, pieces[-1]))
+        shifts = np.vstack(pieces)
+        return Refits(targets.estimates + shifts @ targets.loadings.T, shifts, np.concatenate(covariances))
 
     def shifts(self, streams: Words) -> Floats:
         if not isinstance(self.scheme, IndependentErrors):

@@ -32,9 +32,13 @@ class Reweighted(WeightedRefitter):
         return self.moments.cost
 
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
-        solution, null, doubtful = solve_block(
-            *self.moments.sums(self.scheme.tiles(streams.copy()), len(streams))
-        )
+        sums = self.moments.sums(self.scheme.tiles(streams.copy()), len(streams))
+        return self.solved(sums, streams, targets, studentized)
+
+    def solved(
+        self, sums: tuple[Floats, Floats], streams: Words, targets: Targets, studentized: bool
+    ) -> Refits:
+        solution, null, doubtful = solve_block(*sums)
         solution, null = (each[: len(self.moments.rotation)] for each in (solution, null))
         loadings = targets.loadings @ self.moments.rotation
         values = targets.estimates + solution.T @ loadings.T
@@ -43,10 +47,23 @@ class Reweighted(WeightedRefitter):
             values[np.abs(null.T @ loadings.T) > ORTHOGONAL * lengths] = np.nan
         for k in np.flatnonzero(doubtful):
             values[k] = self._refit_gathered(streams[k : k + 1], targets)
-        if not studentized:
-            return Refits(values)
         shifts = solution.T @ self.moments.rotation.T
-        return Refits(values, self._sandwich.covariances(lambda: self.scheme.tiles(streams.copy()), shifts))
+        if not studentized:
+            return Refits(values, shifts)
+        return Refits(
+            values, shifts, self._sandwich.covariances(lambda: self.scheme.tiles(streams.copy()), shifts)
+        )
+
+    def explained(self, streams: Words) -> Floats:
+        """How far each refit lowers its resample's sum of squared residuals."""
+        moments = self._all_moments
+        dense, levels = moments.sums(self.scheme.tiles(streams.copy()), len(streams))
+        sides = np.vstack([dense[len(dense) - moments.size :], levels[:, moments.size]])
+        return np.asarray((solve_block(dense, levels)[0] * sides).sum(axis=0))
+
+    @cached
+    def _all_moments(self) -> Moments:
+        return self.moments if isinstance(self.moments, Moments) else Moments.of(self.fit)
 
     def _refit_gathered(self, stream: Words, targets: Targets) -> Floats:
         """The slow, rank-revealing path, for the rare resample that is nearly singular."""

@@ -2,10 +2,16 @@ import numpy as np
 import pytest
 
 from bootfit.errors import FormulaError
-from bootfit.formula import Coefficients
+from bootfit.formula.coefficients import Coefficients
+from bootfit.formula.columns import Columns
+from bootfit.formula.questions import Questions
 from bootfit.settings import Limits
+from bootfit.spec import Spec
+from bootfit.tables import ColumnProfile, Profile
 
-COEFFICIENTS = Coefficients(["(Intercept)", "x", "I(x^2)", "x:gb", "I(z > 0)TRUE", "factor(g)2"], Limits())
+NAMES = Coefficients(["(Intercept)", "x", "I(x^2)", "x:gb", "I(z > 0)TRUE", "factor(g)2"])
+COLUMNS = Columns(Profile(rows=1, columns=[ColumnProfile(name="u", type="number", missing=0)], preview=[]))
+QUESTIONS = Questions(Spec(formula="y ~ x"), NAMES, COLUMNS, Limits())
 
 
 @pytest.mark.parametrize(
@@ -20,7 +26,9 @@ COEFFICIENTS = Coefficients(["(Intercept)", "x", "I(x^2)", "x:gb", "I(z > 0)TRUE
     ],
 )
 def test_a_hypothesis_is_read_as_weights_and_a_value(text, weights, value):
-    assert COEFFICIENTS.hypothesis(text) == (weights, value)
+    (claim,) = QUESTIONS.claims(text)
+    found, constant = claim.expression.linear()
+    assert (dict(zip(claim.expression.names, found, strict=True)), claim.value - constant) == (weights, value)
 
 
 @pytest.mark.parametrize(
@@ -39,18 +47,18 @@ def test_a_hypothesis_is_read_as_weights_and_a_value(text, weights, value):
 )
 def test_a_wrong_hypothesis_is_refused_with_its_cause(text, cause):
     with pytest.raises(FormulaError, match=cause):
-        COEFFICIENTS.hypothesis(text)
+        QUESTIONS.claims(text)
 
 
 def test_an_expression_is_evaluated_on_each_row_and_knows_its_denominators():
-    turning_point = COEFFICIENTS.expression("-x / (2 * I(x^2))")
+    turning_point = QUESTIONS.expression("-x / (2 * I(x^2))")
     assert turning_point.names == ["x", "I(x^2)"]
     assert turning_point(np.array([[4.0, -1], [3, 2]])).tolist() == [2, -0.75]
     assert [part.names for part in turning_point.denominators()] == [["I(x^2)"]]
-    assert list(COEFFICIENTS.expression("x^2 / 3").denominators()) == []
+    assert list(QUESTIONS.expression("x^2 / 3").denominators()) == []
 
 
 @pytest.mark.parametrize("text", ["", "2", "mean(x)", "x +", "x + 'a'", "system('ls')", "x + c(1, 2)"])
 def test_what_is_no_function_of_the_coefficients_is_refused(text):
     with pytest.raises(FormulaError):
-        COEFFICIENTS.expression(text)
+        QUESTIONS.expression(text)

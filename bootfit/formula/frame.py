@@ -1,0 +1,64 @@
+"""Some rows of a table, in order, with their weights and groups."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.formula.model import GROUPINGS, RowSpec
+from bootfit.formula.rows import group_codes, role_values, stratum_sizes
+from bootfit.formula.scope import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    rows: Ints
+    """The dataset's row, from 0, behind each."""
+    entries: Ints | slice
+    """Their places in the table, once any `counts` have repeated its rows."""
+    dropped: int
+    """The rows lost to missing values."""
+    weights: Floats | None
+    cluster: Ints | None
+    strata: Ints | None
+    stratum_sizes: Ints | None
+    """The rows or clusters that the table has in each stratum, with those that are left out."""
+    series: Ints | None
+    """The groups that a lag stays within: the panel's, or else the clusters."""
+    time: Ints | None
+    """Each row's rank among the values of `order_by`, by which the rows are sorted."""
+
+    @staticmethod
+    def of(wanted: RowSpec, scope: Scope, kept: Ints | slice, dropped: int) -> "Frame":
+        whole = role_values(wanted, scope.values)
+        roles = {role: value.take(kept) for role, value in whole.items()}
+        groups = {role: group_codes(value) for role, value in roles.items() if role in GROUPINGS}
+        return Frame(
+            rows=scope.rows[kept],
+            entries=kept,
+            dropped=dropped,
+            weights=roles["weights"].data if "weights" in roles else None,
+            cluster=groups.get("cluster"),
+            strata=groups.get("strata"),
+            stratum_sizes=stratum_sizes(whole, kept, groups["strata"]) if "strata" in groups else None,
+            series=groups.get(wanted.series or ""),
+            time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
+        )
+
+    def places_in(self, whole: "Frame") -> Ints | None:
+        """Where its rows are among those of a frame that holds them all. None if they are the same."""
+        if len(self.rows) == len(whole.rows):
+            return None
+        entries = np.arange(len(whole.rows)) if isinstance(whole.entries, slice) else whole.entries
+        return np.flatnonzero(np.isin(entries, np.asarray(self.entries)))
+
+    def numbered_as(self, whole: "Frame") -> Self:
+        """With its clusters and strata in the whole's order, so that the units of both sort alike."""
+        if (places := self.places_in(whole)) is None:
+            return self
+        cluster = None if whole.cluster is None else np.unique(whole.cluster[places], return_inverse=True)[1]
+        if whole.strata is None or whole.stratum_sizes is None:
+            return replace(self, cluster=cluster)
+        used, strata = np.unique(whole.strata[places], return_inverse=True)
+        return replace(self, cluster=cluster, strata=strata, stratum_sizes=whole.stratum_sizes[used])

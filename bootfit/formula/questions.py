@@ -1,0 +1,244 @@
+"""Read what a spec asks about: its derived quantities and hypotheses, as expressions in named quantities.
+
+A name in an expression that has been read is a coefficient, a statistic, a figure of fit or an effect.
+Derived quantities are written out in full wherever they are used.
+"""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bootfit.errors import FormulaError, SpecError, did_you_mean
+from bootfit.formula.coefficients import FIT_STATISTICS, Coefficients
+from bootfit.formula.columns import Columns
+from bootfit.formula.deparse import deparse
+from bootfit.formula.expression import Expression, linear_form
+from bootfit.formula.functions import FUNCTIONS
+from bootfit.formula.parse import parse_quantity
+from bootfit.formula.statistics import SIGNATURES, Statistic
+from bootfit.formula.tree import PICK, Call, Chain, Name, Node, Number, Unary
+from bootfit.settings import Limits
+from bootfit.spec import Spec
+
+ELEMENTWISE = (
+    *("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos"),
+    *("round", "floor", "ceiling", "pmin", "pmax", "ifelse"),
+)
+_QUOTED_OR_SIGN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[()]|[<>!=]=?""")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That a quantity has a value."""
+
+    text: str
+    expression: Expression
+    value: float
+
+
+class Questions:
+    def __init__(self, spec: Spec, coefficients: Coefficients, columns: Columns, limits: Limits) -> None:
+        self.coefficients, self._columns, self._limits = coefficients, columns, limits
+        self._models, self._texts = list(spec.by_model()), spec.derived or {}
+        self._effects = [each.name for each in spec.effects or () if each.name]
+        self._refuse_repeated_names()
+        self.statistics: dict[str, Statistic] = {}
+        self.fit_statistics: dict[str, tuple[str, str]] = {}
+        """The model and the figure behind each name."""
+        self._done: dict[str, Expression] = {}
+        self._reading: list[str] = []
+        self.derived = {name: self._derived(name) for name in self._texts}
+        self.tests = [
+            [claim for text in test.hypotheses for claim in self.claims(text)] for test in spec.tests or ()
+        ]
+
+    @property
+    def resample_rows(self) -> bool:
+        """Whether some quantity would not vary as it should if X were held fixed."""
+        return bool(self.statistics or self.fit_statistics)
+
+    def model_of(self, expressions: Iterable[Expression]) -> str | None:
+        """The one model whose coefficients are all that they name, if there is one."""
+        names = {name for each in expressions for name in each.names}
+        if any(
+            name in self.statistics or name in self.fit_statistics or name in self._effects for name in names
+        ):
+            return None
+        models = {name.partition("$")[0] if any(self._models) else "" for name in names}
+        return models.pop() if len(models) == 1 else None
+
+    def expression(self, text: str) -> Expression:
+        return self._written_out(self._read(text))
+
+    @np.errstate(all="ignore")
+    def claims(self, text: str) -> list[Claim]:
+        """One, or for a term of a formula one for each of its coefficients. With no `=`, the value is 0."""
+        try:
+            tree = parse_quantity(_as_comparison(text), self._limits)
+            zero = Number(tree.source, tree.position, (), 0.0, integer=False)
+            left, right = (
+                tree.children if isinstance(tree, Chain) and tree.operators == ("==",) else (tree, zero)
+            )
+            names = None if self._named(_spelling(left), left) else self.coefficients.of_term(_spelling(left))
+            sides: Sequence[Node] = [Name(left.source, left.position, (), name) for name in names or ()]
+            return [self._claim(text, side, self._resolve(right)) for side in sides or [self._resolve(left)]]
+        except FormulaError as error:
+            error.text, error.position = text, min(error.position, len(text))
+            raise
+
+    def members(self, text: str, rows: Collection[str] | None = None) -> Sequence[str]:
+        """The names that an entry of a family stands for. `rows` are the job's, once they are known."""
+        node = Name(text, 0, (), text)
+        if name := self._named(text, node) or (text if text in (rows or ()) else None):
+            return [name]
+        if names := self.coefficients.of_term(text):
+            return names
+        if rows is None and self.coefficients.could_be(text):
+            return [text]
+        raise self._unknown(text, node)
+
+    def _claim(self, text: str, left: Node, right: Node) -> Claim:
+        gap = Expression(Chain(left.source, left.position, (left, right), ("-",)), self._limits)
+        constant = None if Expression(right, self._limits).names else Expression(right, self._limits)
+        value = float(constant(np.empty((1, 0)))[0]) if constant else 0.0
+        sound = bool(gap.names) and math.isfinite(value)
+        if sound and self._texts.keys().isdisjoint(gap.names) and self.model_of([gap]) is not None:
+            form = linear_form(gap.tree, gap)
+            sound = bool(np.isfinite(form).all() and form[:-1].any())
+        if not sound:
+            raise left.error("The hypothesis must tie a coefficient to a finite value.", self._listed)
+        return Claim(text, self._written_out(Expression(left, self._limits) if constant else gap), value)
+
+    def _derived(self, name: str) -> Expression:
+        if name not in self._done:
+            self._limits.enforce(
+                "max_formula_depth", len(self._reading), "Derived quantities are nested too deeply."
+            )
+            self._reading.append(name)
+            self._done[name] = self.expression(self._texts[name])
+            self._reading.pop()
+        return self._done[name]
+
+    def _read(self, text: str) -> Expression:
+        expression = Expression(self._resolve(parse_quantity(text, self._limits)), self._limits)
+        if not expression.names:
+            raise expression.tree.error("The expression names no coefficient or statistic.", self._listed)
+        return expression
+
+    def _written_out(self, expression: Expression) -> Expression:
+        used = (name for name in expression.names if self._is_derived(name))
+        expression = expression.substituted({name: self._derived(name) for name in used})
+        level, depth, size = [expression.tree], 0, 0
+        while level:
+            level, depth, size = (
+                [child for node in level for child in node.children],
+                depth + 1,
+                size + len(level),
+            )
+            cause = "With the quantities that it names written out, an expression is too large."
+            self._limits.enforce("max_formula_length", size, cause)
+            self._limits.enforce("max_formula_depth", depth // 2, cause)
+        expression(np.empty((0, len(expression.names))))
+        return expression
+
+    def _is_derived(self, name: str) -> bool:
+        return name in self._texts and name not in self._reading and name not in self.coefficients.names
+
+    def _resolve(self, node: Node) -> Node:
+        """Whatever is spelt as a coefficient is, such as `(Intercept)` or `I(x^2)`, needs no backticks."""
+        if isinstance(node, Chain) and ":" in node.operators and isinstance(sign := node.children[0], Unary):
+            # R's grammar reads -a:b as (-a):b, but here a:b is one name.
+            node = replace(sign, children=(replace(node, children=(*sign.children, *node.children[1:])),))
+        spelling = _spelling(node)
+        if name := self._named(spelling, node):
+            return Name(node.source, node.position, (), name)
+        if isinstance(node, Call) and node.function in SIGNATURES:
+            self.statistics[spelling] = Statistic.read(node, self._columns, self._limits)
+            return Name(node.source, node.position, (), spelling)
+        if spelling == "pi":
+            return Number(node.source, node.position, (), np.pi, integer=False)
+        if not _must_be_a_name(node):
+            return replace(node, children=tuple(self._resolve(child) for child in node.children))
+        if self.coefficients.could_be(spelling):
+            return Name(
+                node.source, node.position, (), spelling.replace("`", "") if "$" in spelling else spelling
+            )
+        raise self._unknown(spelling, node)
+
+    def _named(self, spelling: str, node: Node) -> str | None:
+        if name := self.coefficients.find(spelling, node):
+            return name
+        if not isinstance(node, Name):
+            return None
+        if self._is_derived(spelling) or spelling in self._effects:
+            return spelling
+        model, _, figure = spelling.rpartition("$")
+        if figure in FIT_STATISTICS and model in self._models:
+            self.fit_statistics[spelling] = model, figure
+            return spelling
+        return None
+
+    def _unknown(self, spelling: str, node: Node) -> FormulaError:
+        if spelling in self._reading:
+            circle = " uses ".join([*self._reading[self._reading.index(spelling) :], spelling])
+            if len(self._reading) > 1 or not self._columns.find(spelling):
+                return node.error(f"The derived quantities go in a circle: {circle:.200}.")
+        if isinstance(node, Call) and node.function not in (*FUNCTIONS, PICK):
+            hint = did_you_mean(node.spelling, [*SIGNATURES, *ELEMENTWISE])
+            return node.error(f"There is no function {node.spelling!r:.80}.", hint)
+        known = [*self.coefficients.names, *self._texts, *self._effects]
+        owned = [name for name in (f"{model}${spelling}" for model in self._models) if self._may_know(name)]
+        if owned:
+            return node.error(
+                f"With models, {spelling!r:.80} needs its model's name.", f"Write {' or '.join(owned[:3])}."
+            )
+        if self.coefficients.of_term(spelling):
+            hint = f"Name one of its coefficients, or ask for its effects. {self._listed}"
+            return node.error(f"There is no coefficient {spelling!r:.80}: that is a term with levels.", hint)
+        if self._columns.find(spelling) or (isinstance(node, Call) and node.function == PICK):
+            hint = f"A column can only be inside a statistic, such as mean({deparse(node):.80})."
+            return node.error(f"There is no coefficient or quantity {spelling!r:.80}.", hint)
+        return node.error(f"There is no coefficient {spelling!r:.80}.", did_you_mean(spelling, known))
+
+    def _may_know(self, name: str) -> bool:
+        return name in self.coefficients.names or self.coefficients.could_be(name)
+
+    @property
+    def _listed(self) -> str:
+        names = ", ".join(f"`{name}`" for name in self.coefficients.names)
+        return f"The coefficients are {names:.300}." if names else "A statistic is such as mean(x)."
+
+    def _refuse_repeated_names(self) -> None:
+        taken = {*self.coefficients.names, *self._texts}
+        for name in self._effects:
+            if name in taken:
+                raise SpecError(
+                    f"An effect cannot be named {name!r:.80}, as another quantity is.", hint="Rename it."
+                )
+            taken.add(name)
+
+
+def _spelling(node: Node) -> str:
+    return node.name if isinstance(node, Name) else deparse(node)
+
+
+def _must_be_a_name(node: Node) -> bool:
+    if isinstance(node, Call):
+        return node.function not in ELEMENTWISE
+    return isinstance(node, Name) or (isinstance(node, Chain) and ":" in node.operators)
+
+
+def _as_comparison(text: str) -> str:
+    """The text with its one `=` outside brackets and quotes as the grammar's `==`."""
+    depth, signs = 0, []
+    for token in _QUOTED_OR_SIGN.finditer(text):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if depth == 0 and token[0][0] in "<>!=":
+            signs.append(token)
+    if wrong := signs[1:] or [sign for sign in signs if sign[0][0] != "="]:
+        hint = "For one side, set alternative to less or greater. For several, give a list."
+        raise FormulaError("A hypothesis has one =.", hint=hint, text=text, position=wrong[0].start())
+    return f"{text[: signs[0].start()]}=={text[signs[0].end() :]}" if signs else text

@@ -1,0 +1,89 @@
+"""The rows that a job resamples: those that any of its models or statistics uses."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bootfit.errors import FitError
+from bootfit.formula.builder import finite
+from bootfit.formula.columns import Columns
+from bootfit.formula.deparse import deparse
+from bootfit.formula.design import Design
+from bootfit.formula.frame import Frame
+from bootfit.formula.model import RowSpec, read_rows
+from bootfit.formula.rows import in_order, role_values, select
+from bootfit.formula.scope import Scope
+from bootfit.formula.statistics import Picked, Statistic
+from bootfit.formula.table_scope import table_scope
+from bootfit.formula.values import Value
+from bootfit.results import Note
+from bootfit.settings import Limits
+from bootfit.spec import Spec
+from bootfit.tables import Table
+
+
+@dataclass(frozen=True)
+class SharedRows:
+    frame: Frame
+    picked: Mapping[str, Picked]
+    """Each statistic's, on the frame's rows."""
+    notes: tuple[Note, ...] = ()
+
+
+def rows_for_statistics(
+    spec: Spec, statistics: Mapping[str, Statistic], columns: Columns, limits: Limits
+) -> RowSpec:
+    trees = {deparse(tree): tree for each in statistics.values() for tree in each.trees}
+    return read_rows(spec, trees, columns, limits)
+
+
+def share_rows(
+    spec: Spec, table: Table, limits: Limits, designs: Collection[Design], statistics: Mapping[str, Statistic]
+) -> SharedRows:
+    if spec.formula is not None and not statistics:
+        return SharedRows(next(iter(designs)), {})
+    wanted = rows_for_statistics(spec, statistics, Columns(table.profile), limits)
+    scope, timeline = table_scope(wanted, table, spec.gaps, limits)
+    used, dropped = np.zeros(len(scope.rows), bool), [design.dropped for design in designs]
+    for design in designs:
+        used[design.entries] = True
+    picked, notes = {}, []
+    if statistics:
+        cells = len(used) * len(statistics)
+        limits.enforce("max_design_cells", cells, f"The statistics have {cells:,} cells.")
+        selection, eligible = select(wanted, {}, scope), np.zeros(len(used), bool)
+        eligible[selection.kept] = True
+        skipped: dict[int, list[str]] = {}
+        for text, statistic in statistics.items():
+            found, lacking = statistic.evaluate(scope)
+            picked[text] = _checked(text, replace(found, rows=found.rows & eligible), scope)
+            used |= eligible & ~lacking
+            skipped.setdefault(int((lacking & eligible).sum()), []).append(text)
+        notes = [*selection.notes, *timeline.notes(), *scope.notes.values(), *_notes(wanted, skipped)]
+        dropped.append(selection.dropped + int((eligible & ~used).sum()))
+    if used.sum() < 2:
+        raise FitError(
+            "Fewer than two rows are left to resample.", hint=" ".join(each.message for each in notes)
+        )
+    in_place = used.all() and "order_by" not in wanted.roles
+    kept = slice(None) if in_place else in_order(used, role_values(wanted, scope.values))
+    frame = Frame.of(wanted, scope, kept, min(dropped))
+    return SharedRows(frame, {text: each.take(kept) for text, each in picked.items()}, tuple(notes))
+
+
+def _checked(text: str, picked: Picked, scope: Scope) -> Picked:
+    for column in picked.columns:
+        finite(f"A value in {text:.200}", Value("number", column[picked.rows]), scope.rows[picked.rows])
+    return picked
+
+
+def _notes(wanted: RowSpec, skipped: Mapping[int, list[str]]) -> Iterator[Note]:
+    for count, texts in skipped.items():
+        if count:
+            rows = "1 row" if count == 1 else f"{count:,} rows"
+            yield Note(
+                code="rows_skipped",
+                message=f"{rows} with a missing value went unused by {', '.join(texts):.300}.",
+            )
+    yield from (note for name in sorted(wanted.needs) for note in wanted.columns.exact[name].notes)

@@ -1,0 +1,213 @@
+"""A model's predictions with some of its inputs set, averaged over each resample's own rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Bools, Floats, Ints
+from bootfit.formula.effects import EffectGrid
+from bootfit.formula.new_rows import NewRows
+from bootfit.stats.cached import cached
+from bootfit.stats.estimands.primitives import Parameter
+from bootfit.stats.estimands.resamples import Resamples
+from bootfit.stats.estimands.totals import Totals
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.models.links import Link
+from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.variance.parts import ModelPart, Part
+
+_NUDGE = 1e-3
+"""In standard errors."""
+_ALIKE = 1e-9
+
+
+@dataclass(frozen=True)
+class Change:
+    """Of each row's linear predictor. Only the columns that change are kept."""
+
+    columns: Ints
+    matrix: Floats
+    """Columns by rows."""
+    offset: Floats | None
+
+    @classmethod
+    def between(cls, start: NewRows | None, end: NewRows) -> Self:
+        matrix, offset = end.matrix, end.offset
+        if start:
+            matrix = matrix - start.matrix
+            offset = None if offset is None or start.offset is None else offset - start.offset
+        columns = np.flatnonzero(matrix.any(axis=0))
+        return cls(columns, np.ascontiguousarray(matrix[:, columns].T), offset)
+
+    def at(self, coefficients: Floats, rows: slice) -> Floats:
+        change = coefficients[:, self.columns] @ self.matrix[:, rows]
+        return change if self.offset is None else change + self.offset[rows]
+
+    def if_alike(self, rows: Bools) -> tuple[Floats, float] | None:
+        """The one change that those rows all have."""
+        values = np.vstack(
+            [self.matrix[:, rows], np.zeros(rows.sum()) if self.offset is None else self.offset[rows]]
+        )
+        if (np.ptp(values, axis=1) > _ALIKE * np.abs(values).max(axis=1)).any():
+            return None
+        return values[:-1, 0], float(values[-1, 0])
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """What is averaged: a change of the linear predictor, or the mean or its slope after that change."""
+
+    change: Change
+    predicts: bool
+    slope: Change | None = None
+
+    @property
+    def changes(self) -> list[Change]:
+        return [self.change, self.slope] if self.slope else [self.change]
+
+
+class Averages:
+    """Of any number of scenarios, by group."""
+
+    def __init__(self, part: ModelPart, link: Link, grid: EffectGrid, totals: Totals) -> None:
+        self.part, self.link, self.totals = part, link, totals
+        units = part.refitter.fit.sampling.of_rows[grid.rows]
+        order = np.argsort(units, kind="stable")
+        self.grid, self._units = replace(grid, rows=grid.rows[order], groups=grid.groups[order]), units[order]
+        self._weights = part.fit.sample.row_weights[self.grid.rows]
+        self._scenarios: list[Scenario] = []
+
+    @cached
+    def observed(self) -> NewRows:
+        sample, rows = self.part.fit.sample, self.grid.rows
+        return NewRows(sample.x[rows], None if sample.offset is None else sample.offset[rows], ())
+
+    @property
+    def cost(self) -> float:
+        return (
+            len(self._units) * (2 + len(self._scenarios) * (4 + len(self.grid.labels) / 20))
+            if self._scenarios
+            else 0.0
+        )
+
+    def parameters(self, scenario: Scenario) -> list[Parameter]:
+        """One for each group."""
+        fit, place = self.part.fit, len(self._scenarios)
+        self._scenarios.append(scenario)
+        step = _NUDGE * (np.sqrt(np.mean(fit.residuals**2)) or 1.0)
+        nudged = fit.coefficients + step * np.vstack(
+            [np.zeros(len(fit.coefficients)), fit.transform.T, -fit.transform.T]
+        )
+        found = self._averages([scenario], nudged, None)[0]
+        loadings = (found[:, 1 : 1 + fit.rank] - found[:, 1 + fit.rank :]) / (2 * step)
+
+        def parameter(group: int) -> Parameter:
+            return Parameter(
+                float(found[group, 0]) if self.identifies(scenario, group) else np.nan,
+                lambda resamples: resamples.once(self._replicates)[place, group],
+                lambda: {self.part: loadings[group], **self._by_rows(scenario, group)},
+            )
+
+        return [parameter(group) for group in range(len(self.grid.labels))]
+
+    def identifies(self, scenario: Scenario, group: int) -> bool:
+        """Whether it stays clear of the aliased coefficients."""
+        fit, changes = self.part.fit, scenario.changes
+        contrasts = np.zeros((len(changes), len(fit.coefficients)))
+        for contrast, change in zip(contrasts, changes, strict=True):
+            contrast[change.columns] = change.matrix @ (self._weights * (self.grid.groups == group))
+        return bool(fit.identifies(contrasts).all())
+
+    @cached
+    def _observed(self) -> Change:
+        return Change.between(None, self.observed)
+
+    def _values(
+        self, scenario: Scenario, coefficients: Floats, rows: slice, observed: Floats | float
+    ) -> Floats:
+        change = scenario.change.at(coefficients, rows)
+        if not scenario.predicts:
+            return change
+        change += observed
+        return (
+            self.link.slope(change) * scenario.slope.at(coefficients, rows)
+            if scenario.slope
+            else self.link.mean(change)
+        )
+
+    def _replicates(self, resamples: Resamples) -> Floats:
+        fit, scheme, refits = self.part.fit, self.part.refitter.scheme, resamples.refits[self.part]
+        values = refits.values[:, : len(fit.coefficients)]
+        coefficients = np.where(
+            np.isfinite(values), values, fit.coefficients + refits.shifts @ fit.transform.T
+        )
+        lost = np.zeros(values.shape)
+        lost[:, fit.kept] = np.isnan(values[:, fit.kept])
+        tiles = scheme.tiles(resamples.streams.copy()) if isinstance(scheme, Weights) else None
+        return self._averages(self._scenarios, coefficients, tiles, lost if lost.any() else None)
+
+    def _averages(
+        self,
+        scenarios: Sequence[Scenario],
+        coefficients: Floats,
+        tiles: Iterator[Floats] | None,
+        lost: Floats | None = None,
+    ) -> Floats:
+        """Scenarios by groups by replicates. NaN for a missing group, or a change of a `lost` column."""
+        groups = np.arange(len(self.grid.labels))
+        sums = np.zeros((len(scenarios), len(groups), len(coefficients)))
+        weights, needs_lost = np.zeros(sums.shape[1:]), np.zeros(sums.shape)
+        predicts = any(each.predicts for each in scenarios)
+        for rows, drawn in self._pieces(tiles, len(coefficients)):
+            members = (self.grid.groups[rows] == groups[:, None]) * self._weights[rows]
+            observed = self._observed.at(coefficients, rows) if predicts else 0.0
+            weights += members @ drawn.T
+            for place, scenario in enumerate(scenarios):
+                values = self._values(scenario, coefficients, rows, observed)
+                if not np.isfinite(piece := members @ (values * drawn).T).all():
+                    piece = members @ np.where(drawn > 0, values * drawn, 0.0).T
+                sums[place] += piece
+                if lost is not None:
+                    moved = sum(
+                        lost[:, each.columns] @ np.abs(each.matrix[:, rows]) for each in scenario.changes
+                    )
+                    needs_lost[place] += members @ (moved * drawn).T
+        return np.where(needs_lost > 0, np.nan, sums / weights)
+
+    def _pieces(self, tiles: Iterator[Floats] | None, replicates: int) -> Iterator[tuple[slice, Floats]]:
+        """A few rows at a time, with their weights in each replicate. With no tiles, the rows are fixed."""
+        if tiles is None:
+            for start in range(0, len(self._units), TILE):
+                yield (
+                    slice(start, start + TILE),
+                    np.ones((replicates, len(self._units[start : start + TILE]))),
+                )
+            return
+        for number, tile in enumerate(tiles):
+            first, last = np.searchsorted(self._units, [number * TILE, (number + 1) * TILE])
+            for start in range(first, last, TILE):
+                rows = slice(start, min(start + TILE, last))
+                yield rows, tile.take(self._units[rows] - number * TILE, axis=1)
+
+    def _by_rows(self, scenario: Scenario, group: int) -> dict[Part, Floats]:
+        """The average's change as each unit leaves it, with the coefficients held."""
+        if not isinstance(self.part.refitter.scheme, Weights):
+            return {}
+        coefficients, everything = self.part.fit.coefficients[None], slice(None)
+        values = self._values(
+            scenario, coefficients, everything, self._observed.at(coefficients, everything)
+        )[0]
+        own = self._weights * (self.grid.groups == group)
+        weights, gaps = (
+            self._on_all_rows(each) for each in (own, own * (np.average(values, weights=own) - values))
+        )
+        part = self.totals.part(weights)
+        rest = own.sum() - part.sampling.by_unit(weights)
+        return {part: part.sampling.by_unit(gaps) / np.where(rest > _ALIKE * own.sum(), rest, np.inf)}
+
+    def _on_all_rows(self, values: Floats) -> Floats:
+        own = np.zeros(len(self.part.fit.residuals))
+        own[self.grid.rows] = values
+        return self.part.on_all_rows(own)

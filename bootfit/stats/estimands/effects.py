@@ -1,0 +1,172 @@
+"""Average contrasts, slopes and adjusted means, as R's marginaleffects defines them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from bootfit.errors import FitError
+from bootfit.formula import Expression
+from bootfit.formula.effects import Setting, several_rows
+from bootfit.formula.parse import parse_expression
+from bootfit.formula.ranges import NOT_NEGATIVE, UNBOUNDED, range_of_mean
+from bootfit.settings import Limits
+from bootfit.spec import EffectScale, qualified
+from bootfit.stats.cached import cached
+from bootfit.stats.estimands.averages import Averages, Change, Scenario
+from bootfit.stats.estimands.primitives import Primitive
+from bootfit.stats.estimands.quantities import Asked
+
+_SCALES: dict[EffectScale, tuple[str, str, float | None]] = {
+    "difference": ("b - a", "{b} - {a}", 0.0),
+    "ratio": ("b / a", "{b} / {a}", 1.0),
+    "lift": ("b / a - 1", "{b} / {a} - 1", 0.0),
+    "odds_ratio": ("b / (1 - b) / (a / (1 - a))", "odds {b} / {a}", 1.0),
+    "mean": ("b", "{b}", None),
+}
+"""Each one's formula in the averages at the reference a and another value b, its label, and its null."""
+
+
+@dataclass(frozen=True, eq=False)
+class AskedEffect(Asked):
+    number: int
+    """Of the spec's effect, from 1."""
+    against: float | None
+    labels: Mapping[str, object]
+    """The fields that an `EffectRow` adds."""
+
+
+class Effects:
+    """The rows of one of the spec's effects, and the primitives that they are made from."""
+
+    def __init__(self, number: int, model: str, averages: Averages, additive: bool, limits: Limits) -> None:
+        self.number, self.model, self.averages, self.limits = number, model, averages, limits
+        self.grid, self.effect = averages.grid, averages.grid.request.effect
+        self.primitives: dict[str, Primitive] = {}
+        self._linear = additive and self.effect.scale == "difference"
+        """The effect is then the average of a change in the linear predictor."""
+        self._refuse_what_cannot_be_found()
+
+    def rows(self) -> list[AskedEffect]:
+        """By group, then setting, then contrast."""
+        found = [
+            (setting, *each) for setting in self.grid.request.settings for each in self._contrasts(setting)
+        ]
+        return [
+            self._row(by, setting, contrast, expressions[group])
+            for group, by in enumerate(self.grid.labels)
+            for setting, contrast, expressions in found
+        ]
+
+    def _row(self, by: Setting, setting: Setting, contrast: str, expression: Expression) -> AskedEffect:
+        of, scale = self.grid.request.of, self.effect.scale
+        where = "".join(f", {name} = {_label(cell)}" for name, cell in by.items())
+        where += "".join(f", at {name} = {_label(cell)}" for name, cell in setting.items())
+        name = self.effect.name or qualified(self.model, f"{of}: {contrast}{where}")
+        labels = {"of": of, "scale": scale, "contrast": contrast, "by": by or None, "at": setting or None}
+        return AskedEffect(name, expression, self.number, _SCALES[scale][2], labels)
+
+    @cached
+    def _pairs(self) -> list[tuple[int, int]]:
+        places = range(len(self.grid.values or ()))
+        if self.effect.scale == "mean":
+            return [(place, place) for place in places]
+        return (
+            list(combinations(places, 2))
+            if self.effect.contrast == "pairwise"
+            else [(0, b) for b in places[1:]]
+        )
+
+    def _contrasts(self, setting: Setting) -> Iterator[tuple[str, list[Expression]]]:
+        """Each contrast's label, and its expression in each group."""
+        grid, observed = self.grid, self.averages.observed
+        if grid.values is None:
+            slope = Change.between(None, grid.slopes(setting))
+            if self._linear:
+                yield "slope", self._of_change(slope)
+            else:
+                yield (
+                    "slope",
+                    self._averaged(Scenario(Change.between(observed, grid.encode(setting)), True, slope)),
+                )
+            return
+        settings = [{**setting, grid.request.of: value} for value in grid.values]
+        formula, label, _ = _SCALES[self.effect.scale]
+        template, labels = (
+            Expression(parse_expression(formula, self.limits), self.limits),
+            list(map(_label, grid.values)),
+        )
+        means = (
+            []
+            if self._linear
+            else [
+                self._averaged(Scenario(Change.between(observed, grid.encode(each)), True))
+                for each in settings
+            ]
+        )
+        for a, b in self._pairs:
+            if self._linear:
+                expressions = self._of_change(
+                    Change.between(grid.encode(settings[a]), grid.encode(settings[b]))
+                )
+            else:
+                expressions = [
+                    template.substituted({"a": x, "b": y}) for x, y in zip(means[a], means[b], strict=True)
+                ]
+            yield label.format(a=labels[a], b=labels[b]), expressions
+
+    def _of_change(self, change: Change) -> list[Expression]:
+        """A change that every row shares is a contrast of the coefficients, and gets all that they do."""
+        scenario, fit = Scenario(change, predicts=False), self.averages.part.fit
+        groups, kept = range(len(self.grid.labels)), np.isin(change.columns, fit.kept)
+        alike = [change.if_alike(self.grid.groups == group) for group in groups]
+        if not all(
+            each and each[0][kept].any() and self.averages.identifies(scenario, group)
+            for group, each in enumerate(alike)
+        ):
+            return self._averaged(scenario)
+        names = [qualified(self.model, self.grid.design.names[column]) for column in change.columns[kept]]
+        return [
+            Expression.weighted_sum(
+                dict(zip(names, weights[kept].tolist(), strict=True)), self.limits, constant
+            )
+            for weights, constant in filter(None, alike)
+        ]
+
+    def _averaged(self, scenario: Scenario) -> list[Expression]:
+        is_mean, expressions = scenario.predicts and not scenario.slope, []
+        bounds = range_of_mean(self.grid.design.response) if is_mean else UNBOUNDED
+        if is_mean and self.averages.link.ratio == "rate_ratio":
+            bounds = NOT_NEGATIVE
+        for parameter in self.averages.parameters(scenario):
+            # A linear model may predict outside its response's range.
+            own = bounds if bounds[0] < parameter.estimate < bounds[1] else UNBOUNDED
+            name = f"average {len(self.primitives) + 1} of effect {self.number}"
+            self.primitives[name] = Primitive(
+                f"average of {self.model}", [parameter], range=own, of_model=True, averaged=True
+            )
+            expressions.append(Expression.named(name, self.limits))
+        return expressions
+
+    def _refuse_what_cannot_be_found(self) -> None:
+        grid, of = self.grid, self.grid.request.of
+        scenarios = len(grid.request.settings) * max(len(self._pairs), 1)
+        count, cells = (
+            scenarios * len(grid.labels),
+            scenarios * len(grid.rows) * max(len(grid.values or ()), 2),
+        )
+        self.limits.enforce("max_questions", count, f"The effect of {of} has {count:,} rows.")
+        self.limits.enforce("max_design_cells", cells, f"The effect of {of} needs {cells:,} cells.")
+        if self.effect.name and count > 1:
+            raise several_rows(self.effect)
+        if self.effect.scale == "odds_ratio" and range_of_mean(grid.design.response) != (0, 1):
+            raise FitError(
+                f"{grid.design.response_name} is no probability, so it has no odds.", hint="Use scale: ratio."
+            )
+
+
+def _label(cell: float | bool | str) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return cell if isinstance(cell, str) else f"{cell:.15g}"

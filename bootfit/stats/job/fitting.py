@@ -1,0 +1,158 @@
+"""A job's models, fitted, and the rows that they and its statistics share. All that a replay needs."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Bools
+from bootfit.errors import FitError, naming_model
+from bootfit.formula import Design, build, condition
+from bootfit.formula.coefficients import Coefficients
+from bootfit.formula.columns import Columns
+from bootfit.formula.effects import EffectGrid
+from bootfit.formula.frame import Frame
+from bootfit.formula.questions import Questions
+from bootfit.formula.shared_rows import SharedRows, share_rows
+from bootfit.formula.submission import model_of_effect
+from bootfit.results import Resample
+from bootfit.settings import Limits
+from bootfit.spec import Spec
+from bootfit.stats.job.combinations import scheme_for
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.fitting import build_design, fit_design, fit_frame
+from bootfit.stats.models.shared import SharedResampling
+from bootfit.stats.models.small_groups import SmallGroups
+from bootfit.stats.resampling.block import block_length
+from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.testing.nested import Nested
+from bootfit.stats.variance.parts import ModelPart
+from bootfit.tables import Table
+
+_SHORTEST = 8
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    spec: Spec
+    design: Design
+    part: ModelPart
+    small_groups: SmallGroups | None
+
+
+@dataclass(frozen=True)
+class FittedJob:
+    spec: Spec
+    limits: Limits
+    models: Mapping[str, FittedModel]
+    questions: Questions
+    rows: SharedRows
+    resampling: SharedResampling
+    grids: Sequence[tuple[str, EffectGrid]]
+    """Each effect's model and rows."""
+    smaller: Nested | None
+    holdout: Bools | None
+
+    @classmethod
+    def of(cls, spec: Spec, table: Table, limits: Limits) -> Self:
+        specs, designs, fits, cells = spec.by_model(), {}, {}, 0
+        for name, own in specs.items():
+            with naming_model(name):
+                designs[name] = build_design(own, table, limits)
+            cells += len(designs[name].rows) * len(designs[name].names)
+            if name:
+                limits.enforce(
+                    "max_design_cells", cells, f"The models' designs have at least {cells:,} cells."
+                )
+        questions = Questions(spec, Coefficients.of(designs), Columns(table.profile), limits)
+        rows = share_rows(spec, table, limits, designs.values(), questions.statistics)
+        designs = {name: each.numbered_as(rows.frame) for name, each in designs.items()}
+        for name, design in designs.items():
+            with naming_model(name):
+                fits[name] = fit_design(specs[name], design)
+        groups = {name: SmallGroups.of(design, fits[name]) for name, design in designs.items()}
+        places = {name: design.places_in(rows.frame) for name, design in designs.items()}
+        whole = sorted((name for name in designs if places[name] is None), key=lambda name: not groups[name])
+        lead, its_groups = (
+            (fits[whole[0]], groups[whole[0]]) if whole else (fit_frame(spec, rows.frame), None)
+        )
+        needs_rows = questions.resample_rows or bool(spec.effects)
+        spec = spec.model_copy(update={"scheme": scheme_for(spec, its_groups, needs_rows)})
+        resampling = SharedResampling.of(_with_block_length(spec, fits.values(), rows), lead, its_groups)
+        models = {
+            name: FittedModel(
+                own, designs[name], ModelPart(fits[name], resampling, places[name]), groups[name]
+            )
+            for name, own in spec.by_model().items()
+        }
+        owners = [model_of_effect(effect, designs) for effect in spec.effects or ()]
+        grids = [
+            (name, EffectGrid.of(effect, designs[name], table))
+            for name, effect in zip(owners, spec.effects or (), strict=True)
+        ]
+        smaller = _smaller(models[""], rows.frame, table, limits) if spec.compare else None
+        holdout = _held_out(spec.holdout, designs[""], table, limits) if spec.holdout else None
+        return cls(spec, limits, models, questions, rows, resampling, grids, smaller, holdout)
+
+    @property
+    def nbytes(self) -> int:
+        models = sum(each.design.nbytes + 4 * each.part.fit.sample.x.nbytes for each in self.models.values())
+        effects = sum(
+            grid.rows.nbytes * len(grid.request.settings) * len(grid.design.names) for _, grid in self.grids
+        )
+        return models + effects + self.rows.frame.rows.nbytes * 8 * len(self.rows.picked) + 16 * 2**20
+
+    def replay(self, stream: Words) -> Resample:
+        frame, scheme = self.rows.frame, self.resampling.scheme
+        rows, multipliers = np.arange(len(frame.rows)), np.ones(len(frame.rows))
+        if isinstance(scheme, Weights):
+            rows, multipliers = scheme.resample(stream)
+        weights = np.ones(len(frame.rows)) if frame.weights is None else np.nan_to_num(frame.weights)
+        if (lone := self.models.get("")) and lone.design.weights is not None:
+            weights[slice(None) if lone.part.rows is None else lone.part.rows] = lone.design.weights
+        responses = {}
+        for name, model in self.models.items():
+            own = (
+                model.design.response
+                if isinstance(scheme, Weights)
+                else model.part.refitter.draw(stream).response
+            )
+            responses[name] = model.part.on_all_rows(own, np.nan)[rows].tolist()
+        return Resample(
+            rows=(frame.rows[rows] + 1).tolist(),
+            weights=(multipliers * weights[rows]).tolist(),
+            response=responses.pop("", []),
+            multipliers=multipliers.tolist(),
+            responses=responses or None,
+        )
+
+
+def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows) -> Spec:
+    """Several series share the longest block that any of them suggests."""
+    if spec.block_length or not spec.block_type:
+        return spec
+    series = [each.residuals for each in fits]
+    series += [
+        column[each.rows]
+        for each in rows.picked.values()
+        for column in each.columns
+        if each.rows.sum() > _SHORTEST
+    ]
+    longest = max((block_length(each, spec.block_type) for each in series), default=1)
+    return spec.model_copy(update={"block_length": float(round(longest))})
+
+
+def _smaller(model: FittedModel, frame: Frame, table: Table, limits: Limits) -> Nested:
+    spec = model.spec.model_copy(update={"formula": model.spec.compare})
+    design = build(spec, table, limits, like=model.design).numbered_as(frame)
+    return Nested.within(model.part.fit, design, fit_design(spec, design))
+
+
+def _held_out(text: str, design: Design, table: Table, limits: Limits) -> Bools:
+    holdout = condition(text, table, limits)[design.rows]
+    if holdout.all() or not holdout.any():
+        cause = f"{'Every' if holdout.any() else 'No'} row that is used meets the holdout condition."
+        raise FitError(cause, hint="It must leave some rows to fit, and some to score.")
+    return holdout

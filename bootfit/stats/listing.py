@@ -1,0 +1,76 @@
+"""All that a job estimates, by the section of the result that shows it."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+from bootfit.arrays import Floats
+from bootfit.results import Note, RowSection
+from bootfit.settings import Limits
+from bootfit.spec import Spec
+from bootfit.stats.cached import cached
+from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.estimands.effects import AskedEffect
+from bootfit.stats.estimands.estimand import Estimand, Quantity
+from bootfit.stats.models.shared import SharedResampling
+from bootfit.stats.names import COEFFICIENTS, OTHERS, SECTION_ARRAYS
+from bootfit.stats.resampling.chunks import Chunks, Outputs
+from bootfit.stats.study import Study
+from bootfit.stats.variance.parts import ModelPart
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """That each quantity has its value."""
+
+    quantities: Sequence[Quantity]
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Listing:
+    spec: Spec
+    limits: Limits
+    resampling: SharedResampling
+    studies: Mapping[str, Study]
+    sections: Mapping[RowSection, Sequence[Quantity]]
+    effects: Sequence[AskedEffect]
+    hypotheses: Sequence[Hypothesis]
+    """The spec's, and last that of `compare`."""
+    denominators: Mapping[Quantity, Sequence[Quantity]]
+    families: Sequence[Sequence[Quantity]]
+    """Those whose intervals are to hold together."""
+    halves: Sequence[ModelPart]
+    """More fits that each resample needs."""
+    cost: float
+    """About the nanoseconds a replicate that its statistics and averages take."""
+    notes: Sequence[Note]
+
+    @property
+    def shown(self) -> list[Quantity]:
+        return [each for section in self.sections.values() for each in section]
+
+    @cached
+    def arrays(self) -> dict[str, Sequence[Quantity]]:
+        """The quantities in each array of the replicates. Predictions are here before any link."""
+        arrays = {SECTION_ARRAYS[name]: each for name, each in self.sections.items() if name != "predictions"}
+        placed = {each for quantities in arrays.values() for each in quantities}
+        tested = (each for hypothesis in self.hypotheses for each in hypothesis.quantities)
+        below = (each for quantities in self.denominators.values() for each in quantities)
+        others = [each for each in (*self.sections["predictions"], *tested, *below) if each not in placed]
+        return {name: each for name, each in arrays.items() if each or name == COEFFICIENTS} | {
+            OTHERS: others
+        }
+
+    def chunks(self, outputs: Outputs) -> Chunks:
+        places: dict[Hashable, tuple[str, int]] = {
+            each: (array, column)
+            for array, quantities in self.arrays.items()
+            for column, each in enumerate(quantities)
+        }
+        return Chunks(outputs, places)
+
+    def study_of(self, *quantities: Estimand) -> Study | None:
+        """The one model from whose coefficients alone they are all made, if there is one."""
+        models = {each.model if isinstance(each, ModelQuantity) else None for each in quantities}
+        model = models.pop()
+        return None if models or model is None else self.studies[model]

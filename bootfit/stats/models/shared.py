@@ -1,0 +1,66 @@
+"""One resample of all a job's units, which each of its models and statistics shares."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Ints
+from bootfit.spec import Spec
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.refitter import Refitter
+from bootfit.stats.models.small_groups import SmallGroups
+from bootfit.stats.registry import scheme_named
+from bootfit.stats.resampling.design import SamplingDesign
+from bootfit.stats.resampling.scheme import Errors, Scheme, Weights
+from bootfit.stats.resampling.within import WeightsWithin, WildWithin
+
+
+@dataclass(frozen=True)
+class SharedResampling:
+    fit: Fit
+    """On all the job's rows: a model's if one has them all, and otherwise a mean's."""
+    resampled: Fit
+    """The same, with the units that are drawn: small groups, if they are drawn whole."""
+    scheme: Scheme
+
+    @classmethod
+    def of(cls, spec: Spec, fit: Fit, groups: SmallGroups | None) -> Self:
+        resampled = (
+            groups.as_units(fit) if groups and groups.drawn_whole and spec.scheme == "rescaled" else fit
+        )
+        return cls(fit, resampled, scheme_named(spec.scheme or "pairs").of(resampled, spec))
+
+    @property
+    def sampling(self) -> SamplingDesign:
+        return self.fit.sampling
+
+    @property
+    def draws_groups(self) -> bool:
+        return self.resampled is not self.fit
+
+    @property
+    def unit(self) -> str:
+        """What is drawn, in a word."""
+        return "group" if self.draws_groups else "cluster" if self.sampling.clustered else "row"
+
+    def refitter(self, fit: Fit, rows: Ints | None) -> Refitter:
+        """For a fit on those of the job's rows, or on them all."""
+        if self.draws_groups:
+            drawn, own = self.resampled.sample, slice(None) if rows is None else rows
+            cluster, strata = (
+                None if codes is None else np.unique(codes[own], return_inverse=True)[1]
+                for codes in (drawn.cluster, drawn.strata)
+            )
+            fit = replace(fit, sample=replace(fit.sample, cluster=cluster, strata=strata, stratum_sizes=None))
+        if rows is None:
+            return fit.refitter(replace(self.scheme, fit=fit))
+        scheme, units = self.scheme, np.unique(self.scheme.sampling.of_rows[rows])
+        if isinstance(scheme, Weights):
+            return fit.refitter(WeightsWithin(fit, scheme, units))
+        assert isinstance(scheme, Errors)
+        return fit.refitter(WildWithin(fit, scheme, units))
+
+    def units_of(self, rows: Ints) -> Ints:
+        """Their places among a jackknife's changes."""
+        return np.unique(self.sampling.of_rows[rows]) if self.sampling.clustered else rows

@@ -1,0 +1,158 @@
+"""The sources of a quantity's noise: a model's fit, or some rows that are summed.
+
+A quantity depends on each through a vector: loadings on a fit's Q, or a change for each unit.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.cached import cached
+from bootfit.stats.models.fit import ORTHOGONAL, Fit
+from bootfit.stats.models.refitter import Refitter
+from bootfit.stats.models.shared import SharedResampling
+from bootfit.stats.resampling.design import SamplingDesign
+from bootfit.stats.variance.effective_df import Adjustment, jackknife_adjustments
+from bootfit.stats.variance.leave_one_out import LeaveOneOut
+from bootfit.stats.variance.skew import ClusterSkew, Skew, deciding_units, skewness_of_sum
+
+_LARGE_SHARE = 0.45
+"""A cosine: one unit then holds a fifth of the variance."""
+
+
+class Part(ABC):
+    @property
+    @abstractmethod
+    def units(self) -> int:
+        """How many of the job's it has."""
+
+    @abstractmethod
+    def changes(self, vector: Floats) -> Floats:
+        """As each of the job's units is left out."""
+
+    @abstractmethod
+    def adjustment(self, vector: Floats) -> Adjustment: ...
+
+    @abstractmethod
+    def skewness(self, vector: Floats) -> float: ...
+
+    @abstractmethod
+    def rests_on_one(self, vector: Floats, averaged: bool) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False)
+class ModelPart(Part):
+    fit: Fit
+    resampling: SharedResampling
+    rows: Ints | None
+    """Its rows among the job's. None if it has them all."""
+
+    @cached
+    def refitter(self) -> Refitter:
+        return self.resampling.refitter(self.fit, self.rows)
+
+    @cached
+    def leave_one_out(self) -> LeaveOneOut:
+        return LeaveOneOut.of(self.fit)
+
+    @cached
+    def leave_one_drawn_out(self) -> LeaveOneOut:
+        return LeaveOneOut.of(self.refitter.fit) if self.resampling.draws_groups else self.leave_one_out
+
+    @cached
+    def skew(self) -> Skew | ClusterSkew:
+        return ClusterSkew.of(self.fit) if self.fit.sampling.clustered else Skew.of(self.fit)
+
+    @property
+    def units(self) -> int:
+        return self.fit.sampling.count
+
+    def on_all_rows(self, values: Floats, fill: float = 0.0) -> Floats:
+        """From a value for each of its rows to one for each of the job's."""
+        if self.rows is None:
+            return values
+        whole = np.full(len(self.resampling.fit.residuals), fill)
+        whole[self.rows] = values
+        return whole
+
+    def changes(self, vector: Floats) -> Floats:
+        own = self.leave_one_out.changes(vector)
+        if self.rows is None:
+            return own
+        changes = np.zeros(self.resampling.sampling.count)
+        changes[self.resampling.units_of(self.rows)] = own
+        return changes
+
+    def adjustment(self, vector: Floats) -> Adjustment:
+        return jackknife_adjustments(self.fit, self.leave_one_out, vector[None])[0]
+
+    def skewness(self, vector: Floats) -> float:
+        return self.skew.distortion(vector)
+
+    def rests_on_one(self, vector: Floats, averaged: bool) -> bool:
+        """An average leans a little on every unit's own effect, and sees that noise as the rows'."""
+        return bool(
+            self.leave_one_drawn_out.rests_on_one(vector[None], _LARGE_SHARE if averaged else ORTHOGONAL)[0]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class RowsPart(Part):
+    sampling: SamplingDesign
+    count: int
+    effective: float
+    """How many equal units would leave its variance as uncertain."""
+
+    @classmethod
+    def of(cls, sampling: SamplingDesign, weights: Floats) -> Self:
+        """`weights` are those of the job's rows, and 0 for any that it lacks."""
+        by_unit = sampling.by_unit(weights)
+        count = int(np.count_nonzero(by_unit))
+        return cls(sampling, count, deciding_units(by_unit / by_unit.max()) if count else 0.0)
+
+    @property
+    def units(self) -> int:
+        return self.count
+
+    def changes(self, vector: Floats) -> Floats:
+        return vector
+
+    def adjustment(self, vector: Floats) -> Adjustment:
+        """That of a mean."""
+        df, strata = max(self.effective - 1, 1), self.sampling.strata
+        if strata:
+            return Adjustment(max(df * strata.df / self.sampling.count, 1), 1.0, strata)
+        return Adjustment(df, float(np.sqrt(self.count / max(self.count - 1, 1))))
+
+    def skewness(self, vector: Floats) -> float:
+        return -skewness_of_sum(self.adjustment(vector).centred(vector))
+
+    def rests_on_one(self, vector: Floats, averaged: bool) -> bool:
+        return self.count < 2
+
+
+def combine_parts(vectors: Mapping[Part, Floats], units: int) -> tuple[Adjustment, float]:
+    """The adjustment and the skewness of a sum of parts.
+
+    The degrees of freedom are Welch and Satterthwaite's, lowered as far as the parts share their units.
+    """
+    changes = {part: part.changes(vector) for part, vector in vectors.items()}
+    sizes = {part: np.linalg.norm(each) for part, each in changes.items()}
+    parts = [part for part in vectors if sizes[part] > ORTHOGONAL * max(sizes.values())]
+    if not parts:
+        return Adjustment(np.nan, np.nan), 0.0
+    adjustments = [part.adjustment(vectors[part]) for part in parts]
+    variances = np.array(
+        [np.square(each.centred(changes[part])).sum() for part, each in zip(parts, adjustments, strict=True)]
+    )
+    shares = variances / variances.sum()
+    df, scales = np.array([(each.df, each.scale) for each in adjustments]).T
+    apart = min(1.0, units / sum(part.units for part in parts))
+    combined = max(apart / (shares**2 / df).sum(), df.min())
+    strata = adjustments[0].strata if all(each.strata for each in adjustments) else None
+    skewness = shares**1.5 @ np.nan_to_num([part.skewness(vectors[part]) for part in parts])
+    return Adjustment(float(combined), float((shares @ scales**-2) ** -0.5), strata), float(skewness)
