@@ -27,7 +27,7 @@ def houses() -> pd.DataFrame:
     return others.assign(price=price, area=area, fireplaces=fireplaces)
 
 
-def study(frame: pd.DataFrame, formula: str, **fields: object) -> steps.Prepared:
+def study(frame: pd.DataFrame, formula: str | None, **fields: object) -> steps.Prepared:
     table = tables.from_frame(frame, Limits())
     spec = steps.check(Spec.parse({"formula": formula, "seed": 1, **fields}), table.profile, Limits())
     return steps.prepare(spec, table, Limits())

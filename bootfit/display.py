@@ -195,7 +195,8 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     for field, name in _RATIOS.items():
         if ratios := [(term.term, ratio) for term in result.terms if (ratio := getattr(term, field))]:
             rows = [(term, number(ratio.estimate), span(ratio)) for term, ratio in ratios]
-            yield Sheet(f"{name.capitalize()}s", ("term", name, interval), rows)
+            own = result.vocabulary.ratio or name
+            yield Sheet(own.replace("ratio", "ratios").capitalize(), ("term", own, interval), rows)
     if result.derived:
         yield _quantities("Derived quantities", result.derived, interval)
     if result.predictions:
@@ -208,8 +209,17 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
             (row, *_estimate(each)[1:], span(each.prediction_interval))
             for row, each in zip(new_rows, result.predictions, strict=True)
         ]
-        headings = ("new row", "mean", interval, "method", "percentile", "SD", "new observation")
-        yield Sheet("Predictions", headings, predicted, (0, 3))
+        headings = (
+            "new row",
+            result.vocabulary.mean or "mean",
+            interval,
+            "method",
+            "percentile",
+            "SD",
+            "new observation",
+        )
+        shown = len(headings) - all(row[-1] == MISSING for row in predicted)
+        yield Sheet("Predictions", headings[:shown], [row[:shown] for row in predicted], (0, 3))
     if together := [(each, each.simultaneous) for each in result.quantities() if each.simultaneous]:
         joint = [
             (each.term, number(each.estimate), span(own), p_value(own.p_value, each.p_value_is_bound))

@@ -261,6 +261,8 @@ class Vocabulary(Answer):
     residual: str | None = None
     """The kind of residual, where it is not the plain one."""
     residual_advice: str = "A curve on the left suggests a missing term, and a fan an uneven spread."
+    ratio: str | None = None
+    """What the exponential of a coefficient is, if not what its field is named."""
     comparison: str = "F"
     """The classical statistic against a smaller model."""
 

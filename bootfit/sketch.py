@@ -53,6 +53,8 @@ class Lines(Answer):
     by: Variable | None
     held: dict[str, str]
     """The value at which each other predictor is held."""
+    adjusted: Array | None = None
+    """With an offset, the sampled rows' responses as they would be at the one that is held."""
     lines: list[Line]
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.errors import FitError
 from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
-from bootfit.formula.deparse import deparse
 from bootfit.formula.design import Absorbed, Design, largest_first
 from bootfit.formula.evaluate import evaluate
 from bootfit.formula.frame import Frame
@@ -163,14 +162,10 @@ def _notes(model: Model, event: str | None, names: list[str]) -> Iterator[Note]:
         yield Note(code="repeated_name", message=message)
     if event is not None:
         yield Note(code="event", message=f"The event modelled is that {formula.response} is {event}.")
-    if formula.counts_events:
-        events, others = map(deparse, formula.variables[formula.response].children)
-        message = (
-            f"Each row has {events} events and {others} trials without one. The second is not the total."
-        )
-        yield Note(code="event", message=message)
     if not (formula.intercept or formula.absorbed):
-        message = "The model has no intercept, so R² is uncentred: it compares the fit with 0, not the mean."
+        message = (
+            "The model has no intercept, so its fit, and any R², is measured against 0 and not the mean."
+        )
         yield Note(code="no_intercept", message=message)
     if (formula.response,) in formula.terms:
         message = f"The response {formula.response} was also on the right side, and was left out there."

@@ -138,7 +138,7 @@ def _drop_empty_groups(keep: Bools, counts: Value, label: str, scope: Scope) -> 
     if (negative := keep & (counts.data < 0).any(axis=1)).any():
         events, others = counts.data[negative][0]
         found = f"{label} is {events:g} and {others:g} in row {scope.rows[negative.argmax()] + 1}"
-        hint = "Give the events and then the rest, as in cbind(events, trials - events)."
+        hint = "Check that no row has more events than trials, and leave out any code for a missing value."
         raise FitError(f"A count cannot be negative, but {found}.", hint=hint)
     empty = keep & ~counts.data.any(axis=1)
     keep &= ~empty

@@ -111,6 +111,9 @@ def lines(subject: Subject) -> Figure:
     held = f" Held fixed: {', '.join(f'{name} = {value}' for name, value in chosen.held.items())}." * bool(
         chosen.held
     )
+    responses = sketch.response.values
+    if chosen.adjusted is not None:
+        responses, held = chosen.adjusted, f"{held} The points are moved to that offset."
     caption = (
         f"The fitted {subject.result.vocabulary.mean or 'lines'}, "
         f"with pointwise {display.share(subject.level)} percentile bands.{_sampled(subject)}{held}"
@@ -122,7 +125,7 @@ def lines(subject: Subject) -> Figure:
         _points(
             panel,
             x.values[own],
-            sketch.response.values[own],
+            responses[own],
             colour=colour,
             marker=_MARKERS[line.level],
             faint=True,

@@ -87,7 +87,7 @@ def _for_a_model(study: Study, quantity: ModelQuantity) -> Choice:
             "envelope", "This is a mean, whose percentile interval falls short if the data are skewed."
         )
     if study.pools_residuals and not study.offers(Capability.ADDITIVE_ERRORS):
-        return Choice("envelope", "The response is skewed, and may vary more than its model allows.")
+        return Choice("envelope", "Such a response may be skewed, and vary more than its model allows.")
     if abs(study.skewness(quantity)) > MATERIAL:
         return Choice(
             "envelope", "The errors are skewed enough to skew it, so a symmetric interval would miss."

@@ -93,7 +93,7 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
     for text, (name, _) in reading.questions.fit_statistics.items():
         if not _has_additive_errors(specs[name]):
             raise SpecError(
-                f"A {specs[name].model} model has no {text}.", hint="kind: validation scores its fit."
+                f"A {_model_name(specs[name])} model has no {text}.", hint="kind: validation scores its fit."
             )
     for effect in spec.effects or ():
         name = model_of_effect(effect, reading.models)
@@ -101,13 +101,13 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
             _has_additive_errors(specs[name]) and effect.scale == "difference"
         ):
             cause = f"The effect of {effect.of} depends on the absorbed effects, which are not estimated."
-            raise SpecError(cause, hint="Write them as terms: + factor(firm).")
+            raise SpecError(cause, hint=_as_terms(reading.models[name]))
 
 
 def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
     offered = capabilities(spec, bool(model.response_lags))
     if model.formula.counts_events and Capability.BINARY not in offered:
-        cause = f"cbind(events, others) is for a model of events, not for a {spec.model} one."
+        cause = f"cbind(events, others) is for a model of events, not for a {_model_name(spec)} one."
         raise SpecError(cause, hint="Set model: logistic.")
     for name in spec.intervals or ():
         _check_needs(
@@ -116,7 +116,7 @@ def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
     for test in tests:
         _check_test(spec, test, offered)
     if model.formula.absorbed:
-        _check_absorbing(spec, offered, tests)
+        _check_absorbing(spec, model, offered, tests)
 
 
 def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) -> None:
@@ -182,7 +182,7 @@ def _check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
     for own in spec.by_model().values():
         valid = [each for each in valid if each in schemes_for(own.model)]
         if name not in valid:
-            cause = f"The {name} scheme adds errors to fitted values, which a {own.model} model cannot take."
+            cause = f"The {name} scheme adds errors to fitted values, which a {_model_name(own)} model cannot take."
             raise SpecError(cause, hint=instead)
     if issubclass(scheme, Errors) and reading.questions.resample_rows:
         cause = f"The {name} scheme keeps the rows fixed, so a statistic of them would not vary as it should."
@@ -218,7 +218,7 @@ def _check_needs(spec: Spec, what: str, lacking: Capabilities, valid: Sequence[s
         others = ", ".join(name for name in valid if name != _suggested(valid))
         hint = f"Use {_suggested(valid)}, or leave the choice to bootfit. The others are {others}."
         raise SpecError(
-            f"{what} is not valid for a {spec.model} model under the {spec.scheme} scheme.", hint=hint
+            f"{what} is not valid for a {_model_name(spec)} model under the {spec.scheme} scheme.", hint=hint
         )
 
 
@@ -249,7 +249,7 @@ def _check_options(spec: Spec) -> None:
     if spec.kind == "selection" and not _has_additive_errors(spec):
         raise SpecError(
             "A selection searches linear models only.",
-            hint=f"Test a smaller {spec.model} model with compare.",
+            hint=f"Test a smaller {_model_name(spec)} model with compare.",
         )
     # Given wild_weights, a test that names no method is a wild one.
     tests = [test.method or "wild" for test in spec.tests or ()]
@@ -264,13 +264,12 @@ def _check_options(spec: Spec) -> None:
         raise SpecError(f"A {spec.block_type} block has a whole number of rows.", hint=hint)
 
 
-def _check_absorbing(spec: Spec, offered: Capabilities, tests: Sequence[Test]) -> None:
+def _check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Sequence[Test]) -> None:
     """These need the levels' own effects, or a standard error in each reweighted refit."""
     scheme = scheme_named(spec.scheme or "pairs")
     methods = {*(spec.intervals or ()), *(test.method for test in tests)}
     studentizes = "studentized" in methods and issubclass(scheme, Weights)
     refused = {
-        f"a {spec.model} model": Capability.ABSORPTION not in offered,
         f"a {spec.kind}": spec.kind != "bootstrap",
         "predict": bool(spec.predict),
         f"a bootstrap-t under the {spec.scheme} scheme": studentizes,
@@ -278,7 +277,19 @@ def _check_absorbing(spec: Spec, offered: Capabilities, tests: Sequence[Test]) -
     if scheme.is_for_series():
         cause = f"The {spec.scheme} scheme is for one series, not for a panel with absorbed effects."
         raise SpecError(cause, hint="Set panel to the column that names each series.")
-    for what in (what for what, asked in refused.items() if asked):
+    if Capability.ABSORPTION not in offered:
+        cause = f"Absorbed effects do not go with a {_model_name(spec)} model, whose slopes they would bias."
         raise SpecError(
-            f"Absorbed effects do not go with {what}.", hint="Write them as terms: + factor(firm)."
+            cause,
+            hint=f"Use a linear or Poisson model. Levels with dozens of rows each are safe. {_as_terms(model)}",
         )
+    for what in (what for what, asked in refused.items() if asked):
+        raise SpecError(f"Absorbed effects do not go with {what}.", hint=_as_terms(model))
+
+
+def _as_terms(model: Model) -> str:
+    return f"Write them as terms: + {' + '.join(f'factor({label})' for label in model.formula.absorbed)}."
+
+
+def _model_name(spec: Spec) -> str:
+    return estimator_named(spec.model).vocabulary.model

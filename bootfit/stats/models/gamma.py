@@ -37,7 +37,8 @@ def _log_likelihood(sample: Sample, deviance: float, _shape: float) -> float:
 ESTIMATOR = estimator(
     Family(LOG, over_tiles(_row), _deviance, _log_likelihood, check_positive, estimates_dispersion=True),
     {Capability.ABSORPTION},
-    model="gamma",
+    model="log-link gamma",
+    ratio="ratio of means",
     mean="mean",
     linear_predictor="the log of the mean",
     residual_advice="Residuals are skewed to the right. A fan suggests a spread out of step with the mean.",

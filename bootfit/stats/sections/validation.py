@@ -125,7 +125,7 @@ class Validating(Section):
     def _corrected(self, apparent: Floats, optimism: Floats, notes: list[Note]) -> Score:
         usable = np.isfinite(optimism[:, 0])
         why = (
-            f"{1 - usable.mean():.1%} of the resamples do not identify the model, "
+            f"{1 - usable.mean():.1%} of the resamples do not identify the model or are separated, "
             "as each holds only about 63% of the rows."
         )
         if 1 - usable.mean() > _MOST_LOST:

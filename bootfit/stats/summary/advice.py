@@ -27,8 +27,8 @@ def for_skew(study: Study) -> str:
     if can_be_logged(study):
         return "A log of the response often removes the skew, if ratios will answer your question."
     more = f"More {'clusters' if study.sampling.clustered else 'rows'} would help"
-    bounded = is_binary(study) or study.offers(Capability.BINARY)
-    return f"{more}." if bounded else f"{more}, and so would capping the extreme values with pmin()."
+    cannot_cap = is_binary(study) or not study.offers(Capability.ADDITIVE_ERRORS)
+    return f"{more}." if cannot_cap else f"{more}, and so would capping the extreme values with pmin()."
 
 
 def for_few_units(sampling: SamplingDesign) -> str:
@@ -52,4 +52,8 @@ def for_dependence(study: Study) -> str:
 def for_a_rough_sd(spec: Spec) -> str:
     if spec.intervals and not {"jackknife", "envelope"} & set(spec.intervals):
         return "Add jackknife to intervals, and rely on that."
-    return "Rely on the jackknife interval."
+    return (
+        "Rely on the jackknife or envelope interval."
+        if spec.intervals
+        else "Rely on the recommended interval."
+    )

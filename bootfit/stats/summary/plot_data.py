@@ -9,9 +9,11 @@ from scipy.special import ndtri
 
 from bootfit.arrays import Floats, Ints
 from bootfit.errors import BootfitError
-from bootfit.formula import Value
+from bootfit.formula import Design, Value
+from bootfit.formula.deparse import deparse
 from bootfit.formula.factors import label_of
 from bootfit.sketch import FitSketch, Histogram, Line, Lines, Variable
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.resampling.draws import Draws
 from bootfit.stats.study import Study
@@ -51,7 +53,7 @@ def sketch(study: Study, replicates: Floats) -> FitSketch:
     shown = dict.fromkeys([*list(inputs)[:_PREDICTORS], *(each.x for each in lines)])
     return FitSketch(
         rows=design.rows[rows].astype(np.int32) + 1,
-        response=Variable(name=design.response_name, values=design.response[rows]),
+        response=Variable(name=_response_label(design), values=design.response[rows]),
         fitted=fitted[rows],
         residuals=fit.residuals[rows].astype(np.float32),
         weighted=design.weights is not None,
@@ -61,6 +63,12 @@ def sketch(study: Study, replicates: Floats) -> FitSketch:
         partials={int(j): each.astype(np.float32) for j, each in zip(columns, partials, strict=True)},
         lines=lines,
     )
+
+
+def _response_label(design: Design) -> str:
+    if design.trials is None:
+        return design.response_name
+    return f"share of {deparse(design.model.formula.variables[design.response_name].children[0])}"
 
 
 def _sample(study: Study, size: int) -> Ints:
@@ -138,8 +146,19 @@ def _lines(
     new = design.encode_values(given | {x: Value(inputs[x].kind, along)}, len(along))
     curves = np.vstack([along, _band(study, new.matrix, replicates, 0 if new.offset is None else new.offset)])
     lines = [Line(level=code, curve=curve) for code, curve in enumerate(np.hsplit(curves, len(members)))]
+    adjusted, link = None, study.estimator.link
+    if (
+        new.offset is not None
+        and design.offset is not None
+        and not (np.ptp(new.offset) or study.offers(Capability.BINARY))
+    ):
+        adjusted = link.mean(link.predictor(design.response[rows]) - design.offset[rows] + new.offset[0])
     return Lines(
-        x=x, by=groups, held={name: _label(inputs[name], row) for name, row in typical.items()}, lines=lines
+        x=x,
+        by=groups,
+        adjusted=adjusted,
+        held={name: _label(inputs[name], row) for name, row in typical.items()},
+        lines=lines,
     )
 
 

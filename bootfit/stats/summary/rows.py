@@ -168,12 +168,17 @@ class Row:
                 f"{lost:,} of {len(draws.values):,} resamples do not count for {name}: they {why}.",
             )
         if (not study or study.fit.likelihood) and (diverged := np.isinf(draws.values).sum()):
-            scale = study.estimator.vocabulary.linear_predictor if study else "it"
             why = (
-                f"{diverged:,} of {len(draws.values):,} resamples are separated, "
+                f"{diverged:,} of {len(draws.values):,} resamples were separated, "
                 f"so that {name} is infinite in them."
             )
-            self.note("separation", f"{why} They count in the quantiles, and leave {scale} no SD or bias.")
+            self.note(
+                "separation",
+                (
+                    f"{why} They count in the quantiles, and leave it no SD or bias. "
+                    "For a rare level, merge it or make another the baseline."
+                ),
+            )
         if isinstance(quantity, Composite) and quantity.smooth and abs(quantity.skewness) > SEVERE:
             why = f"The data are skewed, and a few {self._unit}s decide {name}. {LACKS_ITS_TAIL}"
             self.note(

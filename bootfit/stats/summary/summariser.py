@@ -19,6 +19,7 @@ from bootfit.results import (
     RowSection,
     Simultaneous,
     Term,
+    Vocabulary,
 )
 from bootfit.sketch import PLOTTED, FitSketch, Histogram, Sketch
 from bootfit.spec import qualified
@@ -40,7 +41,7 @@ from bootfit.stats.summary.new_observations import NewObservations
 from bootfit.stats.summary.parts import Summary
 from bootfit.stats.summary.response_scale import as_mean, with_ratio
 from bootfit.stats.summary.rows import Row
-from bootfit.stats.summary.warnings import job_warnings, model_warnings
+from bootfit.stats.summary.warnings import job_warnings, missing_figures, model_warnings
 from bootfit.stats.testing.hypotheses import PlannedTest, Tested
 from bootfit.stats.testing.methods import conclude_test
 
@@ -86,6 +87,9 @@ class Summariser:
             )
             self.notes.append(Note(code="replicate_limit", message=f"{limit} Round it accordingly."))
         terms, models = self._terms(), {each.name: _model_summary(each) for each in studies}
+        self.notes += _by_model(
+            {each.name: list(missing_figures(models[each.name].fit, each)) for each in studies}
+        )
         effects = zip(self._section("effects"), listing.effects, strict=True)
         result = Result(
             rows=Rows(used=len(self.frame.rows), dropped=self.frame.dropped),
@@ -216,12 +220,22 @@ def _model_summary(study: Study) -> ModelSummary:
         fit=fit.statistics(design.intercept),
         vif=diagnostics.inflation_factors(design, fit, design.terms),
         influence=diagnostics.influential_rows(design, fit),
-        vocabulary=study.estimator.vocabulary,
+        vocabulary=_vocabulary(study),
         absorbed={label: each.levels for label, each in design.absorbed.items()} or None,
     )
 
 
+def _vocabulary(study: Study) -> Vocabulary:
+    words = study.estimator.vocabulary
+    if study.design.trials is None:
+        return words
+    advice = (
+        "A curve on the left suggests a missing term. A spread well beyond ±2 is more than the binomial's."
+    )
+    return words.model_copy(update={"mean": None, "residual_advice": advice})
+
+
 def _why_only_means(study: Study) -> str:
     if study.offers(Capability.BINARY):
-        return "Predictions are probabilities. A new outcome is 0 or 1, so it has no interval."
+        return "Predictions are probabilities. A new trial is 0 or 1, so it has no interval."
     return "Predictions are means. A new outcome has no interval, as its spread is unknown."

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bootfit.formula import panels
-from bootfit.results import Note
+from bootfit.formula.deparse import deparse
+from bootfit.formula.tree import Name
+from bootfit.results import FitStatistics, Note
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.listing import Listing
@@ -29,6 +31,7 @@ _NEAR_UNIT_ROOT = 25
 """Rows times 1 less the persistence."""
 _FEW_FOR_SKEW, SEVERE = 30, 0.25
 _LONG_TAIL, _SKEWED_FIT, _FEW_FOR_A_TAIL = 0.7, 0.1, 50
+_WIDE_OFFSET = 10
 _SHRUNK = 0.95
 LACKS_ITS_TAIL = (
     "A sample often lacks such a tail's largest values, so even the recommended interval may fall short."
@@ -49,6 +52,7 @@ def model_warnings(study: Study, shown: Iterable[int]) -> Iterator[Note]:
     fit = study.fit
     yield from _sampling(study.spec, fit, study.small_groups)
     yield from _methods(study)
+    yield from _response(study)
     yield from panels.notes(study.spec, study.design)
     if not fit.residuals.any():
         exact = (
@@ -95,6 +99,38 @@ def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note
             f"too small, unlike scheme: rescaled. {advice.for_a_rough_sd(spec)}"
         )
         yield Note(code="small_strata", message=message)
+
+
+def _response(study: Study) -> Iterator[Note]:
+    design, formula = study.design, study.design.model.formula
+    if design.trials is not None and design.response.max() <= 0.5:
+        events, others = formula.variables[formula.response].children
+        if isinstance(others, Name):
+            events_text, others_text = deparse(events), deparse(others)
+            message = (
+                f"{others_text} is taken to count the trials with no event. If it is the total, "
+                f"the estimates are wrong: write cbind({events_text}, {others_text} - {events_text})."
+            )
+            yield Note(code="total_as_others", message=message)
+    is_exposure = (
+        design.offset is not None and design.offset.min() >= 0 and np.ptp(design.offset) > _WIDE_OFFSET
+    )
+    logged = any("log" in label.lower() for label in formula.offsets)
+    if study.estimator.link.ratio == "rate_ratio" and is_exposure and not logged:
+        message = "An offset is on the scale of the log. If it is an exposure, write offset(log(exposure))."
+        yield Note(code="offset_scale", message=message)
+
+
+def missing_figures(fit: FitStatistics, study: Study) -> Iterator[Note]:
+    if study.fit.likelihood and study.fit.likelihood.family.shape and fit.theta is None:
+        message = (
+            "The counts vary no more than a Poisson's, so theta is infinite and this is the Poisson fit."
+        )
+        yield Note(code="no_overdispersion", message=message)
+    if fit.aic is None and study.fit.residuals.any():
+        yield Note(
+            code="no_likelihood", message="The counts are not whole, so they have no likelihood or AIC."
+        )
 
 
 def _methods(study: Study) -> Iterator[Note]:

@@ -33,7 +33,7 @@ class Nested:
             np.zeros(len(design.rows)) if each.sample.offset is None else each.sample.offset
             for each in (fit, larger)
         ]
-        moved = larger.transform @ _place(larger, offsets[0] - offsets[1], "its offset")
+        moved = larger.transform @ _place(larger, offsets[0] - offsets[1], "an offset that differs")
         contrasts = np.zeros((larger.rank - fit.rank, len(larger.coefficients)))
         own = slice(larger.rank - len(larger.kept), None)  # past the directions of any absorbed dummies
         dropped = np.linalg.qr(places[own], mode="complete")[0][:, len(fit.kept) :]
@@ -49,5 +49,7 @@ def _place(larger: Fit, column: Floats, name: str) -> Floats:
     place = column @ larger.q
     if np.linalg.norm(column - larger.q @ place) > _OUTSIDE * np.linalg.norm(column):
         cause = f"The formulas are not nested: compare has {name}, which the larger formula cannot express."
-        raise FitError(cause, hint="Make compare the same formula with some terms left out.")
+        raise FitError(
+            cause, hint="Make compare the same formula with some terms left out, and keep any offset."
+        )
     return place
