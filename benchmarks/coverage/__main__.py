@@ -1,4 +1,4 @@
-"""`python -m benchmarks.coverage` runs the study. Only a whole run writes its table in docs/coverage.md."""
+"""`python -m benchmarks.coverage` runs the study. A full-sized run writes its rows in docs/coverage.md."""
 
 import re
 from collections import Counter
@@ -26,19 +26,24 @@ DATASETS, REPLICATES = 2000, 999
 @click.option("--datasets", default=DATASETS)
 @click.option("--processes", default=usable_cores())
 def main(only: str, datasets: int, processes: int) -> None:
-    rows = []
     with simulation.pool(processes) as pool:
         for index, design in enumerate(DESIGNS):
             if re.search(only, design.name):
                 numbers = range(0 if np.isnan(design.truth) else datasets)
                 trials = list(pool.map(partial(run_trial, index, REPLICATES), numbers, chunksize=25))
                 cells = [design.name, *_cells(design, trials), *[""] * 7][:8]
-                rows.append(f"| {' | '.join(cells)} |")
-                click.echo(rows[-1])
-    if datasets == DATASETS and not only:
-        before, _, rest = PAGE.read_text().partition(HEADER)
-        table = "\n".join([HEADER, "|---|---|---:|---:|---:|---:|---:|---:|", *rows])
-        PAGE.write_text(f"{before}{table}\n\n" + rest.partition("\n\n")[2])
+                click.echo(row := f"| {' | '.join(cells)} |")
+                if datasets == DATASETS and trials:
+                    _write(design.name, row)
+
+
+def _write(name: str, row: str) -> None:
+    before, _, rest = PAGE.read_text().partition(HEADER)
+    table, _, after = rest.partition("\n\n")
+    _, rule, *lines = table.split("\n")
+    rows = {line.split(" | ")[0].removeprefix("| "): line for line in lines} | {name: row}
+    ordered = [rows[each.name] for each in DESIGNS if each.name in rows]
+    PAGE.write_text("\n".join([before + HEADER, rule, *ordered, "", after]))
 
 
 def _cells(design: Design, tried: list[Trial | None]) -> list[str]:

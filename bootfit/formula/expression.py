@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -50,10 +50,10 @@ class Expression:
 
     def __call__(self, coefficients: Floats) -> Floats:
         """Its value on each row of `coefficients`, which has a column for each of `names`."""
-        profiles = [ColumnProfile(name=name, type="number", missing=0) for name in self.names]
         values = {name: Value("number", coefficients[:, j]) for j, name in enumerate(self.names)}
-        columns = Columns(Profile(rows=len(coefficients), columns=profiles, preview=[]))
-        scope = Scope("learn", columns, values, self.limits, np.arange(len(coefficients)))
+        scope = Scope(
+            "learn", _as_columns(tuple(self.names)), values, self.limits, np.arange(len(coefficients))
+        )
         value = evaluate_entries(self.tree, scope)
         if value.constant and value.data.size != 1:
             raise self.tree.error("A list of values has no meaning here.")
@@ -106,6 +106,12 @@ class Expression:
         """Itself, and what is squared or folded in it, whose change of sign its own interval would hide."""
         yield self
         yield from (part for node in _folded(self.tree) if (part := replace(self, tree=node)).names)
+
+
+@lru_cache(maxsize=256)
+def _as_columns(names: tuple[str, ...]) -> Columns:
+    profiles = [ColumnProfile(name=name, type="number", missing=0) for name in names]
+    return Columns(Profile(rows=0, columns=profiles, preview=[]))
 
 
 def unbracketed(node: Node) -> Node:

@@ -182,7 +182,7 @@ def _check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
     for own in spec.by_model().values():
         valid = [each for each in valid if each in schemes_for(own.model)]
         if name not in valid:
-            cause = f"The {name} scheme adds errors to fitted values, which a {_model_name(own)} model cannot take."
+            cause = f"The {name} scheme adds errors to fitted values, as a {_model_name(own)} model cannot."
             raise SpecError(cause, hint=instead)
     if issubclass(scheme, Errors) and reading.questions.resample_rows:
         cause = f"The {name} scheme keeps the rows fixed, so a statistic of them would not vary as it should."
@@ -281,7 +281,7 @@ def _check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Seq
         cause = f"Absorbed effects do not go with a {_model_name(spec)} model, whose slopes they would bias."
         raise SpecError(
             cause,
-            hint=f"Use a linear or Poisson model. Levels with dozens of rows each are safe. {_as_terms(model)}",
+            hint=f"Use a linear or Poisson model. Levels with dozens of rows are safe. {_as_terms(model)}",
         )
     for what in (what for what, asked in refused.items() if asked):
         raise SpecError(f"Absorbed effects do not go with {what}.", hint=_as_terms(model))
