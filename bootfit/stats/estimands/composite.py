@@ -106,6 +106,10 @@ class Composite(Quantity):
         return self._noise.skewness
 
     @property
+    def may_have_a_tail(self) -> bool:
+        return not np.isfinite(self.bounds).all()
+
+    @property
     def flaw(self) -> Flaw | None:
         if np.isnan(self.estimate):
             return "undefined"

@@ -82,7 +82,9 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
 def _for_any_quantity(subject: Bootstrapped) -> ConfidenceCurve:
     estimand = subject.estimand
     curve = Envelope(Percentile(subject.draws), jackknife(estimand))
-    if not isinstance(estimand, Composite) or abs(estimand.skewness) <= MATERIAL:
+    if not (
+        isinstance(estimand, Composite) and estimand.may_have_a_tail and abs(estimand.skewness) > MATERIAL
+    ):
         return curve
     far = np.clip(_UNSEEN_SKEW * estimand.skewness, -_MOST_LEAN, _MOST_LEAN)
     return Envelope(curve, Leaning(adjusted_t(estimand), far))

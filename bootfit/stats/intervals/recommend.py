@@ -55,9 +55,7 @@ def _for_a_composite(resampling: SharedResampling, quantity: Composite) -> Choic
     if alone and alone.squared_terms and alone.range == (0, 1):
         return Choice("jackknife", "It allows for the R² that chance alone gives, and can reach 0.")
     if abs(quantity.skewness) > MATERIAL:
-        return Choice(
-            "envelope", "The data are skewed enough to skew it, so a symmetric interval would miss."
-        )
+        return Choice("envelope", "Its distribution is skewed, so a symmetric interval would miss.")
     if quantity.bends:
         return Choice(
             "envelope", "It is far from linear in its estimates, which the jackknife alone would miss."

@@ -18,8 +18,9 @@ from bootfit.stats.intervals.recommend import Choice
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.study import Study
 from bootfit.stats.summary.advice import for_few_units, is_binary
-from bootfit.stats.summary.warnings import LACKS_ITS_TAIL, SEVERE
+from bootfit.stats.summary.warnings import LACKS_ITS_TAIL
 
+_SEVERE = 0.4
 _FEW_DF, _ROWS_A_DF = (2, 4), 8
 _FLAWS: dict[Flaw, tuple[str, str]] = {
     "aliased": (
@@ -179,8 +180,13 @@ class Row:
                     "For a rare level, merge it or make another the baseline."
                 ),
             )
-        if isinstance(quantity, Composite) and quantity.smooth and abs(quantity.skewness) > SEVERE:
-            why = f"The data are skewed, and a few {self._unit}s decide {name}. {LACKS_ITS_TAIL}"
+        if (
+            isinstance(quantity, Composite)
+            and quantity.smooth
+            and quantity.may_have_a_tail
+            and abs(quantity.skewness) > _SEVERE
+        ):
+            why = f"A few {self._unit}s in a long tail decide {name}. {LACKS_ITS_TAIL}"
             self.note(
                 "skewed_errors", f"{why} More {self._unit}s would help, and so would capping with pmin()."
             )

@@ -29,7 +29,7 @@ _SHORT, _SHORT_FOR_BLOCKS = 12, 30
 """In independent rows. Blocks need more, since each cut between two loses some of the dependence."""
 _NEAR_UNIT_ROOT = 25
 """Rows times 1 less the persistence."""
-_FEW_FOR_SKEW, SEVERE = 30, 0.25
+_FEW_FOR_SKEW, _SEVERE = 30, 0.25
 _LONG_TAIL, _SKEWED_FIT, _FEW_FOR_A_TAIL = 0.7, 0.1, 50
 _WIDE_OFFSET = 10
 _SHRUNK = 0.95
@@ -241,6 +241,6 @@ def _has_a_long_tail(study: Study) -> bool:
 def _misled_by_tail(study: Study, index: int, long_tail: bool) -> bool:
     """It goes by the skew that reaches the estimate and the units that decide it, not by the table's size."""
     distortion = abs(study.skewness(study.estimands[index]))
-    if distortion > (MATERIAL if study.variances.adjustments[index].df < _FEW_FOR_SKEW else SEVERE):
+    if distortion > (MATERIAL if study.variances.adjustments[index].df < _FEW_FOR_SKEW else _SEVERE):
         return True
     return long_tail and deciding_units(study.variances.changes(index)) < _FEW_FOR_A_TAIL

@@ -20,6 +20,8 @@ from bootfit.stats.variance.effective_df import Adjustment, jackknife_adjustment
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
 from bootfit.stats.variance.skew import ClusterSkew, Skew, deciding_units, skewness_of_sum
 
+_LENT_SKEW = 0.55
+"""Set by the coverage study."""
 _LARGE_SHARE = 0.45
 """A cosine: one unit then holds a fifth of the variance."""
 
@@ -154,5 +156,16 @@ def combine_parts(vectors: Mapping[Part, Floats], units: int) -> tuple[Adjustmen
     apart = min(1.0, units / sum(part.units for part in parts))
     combined = max(apart / (shares**2 / df).sum(), df.min())
     strata = adjustments[0].strata if all(each.strata for each in adjustments) else None
-    skewness = shares**1.5 @ np.nan_to_num([part.skewness(vectors[part]) for part in parts])
+    skewness = shares**1.5 @ _skewnesses({part: vectors[part] for part in parts})
     return Adjustment(float(combined), float((shares @ scales**-2) ** -0.5), strata), float(skewness)
+
+
+def _skewnesses(vectors: Mapping[Part, Floats]) -> Floats:
+    """A small group has probably missed its long tail, so it borrows from the largest, which has seen it."""
+    found = {part: float(np.nan_to_num(part.skewness(vector))) for part, vector in vectors.items()}
+    groups = [part for part in vectors if isinstance(part, RowsPart)]
+    if largest := max(groups, key=lambda part: part.effective, default=None):
+        lent = _LENT_SKEW * abs(found[largest]) * np.sqrt(largest.effective)
+        for part in groups:
+            found[part] = np.copysign(max(abs(found[part]), lent / np.sqrt(part.effective)), found[part])
+    return np.array(list(found.values()))
