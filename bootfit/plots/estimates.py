@@ -65,7 +65,7 @@ def intervals(subject: Subject) -> Figure:
     thin = " Thin lines hold together." if any(term.simultaneous for term in terms) else ""
     caption = (
         f"Estimates and recommended {display.share(subject.level)} intervals. Each row has its own scale, "
-        f"with zero{ratios} on the line. A filled point excludes it.{thin}{more}"
+        f"with zero{ratios} on the line. A blue point excludes it.{thin}{more}"
     )
     figure, panel = _rows([term.term for term in terms], caption, right=2.6, below=0.3)
     panel.axvline(0, color=GREY, linewidth=0.8)
@@ -78,10 +78,10 @@ def intervals(subject: Subject) -> Figure:
             wider = np.array([together.lower, together.upper], float) - (term.against or 0)
             reach = np.abs([each for each in (*gaps, *wider) if np.isfinite(each)]).max(initial=0) or 1
             lower, estimate, upper = np.clip(gaps / reach, -1.1, 1.1)
-            excludes = lower * upper > 0 and term.against is not None
+            face = GREY if term.against is None else BLUE if lower * upper > 0 else "white"
             panel.plot([lower, upper], [row, row], color=BLUE, linewidth=2)
             panel.plot(np.clip(wider / reach, -1.1, 1.1), [row, row], color=BLUE, linewidth=0.7)
-            panel.plot(estimate, row, "o", color=BLUE, markerfacecolor=BLUE if excludes else "white")
+            panel.plot(estimate, row, "o", color=BLUE, markerfacecolor=face)
     panel.set(xlim=(-1.1, 1.1), xticks=[0], xticklabels=["0 or 1" if ratios else "0"])
     panel.spines.bottom.set_visible(False)
     return figure

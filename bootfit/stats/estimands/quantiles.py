@@ -13,6 +13,7 @@ from bootfit.stats.cached import cached
 from bootfit.stats.estimands.primitives import Parameter
 from bootfit.stats.estimands.resamples import Resamples
 from bootfit.stats.estimands.totals import Totals
+from bootfit.stats.kernels.ranks import count_up_to
 from bootfit.stats.variance.parts import Part, RowsPart
 
 _WINDOW, _WINDOW_IN_A_SERIES = 6.0, 20.0
@@ -39,15 +40,7 @@ class SampleQuantile:
 
     @cached
     def estimate(self) -> float:
-        return float(
-            self._within(
-                self.values,
-                self.weights[None],
-                np.zeros(1),
-                self.weights.sum(keepdims=True),
-                not self.weighted,
-            )[0]
-        )
+        return self._on_every_row(np.ones(len(self.rows)), counted=not self.weighted)
 
     @cached
     def shares(self) -> Floats:
@@ -80,35 +73,37 @@ class SampleQuantile:
         counted = self.totals.scheme.is_whole and not self.weighted
 
         def replicates(resamples: Resamples) -> Floats:
-            total, weights = whole.replicates(resamples), drawn(resamples) * self.weights[window]
-            found = self._within(self.values[window], weights, below.replicates(resamples), total, counted)
+            total = whole.replicates(resamples)
+            found = self._within(window, *drawn(resamples), below.replicates(resamples), total, counted)
             for k in np.flatnonzero(np.isnan(found) & (total > 0)):
-                weights = (
-                    self.totals.scheme.row_weights(resamples.streams[k : k + 1])[:, self.rows] * self.weights
-                )
-                found[k] = self._within(self.values, weights, np.zeros(1), weights.sum(axis=1), counted)[0]
+                weights = self.totals.scheme.row_weights(resamples.streams[k : k + 1])[0]
+                found[k] = self._on_every_row(weights[self.rows], counted)
             return found
 
         return Parameter(self.estimate, replicates, self._influence)
 
-    def _within(self, values: Floats, weights: Floats, below: Floats, total: Floats, counted: bool) -> Floats:
+    def _within(
+        self, window: slice, drawn: Floats, units: Ints, below: Floats, total: Floats, counted: bool
+    ) -> Floats:
         """R's type 7 for counts, and else the least value whose share reaches the probability.
 
-        NaN where that is not among `values`.
+        NaN where that is not in the window.
         """
-        running, padded = (
-            np.cumsum(np.column_stack([below, weights]), axis=1),
-            np.concatenate([[np.nan], values, [np.nan]]),
-        )
-        if not counted:
-            return np.asarray(
-                padded[(running < (total * (self.probability - _ROUNDING))[:, None]).sum(axis=1)]
-            )
-        position = (total - 1) * self.probability
-        low, high = (
-            padded[(running <= rank[:, None]).sum(axis=1)] for rank in (np.floor(position), np.ceil(position))
-        )
-        return np.asarray(low + position % 1 * (high - low))
+        if counted:
+            position = (total - 1) * self.probability
+            targets, fraction = np.column_stack([np.floor(position), np.ceil(position)]), position % 1
+        else:
+            targets, fraction = np.outer(total, [self.probability - _ROUNDING] * 2), np.zeros(len(total))
+        padded = np.concatenate([[np.nan], self.values[window], [np.nan]])
+        low, high = padded[
+            count_up_to(np.ascontiguousarray(drawn), units, self.weights[window], below, targets)
+        ].T
+        return np.asarray(low + fraction * (high - low))
+
+    def _on_every_row(self, drawn: Floats, counted: bool) -> float:
+        """`drawn` is in the order of the values."""
+        total, rows = np.array([drawn @ self.weights]), np.arange(len(drawn))
+        return float(self._within(slice(None), drawn[None], rows, np.zeros(1), total, counted)[0])
 
     @property
     def _error(self) -> float:

@@ -1,6 +1,7 @@
 """Weighted sums over the job's rows. All take one pass over a block's weights, and cost a unit each."""
 
 from collections.abc import Callable, Hashable
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -31,7 +32,8 @@ class Totals:
 
     @property
     def cost(self) -> float:
-        return self.resampling.scheme.sampling.count * (1 + len(self._columns) / 20) if self._columns else 0.0
+        summing = self.resampling.scheme.sampling.count * (1 + len(self._columns) / 20)
+        return summing + sum(map(len, self._watched)) if self._columns else 0.0
 
     def part(self, weights: Floats) -> RowsPart:
         """The same rows make one part."""
@@ -51,10 +53,11 @@ class Totals:
             )
         return self._parameters[part, name]
 
-    def watch(self, units: Ints) -> Callable[[Resamples], Floats]:
-        """Gives each replicate's weights for some of the units that are drawn."""
+    def watch(self, units: Ints) -> Callable[[Resamples], tuple[Floats, Ints]]:
+        """Gives each replicate's weights for some of the units that are drawn, and those units' columns."""
         self._watched.append(units)
-        return lambda resamples: resamples.once(self._compute)[1][:, np.searchsorted(self._units, units)]
+        columns = cache(lambda: np.searchsorted(self._units, units))
+        return lambda resamples: (resamples.once(self._compute)[1], columns())
 
     def scales(self, resamples: Resamples) -> Floats:
         """What the scheme multiplies each replicate's tiles by."""

@@ -73,7 +73,7 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
 
 
 METHOD = IntervalMethod(
-    description=lambda _: "intervals from the order statistics",
+    description=lambda _: "those of the order statistics",
     curve=_curve,
     needs=frozenset({Capability.INDEPENDENT_UNITS}),
     uses_replicates=False,

@@ -107,12 +107,12 @@ class RowsPart(Part):
     sampling: SamplingDesign
     count: int
     effective: float
-    """How many equal units would leave its variance as uncertain."""
+    """How many equal units would leave its variance as uncertain, if the rows were independent."""
 
     @classmethod
     def of(cls, sampling: SamplingDesign, weights: Floats) -> Self:
         """`weights` are those of the job's rows, and 0 for any that it lacks."""
-        by_unit = sampling.by_unit(weights)
+        by_unit = np.sqrt(sampling.by_unit(weights * weights))
         count = int(np.count_nonzero(by_unit))
         return cls(sampling, count, deciding_units(by_unit / by_unit.max()) if count else 0.0)
 
