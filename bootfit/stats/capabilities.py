@@ -6,6 +6,12 @@ from enum import Enum, auto
 class Capability(Enum):
     ADDITIVE_ERRORS = auto()
     """The response is its fitted value plus an error, so new errors make a new response."""
+    LINEAR_PREDICTIONS = auto()
+    """A prediction is the linear predictor itself, so an effect is a contrast."""
+    SMOOTH = auto()
+    """The estimate moves smoothly with the rows' weights, so the jackknife is valid."""
+    PIVOTS = auto()
+    """Each replicate can find its own standard error."""
     ABSORPTION = auto()
     """Fixed effects can be absorbed without biasing the slopes."""
     LIKELIHOOD = auto()

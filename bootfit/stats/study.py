@@ -68,7 +68,14 @@ class Study:
     def estimands(self) -> list[ModelQuantity]:
         quantities, indices = self.quantities, range(len(self.quantities.names))
         return [
-            ModelQuantity(quantities, self.variances, j, self.name, quantities.against.get(j, 0.0))
+            ModelQuantity(
+                quantities,
+                self.variances,
+                j,
+                self.name,
+                quantities.against.get(j, 0.0),
+                self.offers(Capability.SMOOTH),
+            )
             for j in indices
         ]
 

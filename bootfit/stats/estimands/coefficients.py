@@ -22,6 +22,7 @@ class ModelQuantity(Quantity):
     index: int
     model: str
     against: float | None
+    is_smooth: bool
 
     @property
     def name(self) -> str:
@@ -39,6 +40,10 @@ class ModelQuantity(Quantity):
     def function(self) -> Function | None:
         """None if it is linear in the coefficients."""
         return self.quantities.functions.get(self.index)
+
+    @property
+    def smooth(self) -> bool:
+        return self.is_smooth
 
     @property
     def inferable(self) -> bool:

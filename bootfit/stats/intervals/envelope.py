@@ -72,8 +72,11 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
     estimand = subject.estimand
     if not isinstance(estimand, ModelQuantity):
         return _for_any_quantity(subject)
-    study, curve = subject.study, through_function(estimand, _for_tangent(subject, estimand))
-    if study.pools_residuals and not (study.offers(Capability.ADDITIVE_ERRORS) or study.splits_groups):
+    study = subject.study
+    if subject.place("envelope") is None and not study.offers(Capability.PIVOTS):
+        return Envelope(Percentile(subject.draws), through_function(estimand, _by_t(study, estimand)))
+    curve = through_function(estimand, _for_tangent(subject, estimand))
+    if study.pools_residuals and study.fit.likelihood and not study.splits_groups:
         # The others see only the working regression, and the replicates how the likelihood curves.
         return Envelope(curve, Percentile(subject.draws))
     return curve
@@ -94,12 +97,16 @@ def _for_tangent(subject: Bootstrapped, quantity: ModelQuantity) -> ConfidenceCu
     study, place = subject.study, subject.place("envelope")
     if place is None:
         resampled = from_replicates(subject, TANGENT_PIVOTS if quantity.function else PIVOTS)
-        return Envelope(resampled, (_cosine_t if study.is_a_series else _leaning_t)(study, quantity))
+        return Envelope(resampled, _by_t(study, quantity))
     plain = adjusted_t(quantity)
     error = np.sqrt(plain.variance) / plain.adjustment.scale * study.part.skew.inflation(quantity.loadings)
     drawn = (subject.column(SKEW, 2 * place + model) for model in (0, 1))
     pooled = (studentized(quantity.estimate, error, each) for each in drawn)
     return reduce(Envelope, pooled, _leaning_t(study, quantity))
+
+
+def _by_t(study: Study, quantity: ModelQuantity) -> ConfidenceCurve:
+    return (_cosine_t if study.is_a_series else _leaning_t)(study, quantity)
 
 
 def _cosine_t(study: Study, quantity: ModelQuantity) -> ConfidenceCurve:
@@ -131,7 +138,11 @@ def _draws_pooled_errors(study: Study, quantity: ModelQuantity) -> bool:
 
 
 def _needs_pivots(study: Study, quantity: ModelQuantity) -> bool:
-    return bool(quantity.loadings.any()) and not _draws_pooled_errors(study, quantity)
+    return (
+        study.offers(Capability.PIVOTS)
+        and bool(quantity.loadings.any())
+        and not _draws_pooled_errors(study, quantity)
+    )
 
 
 def _work(study: Study, quantities: Sequence[ModelQuantity]) -> Work:

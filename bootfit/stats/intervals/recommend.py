@@ -84,7 +84,7 @@ def _for_a_model(study: Study, quantity: ModelQuantity) -> Choice:
         return Choice(
             "envelope", "This is a mean, whose percentile interval falls short if the data are skewed."
         )
-    if study.pools_residuals and not study.offers(Capability.ADDITIVE_ERRORS):
+    if study.pools_residuals and study.fit.likelihood:
         return Choice("envelope", "Such a response may be skewed, and vary more than its model allows.")
     if abs(study.skewness(quantity)) > MATERIAL:
         return Choice(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootfit.arrays import Floats
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, halved
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, always
 from bootfit.stats.intervals.percentile import Percentile
@@ -54,5 +55,8 @@ def from_replicates(subject: Bootstrapped, array: str = PIVOTS) -> ConfidenceCur
 
 
 METHOD = IntervalMethod(
-    description=lambda _: "bootstrap-t intervals", curve=from_replicates, needs_pivots=always
+    description=lambda _: "bootstrap-t intervals",
+    curve=from_replicates,
+    needs=frozenset({Capability.PIVOTS}),
+    needs_pivots=always,
 )

@@ -98,7 +98,8 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
     for effect in spec.effects or ():
         name = model_of_effect(effect, reading.models)
         if reading.models[name].formula.absorbed and not (
-            _has_additive_errors(specs[name]) and effect.scale == "difference"
+            Capability.LINEAR_PREDICTIONS in estimator_named(specs[name].model).offers
+            and effect.scale == "difference"
         ):
             cause = f"The effect of {effect.of} depends on the absorbed effects, which are not estimated."
             raise SpecError(cause, hint=_as_terms(reading.models[name]))

@@ -189,7 +189,11 @@ class _Builder:
             estimator = estimator_named(model.spec.model)
             self.averages.append(Averages(model.part, estimator.link, grid, self.totals))
             effects = Effects(
-                number, name, self.averages[-1], Capability.ADDITIVE_ERRORS in estimator.offers, self.limits
+                number,
+                name,
+                self.averages[-1],
+                Capability.LINEAR_PREDICTIONS in estimator.offers,
+                self.limits,
             )
             rows += effects.rows()
             self.limits.enforce("max_questions", len(rows), f"The effects have at least {len(rows):,} rows.")

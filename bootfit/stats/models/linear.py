@@ -9,6 +9,14 @@ from bootfit.stats.models.links import IDENTITY
 ESTIMATOR = Estimator(
     fit=lambda sample, _design: fit_linear(sample),
     link=IDENTITY,
-    offers=frozenset({Capability.ADDITIVE_ERRORS, Capability.ABSORPTION}),
+    offers=frozenset(
+        {
+            Capability.ADDITIVE_ERRORS,
+            Capability.LINEAR_PREDICTIONS,
+            Capability.SMOOTH,
+            Capability.PIVOTS,
+            Capability.ABSORPTION,
+        }
+    ),
     vocabulary=Vocabulary(),
 )

@@ -98,7 +98,7 @@ def _model_method(listing: Listing, study: Study, test: Test, hypothesis: Hypoth
     """One hypothesis gets the test that agrees with its recommended interval."""
     quantities = [study.estimands[index] for index in indices_of(hypothesis)]
     if study.is_a_series:
-        return "envelope" if len(quantities) == 1 else "studentized"
+        return "studentized" if len(quantities) > 1 and study.offers(Capability.PIVOTS) else "envelope"
     if study.spec.wild_weights and study.offers(Capability.ADDITIVE_ERRORS):
         return "wild"
     if likelihood_holds(study) and test.alternative != "two-sided":

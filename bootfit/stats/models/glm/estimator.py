@@ -36,4 +36,10 @@ def estimator(
         "residual": "Pearson residual",
         "comparison": "F" if family.estimates_dispersion else "likelihood ratio",
     }
-    return Estimator(fit, family.link, frozenset(offers), Vocabulary(**(shared | words)), empty_groups)
+    return Estimator(
+        fit,
+        family.link,
+        frozenset({*offers, Capability.SMOOTH, Capability.PIVOTS}),
+        Vocabulary(**(shared | words)),
+        empty_groups,
+    )
