@@ -78,7 +78,10 @@ def fit(
     file, *formula = ("", *arguments) if given["dataset"] else arguments or ("",)
     lacks_formula = not (formula or given["models"] or given["derived"])
     if lacks_formula or len(formula) > 1 or not (server if given["dataset"] else file):
-        raise click.UsageError("Give a FILE and a quoted FORMULA; or --server, --dataset and a FORMULA.")
+        raise click.UsageError(
+            "Give a FILE and a quoted FORMULA; or --server, --dataset and a FORMULA. "
+            "--models, or statistics in --derived, can take the FORMULA's place."
+        )
     if as_json + as_csv + details > 1:
         raise click.UsageError("Choose one of --json, --csv and --details.")
     if report and (not report.parent.is_dir() or report.resolve() == Path(file).resolve()):

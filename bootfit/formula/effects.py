@@ -28,7 +28,8 @@ from bootfit.tables.table import ColumnProfile
 Setting = Mapping[str, float | bool | str]
 """A value for each of some of a model's inputs."""
 _FACTORS = ("factor", "as.factor")
-_STEPS = ("floor", "ceiling", "round", "ifelse")
+_STEPS = ("floor", "ceiling", "round")
+_LOGS = ("log", "log2", "log10", "log1p")
 _NUDGE = 1e-5
 
 
@@ -59,6 +60,8 @@ class EffectRequest:
             raise several_rows(effect)
         for name, cells in [*at.items(), (of, effect.values or [])]:
             _read(encoder, name, cells)
+            if len(set(cells)) < len(cells):
+                raise SpecError(f"The effect of {of} gives a value of {name} twice.", hint="Give each once.")
         if effect.values and len(effect.values) < 2 and effect.scale != "mean":
             raise SpecError(f"A {effect.scale} needs two values of {of}.", hint="Give the reference first.")
         if effect.contrast == "pairwise" and effect.scale == "mean":
@@ -121,7 +124,18 @@ class EffectGrid:
         offset = None if above.offset is None or below.offset is None else (above.offset - below.offset) / run
         return NewRows((above.matrix - below.matrix) / run[:, None], offset, ())
 
-    def extrapolations(self) -> Iterator[Note]:
+    def notes(self) -> Iterator[Note]:
+        yield from self._extrapolations()
+        scale, response = self.request.effect.scale, self.design.response_name
+        tree = self.design.model.formula.variables[response]
+        if scale in ("ratio", "lift") and isinstance(tree, Call) and tree.function in _LOGS:
+            message = (
+                f"The {scale} for {self.request.of} compares averages of {response}, so it depends on "
+                "the units. For the amounts' own ratio, model them with model: gamma or poisson."
+            )
+            yield Note(code="ratio_of_logs", message=message)
+
+    def _extrapolations(self) -> Iterator[Note]:
         effect, encoder = self.request.effect, self.design.encoder
         cells = {name: [each[name] for each in self.request.settings] for name in self.request.settings[0]}
         for name, values in (
@@ -192,7 +206,10 @@ def _levels(request: EffectRequest, design: Design) -> list[float | bool | str] 
         return [_cell(each, value) for each in distinct]
     hint = f'Give values to contrast, as in "values": {[_cell(each, value) for each in distinct[[0, -1]]]}.'
     trees = [model.formula.variables[label] for label in built]
-    if any(design.variables[label].coded for label in built) or any(map(_has_steps, trees)):
+    steps = (node for tree in trees for node in tree.walk() if _is_a_step(node))
+    if any(design.variables[label].coded for label in built) or any(
+        _is_built_on(step, name, model) for step in steps
+    ):
         raise FitError(f"The model moves with {name} in steps, so it has no slope.", hint=hint)
     if effect.scale != "difference" or effect.contrast != "reference":
         raise FitError(
@@ -201,9 +218,15 @@ def _levels(request: EffectRequest, design: Design) -> list[float | bool | str] 
     return None
 
 
-def _has_steps(tree: Node) -> bool:
-    operators = {operator for node in tree.walk() if isinstance(node, Chain) for operator in node.operators}
-    return bool(operators & {*COMPARISONS, "%in%", "%/%"}) or any(calls(tree, name) for name in _STEPS)
+def _is_a_step(node: Node) -> bool:
+    if isinstance(node, Chain):
+        return not {*COMPARISONS, "%in%", "%/%", "%%"}.isdisjoint(node.operators)
+    return isinstance(node, Call) and node.function in _STEPS
+
+
+def _is_built_on(tree: Node, name: str, model: Model) -> bool:
+    lags = map(deparse, calls(tree, "lag"))
+    return name in (*lags, *(each.name for each in model.columns.within(tree)))
 
 
 def _cell(entry: float, value: Value) -> float | bool | str:

@@ -37,6 +37,8 @@ class Claim:
     text: str
     expression: Expression
     value: float
+    stated: bool = True
+    """With no `=`, a ratio is tested against 1 and not against `value`."""
 
 
 class Questions:
@@ -75,7 +77,7 @@ class Questions:
 
     @np.errstate(all="ignore")
     def claims(self, text: str) -> list[Claim]:
-        """One, or for a term of a formula one for each of its coefficients. With no `=`, the value is 0."""
+        """One, or for a term of a formula one for each of its coefficients. With no `=`, it has no effect."""
         try:
             tree = parse_quantity(_as_comparison(text), self._limits)
             zero = Number(tree.source, tree.position, (), 0.0, integer=False)
@@ -84,7 +86,10 @@ class Questions:
             )
             names = None if self._named(_spelling(left), left) else self.coefficients.of_term(_spelling(left))
             sides: Sequence[Node] = [Name(left.source, left.position, (), name) for name in names or ()]
-            return [self._claim(text, side, self._resolve(right)) for side in sides or [self._resolve(left)]]
+            claims = [
+                self._claim(text, side, self._resolve(right)) for side in sides or [self._resolve(left)]
+            ]
+            return [replace(each, stated=right is not zero) for each in claims]
         except FormulaError as error:
             error.text, error.position = text, min(error.position, len(text))
             raise

@@ -57,8 +57,10 @@ def _combined(operator: str, left: Range, right: Range) -> Range:
         return _hull(np.add(left, right))
     if operator == "-":
         return _hull(np.subtract(left, right[::-1]))
-    if operator == "/" and (right[0] >= 0 or right[1] < 0):
-        return _combined("*", left, _hull(1 / np.array(right)))
+    if operator == "/" and (right[0] >= 0 or right[1] <= 0):
+        # An end at 0 may be -0.0 or 0.0, whichever side the range is on.
+        sign = 1 if right[0] >= 0 else -1
+        return _combined("*", left, _hull(sign / np.abs(right)))
     if operator == "*":
         return _hull(np.nan_to_num(np.outer(left, right), nan=0.0, posinf=np.inf, neginf=-np.inf))
     if operator == "^" and right == (2, 2):

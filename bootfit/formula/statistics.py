@@ -24,9 +24,11 @@ from bootfit.settings import Limits
 
 SIGNATURES = {
     **dict.fromkeys(("mean", "sum", "length", "sd", "var", "median"), "x * na.rm?"),
-    **dict.fromkeys(("cov", "cor"), "x y"),
+    **dict.fromkeys(("cov", "cor"), "x y * use?"),
     "quantile": "x probs * na.rm?",
 }
+_SKIPPING = ('"complete', '"pairwise', '"na.or.complete')
+"""How the values of R's `use` begin that leave out the rows with a missing value."""
 _LEARNING = (*SIGNATURES, "scale", "poly", "ns", "bs", "cut", "cbind")
 """What these learn from the data would stay the same in every resample."""
 
@@ -45,6 +47,8 @@ class Statistic:
         given = match_arguments(call, SIGNATURES[call.function].split())[0]
         if "na.rm" in given and deparse(given["na.rm"]) not in ("TRUE", "T"):
             raise given["na.rm"].error("A statistic always skips missing values.", "Leave na.rm out.")
+        if "use" in given and not deparse(given["use"]).startswith(_SKIPPING):
+            raise given["use"].error("A statistic always skips missing values.", "Leave use out.")
         picked = [given[name] for name in ("x", "y") if name in given]
         arguments = tuple(map(_without_picks, picked))
         conditions = {deparse(each): each for tree in picked for each in _conditions(tree)}
@@ -70,8 +74,9 @@ class Statistic:
 
     @property
     def kind(self) -> str:
-        """What it measures, whichever rows it picks."""
-        return f"{self.function}({', '.join(map(deparse, self.arguments))})"
+        """What it measures, whichever rows it picks. A part's total is never like the whole's."""
+        is_part = self.function in ("sum", "length") and self.conditions
+        return f"{self.function}({', '.join(map(deparse, self.arguments))}){' of a part' if is_part else ''}"
 
     def evaluate(self, scope: Scope) -> tuple["Picked", Bools]:
         """Also gives the rows that lack a value which it needs."""

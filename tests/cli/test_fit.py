@@ -65,3 +65,19 @@ def test_a_list_or_an_object_may_come_in_several_flags():
     assert list(found["terms"][0]["intervals"]) == ["bca", "basic", "normal", "percentile"]
     assert [test["hypothesis"] for test in found["tests"]] == ["x = 1", "x = 2"]
     assert [row["term"] for row in found["derived"]] == ["a", "b"]
+
+
+def test_statistics_need_no_formula():
+    flags = [
+        "--derived",
+        '{"middle": "median(x)"}',
+        "--derived",
+        '{"twice": "2 * middle"}',
+        "--replicates",
+        "50",
+    ]
+    found = json.loads(run(*flags, "--json").stdout)
+    middle, twice = (each["estimate"] for each in found["derived"])
+    assert (found["terms"], twice) == ([], 2 * middle)
+    assert "twice" in run(*flags).stdout
+    assert "statistics in --derived" in run().stderr

@@ -109,3 +109,19 @@ def test_only_what_is_needed_is_loaded(code, absent):
     )
     assert "bootfit.spec" in loaded.split()
     assert not absent & set(loaded.split())
+
+
+def test_every_section_has_a_table_and_draws(client):
+    fields = {
+        "models": {"m": "rooms ~ area", "y": "scale(price) ~ scale(area) + rooms * central_air"},
+        "effects": [{"of": "central_air", "model": "y"}],
+        "derived": {"indirect": "m$area * y$rooms", "middle": "median(price)"},
+        "tests": ["indirect = 0"],
+        "simultaneous": True,
+    }
+    here, there = (fit(FRAME, seed=1, replicates=100, **fields) for fit in (bootfit.fit, client.fit))
+    for section in ("terms", "standardized", "effects", "derived"):
+        assert here.table(section).equals(there.table(section))
+        assert here.draws(section).equals(there.draws(section))
+        assert there.draws(section).std().to_dict() == pytest.approx(there.table(section).sd.to_dict())
+    assert there.table("tests").p_value["indirect = 0"] == there.table("derived").p_value["indirect"]

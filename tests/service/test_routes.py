@@ -155,3 +155,14 @@ def test_a_job_answers_intervals_derived_quantities_predictions_and_tests(api):
     api.work()
     assert api.get(again.location).json["result"] == result
     assert api.submit(scheme="block", intervals="bca").status_code == 422
+
+
+def test_each_sections_replicates_are_downloaded_under_its_names(api):
+    job = api.run(effects="x", derived='{"centre": "mean(y)"}')
+    result = api.get(job).json["result"]
+    for section in ("effects", "derived"):
+        header, *lines = api.get(f"{job}/replicates.csv?of={section}").text.splitlines()
+        (row,), values = result[section], [float(line.split(",")[1]) for line in lines]
+        assert (header, len(values)) == (f"replicate,{row['term']}", 200)
+        assert sum(values) / 200 == pytest.approx(row["estimate"] + row["bias"])
+    assert "It has terms, effects, derived" in api.get(f"{job}/replicates.csv?of=predictions").json["detail"]

@@ -208,3 +208,17 @@ def test_the_scheduler_outlives_a_database_that_is_down(api, service, monkeypatc
             outage.setattr(service.database, "read", down)
             assert failed.wait(10)
         assert rung.wait(10)
+
+
+def test_an_effect_has_a_history(api, service):
+    effects = [{"of": "x", "values": [0, 2]}, {"of": "x", "values": [0, 2], "among": "g == 'a'"}]
+    schedule = create(api, spec=SPEC | {"formula": "y ~ x * g", "effects": effects})
+    for slope in (1, 4):
+        api.upload(name="d", table=table(slope))
+        api.post(f"{schedule}/run")
+        api.work()
+    assert [each["difference"] for each in runs(api, schedule)[0]["changes"]["effects"]] == pytest.approx(
+        [6, 6]
+    )
+    old, new = api.get(f"{schedule}/history", query_string={"term": "x: 2 - 0"}).json["points"]
+    assert new["estimate"] - old["estimate"] == pytest.approx(6)

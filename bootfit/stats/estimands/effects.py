@@ -63,6 +63,8 @@ class Effects:
         of, scale = self.grid.request.of, self.effect.scale
         where = "".join(f", {name} = {_label(cell)}" for name, cell in by.items())
         where += "".join(f", at {name} = {_label(cell)}" for name, cell in setting.items())
+        if self.effect.among is not None:
+            where += f", among {self.effect.among.strip()}"
         name = self.effect.name or qualified(self.model, f"{of}: {contrast}{where}")
         labels = {"of": of, "scale": scale, "contrast": contrast, "by": by or None, "at": setting or None}
         return AskedEffect(name, expression, self.number, _SCALES[scale][2], labels)

@@ -6,7 +6,7 @@ from bootfit.formula import Design, Expression
 from bootfit.formula.deparse import spelt
 from bootfit.formula.parse import parse_expression
 from bootfit.formula.statistics import Picked
-from bootfit.formula.tree import Call
+from bootfit.formula.tree import Call, calls
 from bootfit.settings import Limits
 from bootfit.spec import qualified
 from bootfit.stats.estimands.primitives import Primitive
@@ -18,6 +18,22 @@ from bootfit.stats.variance.parts import ModelPart
 
 def is_standardized(design: Design) -> bool:
     return _is_scaled(design, design.response_name)
+
+
+def why_not_standardized(design: Design) -> str | None:
+    """Why its coefficients cannot tell what scaling each resample anew would give, if they cannot."""
+    formula = design.model.formula
+    for label in (*design.variables, *formula.offsets):
+        if len(calls(formula.variables[label], "scale")) > _is_scaled(design, label):
+            return f"{label} is not a plain scale(x)"
+    if formula.offsets:
+        return "the model has an offset"
+    widths = {frozenset(term.variables): len(term.columns) for term in design.terms} | {frozenset[str](): 1}
+    for term in design.terms:
+        for label in (label for label in term.variables if _is_scaled(design, label)):
+            if widths.get(frozenset(term.variables) - {label}) != len(term.columns):
+                return f"{term.label} is in the model without the terms within it"
+    return None if design.intercept or design.absorbed else "the model has no intercept"
 
 
 def standardized(

@@ -50,13 +50,13 @@ class Sums:
         )
 
     def plain(self) -> Parameter:
-        return self.of(self.picked.columns[0], self.names[0])
+        return self.of(self.picked.columns[0], ("plain", self.names[0]))
 
     def centred(self, *places: int) -> Parameter:
         """Of the product of those columns, each less its mean so that no digits cancel."""
         columns = (self.picked.columns[place] for place in places)
         product = math.prod(each - each[self.picked.rows].mean() for each in columns)
-        return self.of(product, tuple(self.names[place] for place in places))
+        return self.of(product, ("centred", *(self.names[place] for place in places)))
 
     @property
     def range(self) -> Range:

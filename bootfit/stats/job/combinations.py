@@ -84,6 +84,7 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
         for field in ("predict", "model"):
             if getattr(spec, field) != Spec.model_fields[field].default:
                 raise SpecError(f"{field} has no meaning without a formula.", hint="Add one, or drop it.")
+    _check_shared_fields(spec, reading)
     if spec.gaps and not (reading.has_lags and spec.order_by):
         lacking = "lag() in the formula" if spec.order_by else "order_by"
         raise SpecError(f"gaps has no meaning without {lacking}.", hint="Add that, or drop gaps.")
@@ -103,6 +104,17 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
         ):
             cause = f"The effect of {effect.of} depends on the absorbed effects, which are not estimated."
             raise SpecError(cause, hint=_as_terms(reading.models[name]))
+
+
+def _check_shared_fields(spec: Spec, reading: Reading) -> None:
+    """A model's own field replaces the job's, which must still act on something."""
+    if not spec.models:
+        return
+    for field in ("model",) if reading.questions.statistics else ("model", "subset", "weights"):
+        given, own = getattr(spec, field), [getattr(each, field) for each in spec.models.values()]
+        if given != Spec.model_fields[field].default and None not in own and given not in own:
+            cause = f"The job's {field} would not be used, as every model has its own in place of it."
+            raise SpecError(cause, hint="Drop it, or put it in the models.")
 
 
 def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:

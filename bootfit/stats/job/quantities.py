@@ -24,7 +24,12 @@ from bootfit.stats.estimands.effects import AskedEffect, Effects
 from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.estimands.primitives import Primitive, coefficient
 from bootfit.stats.estimands.quantities import Asked, Quantities
-from bootfit.stats.estimands.standardized import is_a_correlation, is_standardized, standardized
+from bootfit.stats.estimands.standardized import (
+    is_a_correlation,
+    is_standardized,
+    standardized,
+    why_not_standardized,
+)
 from bootfit.stats.estimands.statistics import Sums, fit_statistic, statistic
 from bootfit.stats.estimands.totals import Totals
 from bootfit.stats.job.fitting import FittedJob, FittedModel
@@ -83,7 +88,7 @@ class _Builder:
             ],
         }
         hypotheses = [
-            Hypothesis([found[each] for each in asked], np.array([claim.value for claim in test]))
+            _hypothesis([found[each] for each in asked], test)
             for asked, test in zip(tested, claims, strict=True)
         ]
         if smaller := self.job.smaller:
@@ -200,7 +205,7 @@ class _Builder:
             if effects.primitives and name in self.halves:
                 raise _not_with_correction("An effect that differs from row to row")
             self.primitives |= effects.primitives
-            self.notes += grid.extrapolations()
+            self.notes += grid.notes()
         return rows
 
     def _named_effects(self) -> dict[str, Expression]:
@@ -239,6 +244,13 @@ class _Builder:
             )
             self.notes.append(Note(code="fixed_scale", message=message))
             return []
+        if reason := why_not_standardized(model.design):
+            message = (
+                f"The SDs in scale() count as known, since {reason:.200}. For standardized coefficients, "
+                "write a model with an intercept and all its main effects, each in a plain scale()."
+            )
+            self.notes.append(Note(code="fixed_scale", message=message))
+            return []
         asked, primitives = standardized(name, model.design, model.part, self.totals, self.limits)
         self.primitives |= primitives
         bounds = (-1.0, 1.0) if is_a_correlation(model.design) else UNBOUNDED
@@ -265,6 +277,8 @@ class _Builder:
                 sections["predictions"],
                 *by_effect,
             ]
+            if not any(families):
+                raise SpecError("simultaneous has no family: the job has only an intercept.", hint="Drop it.")
             return [each for each in families if each]
         rows = {
             each.name: each
@@ -277,6 +291,14 @@ class _Builder:
                 f"simultaneous names {name}, which has no row.", hint="Give it a name in derived."
             )
         return [[rows[name] for name in dict.fromkeys(names)]]
+
+
+def _hypothesis(quantities: Sequence[Quantity], claims: Sequence[Claim]) -> Hypothesis:
+    values = [
+        claim.value if claim.stated or quantity.against is None else quantity.against
+        for quantity, claim in zip(quantities, claims, strict=True)
+    ]
+    return Hypothesis(quantities, np.array(values))
 
 
 def _is_corrected(model: FittedModel) -> bool:
