@@ -6,7 +6,7 @@ Derived quantities are written out in full wherever they are used.
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,14 +62,20 @@ class Questions:
         """Whether some quantity would not vary as it should if X were held fixed."""
         return bool(self.statistics or self.fit_statistics)
 
-    def model_of(self, expressions: Iterable[Expression]) -> str | None:
-        """The one model whose coefficients are all that they name, if there is one."""
-        names = {name for each in expressions for name in each.names}
+    def model_of(
+        self, expressions: Iterable[Expression], effects: Mapping[str, str] | None = None
+    ) -> str | None:
+        """The one model whose coefficients are all that they name, if there is one.
+
+        `effects` gives the model of each named effect that is to count as made from its coefficients.
+        """
+        effects, names = effects or {}, {name for each in expressions for name in each.names}
+        owners, names = {effects[name] for name in names & effects.keys()}, names - effects.keys()
         if any(
             name in self.statistics or name in self.fit_statistics or name in self._effects for name in names
         ):
             return None
-        models = {name.partition("$")[0] if any(self._models) else "" for name in names}
+        models = owners | {name.partition("$")[0] if any(self._models) else "" for name in names}
         return models.pop() if len(models) == 1 else None
 
     def expression(self, text: str) -> Expression:

@@ -99,7 +99,7 @@ def test_a_two_level_response_models_the_later_level(design):
     ("formula", "code", "says"),
     [
         ("y ~ t + t^2", "power_of_term", "I(t^2)"),
-        ("y ~ t - 1", "no_intercept", "uncentred"),
+        ("y ~ t - 1", "no_intercept", "against 0"),
         ("y ~ y + t", "response_as_term", "left out"),
         ("y ~ .", "dot_includes", "weights"),
         ("b ~ t", "event", "b is TRUE"),

@@ -74,6 +74,14 @@ def test_a_wrong_effect(effect, cause):
         ({"models": {"a": {"formula": "y ~ x", "weights": "w"}}, "weights": "time"}, "would not be used"),
         ({"models": {"a": "y ~ cots"}}, "model a"),
         ({"derived": {"q": "mean(y)"}, "scheme": "wild"}, "keeps the rows fixed"),
+        (
+            {"derived": {"q": "mean(y)"}, "scheme": "block", "intervals": ["jackknife"]},
+            "not valid under the block",
+        ),
+        (
+            {"derived": {"q": "median(y)"}, "scheme": "block", "intervals": ["order"]},
+            "not valid under the block",
+        ),
         ({"derived": {"q": "mean(y)"}, "model": "poisson"}, "no meaning"),
         ({"derived": {"q": "mean(y)"}, "effects": ["x"]}, "needs a formula"),
         ({"derived": {"q": "mean(y)"}, "intervals": ["order"]}, "for a quantile"),
@@ -86,3 +94,12 @@ def test_a_wrong_effect(effect, cause):
 def test_a_wrong_job(fields, cause):
     with pytest.raises(BootfitError, match=cause):
         check(**fields)
+
+
+@pytest.mark.parametrize(
+    ("method", "cause"), [("profile", "not valid"), ("permutation", "break up the clusters")]
+)
+def test_the_test_of_an_effect_must_suit_its_model(method, cause):
+    tests = [{"hypothesis": "e = 0", "method": method}]
+    with pytest.raises(BootfitError, match=cause):
+        check(formula="y ~ t", effects=[{"of": "t", "name": "e"}], tests=tests, cluster="firm")

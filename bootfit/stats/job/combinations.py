@@ -1,6 +1,6 @@
 """Which models, schemes, intervals and tests go together, by what each needs. Anything else is refused."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import cast, get_args
 
 from bootfit.errors import SpecError, naming_model
@@ -56,10 +56,7 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
         spec = spec.model_copy(update={"cluster": spec.panel})
     if not spec.block_type and "block_type" in fields:
         spec = spec.model_copy(update={"block_type": "stationary"})
-    owners = [
-        reading.questions.model_of(each.expression for each in claims) for claims in reading.questions.tests
-    ]
-    tests = list(zip(spec.tests or (), owners, strict=True))
+    tests = list(zip(spec.tests or (), _owners(spec, reading), strict=True))
     for name, own in spec.by_model().items():
         with naming_model(name):
             _check_model(own, reading.models[name], [test for test, owner in tests if owner == name])
@@ -73,6 +70,15 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
             update={"criterion": spec.criterion or "aic", "hierarchy": spec.hierarchy is not False}
         )
     return spec
+
+
+def _owners(spec: Spec, reading: Reading) -> Iterator[str | None]:
+    """Each test's model. An effect may prove to be a sum of coefficients, so a method must suit its model."""
+    effects = {each.name: model_of_effect(each, reading.models) for each in spec.effects or () if each.name}
+    for test, claims in zip(spec.tests or (), reading.questions.tests, strict=True):
+        yield reading.questions.model_of(
+            (each.expression for each in claims), effects if test.method else None
+        )
 
 
 def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
@@ -142,7 +148,7 @@ def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) ->
     methods = [("interval", name) for name in spec.intervals or () if not reading.models or name == "order"]
     for test in tests:
         _check_test(spec, test, offered | Capabilities(Capability) - {Capability.INDEPENDENT_UNITS})
-        methods += [("test", cast(IntervalName, test.method))] if test.method and not spec.effects else []
+        methods += [("test", cast(IntervalName, test.method))] if test.method else []
     for what, name in methods:
         if name not in general:
             cause = f"The {name} {what} is only for functions of one model's coefficients."
@@ -151,7 +157,10 @@ def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) ->
             raise SpecError(
                 f"The order {what} is for a quantile.", hint="Add one to derived, such as median(x)."
             )
-        _check_needs(spec, f"The {name} {what}", interval_named(name).needs - offered, intervals_for(offered))
+        if not interval_named(name).needs <= offered:
+            valid = ", ".join(each for each in general if interval_named(each).needs <= offered)
+            cause = f"The {name} {what} is not valid under the {spec.scheme} scheme."
+            raise SpecError(cause, hint=f"Leave the choice to bootfit. The others are {valid}.")
 
 
 def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool) -> SchemeName:
