@@ -1,4 +1,4 @@
-"""`python -m benchmarks.coverage` runs the study. A full-sized run writes its rows in docs/coverage.md."""
+"""`python -m benchmarks.coverage`: With 1,000 datasets or more it writes its rows in docs/coverage.md."""
 
 import re
 from collections import Counter
@@ -16,9 +16,10 @@ from bootfit.settings import usable_cores
 
 PAGE = Path(__file__).parents[2] / "docs" / "coverage.md"
 HEADER = (
-    "| design | method | covers (width) | percentile | classical | test rejects | one-sided | has a note |"
+    "| design | method | covers (width) | percentile | classical | test rejects | one-sided | has a note "
+    "| datasets |"
 )
-DATASETS, REPLICATES = 2000, 999
+DATASETS, FEWEST_WRITTEN, REPLICATES = 2000, 1000, 999
 
 
 @click.command()
@@ -32,8 +33,8 @@ def main(only: str, datasets: int, processes: int) -> None:
                 numbers = range(0 if np.isnan(design.truth) else datasets)
                 trials = list(pool.map(partial(run_trial, index, REPLICATES), numbers, chunksize=25))
                 cells = [design.name, *_cells(design, trials), *[""] * 7][:8]
-                click.echo(row := f"| {' | '.join(cells)} |")
-                if datasets == DATASETS and trials:
+                click.echo(row := f"| {' | '.join(cells)} | {len(trials):,} |")
+                if datasets >= FEWEST_WRITTEN and trials:
                     _write(design.name, row)
 
 

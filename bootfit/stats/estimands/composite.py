@@ -259,6 +259,8 @@ def _against(expression: Expression, primitives: Sequence[Primitive], bounds: Ra
     """1 for a ratio of like things, 0 for what may have either sign, and otherwise none."""
     kinds = [each.kind for each in primitives]
     alike = np.array([[0.3 + 0.4 / (np.pi + kinds.index(kind)) for kind in kinds]])
+    if np.isinf(expression(alike)[0]):
+        return None
     if len(set(kinds)) < len(kinds) and np.isclose(expression(alike)[0], 1):
         return 1.0
     if len(primitives) == 1 and primitives[0].squared_terms:

@@ -90,7 +90,9 @@ def _for_any_quantity(subject: Bootstrapped) -> ConfidenceCurve:
     ):
         return curve
     far = np.clip(_UNSEEN_SKEW * estimand.skewness, -_MOST_LEAN, _MOST_LEAN)
-    return Envelope(curve, Leaning(adjusted_t(estimand), far))
+    leaning = Leaning(adjusted_t(estimand), far)
+    towards_an_end = np.isfinite(estimand.range[int(far > 0)])
+    return Envelope(curve, through_function(estimand, leaning) if towards_an_end else leaning)
 
 
 def _for_tangent(subject: Bootstrapped, quantity: ModelQuantity) -> ConfidenceCurve:

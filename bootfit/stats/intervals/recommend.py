@@ -39,6 +39,10 @@ def by_rule(listing: Listing, quantity: Quantity) -> Choice:
     if isinstance(quantity, ModelQuantity):
         return _for_a_model(listing.studies[quantity.model], quantity)
     assert isinstance(quantity, Composite)
+    if listing.denominators.get(quantity) and not (
+        quantity.flaw or listing.resampling.scheme.is_for_series()
+    ):
+        return Choice("percentile", "It divides by an uncertain amount, so a symmetric interval would miss.")
     return _for_a_composite(listing.resampling, quantity)
 
 

@@ -5,7 +5,7 @@ A quantity depends on each through a vector: loadings on a fit's Q, or a change 
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -90,7 +90,8 @@ class ModelPart(Part):
         return changes
 
     def adjustment(self, vector: Floats) -> Adjustment:
-        return jackknife_adjustments(self.fit, self.leave_one_out, vector[None])[0]
+        own = jackknife_adjustments(self.fit, self.leave_one_out, vector[None])[0]
+        return replace(own, strata=self.resampling.sampling.strata) if own.strata else own
 
     def skewness(self, vector: Floats) -> float:
         return self.skew.distortion(vector)

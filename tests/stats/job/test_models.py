@@ -99,9 +99,6 @@ def test_the_half_panel_correction_is_in_the_fit_and_every_replicate(effects, fi
     assert [each.classical for each in found.terms[own]] == [each.classical for each in biased.terms[own]]
 
 
-@pytest.mark.xfail(
-    strict=True, raises=ValueError, reason="A model's strata are not yet laid over the job's units."
-)
 @pytest.mark.parametrize("fields", [{}, {"cluster": "k^firm"}], ids=str)
 def test_a_gap_between_models_with_different_units_is_centred_within_strata(fields):
     models = {"all": "y ~ x", "some": {"formula": "y ~ x + m", "subset": "firm > 3"}}
