@@ -7,7 +7,7 @@ import sys
 from bootfit.stats.blas import one_thread
 
 NAMES = (
-    "kernel schemes whole_job workers scale inference toolkit glm quantities plots memory upload appends "
+    "kernel schemes whole_job workers scale inference toolkit glm quantities econometrics plots memory upload appends "
     "fairness crowd load"
 )
 

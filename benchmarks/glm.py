@@ -27,17 +27,17 @@ def measure() -> Iterator[Row]:
     for model, family in FAMILIES.items():
         frame = responding(model, shapes.dense(ROWS, 10))
         setup = f"{R_MATRIX}; family <- {family}; b <- glm.fit(x, y, family = family)$coefficients"
-        theirs = _loop(frame, "stats", "glm.fit(x[i, ], y[i], start = b, family = family)", setup, 40)
+        theirs = r_loop(frame, "stats", "glm.fit(x[i, ], y[i], start = b, family = family)", setup, 40)
         target = 80 if model in ("logistic", "poisson") else 30
-        yield _against(
+        yield against(
             f"{model} at 21,613 × 10, against a warm `glm.fit` loop", _time(frame, model), theirs, target
         )
 
     frame = responding("negative_binomial", shapes.dense(ROWS, 10))
     refit = "glm.nb(y ~ ., d[i, ], start = coef(m), init.theta = m$theta)"
-    theirs = _loop(frame, "MASS", refit, "m <- glm.nb(y ~ ., d)", 8)
+    theirs = r_loop(frame, "MASS", refit, "m <- glm.nb(y ~ ., d)", 8)
     own = _time(frame, "negative_binomial")
-    yield _against("negative binomial at 21,613 × 10, against a warm `glm.nb` loop", own, theirs, 30)
+    yield against("negative binomial at 21,613 × 10, against a warm `glm.nb` loop", own, theirs, 30)
 
     for what, frame, formula in (
         ("at 40 columns", shapes.dense(ROWS, 40), "y ~ ."),
@@ -53,8 +53,8 @@ def measure() -> Iterator[Row]:
         frame = responding("poisson", grouped(4, firm=firms, year=years))
         formula = "y ~ x0 + x1 + x2 | firm + year"
         refit = f"fepois({formula}, d[i, ], only.coef = TRUE, notes = FALSE, nthreads = 1)"
-        theirs, own = _loop(frame, "fixest", refit, "NULL", 30), _time(frame, "poisson", formula)
-        yield _against(
+        theirs, own = r_loop(frame, "fixest", refit, "NULL", 30), _time(frame, "poisson", formula)
+        yield against(
             f"poisson absorbing {firms:,} and {years} levels, against a `fepois` loop", own, theirs, 30
         )
 
@@ -81,10 +81,10 @@ def _time(frame: pd.DataFrame, model: str, formula: str = "y ~ .") -> float:
     return ours(shapes.study(frame, formula, model=model, scheme="pairs", intervals=["percentile"]))
 
 
-def _loop(frame: pd.DataFrame, package: str, refit: str, setup: str, count: int) -> float:
+def r_loop(frame: pd.DataFrame, package: str, refit: str, setup: str, count: int) -> float:
     loop = f"for (k in 1:{count}) {{i <- sample(nrow(d), replace = TRUE); {refit}}}"
     return r_seconds(frame, package, loop, setup) / count
 
 
-def _against(what: str, own: float, theirs: float, target: float) -> Row:
+def against(what: str, own: float, theirs: float, target: float) -> Row:
     return Row(what, theirs / own, target, detail=f"{microseconds(own)} µs against {microseconds(theirs)}")

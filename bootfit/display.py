@@ -26,6 +26,7 @@ PLOT_TITLES = {
     "inclusion": "How often each term is chosen",
     "intervals": "Estimates and intervals",
     "distributions": "Bootstrap distributions",
+    "levels": "A term's levels",
     "lines": "Fitted lines",
     "residuals": "Residuals",
     "predicted": "Fitted against actual",
@@ -192,6 +193,10 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
         yield _quantities("Average effects", result.effects, interval)
     if result.terms:
         yield _quantities("Coefficients", result.terms, interval)
+    fitted: list[Result | ModelSummary] = [result, *(result.models or {}).values()]
+    if stages := [row for each in fitted for row in each.first_stage or ()]:
+        strengths = [(each.term, number(each.statistic, 4)) for each in stages]
+        yield Sheet("First stage", ("instrumented term", "robust F"), strengths)
     for field, name in _RATIOS.items():
         if ratios := [(term.term, ratio) for term in result.terms if (ratio := getattr(term, field))]:
             rows = [(term, number(ratio.estimate), span(ratio)) for term, ratio in ratios]

@@ -267,6 +267,12 @@ class Vocabulary(Answer):
     """The classical statistic against a smaller model."""
 
 
+class FirstStageRow(Answer):
+    term: str
+    statistic: Number
+    """The instruments' robust F in its regression."""
+
+
 class ModelSummary(Answer):
     rows: Rows
     fit: FitStatistics
@@ -274,6 +280,7 @@ class ModelSummary(Answer):
     influence: list[InfluentialRow]
     vocabulary: Vocabulary
     absorbed: dict[str, int] | None
+    first_stage: list[FirstStageRow] | None = None
 
 
 RowSection = Literal["standardized", "terms", "effects", "derived", "predictions"]
@@ -293,6 +300,7 @@ class Result(Answer):
     vocabulary: Vocabulary = Vocabulary()
     absorbed: dict[str, int] | None = None
     """The number of levels of each factor after the `|`."""
+    first_stage: list[FirstStageRow] | None = None
     models: dict[str, ModelSummary] | None = None
     standardized: list[Term] | None = None
     """For a response in `scale()`: the coefficients with every SD learnt again in each resample."""

@@ -58,6 +58,14 @@ class Lines(Answer):
     lines: list[Line]
 
 
+class LevelSet(Answer):
+    """A term's coefficient at each level of a factor, by its place. None for a reference."""
+
+    title: str
+    factor: str
+    columns: list[tuple[str, int | None]]
+
+
 _NONE = np.empty(0)
 
 
@@ -79,6 +87,7 @@ class FitSketch(Answer):
     partials: dict[int, Array] = Field(default_factory=dict)
     """By a coefficient's place, what the other columns leave unexplained of its column."""
     lines: list[Lines] = Field(default_factory=list)
+    levels: list[LevelSet] = Field(default_factory=list)
 
 
 class Sketch(FitSketch):

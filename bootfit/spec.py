@@ -50,6 +50,8 @@ IntervalName = Literal[
     "saddlepoint",
     "grid",
     "order",
+    "anderson_rubin",
+    "conditional",
 ]
 TestMethod = Literal[
     "wild",
@@ -63,6 +65,8 @@ TestMethod = Literal[
     "grid",
     "percentile",
     "order",
+    "anderson_rubin",
+    "conditional",
 ]
 EffectScale = Literal["difference", "ratio", "lift", "odds_ratio", "mean"]
 Cell = StrictBool | StrictFloat | StrictStr
@@ -99,6 +103,8 @@ class Request(BaseModel):
         parts = [cls._from_text(name, text) for text in texts]
         if len(parts) == 1:
             return parts[0]
+        if cls._takes_text_or_list(name):
+            return parts
         if all(isinstance(part, list) for part in parts):
             return [item for part in parts for item in part]
         if all(isinstance(part, dict) for part in parts):
@@ -109,7 +115,7 @@ class Request(BaseModel):
     def _from_text(cls, name: str, text: str) -> Any:
         annotation = cls.model_fields[name].annotation if name in cls.model_fields else None
         shapes = {get_origin(each) for each in (annotation, *get_args(annotation))}
-        if not shapes & {list, dict}:
+        if not shapes & {list, dict} or cls._takes_text_or_list(name):
             return text
         if StrictBool in get_args(annotation) and text.lower() in ("true", "false"):
             return text.lower() == "true"
@@ -120,6 +126,12 @@ class Request(BaseModel):
         except (ValueError, TypeError) as error:
             raise SpecError(f"The field {name!r} is not valid JSON: {error}.") from None
         return [value] if list in shapes and isinstance(value, dict) else value
+
+    @classmethod
+    def _takes_text_or_list(cls, name: str) -> bool:
+        """Its text is left whole, since a comma may be part of it."""
+        annotation = cls.model_fields[name].annotation if name in cls.model_fields else None
+        return {str, list[str]} <= set(get_args(annotation))
 
     @classmethod
     def _explain(cls, error: ErrorDetails) -> str:
@@ -267,8 +279,9 @@ class Spec(Request):
     subset: str | None = Field(None, description="A condition that the rows must meet.")
     weights: str | None = Field(None, description="A column of sampling or precision weights.")
     counts: str | None = Field(None, description="A column that says how often each row occurs.")
-    cluster: str | None = Field(
-        None, description="A column whose groups are resampled whole, or a^b for the pairs of two columns."
+    cluster: str | list[str] | None = Field(
+        None,
+        description="A column whose groups are resampled whole; a^b for pairs; or two, for two-way clusters.",
     )
     strata: str | None = Field(None, description="A column whose groups are each resampled alone.")
     order_by: str | None = Field(None, description="A column that puts the rows in time order.")
@@ -328,6 +341,14 @@ class Spec(Request):
             return "; ".join(f"{name}: {each.formula}" for name, each in self.models.items())
         return self.formula or "; ".join(f"{name} = {text}" for name, text in (self.derived or {}).items())
 
+    @property
+    def clusters(self) -> list[str]:
+        return [self.cluster] if isinstance(self.cluster, str) else self.cluster or []
+
+    @property
+    def is_two_way(self) -> bool:
+        return len(self.clusters) == 2
+
     def by_model(self) -> dict[str, Self]:
         """A spec of one formula for each model. That of a lone `formula` has no name."""
         if not self.models:
@@ -373,6 +394,13 @@ class Spec(Request):
         if isinstance(value, bool):
             raise ValueError("it must be a number")
         return value
+
+    @field_validator("cluster")
+    @classmethod
+    def _has_one_or_two_ways(cls, cluster: str | list[str] | None) -> str | list[str] | None:
+        if isinstance(cluster, list) and len(cluster) not in (1, 2):
+            raise ValueError("it must name one column, or two for two-way clusters")
+        return cluster[0] if isinstance(cluster, list) and len(cluster) == 1 else cluster
 
     @field_validator("level")
     @classmethod

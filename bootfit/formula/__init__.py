@@ -5,7 +5,7 @@ from bootfit.formula.builder import build
 from bootfit.formula.coding import Term
 from bootfit.formula.design import Design, largest_first
 from bootfit.formula.expression import Expression
-from bootfit.formula.model import Model, read_model
+from bootfit.formula.model import Model, read_model, with_cluster_list
 from bootfit.formula.new_rows import NewRows
 from bootfit.formula.submission import check
 from bootfit.formula.table_scope import condition
@@ -24,4 +24,5 @@ __all__ = [
     "largest_first",
     "panels",
     "read_model",
+    "with_cluster_list",
 ]

@@ -10,14 +10,16 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.errors import FitError
 from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
-from bootfit.formula.design import Absorbed, Design, largest_first
+from bootfit.formula.design import Absorbed, Design, FirstStage, largest_first
 from bootfit.formula.evaluate import evaluate
 from bootfit.formula.frame import Frame
+from bootfit.formula.indicators import Indicators
 from bootfit.formula.model import Model, read_model
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
 from bootfit.formula.rows import Selection, select
 from bootfit.formula.scope import Scope
 from bootfit.formula.table_scope import table_scope
+from bootfit.formula.terms import Formula
 from bootfit.formula.tree import Name
 from bootfit.formula.values import Value
 from bootfit.results import Note
@@ -37,14 +39,9 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     in_place = len(selection.kept) == len(scope.rows) and "order_by" not in model.roles
     kept = slice(None) if in_place else selection.kept
     rows = scope.rows[kept]
-    used = dict.fromkeys((formula.response, *formula.predictors, *formula.offsets, *formula.absorbed))
-    values = {label: finite(label, values.pop(label).take(kept), rows) for label in used}
+    values = {label: finite(label, values.pop(label).take(kept), rows) for label in formula.used}
     response, event = _response(formula.response, values[formula.response])
-    variables = {label: _predictor(label, values[label]) for label in formula.predictors}
-    factors = {label for label, variable in variables.items() if variable.coded}
-    terms = lay_out(formula, {label: width(each) for label, each in variables.items()}, factors, limits)
-    _refuse_overflow(terms, variables)
-    variables = {label: variables[label] for term in terms for label in term.variables}
+    terms, variables = _coded(formula, values, scope)
     frame = Frame.of(model, scope, kept, selection.dropped)
     names = [name for term in terms for name in column_names(term, variables)]
     trials = _trials(values[formula.response])
@@ -64,9 +61,36 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         names=tuple(["(Intercept)"] * formula.intercept + names),
         terms=terms,
         variables=variables,
+        first_stage=FirstStage(*_coded(formula.first_stage, values, scope)) if formula.instrumented else None,
         notes=(*notes, *_notes(model, event, names)),
         encoder=_encoder(model, [*variables, *formula.offsets], scope, kept),
     )
+
+
+def _coded(
+    formula: Formula, values: Mapping[str, Value], scope: Scope
+) -> tuple[tuple[Term, ...], dict[str, Value]]:
+    variables = {label: _predictor(label, values[label]) for label in formula.predictors}
+    for label in variables:
+        if isinstance(scope.learnt.get(formula.variables[label]), Indicators):
+            variables[label] = _filled_indicators(formula, label, variables[label], scope)
+    factors = {label for label, variable in variables.items() if variable.coded}
+    terms = lay_out(formula, {label: width(each) for label, each in variables.items()}, factors, scope.limits)
+    _refuse_overflow(terms, variables)
+    return terms, {label: variables[label] for term in terms for label in term.variables}
+
+
+def _filled_indicators(formula: Formula, label: str, value: Value, scope: Scope) -> Value:
+    """The columns that some row needs. Beside an intercept, a plain factor's first level is its reference."""
+    tree = formula.variables[label]
+    learnt: Indicators = scope.learnt[tree]
+    nonzero = {value.levels[j] for j in np.flatnonzero(value.data.any(axis=0))}
+    filled = [each for each in learnt.columns if each.name in nonzero]
+    if filled and not (learnt.references or learnt.times) and (formula.intercept or formula.absorbed):
+        scope.learnt[tree] = replace(learnt, references=(filled.pop(0).level,))
+    if not filled:
+        raise FitError(f"{label} is 0 in all the rows that are used.", hint="Take it out of the formula.")
+    return value.with_columns([each.name for each in filled])
 
 
 def _absorbed(factors: Mapping[str, Value], columns: int, limits: Limits) -> dict[str, Absorbed]:

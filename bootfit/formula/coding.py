@@ -69,16 +69,16 @@ def _has_margin(labels: tuple[str, ...], label: str, holders: Mapping[str, set[i
 
 def column_names(term: Term, variables: Mapping[str, Value]) -> list[str]:
     parts = [
-        [label + suffix for suffix in _suffixes(variables[label])[contrast:]]
+        _names(label, variables[label])[contrast:]
         for label, contrast in zip(term.variables, term.contrasts, strict=True)
     ]
     return [":".join(reversed(names)) for names in product(*reversed(parts))]
 
 
-def _suffixes(variable: Value) -> Sequence[str]:
+def _names(label: str, variable: Value) -> Sequence[str]:
     if variable.kind == "matrix":
-        return [str(number + 1) for number in range(width(variable))]
-    return variable.levels or [""]
+        return variable.levels or [f"{label}{number + 1}" for number in range(width(variable))]
+    return [label + level for level in variable.levels or [""]]
 
 
 def model_matrix(terms: Sequence[Term], variables: Mapping[str, Value], rows: int, intercept: bool) -> Floats:

@@ -8,8 +8,10 @@ from typing import Self
 
 from bootfit.formula.design import Design
 from bootfit.formula.evaluate import evaluate
+from bootfit.formula.indicators import factor_of
+from bootfit.formula.levels import SIDES, term_levels
 from bootfit.formula.model import Model, without_rows
-from bootfit.formula.tree import Node
+from bootfit.formula.tree import Call, Node
 from bootfit.settings import Limits
 from bootfit.spec import qualified
 
@@ -32,6 +34,11 @@ class Coefficients:
             for model, design in designs.items()
             for term in design.terms
         }
+        for model, design in designs.items():
+            for levels in (each for each in term_levels(design) if each.of_indicators):
+                for side in SIDES:
+                    own = [qualified(model, design.names[j]) for j in levels.beside_reference(side)]
+                    terms.setdefault(qualified(model, f"{side}({levels.factor})"), []).extend(own)
         return cls(names, terms)
 
     @classmethod
@@ -47,6 +54,9 @@ class Coefficients:
                 labels.append(qualified(name, ":".join(term)))
                 if all(kinds[label] in ("number", "date") for label in term):
                     names.append(labels[-1])
+                elif isinstance(tree := formula.variables[term[0]], Call) and tree.function == "i":
+                    starts.append(squeezed(qualified(name, f"{factor_of(tree)}::")))
+                    labels += [qualified(name, f"{side}({factor_of(tree)})") for side in SIDES]
                 else:
                     starts.append(squeezed(qualified(name, term[0])))
         return cls(names, {label: [label] for label in labels}, tuple(starts))

@@ -4,7 +4,19 @@ import math
 import re
 from collections.abc import Callable
 
-from bootfit.formula.tree import PICK, Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary
+from bootfit.formula.tree import (
+    PICK,
+    Brackets,
+    Call,
+    Chain,
+    Combined,
+    Keyword,
+    Name,
+    Node,
+    Number,
+    String,
+    Unary,
+)
 
 UNSPACED = ("/", "^", ":", "%%", "%/%")
 RESERVED = frozenset(("if", "else", "repeat", "while", "function", "for", "in", "next", "break")) | {
@@ -34,6 +46,8 @@ def deparse(node: Node, rename: Callable[[Name], str] = lambda node: node.name) 
         case Chain():
             joins = ["", *(each if each in UNSPACED else f" {each} " for each in node.operators)]
             return "".join(join + part for join, part in zip(joins, parts, strict=True))
+        case Combined():
+            return "^".join(parts)
         case Call() if node.function == PICK:
             return f"{parts[0]}[{parts[1]}]"
         case Call():

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+
 from bootfit.arrays import Floats, Ints
 from bootfit.formula.coding import Term, model_matrix
 from bootfit.formula.frame import Frame
+from bootfit.formula.indicators import Indicators
 from bootfit.formula.model import Model
 from bootfit.formula.new_rows import Cell, Encoder, NewRows
 from bootfit.formula.rows import group_codes
@@ -34,6 +37,14 @@ def largest_first(absorbed: Mapping[str, Absorbed]) -> tuple[Ints, ...]:
 
 
 @dataclass(frozen=True, eq=False)
+class FirstStage:
+    """The exogenous terms, and then the instruments."""
+
+    terms: tuple[Term, ...]
+    variables: Mapping[str, Value]
+
+
+@dataclass(frozen=True, eq=False)
 class Design(Frame):
     """Its arrays may be the table's own, so they must not be written to."""
 
@@ -51,6 +62,7 @@ class Design(Frame):
     terms: tuple[Term, ...]
     variables: Mapping[str, Value]
     """The terms' variables on the kept rows: each a number, a matrix, or a factor as codes."""
+    first_stage: FirstStage | None
     notes: tuple[Note, ...]
     encoder: Encoder = field(repr=False)
 
@@ -69,7 +81,35 @@ class Design(Frame):
         """The codes of each factor that has an effect for every level, whether absorbed or a term."""
         alone = (term.variables[0] for term in self.terms if len(term.variables) == 1)
         terms = {label: self.variables[label].data for label in alone if self.variables[label].coded}
+        for label, learnt in self.indicators.items():
+            if not learnt.times:
+                columns = self.variables[label].data
+                terms[label] = np.unique(columns @ np.arange(1, columns.shape[1] + 1), return_inverse=True)[1]
         return {label: each.codes for label, each in self.absorbed.items()} | terms
+
+    @property
+    def indicators(self) -> dict[str, Indicators]:
+        """The terms that are a call of i()."""
+        trees = self.model.formula.variables
+        learnt = {
+            term.label: self.encoder.learnt.get(trees[term.label])
+            for term in self.terms
+            if term.label in trees
+        }
+        return {label: each for label, each in learnt.items() if isinstance(each, Indicators)}
+
+    @property
+    def instrumented(self) -> range:
+        """Those columns, which are the last."""
+        count = self.model.formula.instrumented
+        return range(self.terms[-count].columns.start if count else len(self.names), len(self.names))
+
+    def instruments(self) -> Floats | None:
+        """Their columns, without the exogenous terms."""
+        if not (stage := self.first_stage):
+            return None
+        matrix = model_matrix(stage.terms, stage.variables, len(self.rows), self.intercept)
+        return matrix[:, self.instrumented.start :].copy()
 
     def matrix(self) -> Floats:
         """A new model matrix, which the caller may overwrite."""

@@ -27,7 +27,7 @@ from bootfit.tables.table import ColumnProfile
 
 Setting = Mapping[str, float | bool | str]
 """A value for each of some of a model's inputs."""
-_FACTORS = ("factor", "as.factor")
+_FACTORS = ("factor", "as.factor", "i")
 _STEPS = ("floor", "ceiling", "round")
 _LOGS = ("log", "log2", "log10", "log1p")
 _NUDGE = 1e-5
@@ -197,7 +197,10 @@ def _levels(request: EffectRequest, design: Design) -> list[float | bool | str] 
     value = design.encoder.values[name]
     built = [label for label in design.variables if name in design.encoder.inputs_behind(label)]
     distinct = np.unique(value.data[~value.gaps()])
-    is_factor = any(_is_factor_of_column(model, label) for label in built)
+    is_factor = any(
+        _is_factor_of_column(model, label) and design.encoder.inputs_behind(label)[0] == name
+        for label in built
+    )
     if value.coded or value.kind == "boolean" or is_factor or len(distinct) == 2:
         if name in request.settings[0] or len(distinct) < 2:
             raise FitError(

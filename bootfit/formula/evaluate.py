@@ -1,6 +1,7 @@
 """A tree and columns to a value."""
 
 import math
+from functools import reduce
 from itertools import takewhile
 
 import numpy as np
@@ -10,8 +11,8 @@ from bootfit.formula import operators
 from bootfit.formula.deparse import deparse
 from bootfit.formula.functions import FUNCTIONS, SUMMARIES
 from bootfit.formula.scope import Arguments, Scope
-from bootfit.formula.tree import Call, Chain, Keyword, Name, Node, Number, String, Unary
-from bootfit.formula.values import KIND_NAMES, Value
+from bootfit.formula.tree import Call, Chain, Combined, Keyword, Name, Node, Number, String, Unary
+from bootfit.formula.values import KIND_NAMES, Value, paired
 
 CONSTANTS = {
     **dict.fromkeys(("TRUE", "T"), Value.scalar("boolean", 1)),
@@ -64,6 +65,11 @@ def _evaluate(node: Node, scope: Scope) -> Value:
             return value
         case Call():
             return _call(node, scope)
+        case Combined():
+            parts = [evaluate(child, scope) for child in node.children]
+            if any(each.kind == "matrix" for each in parts):
+                raise node.error("An absorbed factor must be a single column.")
+            return reduce(paired, parts)
     return _evaluate(node.children[0], scope)
 
 
@@ -80,7 +86,7 @@ def _call(node: Call, scope: Scope) -> Value:
     function = FUNCTIONS[node.function]
     matched, rest = match_arguments(node, function.signature.split())
     given = {name: _evaluate(argument, scope) for name, argument in matched.items()}
-    return function.compute(Arguments(node, scope, given, [_evaluate(each, scope) for each in rest]))
+    return function.compute(Arguments(node, scope, matched, given, [_evaluate(each, scope) for each in rest]))
 
 
 def match_arguments(node: Call, signature: list[str]) -> tuple[dict[str, Node], list[Node]]:

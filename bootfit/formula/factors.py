@@ -37,7 +37,7 @@ def _relabelled(value: Value, labels: Sequence[str]) -> Value:
     return replace(value, kind="factor", data=codes, levels=levels)
 
 
-def _listed(call: Arguments, name: str) -> list[str]:
+def listed(call: Arguments, name: str) -> list[str]:
     value = call.given[name]
     if not value.constant or (value.gaps().any() and not call.checking):
         raise call.wrong(name, 'a list of values without NA, such as c("a", "b")')
@@ -54,7 +54,7 @@ def factor(call: Arguments) -> Value:
         raise call.node.error("Ordered factors are not supported.", "Leave out ordered, or use poly().")
     x = _as_factor(call)
     if "levels" in call.given:
-        levels = tuple(map(x.spelling_of, _listed(call, "levels")))
+        levels = tuple(map(x.spelling_of, listed(call, "levels")))
         if len(set(levels)) < len(levels):
             raise call.wrong("levels", "all different")
     else:
@@ -67,7 +67,7 @@ def factor(call: Arguments) -> Value:
 
 
 def _labelled(call: Arguments, x: Value) -> Value:
-    labels = _listed(call, "labels")
+    labels = listed(call, "labels")
     if len(labels) == 1 != len(x.levels) and call.node.function == "factor":
         labels = [f"{labels[0]}{number + 1}" for number in range(len(x.levels))]
     if len(labels) != len(x.levels):

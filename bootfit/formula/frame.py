@@ -1,6 +1,7 @@
 """Some rows of a table, in order, with their weights and groups."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from bootfit.arrays import Floats, Ints
 from bootfit.formula.model import GROUPINGS, RowSpec
 from bootfit.formula.rows import group_codes, role_values, stratum_sizes
 from bootfit.formula.scope import Scope
+from bootfit.formula.values import paired
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,8 @@ class Frame:
     """The rows lost to missing values."""
     weights: Floats | None
     cluster: Ints | None
+    ways: tuple[Ints, ...]
+    """Each of two-way clusters. `cluster` is then their cells."""
     strata: Ints | None
     stratum_sizes: Ints | None
     """The rows or clusters that the table has in each stratum, with those that are left out."""
@@ -40,6 +44,10 @@ class Frame:
             dropped=dropped,
             weights=roles["weights"].data if "weights" in roles else None,
             cluster=groups.get("cluster"),
+            ways=tuple(
+                group_codes(reduce(paired, (scope.values[name] for name in names)).take(kept))
+                for names in wanted.ways
+            ),
             strata=groups.get("strata"),
             stratum_sizes=stratum_sizes(whole, kept, groups["strata"]) if "strata" in groups else None,
             series=groups.get(wanted.series or ""),
@@ -59,6 +67,6 @@ class Frame:
             return self
         cluster = None if whole.cluster is None else np.unique(whole.cluster[places], return_inverse=True)[1]
         if whole.strata is None or whole.stratum_sizes is None:
-            return replace(self, cluster=cluster)
+            return replace(self, cluster=cluster, ways=tuple(codes[places] for codes in whole.ways))
         used, strata = np.unique(whole.strata[places], return_inverse=True)
         return replace(self, cluster=cluster, strata=strata, stratum_sizes=whole.stratum_sizes[used])

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.formula import arithmetic, bases, factors
+from bootfit.formula import arithmetic, bases, factors, indicators
 from bootfit.formula.deparse import deparse
 from bootfit.formula.scope import Arguments
 from bootfit.formula.values import KIND_NAMES, Kind, Value, derived, numbers, refuse_recycling
@@ -180,6 +180,7 @@ FUNCTIONS = {
     "as.numeric": Function("x", _as_numeric),
     "factor": Function("x levels? labels? * ordered?", factors.factor),
     "as.factor": Function("x", factors.factor),
+    "i": Function("x var? ref?", indicators.indicators),
     "relevel": Function("x ref", factors.relevel),
     "cut": Function("x breaks labels? include.lowest? right? dig.lab?", factors.cut),
     "poly": Function("x degree? * raw?", bases.poly),

@@ -9,9 +9,10 @@ from bootfit.formula.coding import lay_out, width
 from bootfit.formula.columns import Columns
 from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
 from bootfit.formula.parse import parse_expression, parse_formula
+from bootfit.formula.parts import Parts
 from bootfit.formula.scope import Scope
 from bootfit.formula.terms import Formula, expand
-from bootfit.formula.tree import Call, Name, Node, calls
+from bootfit.formula.tree import Call, Combined, Name, Node, calls
 from bootfit.formula.values import Value
 from bootfit.settings import Limits
 from bootfit.spec import Spec
@@ -29,6 +30,8 @@ class RowSpec:
     subset: Node | None
     roles: dict[str, tuple[str, ...]]
     """The column behind each of the spec's fields that names one, or the several of `a^b`."""
+    ways: tuple[tuple[str, ...], ...]
+    """The same for each of two-way clusters. The role `cluster` is then their cells."""
     columns: Columns
     variables: dict[str, Node]
     """The variables to evaluate. As in R, one that `-` removed still costs its missing rows."""
@@ -70,7 +73,7 @@ class Model(RowSpec):
     def may_have_levels(self, count: int) -> bool:
         """Whether some factor could have that many levels, as far as the profile tells."""
         trees = [self.formula.variables[term[0]] for term in self.formula.terms if len(term) == 1]
-        made = any(calls(tree, name) for tree in trees for name in ("factor", "as.factor", "cut"))
+        made = any(calls(tree, name) for tree in trees for name in ("factor", "as.factor", "cut", "i"))
         labels = (column.distinct or 0 for tree in trees for column in self.columns.within(tree))
         return bool(self.formula.absorbed) or made or max(labels, default=0) >= count
 
@@ -83,7 +86,7 @@ class Model(RowSpec):
 def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
     columns = Columns(profile)
     formula = _formula(spec, columns, limits)
-    used = {formula.response, *formula.predictors, *formula.offsets, *formula.absorbed}
+    used = set(formula.used)
     for label, tree in formula.variables.items():
         if label in used:
             refuse_doubtful_columns(tree, columns, as_labels=label in formula.absorbed)
@@ -100,7 +103,14 @@ def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
 
 def read_rows(spec: Spec, variables: dict[str, Node], columns: Columns, limits: Limits) -> RowSpec:
     subset = read_condition(spec.subset, columns, limits) if spec.subset and spec.subset.strip() else None
-    rows = RowSpec(subset, _roles(spec, columns), columns, variables)
+    roles = _roles(spec, columns)
+    ways = tuple(_columns_of("cluster", text, columns) for text in spec.clusters) if spec.is_two_way else ()
+    rows = RowSpec(subset, roles, ways, columns, variables)
+    if ways and set(ways[0]) == set(ways[1]):
+        raise SpecError("cluster names the same groups twice.", hint="Give them once.")
+    if ways and rows.lags and not spec.panel:
+        hint = "Set panel to the column that names each series."
+        raise rows.lags[0].error("With two-way clusters, it is not clear which rows make a series.", hint)
     if "counts" in rows.roles and rows.lags:
         raise rows.lags[0].error("lag() cannot be used with counts: the copies of a row have no order.")
     return rows
@@ -115,14 +125,14 @@ def read_condition(text: str, columns: Columns, limits: Limits) -> Node:
 
 
 def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
-    response, right = parse_formula(spec.formula or "", limits)
-    refuse_unknown_functions(response)
-    refuse_unknown_functions(right)
-    for call in calls(right, "cbind"):
+    sides = parse_formula(spec.formula or "", limits)
+    for side in sides:
+        refuse_unknown_functions(side)
+    for call in (call for side in sides[1:] for call in calls(side, "cbind")):
         raise call.error(
             "cbind() is only for the response, as in cbind(events, others) ~ x.", "Join terms with +."
         )
-    return expand(response, right, columns, limits)
+    return expand(Parts.of(*sides), columns, limits)
 
 
 def without_rows(columns: Columns, limits: Limits) -> Scope:
@@ -147,8 +157,9 @@ def refuse_doubtful_columns(
         if column.number_clash and as_labels:
             raise node.error(_merged(column), f"If they are one, write factor(as.numeric({node.name})).")
     function = node.function if isinstance(node, Call) else None
-    for child in node.children:
-        refuse_doubtful_columns(child, columns, function in SETTLE_CASE, function in ("factor", "as.factor"))
+    for place, child in enumerate(node.children):
+        labels = isinstance(node, Combined) or (function in ("factor", "as.factor", "i") and not place)
+        refuse_doubtful_columns(child, columns, function in SETTLE_CASE, labels)
 
 
 def _merged(column: ColumnProfile) -> str:
@@ -164,13 +175,29 @@ def _clash(column: ColumnProfile) -> str:
 
 
 def _roles(spec: Spec, columns: Columns) -> dict[str, tuple[str, ...]]:
-    named = {role: name for role in ROLES if (name := getattr(spec, role)) is not None}
+    named = {role: [name] for role in ROLES if (name := getattr(spec, role)) is not None}
+    named |= {"cluster": spec.clusters} if spec.clusters else {}
     if "counts" in named and "order_by" in named:
         raise SpecError("counts cannot be used with order_by: the copies of a row have no order.")
     return {
-        role: tuple(column_for(role, name, columns).name for name in _parts(role, text, columns))
-        for role, text in named.items()
+        role: tuple(name for text in texts for name in _columns_of(role, text, columns))
+        for role, texts in named.items()
     }
+
+
+def _columns_of(role: str, text: str, columns: Columns) -> tuple[str, ...]:
+    return tuple(column_for(role, name, columns).name for name in _parts(role, text, columns))
+
+
+def with_cluster_list(spec: Spec, profile: Profile) -> Spec:
+    """A flag or a form gives two-way clusters as text, with a comma that a column's name may have too."""
+    text = spec.cluster
+    if not isinstance(text, str) or "," not in text:
+        return spec
+    if all(map(Columns(profile).find, _parts("cluster", text, Columns(profile)))):
+        return spec
+    names = [name.strip(" \"'`") for name in text.strip("[] ").split(",")]
+    return Spec.parse(spec.model_dump(exclude_unset=True) | {"cluster": names})
 
 
 def _parts(role: str, text: str, columns: Columns) -> list[str]:
@@ -204,6 +231,11 @@ def _check_sizes(model: Model, values: dict[str, Value], limits: Limits) -> None
         raise tree.error(f"The response {formula.response} is text with {count:,} levels.", hint)
     for label in (label for label in formula.absorbed if values[label].kind == "matrix"):
         raise formula.variables[label].error("An absorbed factor must be a single column.")
+    for stage in (formula, formula.first_stage) if formula.instrumented else (formula,):
+        _check_width(model, stage, values, limits)
+
+
+def _check_width(model: Model, formula: Formula, values: dict[str, Value], limits: Limits) -> None:
     factors = {
         label for label in formula.predictors if values[label].coded or values[label].kind == "boolean"
     }

@@ -14,6 +14,8 @@ def check_nested(larger: Model, smaller: Model) -> None:
             f"The formulas are not nested: compare models {small.response}, but the formula {big.response}."
         )
         raise SpecError(cause, hint="Give both the same response.")
+    if smaller.formula.instrumented:
+        raise SpecError("compare cannot have instruments.", hint="Fit both formulas in models.")
     if big.absorbed != small.absorbed:
         raise SpecError(
             "compare must absorb the same factors as the formula.", hint="To test one, write it as a term."

@@ -162,6 +162,17 @@ class Encoder:
             raise SpecError(f"In new row {unusable.argmax() + 1}, {label} is missing or not finite.")
         variable = as_variable(value)
         if not variable.coded:
-            return variable
+            return _fitted_columns(variable, levels, label) if levels else variable
         refuse_unseen(variable, levels, label)
         return Value("factor", variable.codes_in(levels), levels)
+
+
+def _fitted_columns(variable: Value, names: Sequence[str], label: str) -> Value:
+    """Of those that i() makes."""
+    lacking = variable.with_columns([name for name in variable.levels if name not in names])
+    for name, column in zip(lacking.levels, lacking.data.T, strict=True):
+        if column.any():
+            raise SpecError(
+                f"New row {column.argmax() + 1} needs {name} of {label}, which no fitted row has."
+            )
+    return variable.with_columns(names)

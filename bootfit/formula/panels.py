@@ -8,6 +8,7 @@ from bootfit.arrays import Ints, lies_within
 from bootfit.errors import FitError, SpecError
 from bootfit.formula.design import Design
 from bootfit.formula.frame import Frame
+from bootfit.formula.instruments import check_instruments
 from bootfit.formula.model import Model
 from bootfit.formula.timeline import refuse_ties
 from bootfit.results import Note
@@ -21,7 +22,9 @@ _BIASED = (
 
 def check_names(spec: Spec, model: Model) -> None:
     """What the names alone show."""
-    _refuse_instruments(model)
+    _refuse_ivreg(model)
+    if model.formula.instrumented:
+        check_instruments(model)
     if model.lags and model.formula.absorbed and not model.series:
         raise _needs_panel(spec, model.formula.absorbed[0], None)
 
@@ -75,7 +78,7 @@ def notes(spec: Spec, design: Design) -> Iterator[Note]:
         yield Note(code="nickell_bias", message=message)
 
 
-def _refuse_instruments(model: Model) -> None:
+def _refuse_ivreg(model: Model) -> None:
     """ivreg lists the exogenous terms on both sides of its |. A factor that also interacts is fine."""
     formula = model.formula
     crossed = {label for term in formula.terms if len(term) > 1 for label in term}
@@ -89,7 +92,7 @@ def _refuse_instruments(model: Model) -> None:
     hint = f"To absorb it, write {formula.response} ~ {own or '…'} | {' + '.join(formula.absorbed)}."
     if own and instruments:
         meant = f"{formula.response} ~ {' + '.join(both)} | {own} ~ {instruments}"
-        hint = f"That is ivreg's spelling of {meant}, and instruments are not fitted. {hint}"
+        hint = f"That is ivreg's spelling; here, write {meant}. {hint}"
     raise formula.variables[both[0]].error(f"{both[0]} is on both sides of the |.", hint)
 
 
@@ -101,8 +104,8 @@ def refuse_continuous(design: Design) -> None:
                 f"{factor.levels:,} values would get an effect of its own."
             )
             hint = (
-                "Instruments are not fitted. To control for it, move it before the |; "
-                f"if its values are labels, write | factor({label})."
+                f"To control for it, move it before the |. If it is an instrument, write | d ~ {label}; "
+                f"if its values are labels, | factor({label})."
             )
             raise FitError(cause, hint=hint)
 
@@ -114,7 +117,7 @@ def _refuse_unknown_series(spec: Spec, design: Design, clusters: Ints) -> None:
         if not lies_within(clusters, design.factors[label]):
             raise _needs_panel(spec, label, ", ".join(design.model.inputs(label)))
     if design.absorbed and not design.absorbed.keys() & within:
-        raise _needs_panel(spec, next(iter(design.absorbed)), spec.cluster)
+        raise _needs_panel(spec, next(iter(design.absorbed)), spec.clusters[0])
 
 
 def unit_effect(design: Design) -> str | None:

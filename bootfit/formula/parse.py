@@ -12,7 +12,7 @@ from bootfit.settings import Limits
 
 # `!` may start any operand, yet takes in a whole comparison. The parser's preference for shifting does that.
 GRAMMAR = r"""
-formula: either "~" either
+formula: either "~" either ("~" either)?
 expression: either
 
 ?either: both (OR both)*
@@ -25,7 +25,7 @@ expression: either
 ?signed: power | SIGN signed -> unary | NOT comparison -> unary
 ?power: part (POWER signed)?
 ?part: atom | part PICK either "]" -> pick | NAME MEMBER atom -> member
-?atom: NUMBER | STRING | NAME | QUOTED
+?atom: NUMBER | STRING | NAME | LEVEL | QUOTED
      | OPEN either ")" -> brackets
      | NAME OPEN (argument ("," argument)*)? ")" -> call
 argument: (NAME "=")? either
@@ -44,6 +44,7 @@ COMPARE.2: /[<>=!]=|<(?!-)|>/
 SPECIAL: "%%" | "%/%" | "%in%"
 NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?L?/
 NAME: /((splines|stats|dplyr)::)?([^\W\d_]|\.)[\w.]*/
+LEVEL.3: /[^\W\d_][\w.]*::-?[\w.]+(:[^\W\d_][\w.]*(::-?[\w.]+)?)*(?![\w.]*\s*\()/
 QUOTED: /`([^`\\]|\\[`\\nt])+`/
 STRING: /"([^"\\]|\\["'\\nt])*"|'([^'\\]|\\["'\\nt])*'/
 %ignore /\s+|#[^\n]*/
@@ -55,7 +56,7 @@ WAYS_OUT = {
     "|": "Write a single |.",
     "<": "To compare with a negative number, put a space after <.",
     "$": "Name the column alone, without its table.",
-    "~": "Only a formula has a ~, and just one, after the response: y ~ x.",
+    "~": "A formula has a ~ after its response, and another only before instruments: y ~ x | d ~ z.",
     "%": "The operators with % are %%, %/% and %in%.",
     **dict.fromkeys("\"'`", "Close the quote, and write a backslash within it as \\\\."),
     **dict.fromkeys("“”‘’", "Use straight quotes."),
@@ -63,10 +64,14 @@ WAYS_OUT = {
 QUOTE_NAMES = "Join terms with +, and put backticks round a name with spaces or signs: `floor area`."
 
 
-def parse_formula(text: str, limits: Limits) -> tuple[Node, Node]:
-    """The response and the right side."""
-    response, right = _parse(text, "formula", limits)
-    return response, right
+def parse_formula(text: str, limits: Limits) -> list[Node]:
+    """The response, the right side, and any instruments."""
+    return _parse(text, "formula", limits)
+
+
+def has_instruments(formula: str) -> bool:
+    """For a formula that is known to parse."""
+    return formula.count("~") > 1 and len(_syntax(formula, "formula").children) > 2
 
 
 def parse_expression(text: str, limits: Limits) -> Node:
@@ -157,7 +162,7 @@ def _leaf(token: Token, text: str) -> Node:
     position = token.start_pos or 0
     if token.type == "NUMBER":
         return Number(text, position, (), float(token.removesuffix("L")), token.endswith("L"))
-    if token.type == "NAME":
+    if token.type in ("NAME", "LEVEL"):
         return (Keyword if token in KEYWORDS else Name)(text, position, (), str(token))
     content = re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), token[1:-1])
     return (String if token.type == "STRING" else Name)(text, position, (), content)

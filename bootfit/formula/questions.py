@@ -91,6 +91,9 @@ class Questions:
                 tree.children if isinstance(tree, Chain) and tree.operators == ("==",) else (tree, zero)
             )
             names = None if self._named(_spelling(left), left) else self.coefficients.of_term(_spelling(left))
+            if names is not None and not names:
+                cause = f"{_spelling(left)} has no coefficient, as no level lies on that side of a reference."
+                raise left.error(cause, self._listed)
             sides: Sequence[Node] = [Name(left.source, left.position, (), name) for name in names or ()]
             claims = [
                 self._claim(text, side, self._resolve(right)) for side in sides or [self._resolve(left)]

@@ -13,7 +13,7 @@ from bootfit.formula.evaluate import evaluate_condition
 from bootfit.formula.model import Model, RowSpec
 from bootfit.formula.scope import Scope
 from bootfit.formula.tree import Node, calls
-from bootfit.formula.values import Value
+from bootfit.formula.values import Value, paired
 from bootfit.results import Note
 from bootfit.settings import Limits
 
@@ -30,7 +30,7 @@ def repeated_rows(counts: Value, name: str, limits: Limits) -> Ints:
 
 
 def role_values(model: RowSpec, values: Mapping[str, Value]) -> dict[str, Value]:
-    return {role: reduce(_paired, (values[name] for name in names)) for role, names in model.roles.items()}
+    return {role: reduce(paired, (values[name] for name in names)) for role, names in model.roles.items()}
 
 
 def stratum_sizes(roles: Mapping[str, Value], kept: Ints | slice, codes: Ints) -> Ints:
@@ -38,19 +38,12 @@ def stratum_sizes(roles: Mapping[str, Value], kept: Ints | slice, codes: Ints) -
     strata = np.unique(roles["strata"].data, return_inverse=True)[1]
     units = np.arange(len(strata))
     if "cluster" in roles:
-        pairs = _paired(roles["strata"], roles["cluster"])
+        pairs = paired(roles["strata"], roles["cluster"])
         units = np.unique(pairs.data, return_index=True)[1]
         units = units[~pairs.gaps()[units]]
     sizes = np.empty(codes.max() + 1, np.int64)
     sizes[codes] = np.bincount(strata[units])[strata[kept]]
     return sizes
-
-
-def _paired(outer: Value, inner: Value) -> Value:
-    """A number for each pair of values, in their order."""
-    major, minor = (np.unique(each.data, return_inverse=True)[1] for each in (outer, inner))
-    pairs = major * (minor.max(initial=0) + 1) + minor
-    return Value("number", np.where(outer.gaps() | inner.gaps(), np.nan, pairs))
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Arguments:
 
     node: Call
     scope: Scope
+    trees: dict[str, Node]
     given: dict[str, Value]
     rest: list[Value]
 

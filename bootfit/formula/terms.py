@@ -1,13 +1,14 @@
 """The algebra of terms, as R's terms.formula has it. A term is a set of variables, held as bits."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
 from bootfit.errors import LimitError
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
+from bootfit.formula.parts import Parts
 from bootfit.formula.tree import Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary, calls
 from bootfit.results import Note
 from bootfit.settings import Limits
@@ -29,6 +30,9 @@ class Formula:
     """The columns that came from `.`."""
     absorbed: tuple[str, ...]
     """The factors after a `|`."""
+    instrumented: int
+    """How many of the terms are, counting from the last."""
+    instruments: tuple[tuple[str, ...], ...]
 
     @property
     def response(self) -> str:
@@ -41,39 +45,39 @@ class Formula:
         return isinstance(response, Call) and response.function == "cbind"
 
     @property
+    def exogenous(self) -> tuple[tuple[str, ...], ...]:
+        return self.terms[: len(self.terms) - self.instrumented]
+
+    @property
+    def first_stage(self) -> "Formula":
+        """With the instruments in place of the terms that they stand for."""
+        return replace(self, terms=(*self.exogenous, *self.instruments), instrumented=0, instruments=())
+
+    @property
+    def used(self) -> list[str]:
+        """The variables that the fit needs."""
+        labels = (
+            self.response,
+            *self.predictors,
+            *self.first_stage.predictors,
+            *self.offsets,
+            *self.absorbed,
+        )
+        return list(dict.fromkeys(labels))
+
+    @property
     def predictors(self) -> list[str]:
         used = {label for term in self.terms for label in term}
         return [label for label in self.variables if label in used]
 
 
-def expand(response: Node, right: Node, columns: Columns, limits: Limits) -> Formula:
-    return _Expansion(response, *split_absorbed(right), columns, limits).formula()
-
-
-def split_absorbed(right: Node) -> tuple[Node, tuple[Node, ...]]:
-    """The terms, and the factors after a `|` as fixest writes them."""
-    if not (isinstance(right, Chain) and "|" in right.operators):
-        return right, ()
-    terms, factors, *more = right.children
-    if more:
-        raise more[0].error(
-            "A formula has one |, before its absorbed factors.", "Instruments are not fitted."
-        )
-    each = factors.children if isinstance(factors, Chain) and set(factors.operators) == {"+"} else (factors,)
-    for node in each:
-        if not isinstance(node, Name | Call) or (isinstance(node, Name) and node.name == "."):
-            raise node.error(
-                "After | come only columns, joined by +.", "For a pair of columns, make one of both."
-            )
-    return terms, each
+def expand(parts: Parts, columns: Columns, limits: Limits) -> Formula:
+    return _Expansion(parts, columns, limits).formula()
 
 
 class _Expansion:
-    def __init__(
-        self, response: Node, right: Node, factors: tuple[Node, ...], columns: Columns, limits: Limits
-    ) -> None:
-        self.factors = factors
-        self.response, self.right, self.columns, self.limits = response, right, columns, limits
+    def __init__(self, parts: Parts, columns: Columns, limits: Limits) -> None:
+        self.parts, self.right, self.columns, self.limits = parts, parts.terms, columns, limits
         self.bits: dict[str, int] = {}
         self.variables: list[Node] = []
         self.intercept = True
@@ -82,11 +86,13 @@ class _Expansion:
         self.dotted: list[str] = []
         # Many products that each stay under the limit must not add up to minutes.
         self.steps_left = 2 * limits.max_terms**2 + 100_000
-        self._variable(response)
+        self._variable(parts.response)
 
     def formula(self) -> Formula:
         terms = sorted(self._terms(self.right, adding=True), key=int.bit_count)
-        absorbed = dict.fromkeys(self._variable(node).bit_length() - 1 for node in self.factors)
+        instrumented, instruments = self._instruments(terms)
+        terms += instrumented
+        absorbed = dict.fromkeys(self._variable(node).bit_length() - 1 for node in self.parts.absorbed)
         labels = [deparse(node) for node in self.variables]
         offsets = self._offsets(terms)
         kept = [term for term in terms if term not in offsets]
@@ -104,7 +110,32 @@ class _Expansion:
             notes=tuple(self.notes.values()),
             dotted=frozenset(self.dotted),
             absorbed=tuple(labels[index] for index in absorbed),
+            instrumented=len(instrumented),
+            instruments=tuple(tuple(labels[index] for index in _members(term)) for term in instruments),
         )
+
+    def _instruments(self, exogenous: list[int]) -> tuple[list[int], list[int]]:
+        """The instrumented terms and the instruments. An exogenous term is its own instrument already."""
+        if not self.parts.instrumenting:
+            return [], []
+        left, right = self.parts.instrumenting
+        intercept = self.intercept
+        instrumented, instruments = (
+            sorted(self._terms(each, True), key=int.bit_count) for each in (left, right)
+        )
+        for node, terms in ((left, instrumented), (right, instruments)):
+            if self.intercept != intercept or calls(node, "offset"):
+                raise node.error("An offset, or a change to the intercept, goes before the first |.")
+            if not terms or any(term & RESPONSE for term in terms):
+                raise node.error(
+                    "Each side of the second ~ needs terms, other than the response.", Parts.EXAMPLE
+                )
+        alone = sum(term for term in instrumented if term.bit_count() == 1)
+        for term in (each for each in (*exogenous, *instruments) if each & alone or each in instrumented):
+            label = ":".join(deparse(self.variables[index]) for index in _members(term))
+            hint = "Put it only before the second ~, and give it an instrument of its own."
+            raise left.error(f"{label} is made from what is instrumented, so it cannot be exogenous.", hint)
+        return instrumented, [term for term in instruments if term not in exogenous]
 
     def _offsets(self, terms: list[int]) -> list[int]:
         offsets = []
@@ -148,9 +179,8 @@ class _Expansion:
 
     def _other_columns(self, dot: Node) -> list[int]:
         if self.dot is None:
-            taken = {
-                column.name for node in (self.response, *self.factors) for column in self.columns.within(node)
-            }
+            others = (self.parts.response, *self.parts.absorbed, *(self.parts.instrumenting or ()))
+            taken = {column.name for node in others for column in self.columns.within(node)}
             names = [node for node in self.right.walk() if isinstance(node, Name)]
             spelt = {
                 c.name: node.name

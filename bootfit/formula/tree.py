@@ -60,6 +60,11 @@ class Chain(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Combined(Node):
+    """An absorbed factor with a level for each combination of its children's values, as in state^year."""
+
+
+@dataclass(frozen=True, eq=False)
 class Call(Node):
     spelling: str
     keywords: tuple[str | None, ...]

@@ -36,6 +36,7 @@ class Value:
     kind: Kind
     data: NDArray[Any]
     levels: tuple[str, ...] = ()
+    """For a matrix, the names of its columns, if it has its own."""
     constant: bool = False
     """The entries are not rows: a literal, a summary or a `c(...)`."""
     undefined: Bools | None = None
@@ -94,6 +95,12 @@ class Value:
         levels = tuple(self.levels[code] for code in np.flatnonzero(used[:-1]))
         return replace(self, data=self.codes_in(levels), levels=levels)
 
+    def with_columns(self, names: Sequence[str]) -> Self:
+        """Of a matrix with named columns."""
+        return replace(
+            self, data=self.data[:, [self.levels.index(name) for name in names]], levels=tuple(names)
+        )
+
     def spelling_of(self, label: str) -> str:
         if self.integer and re.fullmatch(r"-?\d(\.\d+)?e\+0\d", label):
             return f"{float(label):.0f}"
@@ -117,6 +124,13 @@ def derived(kind: Kind, data: NDArray[Any], *operands: Value) -> Value:
         return result
     undefined = reduce(lambda rest, operand: rest & ~operand.missing(), operands, gaps)
     return replace(result, undefined=undefined) if undefined.any() else result
+
+
+def paired(outer: Value, inner: Value) -> Value:
+    """A number for each pair of values, in their order."""
+    major, minor = (np.unique(each.data, return_inverse=True)[1] for each in (outer, inner))
+    pairs = major * (minor.max(initial=0) + 1) + minor
+    return Value("number", np.where(outer.gaps() | inner.gaps(), np.nan, pairs))
 
 
 def numbers(value: Value, node: Node, user: str) -> Floats:

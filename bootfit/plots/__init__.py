@@ -9,6 +9,7 @@ from bootfit.errors import NotFoundError, did_you_mean
 from bootfit.plots import estimates, fits
 from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
 from bootfit.plots.history import history
+from bootfit.plots.levels import levels
 from bootfit.spec import PlotOptions
 
 __all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "render"]
@@ -17,6 +18,7 @@ PLOTS: dict[str, Callable[[Subject], Figure]] = {
     "inclusion": estimates.inclusion,
     "intervals": estimates.intervals,
     "distributions": estimates.distributions,
+    "levels": levels,
     "lines": fits.lines,
     "residuals": fits.residuals,
     "predicted": fits.predicted,
@@ -56,6 +58,7 @@ def _why_not(name: str, subject: Subject) -> str | None:
         return "it has no formula"
     needs = {
         "inclusion": (subject.result.selection, "it is not a selection"),
+        "levels": (sketch.levels, "it has no i() term, and no factor with 3 to 60 levels"),
         "lines": (sketch.lines, "it has no numeric predictor, or it absorbs its intercepts"),
         "added-variable": (sketch.partials, "it has no predictor"),
         "pairs": (sketch.predictors, "it has no predictor"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bootfit.display import absorbed, share
+from bootfit.display import absorbed, number, share
 from bootfit.results import ModelSummary, Result, Rows
 from bootfit.spec import Spec
 from bootfit.stats.registry import interval_named, scheme_named
@@ -40,6 +40,9 @@ def _model(model: Result | ModelSummary, spec: Spec) -> Iterator[str]:
     words = model.vocabulary
     rows = _rows(model.rows, spec)
     yield f"We fitted the {words.model} model {spec.formula} by {words.fitted_by} to {rows}."
+    if model.first_stage:
+        strengths = ", ".join(f"{number(each.statistic, 3)} for {each.term}" for each in model.first_stage)
+        yield f"Both stages were refitted in each replicate. The robust first-stage F was {strengths}."
     if model.absorbed:
         yield f"Fixed effects were absorbed for {absorbed(model)}."
     yield from _weights(spec)
@@ -89,7 +92,7 @@ def _extras(result: Result, spec: Spec) -> Iterator[str]:
         yield "For standardized coefficients, the variables were scaled again in each resample."
     if result.effects:
         yield "Effects were averaged over the rows, on the scale of the response."
-    if spec.simultaneous:
+    if any(each.simultaneous for each in result.quantities()):
         yield (
             "Simultaneous intervals are at the one level that held a family's replicates together, "
             "and adjusted p-values are step-down ones (Romano and Wolf 2005)."

@@ -18,6 +18,8 @@ class Capability(Enum):
     """The model fixes each row's variance, so differences of deviance need no scale."""
     BINARY = auto()
     """The response is an event, or a share of events."""
+    INSTRUMENTS = auto()
+    """Some terms are replaced by what instruments predict of them."""
 
     INDEPENDENT_UNITS = auto()
     """The scheme takes rows or clusters as independent, not as a series."""
@@ -28,6 +30,8 @@ class Capability(Enum):
     """A unit's draw does not depend on the fit, so several models can share it."""
 
     UNCLUSTERED = auto()
+    ONE_WAY = auto()
+    """Rows or one kind of cluster are the independent units."""
     LAGGED_RESPONSE = auto()
     """The rows are one series, with a lag of the response among the terms."""
 

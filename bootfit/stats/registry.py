@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, cast, get_args
 
-from bootfit.spec import IntervalName, ModelName, SchemeName
+from bootfit.formula.parse import has_instruments
+from bootfit.spec import IntervalName, ModelName, SchemeName, Spec
+from bootfit.stats.capabilities import Capabilities, Capability
 
 if TYPE_CHECKING:
     from bootfit.stats.intervals.method import IntervalMethod
@@ -17,6 +19,23 @@ INTERVALS: tuple[IntervalName, ...] = get_args(IntervalName)
 
 def estimator_named(name: ModelName) -> "Estimator":
     return cast("Estimator", import_module(f"bootfit.stats.models.{name}").ESTIMATOR)
+
+
+def estimator_for(spec: Spec) -> "Estimator":
+    """Of a spec with one formula, which may ask for the model's instrumented form."""
+    estimator = estimator_named(spec.model)
+    return (
+        estimator.instrumented
+        if estimator.instrumented and has_instruments(spec.formula or "")
+        else estimator
+    )
+
+
+def with_sampling(spec: Spec, offered: Capabilities) -> Capabilities:
+    """What a model or a scheme still offers under the spec's clusters, and what those add."""
+    if spec.is_two_way:
+        return offered - {Capability.PIVOTS, Capability.WHOLE_COPIES}
+    return offered | {Capability.ONE_WAY} | (set() if spec.cluster else {Capability.UNCLUSTERED})
 
 
 def scheme_named(name: SchemeName) -> "type[Scheme]":

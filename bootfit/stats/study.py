@@ -18,11 +18,12 @@ from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.small_groups import SmallGroups
-from bootfit.stats.registry import estimator_named
+from bootfit.stats.registry import estimator_for, with_sampling
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Scheme, Weights
 from bootfit.stats.variance.heteroskedasticity import Spread
 from bootfit.stats.variance.parts import ModelPart
+from bootfit.stats.variance.reduced_form import ReducedForm
 from bootfit.stats.variance.sandwich import robust_covariance
 from bootfit.stats.variance.variances import Variances
 
@@ -46,7 +47,7 @@ class Study:
 
     @property
     def estimator(self) -> Estimator:
-        return estimator_named(self.spec.model)
+        return estimator_for(self.spec)
 
     @property
     def sampling(self) -> SamplingDesign:
@@ -94,7 +95,7 @@ class Study:
         return self.variances.errors(self.scheme_covariance)
 
     def offers(self, *wanted: Capability) -> bool:
-        return self.estimator.offers.union(self.scheme.offers).issuperset(wanted)
+        return with_sampling(self.spec, self.estimator.offers | self.scheme.offers).issuperset(wanted)
 
     @property
     def is_a_series(self) -> bool:
@@ -108,7 +109,7 @@ class Study:
     def pools_residuals(self) -> bool:
         """Whether one row's or cluster's residual can stand in for another's. A single trial's cannot."""
         single_trials = self.offers(Capability.BINARY) and self.design.trials is None
-        return not (self.is_a_series or single_trials)
+        return self.offers(Capability.ONE_WAY) and not (self.is_a_series or single_trials)
 
     def skewness(self, quantity: ModelQuantity) -> float:
         return quantity.skewness if self.pools_residuals else 0.0
@@ -127,6 +128,10 @@ class Study:
         rows_or_errors = self.offers(Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS)
         one_series = rows_or_errors and self.design.series is None
         return Autoregressive.of(self.design, self.fit) if one_series else None
+
+    @cached
+    def reduced_form(self) -> ReducedForm | None:
+        return ReducedForm.of(self.part)
 
     @cached
     def clear_spread(self) -> Spread:

@@ -41,7 +41,10 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
         if not fields[name].startswith(("[", "{")):
             lines = [line.strip() for line in fields[name].splitlines() if line.strip()]
             fields[name] = json.dumps(readers[name](lines))
-    return spec_from_text({name: [text] for name, text in (fields | {"dataset": dataset.id}).items()})
+    texts = {name: [text] for name, text in (fields | {"dataset": dataset.id}).items()}
+    if second := typed.get("second_cluster"):
+        texts["cluster"] = [*texts.get("cluster", ()), second]
+    return spec_from_text(texts)
 
 
 def as_typed(spec: Spec, dataset: Dataset, check: Callable[[Spec], Spec]) -> dict[str, str]:
@@ -58,6 +61,8 @@ def as_typed(spec: Spec, dataset: Dataset, check: Callable[[Spec], Spec]) -> dic
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in fields.items()
     }
+    if spec.is_two_way:
+        typed["cluster"], typed["second_cluster"] = spec.clusters
     lines = {
         "derived": "\n".join(f"{name} = {text}" for name, text in (spec.derived or {}).items()),
         "effects": "\n".join(each.of for each in spec.effects or ()),

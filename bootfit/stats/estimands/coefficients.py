@@ -93,7 +93,7 @@ class ModelQuantity(Quantity):
 
     def left_out(self) -> Floats:
         if not (function := self.function):
-            return self.variances.leave_one_out.changes(self.loadings)
+            return self.variances.part.own_changes(self.loadings)
         moved = self.quantities.estimates[function.columns] + self._arguments_left_out(function).T
         return function.expression(moved) - self.estimate
 
@@ -108,4 +108,4 @@ class ModelQuantity(Quantity):
         return lambda steps: function.expression(start + steps[:, None] * step)
 
     def _arguments_left_out(self, function: Function) -> Floats:
-        return self.variances.leave_one_out.changes(self.quantities.loadings[function.columns])
+        return self.variances.part.own_changes(self.quantities.loadings[function.columns])

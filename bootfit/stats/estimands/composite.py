@@ -167,7 +167,7 @@ class Composite(Quantity):
 
     @property
     def _count(self) -> int:
-        return self.resampling.sampling.count
+        return self.resampling.sampling.jackknife_size
 
     def _evaluate(self, values: Sequence[Floats]) -> Floats:
         of = dict(zip(self._parameters, values, strict=True))
@@ -221,7 +221,7 @@ class Composite(Quantity):
             if part in models or not averaged
         ):
             return replace(nothing, vectors=models, rests_on_one=True)
-        adjustment, skewness = combine_parts(vectors, self._count)
+        adjustment, skewness = combine_parts(vectors, self.resampling.sampling)
         changes = self._changes(moves, adjustment)
         if self.resampling.scheme.is_for_series():
             adjustment = Adjustment(len(changes), 1.0)

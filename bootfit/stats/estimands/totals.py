@@ -66,8 +66,10 @@ class Totals:
     def _left_out(self, values: Floats) -> Floats:
         """The other units are weighted up to the whole. With strata, centring does that instead."""
         sampling = self.resampling.sampling
-        totals = sampling.by_unit(values)
-        return -totals if sampling.strata else (totals.mean() - totals) * (len(totals) / (len(totals) - 1))
+        if sampling.strata:
+            return -sampling.by_unit(values)
+        by_view = (view.by_unit(values) for view in sampling.views or [sampling])
+        return np.concatenate([(each.mean() - each) * (len(each) / (len(each) - 1)) for each in by_view])
 
     @cached
     def _units(self) -> Ints:

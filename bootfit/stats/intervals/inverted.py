@@ -128,7 +128,7 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
 METHOD = IntervalMethod(
     description=lambda _: "inversions of the wild bootstrap test",
     curve=_curve,
-    needs=frozenset({Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS}),
+    needs=frozenset({Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS, Capability.ONE_WAY}),
     uses_replicates=False,
     work=_work,
     draws_for=lambda _, quantity: not quantity.function and bool(quantity.robust_error),

@@ -75,7 +75,7 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
 METHOD = IntervalMethod(
     description=lambda _: "those of the order statistics",
     curve=_curve,
-    needs=frozenset({Capability.INDEPENDENT_UNITS}),
+    needs=frozenset({Capability.INDEPENDENT_UNITS, Capability.ONE_WAY}),
     uses_replicates=False,
     refuses=lambda estimand: None if _quantile(estimand) else "it is only for one quantile of the data",
 )

@@ -8,6 +8,7 @@ from bootfit.stats.estimands.coefficients import ModelQuantity
 from bootfit.stats.estimands.composite import Composite
 from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.intervals.grid import multiple_of_lag
+from bootfit.stats.intervals.weak_instruments import not_instrumented
 from bootfit.stats.listing import Listing
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.registry import interval_named
@@ -50,7 +51,7 @@ def _for_a_composite(resampling: SharedResampling, quantity: Composite) -> Choic
     is_a_series, alone = resampling.scheme.is_for_series(), quantity.alone
     if quantity.flaw:
         return _NONE
-    if alone and alone.quantile and not is_a_series:
+    if alone and alone.quantile and not (is_a_series or resampling.sampling.views):
         return Choice("order", "It is one quantile, whose interval the ranks of the data give.")
     if not quantity.smooth:
         return Choice("percentile", "It is made from quantiles, for which the jackknife is not valid.")
@@ -78,8 +79,13 @@ def _jackknife(quantity: Quantity, sampling: SamplingDesign) -> Choice:
 def _for_a_model(study: Study, quantity: ModelQuantity) -> Choice:
     if not quantity.inferable:
         return _NONE
+    if study.reduced_form and not not_instrumented(quantity):
+        name: IntervalName = "conditional" if study.reduced_form.spare else "anderson_rubin"
+        return Choice(name, "It is instrumented, and this interval holds however weak the instruments are.")
     if study.is_a_series:
         return _SERIES
+    if study.sampling.views:
+        return _jackknife(quantity, study.sampling)
     if study.autoregressive and study.autoregressive.is_biased and multiple_of_lag(study, quantity):
         return Choice(
             "grid", "A lagged response's coefficient is biased in a series this short or persistent."

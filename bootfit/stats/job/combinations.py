@@ -9,8 +9,17 @@ from bootfit.formula.submission import Reading, model_of_effect
 from bootfit.spec import IntervalName, ModelName, SchemeName, Spec, Test, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.intervals.method import all_but_one_models
+from bootfit.stats.intervals.weak_instruments import not_instrumented
 from bootfit.stats.models.small_groups import MANY_LEVELS, SmallGroups
-from bootfit.stats.registry import INTERVALS, SCHEMES, estimator_named, interval_named, scheme_named
+from bootfit.stats.registry import (
+    INTERVALS,
+    SCHEMES,
+    estimator_for,
+    estimator_named,
+    interval_named,
+    scheme_named,
+    with_sampling,
+)
 from bootfit.stats.resampling.scheme import Errors, Weights
 from bootfit.stats.testing.methods import procedure_named
 from bootfit.stats.testing.planning import check_joint, uses_wild_weights
@@ -37,9 +46,7 @@ def tests_for(offered: Capabilities) -> list[TestMethod]:
 
 def capabilities(spec: Spec, lags_response: bool = False) -> Capabilities:
     """What the job's model, scheme and rows offer together."""
-    offered = estimator_named(spec.model).offers | scheme_named(spec.scheme or "pairs").offers
-    if spec.cluster is None:
-        offered |= {Capability.UNCLUSTERED}
+    offered = with_sampling(spec, estimator_for(spec).offers | scheme_named(spec.scheme or "pairs").offers)
     if lags_response and not (spec.cluster or spec.panel):
         offered |= {Capability.LAGGED_RESPONSE}
     return offered
@@ -51,6 +58,8 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     asked, scheme = spec.scheme, spec.scheme or _default_scheme(spec, reading)
     fields = scheme_named(scheme).fields
     _check_scheme(spec, reading, scheme)
+    if spec.is_two_way:
+        _check_two_way(spec, scheme)
     spec = spec.model_copy(update={"scheme": scheme})
     if spec.panel and not spec.cluster and "cluster" in fields:
         spec = spec.model_copy(update={"cluster": spec.panel})
@@ -105,7 +114,7 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
     for effect in spec.effects or ():
         name = model_of_effect(effect, reading.models)
         if reading.models[name].formula.absorbed and not (
-            Capability.LINEAR_PREDICTIONS in estimator_named(specs[name].model).offers
+            Capability.LINEAR_PREDICTIONS in estimator_for(specs[name]).offers
             and effect.scale == "difference"
         ):
             cause = f"The effect of {effect.of} depends on the absorbed effects, which are not estimated."
@@ -125,6 +134,8 @@ def _check_shared_fields(spec: Spec, reading: Reading) -> None:
 
 def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
     offered = capabilities(spec, bool(model.response_lags))
+    if model.formula.instrumented:
+        _check_instrumented(spec, offered)
     if model.formula.counts_events and Capability.BINARY not in offered:
         cause = f"cbind(events, others) is for a model of events, not for a {_model_name(spec)} one."
         raise SpecError(cause, hint="Set model: logistic.")
@@ -140,8 +151,12 @@ def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
 
 def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) -> None:
     """`tests` are those that are not of one model's coefficients."""
-    offered = scheme_named(spec.scheme or "pairs").offers
-    general = [name for name in INTERVALS if interval_named(name).refuses is not all_but_one_models]
+    offered = with_sampling(spec, scheme_named(spec.scheme or "pairs").offers)
+    general = [
+        name
+        for name in INTERVALS
+        if interval_named(name).refuses not in (all_but_one_models, not_instrumented)
+    ]
     has_quantile = any(
         each.function in ("median", "quantile") for each in reading.questions.statistics.values()
     )
@@ -159,7 +174,7 @@ def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) ->
             )
         if not interval_named(name).needs <= offered:
             valid = ", ".join(each for each in general if interval_named(each).needs <= offered)
-            cause = f"The {name} {what} is not valid under the {spec.scheme} scheme."
+            cause = f"The {name} {what} is not valid {_under(spec)}."
             raise SpecError(cause, hint=f"Leave the choice to bootfit. The others are {valid}.")
 
 
@@ -185,9 +200,7 @@ def _default_scheme(spec: Spec, reading: Reading) -> SchemeName:
 
 
 def _may_leave_pairs(spec: Spec) -> bool:
-    absorbs = any(
-        Capability.ABSORPTION in estimator_named(each.model).offers for each in spec.by_model().values()
-    )
+    absorbs = any(Capability.ABSORPTION in estimator_for(each).offers for each in spec.by_model().values())
     plain = absorbs and spec.kind == "bootstrap"
     return plain and not spec.strata and "calibrated" not in (spec.intervals or ())
 
@@ -202,7 +215,7 @@ def _check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
         raise SpecError(cause, hint="For a series of averages, use weights.")
     valid, instead = list(SCHEMES), f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}."
     for own in spec.by_model().values():
-        valid = [each for each in valid if each in schemes_for(own.model)]
+        valid = [each for each in valid if scheme_named(each).needs <= estimator_for(own).offers]
         if name not in valid:
             cause = f"The {name} scheme adds errors to fitted values, as a {_model_name(own)} model cannot."
             raise SpecError(cause, hint=instead)
@@ -233,15 +246,43 @@ def _check_needs(spec: Spec, what: str, lacking: Capabilities, valid: Sequence[s
             f"{what} is for a lag of the response in one series, under a scheme that draws rows or errors."
         )
         raise SpecError(cause, hint="Leave the choice to bootfit.")
-    if lacking == {Capability.UNCLUSTERED}:
+    if Capability.INSTRUMENTS in lacking:
+        raise SpecError(f"{what} is for a formula with instruments.", hint="Write it as y ~ x | d ~ z.")
+    if Capability.UNCLUSTERED in lacking and lacking <= {Capability.UNCLUSTERED, Capability.ONE_WAY}:
         cause = f"{what} takes rows as independent, so it would break up the clusters."
         raise SpecError(cause, hint=f"Use {_suggested(valid)}.")
     if lacking:
         others = ", ".join(name for name in valid if name != _suggested(valid))
         hint = f"Use {_suggested(valid)}, or leave the choice to bootfit. The others are {others}."
-        raise SpecError(
-            f"{what} is not valid for a {_model_name(spec)} model under the {spec.scheme} scheme.", hint=hint
-        )
+        raise SpecError(f"{what} is not valid for a {_model_name(spec)} model {_under(spec)}.", hint=hint)
+
+
+def _under(spec: Spec) -> str:
+    return "with two-way clusters" if spec.is_two_way else f"under the {spec.scheme} scheme"
+
+
+def _check_two_way(spec: Spec, scheme: SchemeName) -> None:
+    refused = {
+        f"the {scheme} scheme": (not issubclass(scheme_named(scheme), Weights), "Leave scheme out."),
+        "strata": (spec.strata, "Drop strata, which errs wide, or cluster one way."),
+        "compare": (spec.compare, "Test the extra terms together in tests, or fit both in models."),
+        "a validation": (spec.kind == "validation", "Cluster by the groups that new rows will come from."),
+    }
+    for what, (asked, hint) in refused.items():
+        if asked:
+            raise SpecError(f"Two-way clusters do not go with {what}.", hint=hint)
+
+
+def _check_instrumented(spec: Spec, offered: Capabilities) -> None:
+    if Capability.INSTRUMENTS not in offered:
+        cause = f"Instruments do not go with a {_model_name(spec)} model."
+        raise SpecError(cause, hint="Use the linear one, which suits a response of 0 and 1 too.")
+    if spec.compare:
+        hint = "Test the extra terms together in tests, or fit both in models."
+        raise SpecError("compare goes by the fit, which instruments do not try to improve.", hint=hint)
+    if spec.kind != "bootstrap":
+        cause = f"A {spec.kind} judges predictions, which instruments do not try to improve."
+        raise SpecError(cause, hint="Leave out the instruments, or kind.")
 
 
 def _suggested(valid: Sequence[str]) -> str:
@@ -259,7 +300,7 @@ def _check_test(spec: Spec, test: Test, offered: Capabilities) -> None:
 
 
 def _has_additive_errors(spec: Spec) -> bool:
-    return Capability.ADDITIVE_ERRORS in estimator_named(spec.model).offers
+    return Capability.ADDITIVE_ERRORS in estimator_for(spec).offers
 
 
 def _check_options(spec: Spec) -> None:
@@ -310,8 +351,12 @@ def _check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Seq
 
 
 def _as_terms(model: Model) -> str:
-    return f"Write them as terms: + {' + '.join(f'factor({label})' for label in model.formula.absorbed)}."
+    return f"Write them as terms: + {' + '.join(_as_term(label) for label in model.formula.absorbed)}."
+
+
+def _as_term(absorbed: str) -> str:
+    return ":".join(f"factor({part})" for part in absorbed.split("^"))
 
 
 def _model_name(spec: Spec) -> str:
-    return estimator_named(spec.model).vocabulary.model
+    return estimator_for(spec).vocabulary.model

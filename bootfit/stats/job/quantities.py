@@ -35,7 +35,7 @@ from bootfit.stats.estimands.totals import Totals
 from bootfit.stats.job.fitting import FittedJob, FittedModel
 from bootfit.stats.listing import Hypothesis, Listing
 from bootfit.stats.models.half_panel import corrected, halves
-from bootfit.stats.registry import estimator_named
+from bootfit.stats.registry import estimator_for
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.study import Study
 from bootfit.stats.variance.parts import ModelPart
@@ -191,7 +191,7 @@ class _Builder:
         rows: list[AskedEffect] = []
         for number, (name, grid) in enumerate(self.job.grids, 1):
             model = self.job.models[name]
-            estimator = estimator_named(model.spec.model)
+            estimator = estimator_for(model.spec)
             self.averages.append(Averages(model.part, estimator.link, grid, self.totals))
             effects = Effects(
                 number,
@@ -234,7 +234,7 @@ class _Builder:
 
     def _standardized(self, name: str) -> list[Quantity]:
         model = self.job.models[name]
-        linear = Capability.ADDITIVE_ERRORS in estimator_named(model.spec.model).offers
+        linear = Capability.ADDITIVE_ERRORS in estimator_for(model.spec).offers
         if not (linear and is_standardized(model.design)):
             return []
         if not isinstance(self.job.resampling.scheme, Weights):
@@ -256,8 +256,20 @@ class _Builder:
         bounds = (-1.0, 1.0) if is_a_correlation(model.design) else UNBOUNDED
         return [replace(self._composite(each), bounds=bounds) for each in asked]
 
+    def _event_studies(self, terms: Sequence[Quantity]) -> list[Sequence[Quantity]]:
+        """Each call of i() is a family, unless the spec names others."""
+        rows = {each.name: each for each in terms}
+        return [
+            [rows[qualified(name, model.design.names[j])] for j in term.columns]
+            for name, model in self.job.models.items()
+            for term in model.design.terms
+            if term.label in model.design.indicators and len(term.columns) > 1
+        ]
+
     def _families(self, sections: Mapping[RowSection, Sequence[Quantity]]) -> list[Sequence[Quantity]]:
         wanted = self.spec.simultaneous
+        if wanted is None:
+            return self._event_studies(sections["terms"])
         if not wanted:
             return []
         by_effect = [

@@ -44,6 +44,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
         count,
         f"The job has {count:,} derived quantities, effects, models, new rows and hypotheses.",
     )
+    spec = formula.with_cluster_list(spec, profile)
     spec = with_defaults(spec, formula.check(spec, profile, limits))
     return spec.model_copy(
         update={"seed": secrets.randbelow(MAX_SEED + 1) if spec.seed is None else spec.seed}

@@ -98,3 +98,12 @@ def row_products(columns: Floats, pairs: Ints, start: int, stop: int) -> Floats:
         for i in range(stop - start):
             products[k, i] = left[i] * right[i]
     return products
+
+
+@kernel
+def multiply_ways(first: Floats, second: Floats, cells: Ints, weights: Floats) -> None:
+    """Fill `weights`, replicates by cells, from the weights of each cell's two clusters."""
+    for replicate in range(len(weights)):
+        for cell in range(len(cells)):
+            left, right = np.uint64(cells[cell, 0]), np.uint64(cells[cell, 1])
+            weights[replicate, cell] = first[replicate, left] * second[replicate, right]

@@ -24,7 +24,7 @@ def solve_block(dense: Floats, levels: Floats) -> tuple[Floats, Floats, Bools]:
     size, block = levels.shape[1] - 2, levels.shape[2]
     inverse = np.zeros((size + len(levels), block))
     doubtful = np.zeros(block, np.bool_)
-    _eliminate_levels(dense, levels, inverse[size:])
+    eliminate_levels(dense, levels, inverse[size:])
     _factor(dense, inverse[:size], doubtful)
     solution, null = np.zeros_like(inverse), np.zeros_like(inverse)
     lost_any = False
@@ -52,7 +52,7 @@ def _subtract(target: Floats, left: Floats, right: Floats, scale: Floats) -> Non
 
 
 @kernel
-def _eliminate_levels(dense: Floats, levels: Floats, inverse: Floats) -> None:
+def eliminate_levels(dense: Floats, levels: Floats, inverse: Floats) -> None:
     size = levels.shape[1] - 2
     for level in range(len(levels)):
         sums = levels[level]
@@ -86,3 +86,30 @@ def _substitute(dense: Floats, levels: Floats, inverse: Floats, vector: Floats) 
             _subtract(vector[j], dense[_start(i) + j], vector[i], inverse[j])
         for level in range(len(levels)):
             _subtract(vector[size + level], levels[level, i], vector[i], inverse[size + level])
+
+
+@kernel
+def project_block(products: Floats, size: int) -> None:
+    """Make each matrix of cross products that of the columns' projections on the first `size` of them.
+
+    Only the later columns change. A first column that the resample loses is passed over.
+    """
+    width = products.shape[1]
+    factor = np.zeros((width, size))
+    for matrix in products:
+        for j in range(size):
+            pivot = matrix[j, j] - _dot(factor[j], factor[j], j)
+            inverse = 1 / np.sqrt(pivot) if pivot > LOST else 0.0
+            for i in range(j + 1, width):
+                factor[i, j] = (matrix[i, j] - _dot(factor[i], factor[j], j)) * inverse
+        for i in range(size, width):
+            for j in range(size, width):
+                matrix[i, j] = _dot(factor[i], factor[j], size)
+
+
+@kernel
+def _dot(left: Floats, right: Floats, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += left[k] * right[k]
+    return total

@@ -21,3 +21,5 @@ class Estimator:
     vocabulary: Vocabulary
     empty_groups: Callable[[Design], Bools] | None = None
     """Finds the rows of absorbed groups whose effects are infinite, which are left out before the fit."""
+    instrumented: "Estimator | None" = None
+    """What takes its place when the formula has instruments."""

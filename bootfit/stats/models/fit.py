@@ -23,6 +23,7 @@ from bootfit.stats.resampling.scheme import Scheme
 if TYPE_CHECKING:
     from bootfit.stats.models.glm.likelihood import Likelihood
     from bootfit.stats.models.refitter import Refitter
+    from bootfit.stats.models.two_stage.first_stage import FirstStage
 
 ORTHOGONAL = 1e-8
 """Two directions whose cosine is below this are at right angles but for rounding."""
@@ -86,7 +87,17 @@ class Fit(ABC):
     @cached
     def sampling(self) -> SamplingDesign:
         sample = self.sample
+        if self.views:
+            views: tuple[SamplingDesign, ...] = tuple(each.sampling for each in self.views)
+            return replace(views[-1], views=views)
         return SamplingDesign.of(len(sample.y), sample.cluster, sample.strata, sample.stratum_sizes)
+
+    @cached
+    def views(self) -> list[Self]:
+        """With two-way clusters, the same fit clustered by each way alone, and then by their cells."""
+        sample = self.sample
+        clusters = (*sample.ways, sample.cluster) if sample.ways else ()
+        return [replace(self, sample=replace(sample, cluster=codes, ways=())) for codes in clusters]
 
     @cached
     def informative_units(self) -> int:
@@ -104,6 +115,11 @@ class Fit(ABC):
     @property
     def likelihood(self) -> "Likelihood | None":
         """None for a fit by least squares."""
+        return None
+
+    @property
+    def first_stage(self) -> "FirstStage | None":
+        """None for a fit with no instruments."""
         return None
 
     @property
@@ -153,7 +169,9 @@ class Fit(ABC):
 
     def refit_kept(self, sample: Sample, contrasts: Floats) -> tuple["Fit", Floats]:
         """A refit of the kept columns, and `contrasts` of those, with NaN for any that it loses."""
-        refit, contrasts = self.refit(replace(sample, x=sample.x[:, self.kept])), contrasts[:, self.kept]
+        instrumented = int((self.kept >= sample.exogenous).sum())
+        refit = self.refit(replace(sample, x=sample.x[:, self.kept], instrumented=instrumented))
+        contrasts = contrasts[:, self.kept]
         contrasts[~refit.identifies(contrasts)] = np.nan
         return refit, contrasts
 

@@ -15,7 +15,7 @@ from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.sample import Sample
-from bootfit.stats.registry import estimator_named, scheme_named
+from bootfit.stats.registry import estimator_for, scheme_named
 from bootfit.tables import Table
 
 _SHORTEST_SERIES = 8
@@ -23,7 +23,7 @@ _SHORTEST_SERIES = 8
 
 def build_design(spec: Spec, table: Table, limits: Limits) -> Design:
     """Without the absorbed groups that can say nothing of the terms, as in fixest."""
-    design, find = build(spec, table, limits), estimator_named(spec.model).empty_groups
+    design, find = build(spec, table, limits), estimator_for(spec).empty_groups
     if find is None or not (empty := find(design)).any() or empty.all():
         return design
     message = (
@@ -46,8 +46,11 @@ def fit_design(spec: Spec, design: Design) -> Fit:
         absorbed=largest_first(design.absorbed),
         stratum_sizes=design.stratum_sizes,
         trials=design.trials,
+        ways=design.ways,
+        instruments=design.instruments(),
+        instrumented=len(design.instrumented),
     )
-    fit = estimator_named(spec.model).fit(sample, design)
+    fit = estimator_for(spec).fit(sample, design)
     _refuse_too_little_data(spec, design, fit)
     return fit
 
@@ -60,6 +63,7 @@ def fit_frame(spec: Spec, frame: Frame) -> Fit:
         np.ones((count, 1)),
         np.zeros(count),
         cluster=frame.cluster,
+        ways=frame.ways,
         strata=frame.strata,
         stratum_sizes=frame.stratum_sizes,
     )
@@ -96,7 +100,7 @@ def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
         raise FitError(
             f"{cause}, which leaves no residual degrees of freedom.", hint="Drop terms or add rows."
         )
-    additive = Capability.ADDITIVE_ERRORS in estimator_named(spec.model).offers
+    additive = Capability.ADDITIVE_ERRORS in estimator_for(spec).offers
     _refuse_too_few_units(
         spec, design, fit, "sieve" if additive and not design.model.response_lags else "block"
     )
@@ -105,6 +109,9 @@ def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
 def _refuse_too_few_units(spec: Spec, design: Frame, fit: Fit, scheme: str) -> None:
     """`scheme` is the one to suggest for a single series."""
     rows = len(design.rows)
+    for name, codes in zip(spec.clusters, design.ways, strict=False):
+        if not np.ptp(codes):
+            raise FitError(f"All rows are in one cluster of {name}.", hint="Cluster by the other alone.")
     if fit.sampling.count < 2 and spec.panel and spec.cluster == spec.panel:
         raise FitError(
             f"Only one series of {spec.panel} is used.", hint=f"To resample within it, set scheme: {scheme}."

@@ -5,6 +5,7 @@ from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.links import IDENTITY
+from bootfit.stats.models.two_stage.estimator import TWO_STAGE
 
 ESTIMATOR = Estimator(
     fit=lambda sample, _design: fit_linear(sample),
@@ -19,4 +20,5 @@ ESTIMATOR = Estimator(
         }
     ),
     vocabulary=Vocabulary(),
+    instrumented=TWO_STAGE,
 )

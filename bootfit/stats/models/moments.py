@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from bootfit.stats.kernels.products import (
     cluster_products,
     row_products,
 )
+from bootfit.stats.kernels.solve import eliminate_levels
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.levels import Levels
 from bootfit.stats.resampling.design import SamplingDesign
@@ -106,6 +107,37 @@ class Cells:
         return cls(
             np.searchsorted(cells // count, np.arange(units.count + 1)), cells % count, totals, int(count)
         )
+
+
+class NormalEquations(Protocol):
+    """Whatever gives a block's sums for `solve_block`, as `Moments` does."""
+
+    @property
+    def rotation(self) -> Floats: ...
+    @property
+    def block(self) -> int: ...
+    @property
+    def cost(self) -> float: ...
+    def sums(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]: ...
+
+
+def unpacked(dense: Floats, levels: Floats, rotation: Floats) -> Floats:
+    """Each replicate's [Q, e]′W[Q, e] within any absorbed levels, with 0 for e′We."""
+    size, width = levels.shape[1] - 2, rotation.shape[1]
+    matrices, places = np.zeros((dense.shape[1], width + 1, width + 1)), np.append(np.arange(size), width)
+    if width == size:
+        eliminate_levels(dense, levels, np.empty((len(levels), dense.shape[1])))
+    left, right = places[_lower_pairs(size, 1)].T
+    matrices[:, left, right] = matrices[:, right, left] = dense.T
+    if width == size:
+        return matrices
+    own = np.arange(size, width)
+    matrices[:, places, size:width] = levels[:, : size + 1].T
+    matrices[:, size:width, places] = levels[:, : size + 1].transpose(2, 0, 1)
+    matrices[:, own, own] = levels[:, size + 1].T
+    turn = np.eye(width + 1)
+    turn[:-1, :-1] = rotation
+    return turn @ matrices @ turn.T
 
 
 @dataclass(frozen=True)
@@ -215,18 +247,8 @@ class Moments:
 
     def equations(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]:
         """Each replicate's Q'WQ and Q'We, for a fit with no absorbed levels."""
-        (dense, levels), size = self.sums(tiles, block), self.size
-        width, (left, right) = size + self.levels, self.dense.pairs[: size * (size + 1) // 2].T
-        matrices, sides = np.zeros((block, width, width)), dense[len(left) :].T
-        matrices[:, left, right] = matrices[:, right, left] = dense[: len(left)].T
-        if not self.cells:
-            return matrices, sides
-        own = np.arange(size, width)
-        matrices[:, :size, size:] = levels[:, :size].T
-        matrices[:, size:, :size] = levels[:, :size].transpose(2, 0, 1)
-        matrices[:, own, own] = levels[:, size + 1].T
-        sides = np.hstack([sides, levels[:, size].T])
-        return self.rotation @ matrices @ self.rotation.T, sides @ self.rotation.T
+        matrices = unpacked(*self.sums(tiles, block), self.rotation)
+        return matrices[:, :-1, :-1].copy(), matrices[:, -1, :-1].copy()
 
     def squared_norms(self, tiles: Iterator[Floats], block: int) -> Floats:
         """The sum of the squared entries of each Q'WQ."""
@@ -245,7 +267,7 @@ def _lower_pairs(size: int, responses: int) -> Ints:
 def _disjoint_columns(fit: Fit) -> Ints:
     """The longest run of columns that share no row."""
     best, start, taken = fit.kept[:0], 0, np.zeros(len(fit.residuals), bool)
-    for index, nonzero in enumerate((fit.sample.x != 0).T[fit.kept]):
+    for index, nonzero in enumerate((fit.sample.x != 0).T[fit.kept[fit.kept < fit.sample.exogenous]]):
         if (taken & nonzero).any():
             start, taken[:] = index, False
         taken |= nonzero

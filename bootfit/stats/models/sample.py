@@ -33,6 +33,16 @@ class Sample:
     """By a stratum's code, the units that were sampled from it, whether or not they are used."""
     trials: Floats | None = None
     """For grouped events. `y` is then their share, and `weights` include the trials."""
+    ways: tuple[Ints, ...] = ()
+    """The codes of each of two-way clusters. `cluster` is then their cells."""
+    instruments: Floats | None = None
+    instrumented: int = 0
+    """How many of the last columns of `x` they stand in for."""
+
+    @property
+    def exogenous(self) -> int:
+        """How many columns of `x` come before the instrumented ones."""
+        return len(self.x.T) - self.instrumented
 
     @property
     def row_weights(self) -> Floats:
@@ -48,7 +58,16 @@ class Sample:
 
         columns = (taken(self.offset), taken(self.weights), taken(self.cluster), taken(self.strata))
         absorbed = tuple(codes[rows] for codes in self.absorbed)
-        return type(self)(self.x[rows], self.y[rows], *columns, absorbed, trials=taken(self.trials))
+        return type(self)(
+            self.x[rows],
+            self.y[rows],
+            *columns,
+            absorbed,
+            trials=taken(self.trials),
+            ways=tuple(codes[rows] for codes in self.ways),
+            instruments=taken(self.instruments),
+            instrumented=self.instrumented,
+        )
 
     def redrawn(self, drawn: Drawn) -> Self:
         taken = self.take(drawn.rows)

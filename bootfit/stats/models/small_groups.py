@@ -30,6 +30,8 @@ class SmallGroups:
     @classmethod
     def of(cls, design: Design, fit: Fit) -> Self | None:
         """Those of the factor whose levels span the fewest units, if any is small."""
+        if design.ways:
+            return None
         sizes = {
             label: _size(codes, design.cluster, design.strata) for label, codes in design.factors.items()
         }

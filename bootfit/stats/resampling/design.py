@@ -24,6 +24,8 @@ class SamplingDesign:
     """The units sampled from each stratum, whether or not they are used."""
     strata: Strata | None
     """None unless there are several."""
+    views: tuple["SamplingDesign", ...] = ()
+    """With two-way clusters, whose cells are its own units: the design by each way, and then by the cells."""
 
     @classmethod
     def of(
@@ -49,12 +51,19 @@ class SamplingDesign:
         return self.bounds is not None
 
     @property
+    def jackknife_size(self) -> int:
+        """How many units are left out in turn: with two-way clusters, those of every view."""
+        return sum(each.count for each in self.views) or self.count
+
+    @property
     def of_rows(self) -> Ints:
         """Each row's unit."""
         return self.spread(np.arange(self.count, dtype=float)).astype(np.int64)
 
     def by_unit(self, values: Floats) -> Floats:
         """Each unit's sum, in the order of a jackknife's changes, where rows keep the sample's."""
+        if self.views:
+            return np.concatenate([each.total(values) for each in self.views])
         return self.total(values) if self.clustered else values
 
     def spread(self, values: Floats) -> Floats:

@@ -121,6 +121,8 @@ class IndependentErrors(Errors):
 
 
 def describe_units(spec: Spec) -> str:
+    if spec.is_two_way:
+        return f"whole clusters of {' and, independently, of '.join(spec.clusters)} (Owen 2007)"
     return f"whole clusters of {spec.cluster}" if spec.cluster else "rows"
 
 

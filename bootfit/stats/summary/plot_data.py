@@ -12,7 +12,8 @@ from bootfit.errors import BootfitError
 from bootfit.formula import Design, Value
 from bootfit.formula.deparse import deparse
 from bootfit.formula.factors import label_of
-from bootfit.sketch import FitSketch, Histogram, Line, Lines, Variable
+from bootfit.formula.levels import term_levels
+from bootfit.sketch import FitSketch, Histogram, LevelSet, Line, Lines, Variable
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.resampling.draws import Draws
@@ -23,6 +24,7 @@ _BINS = 40
 _PARTIALS, _PREDICTORS = 40, 8
 _POINTS, _FEWEST_ROWS, _MOST_ROWS, _EXTREMES = 24_000, 600, 2000, 10
 _MOST_LEVELS, _MOST_GROUPINGS, _MOST_AXES, _GRID = 8, 3, 4, 30
+_MOST_LEVEL_SETS, _MOST_ON_AN_AXIS = 6, 60
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -62,7 +64,14 @@ def sketch(study: Study, replicates: Floats) -> FitSketch:
         predictors=[_variable(name, inputs[name]) for name in shown],
         partials={int(j): each.astype(np.float32) for j, each in zip(columns, partials, strict=True)},
         lines=lines,
+        levels=list(islice(_level_sets(design), _MOST_LEVEL_SETS)),
     )
+
+
+def _level_sets(design: Design) -> Iterator[LevelSet]:
+    for each in term_levels(design):
+        if each.of_indicators or 2 < len(each.columns) <= _MOST_ON_AN_AXIS:
+            yield LevelSet(title=each.title, factor=each.factor, columns=list(each.columns.items()))
 
 
 def _response_label(design: Design) -> str:

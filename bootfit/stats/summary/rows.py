@@ -7,6 +7,7 @@ import numpy as np
 from bootfit.results import Note, Robust, Term
 from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.estimands.coefficients import ModelQuantity
 from bootfit.stats.estimands.composite import Composite
 from bootfit.stats.estimands.estimand import Flaw, Quantity
@@ -15,6 +16,7 @@ from bootfit.stats.intervals.limits import Found, find_interval
 from bootfit.stats.intervals.method import Bootstrapped
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.intervals.recommend import Choice
+from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.study import Study
 from bootfit.stats.summary.advice import for_few_units, is_binary
@@ -148,7 +150,9 @@ class Row:
             self.note("no_interval", f"{self.name} has no {name} interval: {found.missing}.")
         if found.is_unbounded:
             why = f"there are too few distinct {self._unit}s or replicates to bound it"
-            if np.isinf(self.subject.draws.values).any():
+            if Capability.INSTRUMENTS in interval_named(name).needs:
+                why = "the instruments are too weak to rule out any large effect. Its p-value still holds"
+            elif np.isinf(self.subject.draws.values).any():
                 why = "it is infinite in too many resamples"
             elif not self.quantity.smooth:
                 why = f"there are too few {self._unit}s to bound a quantile so far out"

@@ -37,6 +37,7 @@ from bootfit.stats.resampling.draws import covariance
 from bootfit.stats.sections.section import Section
 from bootfit.stats.study import Study
 from bootfit.stats.summary import plot_data
+from bootfit.stats.summary.instruments import first_stage, instrument_notes
 from bootfit.stats.summary.new_observations import NewObservations
 from bootfit.stats.summary.parts import Summary
 from bootfit.stats.summary.response_scale import as_mean, with_ratio
@@ -89,6 +90,9 @@ class Summariser:
         terms, models = self._terms(), {each.name: _model_summary(each) for each in studies}
         self.notes += _by_model(
             {each.name: list(missing_figures(models[each.name].fit, each)) for each in studies}
+        )
+        self.notes += _by_model(
+            {each.name: list(instrument_notes(each, models[each.name].first_stage)) for each in studies}
         )
         effects = zip(self._section("effects"), listing.effects, strict=True)
         result = Result(
@@ -222,6 +226,7 @@ def _model_summary(study: Study) -> ModelSummary:
         influence=diagnostics.influential_rows(design, fit),
         vocabulary=_vocabulary(study),
         absorbed={label: each.levels for label, each in design.absorbed.items()} or None,
+        first_stage=first_stage(study),
     )
 
 

@@ -68,13 +68,23 @@ def model_warnings(study: Study, shown: Iterable[int]) -> Iterator[Note]:
 
 
 def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note]:
+    if fit.views:
+        message = (
+            "Two-way resampling counts each cell's own noise three times, so the SD and the percentile "
+            f"interval are too wide, by up to √3. {advice.for_a_rough_sd(spec)}"
+        )
+        yield Note(code="two_way", message=message)
+        fit = min(fit.views, key=lambda each: each.informative_units)
     count, strata = fit.informative_units, fit.sampling.strata
     unit = "cluster" if fit.sampling.clustered else "row"
     if fit.sampling.clustered and count < _FEW_CLUSTERS:
         which = " that inform the estimates" * (count < fit.sampling.count)
-        few = (
-            f"There are only {count} clusters{which}, so the SD is rough and the percentile interval narrow."
+        so = (
+            " in one way, so the SD is rough"
+            if spec.is_two_way
+            else ", so the SD is rough and the percentile interval narrow"
         )
+        few = f"There are only {count} clusters{which}{so}."
         yield Note(
             code="few_clusters",
             message=f"{few} {advice.for_a_rough_sd(spec)}",
@@ -127,7 +137,7 @@ def missing_figures(fit: FitStatistics, study: Study) -> Iterator[Note]:
             "The counts vary no more than a Poisson's, so theta is infinite and this is the Poisson fit."
         )
         yield Note(code="no_overdispersion", message=message)
-    if fit.aic is None and study.fit.residuals.any():
+    if fit.aic is None and study.fit.likelihood and study.fit.residuals.any():
         yield Note(
             code="no_likelihood", message="The counts are not whole, so they have no likelihood or AIC."
         )

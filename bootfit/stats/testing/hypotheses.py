@@ -72,7 +72,8 @@ class Tested:
 
     def wald(self) -> float:
         """The robust t, or Wald's statistic for several hypotheses."""
-        statistic = self.null.observed(self.covariance) if self.planned.null else self._by_jackknife()
+        has_sandwich = self.planned.null and not self.study.sampling.views  # A two-way one may be indefinite.
+        statistic = self.null.observed(self.covariance) if has_sandwich else self._by_jackknife()
         if not np.isfinite(statistic):
             raise Unavailable(SINGULAR)
         return statistic

@@ -23,7 +23,7 @@ from bootfit.stats.resampling.draws import TIE, share_as_extreme
 from bootfit.stats.study import Study
 from bootfit.stats.testing.hypotheses import SINGULAR, Outcome, Tested
 from bootfit.stats.testing.null_draws import NullDraws, by_permutation, by_wild_weights
-from bootfit.stats.variance.effective_df import Adjustment, jackknife_adjustments
+from bootfit.stats.variance.effective_df import Adjustment, hotelling, joint_df
 
 
 @dataclass(frozen=True)
@@ -122,15 +122,8 @@ def _on_own_axes(study: Study, null: Null) -> float:
     shares = study.sampling.spread(study.sampling.total(np.square(null.along).sum(axis=1)))
     axes = np.linalg.eigh((null.along.T * shares) @ null.along)[1].T
     null = Null(study.fit, axes @ null.directions, axes @ null.gaps)
-    adjustments = jackknife_adjustments(study.fit, study.variances.leave_one_out, null.directions)
-    changes = np.array(
-        [
-            each.centred(row) / each.scale
-            for each, row in zip(
-                adjustments, study.variances.leave_one_out.changes(null.directions), strict=True
-            )
-        ]
-    )
+    adjustments = study.part.own_adjustments(null.directions)
+    changes = study.part.adjusted_changes(null.directions, adjustments)
     statistic = wald_statistics(null.gaps[None], (changes @ changes.T)[None])[0]
     if not np.isfinite(statistic):
         raise Unavailable(SINGULAR)
@@ -138,10 +131,7 @@ def _on_own_axes(study: Study, null: Null) -> float:
 
 
 def _hotelling(statistic: float, adjustments: Sequence[Adjustment]) -> float:
-    count = len(adjustments)
-    roots = np.array([each.df for each in adjustments]) ** -0.5
-    df = max(count * (count + 1) / (roots @ roots + roots.sum() ** 2), count)
-    return float(special.fdtrc(count, df - count + 1, statistic * (df - count + 1) / (df * count)))
+    return float(hotelling(statistic, len(adjustments), joint_df(adjustments)))
 
 
 def _score(tested: Tested) -> Outcome:
@@ -168,7 +158,7 @@ def _as_extreme(drawn: Floats, observed: float, alternative: Alternative) -> int
     return len(drawn) - int((sign * (drawn - observed) < -TIE * max(abs(observed), 1)).sum())
 
 
-_NEW_ERRORS = frozenset({Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS})
+_NEW_ERRORS = frozenset({Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS, Capability.ONE_WAY})
 _PROCEDURES: dict[TestMethod, Procedure] = {
     "wild": Procedure(_NEW_ERRORS, _wild, _wild, by_wild_weights),
     "permutation": Procedure(
@@ -181,4 +171,6 @@ _JOINT_FORMS: dict[TestMethod, Callable[[Tested], Outcome]] = {
     "jackknife": _joint_jackknife,
     "envelope": _simes,
     "percentile": _simes,
+    "anderson_rubin": _simes,
+    "conditional": _simes,
 }

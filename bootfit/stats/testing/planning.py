@@ -13,6 +13,7 @@ from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.intervals.recommend import by_rule, likelihood_holds
 from bootfit.stats.listing import Hypothesis, Listing
 from bootfit.stats.models.restriction import Null
+from bootfit.stats.registry import interval_named
 from bootfit.stats.study import Study
 from bootfit.stats.testing.hypotheses import PlannedTest, indices_of
 from bootfit.stats.testing.methods import procedure_named
@@ -97,6 +98,9 @@ def _general_method(listing: Listing, quantities: Sequence[Quantity]) -> TestMet
 def _model_method(listing: Listing, study: Study, test: Test, hypothesis: Hypothesis) -> TestMethod:
     """One hypothesis gets the test that agrees with its recommended interval."""
     quantities = [study.estimands[index] for index in indices_of(hypothesis)]
+    intervals = {by_rule(listing, each).interval for each in quantities}
+    if len(intervals) == 1 and Capability.INSTRUMENTS in interval_named(next(iter(intervals))).needs:
+        return cast(TestMethod, intervals.pop())
     if study.is_a_series:
         return "studentized" if len(quantities) > 1 and study.offers(Capability.PIVOTS) else "envelope"
     if study.spec.wild_weights and study.offers(Capability.ADDITIVE_ERRORS):
@@ -119,7 +123,8 @@ def _joint_method(study: Study, quantities: list[ModelQuantity]) -> TestMethod:
     if likelihood_holds(study):
         return "score"
     if not study.offers(Capability.ADDITIVE_ERRORS):
-        return "envelope" if study.pools_residuals and len(quantities) <= _MOST_COMBINED else "jackknife"
+        may_be_skewed = study.pools_residuals and study.fit.likelihood
+        return "envelope" if may_be_skewed and len(quantities) <= _MOST_COMBINED else "jackknife"
     if any(abs(study.skewness(each)) > MATERIAL for each in quantities):
         # Wild signs make skewed errors symmetric, and the test then rejects three times too often.
         if not (

@@ -5,7 +5,7 @@ If V = Σ (c_g′ e)² and e = Mε, then L has the traces of the matrix with ent
 u_g = Q′c_g. Centring within strata takes from V the products of each two units of a stratum.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -37,11 +37,25 @@ class Adjustment:
     """a, with a² = tr L over the true variance under independent, equal errors."""
     strata: Strata | None = None
     """The strata within which V's changes are centred."""
+    two_way: tuple[int, float] | None = None
+    """How many of the changes are those of the two ways, and what they are multiplied by to add up to V."""
 
     @classmethod
     def of(cls, trace: float, trace_of_square: float) -> "Adjustment":
         """From the traces for a direction of unit length."""
         return cls(np.divide(trace**2, trace_of_square), np.sqrt(trace))
+
+    @classmethod
+    def of_views(cls, adjustments: Sequence["Adjustment"], changes: Sequence[Floats]) -> "Adjustment":
+        """For two-way clusters, from the jackknife by each way and by their cells.
+
+        V is the largest of each way's and their sum less the cells' (MacKinnon, Nielsen and Webb, 2024).
+        """
+        squares = np.array([each @ each for each in changes])
+        first, second, cells = squares / np.square([each.scale for each in adjustments])
+        stretch = np.sqrt(max(first, second, first + second - cells) / squares[:2].sum())
+        size = len(changes[0]) + len(changes[1])
+        return cls(min(each.df for each in adjustments[:2]), 1.0, None, (size, float(np.nan_to_num(stretch))))
 
     def within(self, strata: Strata, own: Floats, overlaps: Floats) -> "Adjustment":
         """From the diagonal c_g′Mc_g, and each stratum's sum of u_g′u_h over its pairs of units.
@@ -57,6 +71,8 @@ class Adjustment:
         return Adjustment(float(max(min(df, strata.df), 1)), float(np.sqrt(trace)), strata)
 
     def centred(self, changes: Floats) -> Floats:
+        if self.two_way:
+            return changes[..., : self.two_way[0]] * self.two_way[1]
         return self.strata.centred(changes) if self.strata else changes
 
     def margin(self, level: float) -> float:
@@ -64,6 +80,18 @@ class Adjustment:
 
     def tail(self, statistic: float) -> float:
         return float(special.stdtr(self.df, -statistic * self.scale))
+
+
+def joint_df(adjustments: Sequence[Adjustment]) -> float:
+    """Of the covariance of several directions at right angles (Pustejovsky and Tipton, 2018)."""
+    count, roots = len(adjustments), np.array([each.df for each in adjustments]) ** -0.5
+    return float(count * (count + 1) / (roots @ roots + roots.sum() ** 2))
+
+
+def hotelling(statistic: Floats | float, count: int, df: float) -> Floats:
+    """The p-value of Wald's statistic for `count` hypotheses, as Hotelling's T²."""
+    df = max(df, count)
+    return np.asarray(special.fdtrc(count, df - count + 1, statistic * (df - count + 1) / (df * count)))
 
 
 def jackknife_adjustments(fit: Fit, leave_one_out: LeaveOneOut, loadings: Floats) -> list[Adjustment]:

@@ -38,6 +38,12 @@ class LeaveOneOut:
         for size in np.unique(sizes):
             alike = np.flatnonzero(sizes == size)
             rows = order[units.bounds[alike, None] + np.arange(size)]
+            if size == 1:
+                q[bounds[alike]], residuals[bounds[alike]] = (
+                    columns[:-1].T[rows[:, 0]],
+                    columns[-1, rows[:, 0]],
+                )
+                continue
             left, values, right = np.linalg.svd(columns[:-1].T[rows], full_matrices=False)
             places = bounds[alike, None] + np.arange(values.shape[1])
             q[places] = values[..., None] * right

@@ -10,6 +10,9 @@ from bootfit.stats.resampling.strata import Strata
 
 
 def robust_covariance(fit: Fit, strata: Strata | None = None) -> Floats:
+    if fit.views:
+        first, second, cells = map(robust_covariance, fit.views)
+        return first + second - cells
     if fit.sampling.bounds is not None:
         count, scores = fit.sampling.count, fit.sampling.total(fit.q * fit.residuals[:, None])
         if strata:  # each stratum's own n / (n − 1) takes the place of CR1's

@@ -8,7 +8,7 @@ import numpy as np
 from bootfit.arrays import Bools, Floats
 from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import Fit
-from bootfit.stats.variance.effective_df import Adjustment, jackknife_adjustments
+from bootfit.stats.variance.effective_df import Adjustment
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
 from bootfit.stats.variance.parts import ModelPart
 from bootfit.stats.variance.sandwich import robust_covariance
@@ -31,7 +31,7 @@ class Variances:
 
     @cached
     def rests_on_one(self) -> Bools:
-        return self.part.leave_one_drawn_out.rests_on_one(self.loadings)
+        return self.part.need_one_unit(self.loadings)
 
     @cached
     def inferable(self) -> Bools:
@@ -41,12 +41,12 @@ class Variances:
 
     @cached
     def adjustments(self) -> list[Adjustment]:
-        found = iter(jackknife_adjustments(self.fit, self.leave_one_out, self.loadings[self.inferable]))
+        found = iter(self.part.own_adjustments(self.loadings[self.inferable]))
         return [next(found) if known else Adjustment(np.nan, np.nan) for known in self.inferable]
 
     def changes(self, index: int) -> Floats:
         """The jackknife's, whose squares add up to its variance. A function's are those of its tangent."""
-        return self.adjustments[index].centred(self.leave_one_out.changes(self.loadings[index]))
+        return self.adjustments[index].centred(self.part.own_changes(self.loadings[index]))
 
     def robust_covariance(self, indices: Sequence[int]) -> Floats:
         """Centred within strata, if the jackknife of all these quantities is."""
@@ -82,4 +82,6 @@ class Variances:
         """The quantities' standard errors under a covariance of Q's coordinates."""
         loadings = self.loadings
         variances = np.einsum("tr,tr->t", loadings @ covariance, loadings)
-        return np.where(self.inferable, np.sqrt(np.maximum(variances, 0)), np.nan)
+        # A two-way variance is a difference, which can be negative.
+        known = self.inferable & ((variances >= 0) | (not self.fit.views))
+        return np.where(known, np.sqrt(np.maximum(variances, 0)), np.nan)

@@ -134,7 +134,7 @@ class GlmFit(Fit):
         """For weights on the rows, in their own order."""
         if self.sample.cluster is None and self.sample.strata is None:
             return self._block_fits
-        return replace(self, sample=replace(self.sample, cluster=None, strata=None))._block_fits
+        return replace(self, sample=replace(self.sample, cluster=None, strata=None, ways=()))._block_fits
 
     def _null_deviance(self, intercept: bool) -> float:
         sample, own = self.sample, self.sample.row_weights

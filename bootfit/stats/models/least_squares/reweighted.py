@@ -6,17 +6,21 @@ from bootfit.arrays import Floats
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.solve import solve_block
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.models.fit import ORTHOGONAL, Targets
+from bootfit.stats.models.fit import ORTHOGONAL, Fit, Targets
 from bootfit.stats.models.least_squares.reweighted_sandwich import ReweightedSandwich
 from bootfit.stats.models.least_squares.sparse_effects import SparseEffects
-from bootfit.stats.models.moments import Moments
+from bootfit.stats.models.moments import Moments, NormalEquations
 from bootfit.stats.models.refitter import Refits, WeightedRefitter
+
+
+def moments_of(fit: Fit) -> NormalEquations:
+    return SparseEffects.if_cheaper(fit) or Moments.of(fit)
 
 
 class Reweighted(WeightedRefitter):
     @cached
-    def moments(self) -> Moments | SparseEffects:
-        return SparseEffects.if_cheaper(self.fit) or Moments.of(self.fit)
+    def moments(self) -> NormalEquations:
+        return moments_of(self.fit)
 
     @cached
     def _sandwich(self) -> ReweightedSandwich:

@@ -1,0 +1,91 @@
+"""The instruments' coefficients for the fit's residuals and for each instrumented column, and their noise.
+
+If the true coefficients lie δ from the estimates, the instruments explain none of e − Dδ, however weak they
+are. So a hypothesis is a mix w of those responses, and is tested by the instruments' coefficients for it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.restriction import wald_statistics
+from bootfit.stats.variance.effective_df import joint_df
+from bootfit.stats.variance.long_run import cosines
+from bootfit.stats.variance.parts import ModelPart
+from bootfit.stats.variance.sandwich import robust_covariance
+
+_MOST_COEFFICIENTS = 400
+_SINGULAR = 1e-10
+
+
+@dataclass(frozen=True)
+class ReducedForm:
+    coefficients: Floats
+    """Instruments by responses."""
+    covariances: Floats
+    """The jackknife's, by two responses and then two instruments."""
+    df: float
+
+    @classmethod
+    def of(cls, part: ModelPart) -> Self | None:
+        """None without instruments, or with too many for their covariance to be estimated."""
+        fit, stage = part.fit, part.fit.first_stage
+        if not stage:
+            return None
+        columns, count = _instrumented(fit), stage.instruments
+        if count * (len(columns) + 1) > _MOST_COEFFICIENTS:
+            return None
+        responses, basis = [fit.residuals, *columns], stage.whole.columns[: stage.size]
+        left = [fit.residuals - (basis @ fit.residuals) @ basis, *stage.unexplained(columns.T).T]
+        parts = [replace(part, fit=stage.regression(each)) for each in left]
+        directions = np.eye(stage.size)[-count:]
+        if parts[0].need_one_unit(directions).any():
+            return None
+        adjustments = [each.own_adjustments(directions) for each in parts]
+        pairs = zip(parts, adjustments, strict=True)
+        changes, df = (
+            np.vstack([each.adjusted_changes(directions, own) for each, own in pairs]),
+            joint_df(adjustments[0]),
+        )
+        if part.resampling.scheme.is_for_series():
+            changes = np.array([cosines(each) for each in changes])
+            df = changes.shape[1]
+        covariances = (
+            (changes @ changes.T).reshape(len(parts), count, len(parts), count).transpose(0, 2, 1, 3)
+        )
+        spreads = np.linalg.eigvalsh(np.nan_to_num(covariances[0, 0]))
+        if not (spreads[0] > _SINGULAR * spreads[-1] and (count == 1 or df > count)):
+            return None
+        return cls(stage.coefficients(np.transpose(responses)), covariances, df)
+
+    @property
+    def spare(self) -> int:
+        """The instruments beyond those that are needed."""
+        return len(self.coefficients) - (len(self.covariances) - 1)
+
+    def mixed(self, mix: Floats) -> Self:
+        """With each column of `mix` as a response."""
+        covariances = np.einsum("ia,jb,ijlm->ablm", mix, mix, self.covariances, optimize=True)
+        return replace(self, coefficients=self.coefficients @ mix, covariances=covariances)
+
+
+def instrumented_columns(fit: Fit) -> Ints:
+    return fit.kept[fit.kept >= fit.sample.exogenous]
+
+
+def first_stage_statistics(fit: Fit) -> Floats:
+    """Each instrumented column's F for the instruments, on the job's robust covariance."""
+    stage = fit.first_stage
+    assert stage
+    columns, own = _instrumented(fit), slice(stage.size - stage.instruments, None)
+    regressions = (stage.regression(each) for each in stage.unexplained(columns.T).T)
+    covariances = np.array([robust_covariance(each, each.sampling.strata)[own, own] for each in regressions])
+    statistics = wald_statistics(stage.coefficients(columns.T).T, covariances)
+    return statistics**2 if stage.instruments == 1 else statistics / stage.instruments
+
+
+def _instrumented(fit: Fit) -> Floats:
+    return fit.sample.x.T[instrumented_columns(fit)] * fit.root_weights
