@@ -11,7 +11,7 @@ from bootfit.results import Prediction, Result
 
 CAUTIONS = {
     *("few_rows", "few_clusters", "skewed_errors", "separation"),
-    *("persistent_series", "uneven_series", "near_unit_root"),
+    *("persistent_series", "uneven_series", "near_unit_root", "weak_instruments"),
 }
 
 
