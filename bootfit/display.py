@@ -25,6 +25,7 @@ MISSING = "–"
 PLOT_TITLES = {
     "inclusion": "How often each term is chosen",
     "intervals": "Estimates and intervals",
+    "quantiles": "Coefficients across the quantiles",
     "distributions": "Bootstrap distributions",
     "levels": "A term's levels",
     "lines": "Fitted lines",
@@ -127,7 +128,8 @@ def headline(result: Result) -> str:
 
 
 def _figures(fit: FitStatistics) -> str:
-    figures = {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "θ": fit.theta, "AIC": fit.aic}
+    figures = {"Quantile": fit.quantile, "check loss": fit.check_loss, "pseudo-R²": fit.pseudo_r_squared}
+    figures |= {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "θ": fit.theta, "AIC": fit.aic}
     return ", ".join(f"{name} {number(value, 4)}" for name, value in figures.items() if value is not None)
 
 
@@ -214,9 +216,10 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
             (row, *_estimate(each)[1:], span(each.prediction_interval))
             for row, each in zip(new_rows, result.predictions, strict=True)
         ]
+        kinds = (each.vocabulary.mean or "mean" for each in (result.models or {"": result}).values())
         headings = (
             "new row",
-            result.vocabulary.mean or "mean",
+            " or ".join(dict.fromkeys(kinds)),
             interval,
             "method",
             "percentile",

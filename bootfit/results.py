@@ -169,6 +169,10 @@ class FitStatistics(Answer):
     null_deviance: Number = None
     theta: Number = None
     """A negative binomial model's. Null too where it is infinite, as the counts are not overdispersed."""
+    quantile: Number = None
+    check_loss: Number = None
+    pseudo_r_squared: Number = None
+    """A quantile model's: the share of the intercept's check loss that the terms remove."""
 
 
 class InfluentialRow(Answer):

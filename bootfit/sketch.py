@@ -96,6 +96,8 @@ class Sketch(FitSketch):
     histograms: list[Histogram | None]
     """For the rows of each of `PLOTTED` in turn."""
     models: dict[str, FitSketch] = Field(default_factory=dict)
+    across_quantiles: list[dict[str, float]] = Field(default_factory=list)
+    """Each set of models that differ only in their quantile, with that quantile."""
 
 
 PLOTTED: tuple[RowSection, ...] = ("terms", "derived", "effects", "standardized")

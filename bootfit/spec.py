@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
@@ -17,6 +18,7 @@ from pydantic import (
     StrictStr,
     ValidationError,
     ValidatorFunctionWrapHandler,
+    WrapValidator,
     field_validator,
     model_validator,
 )
@@ -27,11 +29,12 @@ from bootfit.errors import SpecError, did_you_mean
 MAX_SEED = 2**53 - 1
 
 DEFAULT_REPLICATES, DEFAULT_SEARCHES = 10_000, 1000
+DEFAULT_QUANTILE, _MOST_QUANTILES = 0.5, 100
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]{0,200}\))")
 _PLAIN_NAME = re.compile(r"[^\W\d_][\w.]{0,99}")
 
-ModelName = Literal["linear", "logistic", "probit", "poisson", "negative_binomial", "gamma"]
+ModelName = Literal["linear", "logistic", "probit", "poisson", "negative_binomial", "gamma", "quantile"]
 SchemeName = Literal["pairs", "rescaled", "bayesian", "residual", "wild", "block", "sieve"]
 Gaps = Literal["missing", "ignore"]
 WildWeights = Literal["rademacher", "mammen", "webb"]
@@ -52,6 +55,7 @@ IntervalName = Literal[
     "order",
     "anderson_rubin",
     "conditional",
+    "dithered",
 ]
 TestMethod = Literal[
     "wild",
@@ -67,6 +71,7 @@ TestMethod = Literal[
     "order",
     "anderson_rubin",
     "conditional",
+    "dithered",
 ]
 EffectScale = Literal["difference", "ratio", "lift", "odds_ratio", "mean"]
 Cell = StrictBool | StrictFloat | StrictStr
@@ -102,7 +107,8 @@ class Request(BaseModel):
     def _from_texts(cls, name: str, texts: Sequence[str]) -> object:
         parts = [cls._from_text(name, text) for text in texts]
         if len(parts) == 1:
-            return parts[0]
+            is_a_number = name in cls.model_fields and float in get_args(cls.model_fields[name].annotation)
+            return texts[0] if is_a_number and parts[0] == [texts[0].strip()] else parts[0]
         if cls._takes_text_or_list(name):
             return parts
         if all(isinstance(part, list) for part in parts):
@@ -240,11 +246,34 @@ class Effect(Request):
         return {name: values if isinstance(values, list) else [values] for name, values in at.items()}
 
 
+def _are_quantiles(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        found = validate(value)
+    except ValidationError:
+        raise ValueError("it must be a number between 0 and 1, or a list of them") from None
+    shares = found if isinstance(found, list) else [] if found is None else [found]
+    for share in shares:
+        _check_share(share)
+    if found == [] or len(shares) > _MOST_QUANTILES or len(set(shares)) < len(shares):
+        raise ValueError(f"a list must have from 1 to {_MOST_QUANTILES} quantiles, with none given twice")
+    return found
+
+
+def _check_share(share: float) -> None:
+    if not 0 < share < 1:
+        way_out = f"; for {share:g}% write {share / 100:g}" if 1 < share < 100 else ""
+        raise ValueError(f"it must lie between 0 and 1{way_out}")
+
+
+Quantiles = Annotated[float | list[float] | None, WrapValidator(_are_quantiles)]
+
+
 class ModelSpec(Request):
     """One of several models. What it leaves out, it takes from the spec."""
 
     formula: str
     model: ModelName | None = None
+    quantile: Quantiles = None
     subset: str | None = None
     weights: str | None = None
 
@@ -298,6 +327,10 @@ class Spec(Request):
         "bootstrap", description="What the job does."
     )
     model: ModelName = Field("linear", description="The kind of regression.")
+    quantile: Quantiles = Field(
+        None,
+        description="For the quantile model: 0.5 by default. A list makes models named q10, q50 and so on.",
+    )
     scheme: SchemeName | None = Field(None, description="How a replicate is drawn.")
     wild_weights: WildWeights | None = Field(None, description="For the wild scheme, test and interval.")
     block_type: BlockType | None = Field(None, description="For the block scheme.")
@@ -349,8 +382,40 @@ class Spec(Request):
     def is_two_way(self) -> bool:
         return len(self.clusters) == 2
 
+    @property
+    def has_lone_model(self) -> bool:
+        return self.formula is not None and not isinstance(self.quantile, list)
+
+    @property
+    def takes_quantile(self) -> bool:
+        return self.model == "quantile"
+
     def by_model(self) -> dict[str, Self]:
-        """A spec of one formula for each model. That of a lone `formula` has no name."""
+        """A spec of one formula and at most one quantile for each model. A lone model has no name."""
+        return dict(pair for name, own in self.by_formula().items() for pair in own._by_quantile(name))
+
+    def _by_quantile(self, name: str) -> list[tuple[str, Self]]:
+        quantile = (self.quantile or DEFAULT_QUANTILE) if self.takes_quantile else None
+        if not isinstance(quantile, list):
+            return [(name, self.model_copy(update={"quantile": quantile}))]
+        prefix = f"{name}." if name else ""
+        return [
+            (f"{prefix}q{Decimal(repr(each)).scaleb(2):f}", self.model_copy(update={"quantile": each}))
+            for each in quantile
+        ]
+
+    def with_effects_by_quantile(self) -> Self:
+        """An effect that names no model is asked of each of a lone formula's quantiles."""
+        if self.formula is None or self.has_lone_model or not self.effects:
+            return self
+        effects = [
+            effect.model_copy(update={"model": name})
+            for effect in self.effects
+            for name in ([effect.model] if effect.model or effect.name else self.by_model())
+        ]
+        return self.model_copy(update={"effects": effects})
+
+    def by_formula(self) -> dict[str, Self]:
         if not self.models:
             return {"": self} if self.formula is not None else {}
         own = {name: each.model_dump(exclude_none=True) for name, each in self.models.items()}
@@ -380,6 +445,18 @@ class Spec(Request):
             raise SpecError(f"A model cannot be named {name!r:.80}.", hint=hint)
         return self
 
+    @model_validator(mode="after")
+    def _uses_its_quantiles(self) -> Self:
+        specs = self.by_formula()
+        own = {name: each.quantile for name, each in (self.models or {}).items() if each.quantile}
+        inherited = any(each.takes_quantile for name, each in specs.items() if name not in own)
+        if (self.quantile and not inherited) or not all(specs[name].takes_quantile for name in own):
+            hint = "Give it to a formula with model: quantile, or drop it."
+            raise SpecError("quantile is given, but no quantile model would use it.", hint=hint)
+        if len(self.by_model()) < sum(len(each._by_quantile(name)) for name, each in specs.items()):
+            raise SpecError("A model has the name that another's quantile gets.", hint="Rename it.")
+        return self
+
     @field_validator("replicates", mode="wrap")
     @classmethod
     def _is_a_count_or_auto(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -405,9 +482,7 @@ class Spec(Request):
     @field_validator("level")
     @classmethod
     def _is_a_share(cls, level: float) -> float:
-        if not 0 < level < 1:
-            way_out = f"; for {level:g}% write {level / 100:g}" if 1 < level < 100 else ""
-            raise ValueError(f"it must lie between 0 and 1{way_out}")
+        _check_share(level)
         return level
 
 

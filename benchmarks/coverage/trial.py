@@ -10,7 +10,7 @@ from bootfit.errors import BootfitError
 from bootfit.results import Prediction, Result
 
 CAUTIONS = {
-    *("few_rows", "few_clusters", "skewed_errors", "separation"),
+    *("few_rows", "few_clusters", "skewed_errors", "separation", "thin_tail"),
     *("persistent_series", "uneven_series", "near_unit_root", "weak_instruments"),
 }
 

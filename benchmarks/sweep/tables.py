@@ -27,6 +27,7 @@ RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
     "poisson": lambda linear, random: random.poisson(np.exp(0.5 + 0.2 * linear)) * 1.0,
     "negative_binomial": lambda linear, random: random.poisson(random.gamma(3, np.exp(0.2 * linear))) * 1.0,
     "gamma": lambda linear, random: random.gamma(4, np.exp(0.2 * linear)),
+    "quantile": lambda linear, _: linear,
 }
 """From the linear response to each model's."""
 _PERIODS = 6

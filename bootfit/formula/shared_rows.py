@@ -41,7 +41,7 @@ def rows_for_statistics(
 def share_rows(
     spec: Spec, table: Table, limits: Limits, designs: Collection[Design], statistics: Mapping[str, Statistic]
 ) -> SharedRows:
-    if spec.formula is not None and not statistics:
+    if spec.has_lone_model and not statistics:
         return SharedRows(next(iter(designs)), {})
     wanted = rows_for_statistics(spec, statistics, Columns(table.profile), limits)
     scope, timeline = table_scope(wanted, table, spec.gaps, limits)

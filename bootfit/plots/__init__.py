@@ -6,7 +6,7 @@ from dataclasses import replace
 from matplotlib.figure import Figure
 
 from bootfit.errors import NotFoundError, did_you_mean
-from bootfit.plots import estimates, fits
+from bootfit.plots import estimates, fits, quantiles
 from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
 from bootfit.plots.history import history
 from bootfit.plots.levels import levels
@@ -17,6 +17,7 @@ __all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "rende
 PLOTS: dict[str, Callable[[Subject], Figure]] = {
     "inclusion": estimates.inclusion,
     "intervals": estimates.intervals,
+    "quantiles": quantiles.across_quantiles,
     "distributions": estimates.distributions,
     "levels": levels,
     "lines": fits.lines,
@@ -59,6 +60,7 @@ def _why_not(name: str, subject: Subject) -> str | None:
     needs = {
         "inclusion": (subject.result.selection, "it is not a selection"),
         "levels": (sketch.levels, "it has no i() term, and no factor with 3 to 60 levels"),
+        "quantiles": (subject.sketch.across_quantiles, "it fits no formula at several quantiles"),
         "lines": (sketch.lines, "it has no numeric predictor, or it absorbs its intercepts"),
         "added-variable": (sketch.partials, "it has no predictor"),
         "pairs": (sketch.predictors, "it has no predictor"),

@@ -41,8 +41,8 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "bootfit",
 }
-_OPTIONS = {"lines": {"x", "by"}, "distributions": {"page"}, "intervals": {"page"}}
-OF_ESTIMATES = ("inclusion", "intervals", "distributions")
+_OPTIONS = {"lines": {"x", "by"}, "distributions": {"page"}, "intervals": {"page"}, "quantiles": {"page"}}
+OF_ESTIMATES = ("inclusion", "intervals", "quantiles", "distributions")
 """The other plots are of one model's rows."""
 _DRAWING = threading.RLock()
 

@@ -17,7 +17,8 @@ _PAIRED, _NAMED_ROWS = 6, 3
 
 def residuals(subject: Subject) -> Figure:
     sketch, words = subject.sketch, subject.result.vocabulary
-    caption = f"{words.residual_advice} Numbers are the most influential rows.{_sampled(subject)}"
+    named = " Numbers are the most influential rows." * bool(subject.result.influence)
+    caption = f"{words.residual_advice}{named}{_sampled(subject)}"
     figure, (spread, normal) = panels(2, caption, columns=2, height=3, left=0.8)
     _points(spread, sketch.fitted, sketch.residuals)
     spread.axhline(0, color=INK, linewidth=0.8)
@@ -41,9 +42,10 @@ def residuals(subject: Subject) -> Figure:
 
 
 def predicted(subject: Subject) -> Figure:
-    sketch = subject.sketch
+    sketch, fit = subject.sketch, subject.result.fit
+    summary = f"the {fit.quantile:g} quantiles" if fit and fit.quantile else "means"
     caption = (
-        "The diamonds are means within bins of the fitted value. "
+        f"The diamonds are {summary} within bins of the fitted value. "
         f"They follow the line if the model is right on average.{_sampled(subject)}"
     )
     figure, (panel,) = panels(1, caption, columns=1, height=4, left=0.8)

@@ -39,7 +39,8 @@ def _fit(result: Result, spec: Spec) -> Iterator[str]:
 def _model(model: Result | ModelSummary, spec: Spec) -> Iterator[str]:
     words = model.vocabulary
     rows = _rows(model.rows, spec)
-    yield f"We fitted the {words.model} model {spec.formula} by {words.fitted_by} to {rows}."
+    at = f" at {spec.quantile:g}" if isinstance(spec.quantile, float) else ""
+    yield f"We fitted the {words.model} model {spec.formula}{at} by {words.fitted_by} to {rows}."
     if model.first_stage:
         strengths = ", ".join(f"{number(each.statistic, 3)} for {each.term}" for each in model.first_stage)
         yield f"Both stages were refitted in each replicate. The robust first-stage F was {strengths}."

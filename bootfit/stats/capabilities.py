@@ -12,6 +12,8 @@ class Capability(Enum):
     """The estimate moves smoothly with the rows' weights, so the jackknife is valid."""
     PIVOTS = auto()
     """Each replicate can find its own standard error."""
+    CHECK_LOSS = auto()
+    """The fit goes through some of the rows, so a tied response makes it move in steps."""
     ABSORPTION = auto()
     """Fixed effects can be absorbed without biasing the slopes."""
     LIKELIHOOD = auto()

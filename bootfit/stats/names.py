@@ -13,6 +13,8 @@ SECTION_ARRAYS: dict[RowSection, str] = {
     "predictions": "predictions",
 }
 """The replicates of each section of the result. `OTHERS` has the quantities that it does not show."""
+DITHERED = "dithered "
+"""Put before the name of an array of replicates, for those found with the ties spread out."""
 PIVOTS, TANGENT_PIVOTS, WALD = "pivots", "tangent_pivots", "wald"
 
 CALIBRATION, INVERSION, SKEW, GRID_STAGE = "calibration", "inversion", "skew", "grid"

@@ -109,7 +109,7 @@ class Study:
     def pools_residuals(self) -> bool:
         """Whether one row's or cluster's residual can stand in for another's. A single trial's cannot."""
         single_trials = self.offers(Capability.BINARY) and self.design.trials is None
-        return self.offers(Capability.ONE_WAY) and not (self.is_a_series or single_trials)
+        return self.offers(Capability.ONE_WAY, Capability.SMOOTH) and not (self.is_a_series or single_trials)
 
     def skewness(self, quantity: ModelQuantity) -> float:
         return quantity.skewness if self.pools_residuals else 0.0

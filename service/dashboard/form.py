@@ -11,7 +11,7 @@ from bootfit.resources import Dataset
 from bootfit.service.http.bodies import spec_from_text
 from bootfit.spec import Spec
 
-_CHOSEN_FOR_THE_USER = ("block_type", "scheme", "cluster", "criterion", "hierarchy", "replicates")
+_CHOSEN_FOR_THE_USER = ("block_type", "scheme", "cluster", "criterion", "hierarchy", "replicates", "quantile")
 _NAMED_WITH_COLON = re.compile(r"[\w.]+\s*:")
 _BEFORE_NEXT_NAME = re.compile(r"[,;](?=[^,;=]+=)")
 

@@ -46,6 +46,14 @@ class ModelQuantity(Quantity):
         return self.is_smooth
 
     @property
+    def has_influence(self) -> bool:
+        return self.is_smooth
+
+    @property
+    def is_tied(self) -> bool:
+        return self.variances.fit.is_tied
+
+    @property
     def inferable(self) -> bool:
         return bool(self.variances.inferable[self.index])
 

@@ -78,7 +78,15 @@ class Composite(Quantity):
 
     @property
     def smooth(self) -> bool:
-        return not any(each.quantile for each in self.primitives)
+        return self.has_influence and not any(each.quantile for each in self.primitives)
+
+    @property
+    def has_influence(self) -> bool:
+        return all(each.has_influence for each in self.primitives)
+
+    @property
+    def is_tied(self) -> bool:
+        return any(part.fit.is_tied for part in self._noise.vectors)
 
     @property
     def alone(self) -> Primitive | None:

@@ -45,6 +45,16 @@ class Estimand(ABC):
         return True
 
     @property
+    def has_influence(self) -> bool:
+        """Whether `changes` show the size of its noise. Otherwise only its replicates do."""
+        return True
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether it is made from a fit that ties make move in steps."""
+        return False
+
+    @property
     def variance(self) -> float:
         """The jackknife's."""
         changes = self.changes()
@@ -97,7 +107,7 @@ class Quantity(Estimand):
 
 def classical_row(fit: Fit, estimate: float, loadings: Floats, level: float) -> Classical:
     """What R's `summary` gives, or the delta method on its covariance."""
-    df, error = fit.classical_df, fit.sigma * np.hypot.reduce(loadings, initial=0.0)
+    df, error = fit.classical_df, np.float64(fit.classical_error(loadings))
     statistic, margin = estimate / error, -special.stdtrit(df, (1 - level) / 2) * error
     return Classical(
         std_error=error,

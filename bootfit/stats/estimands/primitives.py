@@ -38,6 +38,8 @@ class Primitive:
     of_model: bool = False
     """It is a coefficient or an average prediction, so the model gives it a classical error."""
     averaged: bool = False
+    has_influence: bool = True
+    """False if it comes from a model that is not smooth."""
     quantile: "SampleQuantile | None" = None
     squared_terms: int = 0
     """For an R², how many terms' squared effects it adds up."""

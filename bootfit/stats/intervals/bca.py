@@ -84,6 +84,6 @@ def _sampling(subject: Bootstrapped) -> SamplingDesign:
 METHOD = IntervalMethod(
     description=lambda _: "bias-corrected and accelerated intervals (Efron 1987)",
     curve=lambda subject: bca(subject.draws, subject.estimand.left_out(), _sampling(subject)),
-    needs=frozenset({Capability.INDEPENDENT_UNITS, Capability.ONE_WAY}),
+    needs=frozenset({Capability.INDEPENDENT_UNITS, Capability.ONE_WAY, Capability.SMOOTH}),
     refuses=no_quantity,
 )

@@ -169,6 +169,7 @@ def _description(spec: Spec) -> str:
 METHOD = IntervalMethod(
     description=_description,
     curve=_curve,
+    needs=frozenset({Capability.SMOOTH}),
     refuses=quantiles,
     needs_pivots=_needs_pivots,
     work=_work,

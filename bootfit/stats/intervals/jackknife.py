@@ -85,7 +85,7 @@ def jackknife(estimand: Estimand) -> ConfidenceCurve:
 METHOD = IntervalMethod(
     description=lambda _: "adjusted jackknife intervals (Hansen 2022)",
     curve=lambda subject: jackknife(subject.estimand),
-    needs=frozenset({Capability.INDEPENDENT_UNITS}),
+    needs=frozenset({Capability.INDEPENDENT_UNITS, Capability.SMOOTH}),
     uses_replicates=False,
     refuses=quantiles,
 )

@@ -11,6 +11,7 @@ from bootfit.stats.intervals.method import Bootstrapped
 
 NO_INTERVAL = Interval(lower=None, upper=None, mc_error=(None, None))
 _SETTLED = 0.01
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ def find_interval(subject: Bootstrapped, name: IntervalName, level: float | None
         (lower, upper), errors = curve.bounds(level), curve.errors(level)
     except Unavailable as reason:
         return Found(missing=str(reason))
+    if subject.estimand.is_tied and np.isclose(lower, upper, rtol=_ROUNDING, atol=0):
+        return Found(missing="ties in the response put both its ends at one value")
     lower, upper = (
         np.clip(end, *subject.estimand.range) if np.isfinite(end) else end for end in (lower, upper)
     )

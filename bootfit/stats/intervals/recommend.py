@@ -27,6 +27,10 @@ class Choice:
 
 _NONE = Choice("percentile", "No interval can be given; a note says why.")
 _SERIES = Choice("envelope", "The rows are a series, where the percentile interval is too narrow.")
+_REGRESSION_QUANTILE = Choice(
+    "percentile", "It comes from a quantile's fit, for which the jackknife is not valid."
+)
+_TIED = Choice("dithered", "Many responses tie at the fitted quantile, so the replicates move in steps.")
 
 
 def recommend(listing: Listing, quantity: Quantity) -> Choice:
@@ -37,6 +41,8 @@ def recommend(listing: Listing, quantity: Quantity) -> Choice:
 
 
 def by_rule(listing: Listing, quantity: Quantity) -> Choice:
+    if not (quantity.has_influence or quantity.flaw):
+        return _TIED if quantity.is_tied else _REGRESSION_QUANTILE
     if isinstance(quantity, ModelQuantity):
         return _for_a_model(listing.studies[quantity.model], quantity)
     assert isinstance(quantity, Composite)
@@ -77,7 +83,7 @@ def _jackknife(quantity: Quantity, sampling: SamplingDesign) -> Choice:
 
 
 def _for_a_model(study: Study, quantity: ModelQuantity) -> Choice:
-    if not quantity.inferable:
+    if not (quantity.inferable and quantity.smooth):
         return _NONE
     if study.reduced_form and not not_instrumented(quantity):
         name: IntervalName = "conditional" if study.reduced_form.spare else "anderson_rubin"

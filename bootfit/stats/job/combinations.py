@@ -26,7 +26,7 @@ from bootfit.stats.testing.planning import check_joint, uses_wild_weights
 
 _KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
 _SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
-_SUGGESTED = ("jackknife", "studentized")
+_SUGGESTED = ("jackknife", "studentized", "percentile")
 """The first of these that is valid is offered in place of an interval or test that is not."""
 
 
@@ -63,12 +63,15 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     spec = spec.model_copy(update={"scheme": scheme})
     if spec.panel and not spec.cluster and "cluster" in fields:
         spec = spec.model_copy(update={"cluster": spec.panel})
+    if spec.has_lone_model:
+        spec = spec.by_model()[""]
     if not spec.block_type and "block_type" in fields:
         spec = spec.model_copy(update={"block_type": "stationary"})
     tests = list(zip(spec.tests or (), _owners(spec, reading), strict=True))
     for name, own in spec.by_model().items():
         with naming_model(name):
             _check_model(own, reading.models[name], [test for test, owner in tests if owner == name])
+    _check_tests_across_models(spec, reading)
     _check_beyond_models(spec, reading, [test for test, owner in tests if owner is None])
     _check_options(spec)
     has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
@@ -83,14 +86,19 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
 
 def _owners(spec: Spec, reading: Reading) -> Iterator[str | None]:
     """Each test's model. An effect may prove to be a sum of coefficients, so a method must suit its model."""
-    effects = {each.name: model_of_effect(each, reading.models) for each in spec.effects or () if each.name}
+    effects = _models_of_effects(spec, reading)
     for test, claims in zip(spec.tests or (), reading.questions.tests, strict=True):
         yield reading.questions.model_of(
             (each.expression for each in claims), effects if test.method else None
         )
 
 
+def _models_of_effects(spec: Spec, reading: Reading) -> dict[str, str]:
+    return {each.name: model_of_effect(each, reading.models) for each in spec.effects or () if each.name}
+
+
 def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
+    _check_sections(spec)
     if spec.formula is None:
         alone = {"compare": spec.compare is not None, f"kind: {spec.kind}": spec.kind != "bootstrap"}
         for what in (what for what, asked in alone.items() if asked):
@@ -121,6 +129,18 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
             raise SpecError(cause, hint=_as_terms(reading.models[name]))
 
 
+def _check_sections(spec: Spec) -> None:
+    """A comparison's shifts and a validation's left-out rows are found from the jackknife."""
+    if spec.formula is None or Capability.SMOOTH in estimator_named(spec.model).offers:
+        return
+    if spec.compare is not None:
+        hint = 'Test the extra terms, as in tests: [["a = 0", "b = 0"]], or put both formulas in models.'
+        raise SpecError(f"compare does not go with a {_model_name(spec)} model.", hint=hint)
+    if spec.kind != "bootstrap":
+        hint = "Put the candidates in models, and compare their AIC; or use a linear model."
+        raise SpecError(f"A {spec.kind} does not go with a {_model_name(spec)} model.", hint=hint)
+
+
 def _check_shared_fields(spec: Spec, reading: Reading) -> None:
     """A model's own field replaces the job's, which must still act on something."""
     if not spec.models:
@@ -149,14 +169,31 @@ def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
         _check_absorbing(spec, model, offered, tests)
 
 
+def _check_tests_across_models(spec: Spec, reading: Reading) -> None:
+    """One model that is not smooth makes the jackknife invalid for all that is made from it."""
+    effects = _models_of_effects(spec, reading)
+    for name, own in spec.by_model().items():
+        offered = capabilities(own)
+        for test, claims in zip(spec.tests or (), reading.questions.tests, strict=True):
+            used = (used for each in claims for used in each.expression.names)
+            if Capability.SMOOTH not in offered and any(
+                effects.get(each) == name or each.startswith(f"{name}$") for each in used
+            ):
+                _check_test(own, test, offered)
+
+
 def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) -> None:
     """`tests` are those that are not of one model's coefficients."""
-    offered = with_sampling(spec, scheme_named(spec.scheme or "pairs").offers)
+    offered = with_sampling(spec, scheme_named(spec.scheme or "pairs").offers) | {Capability.SMOOTH}
     general = [
         name
         for name in INTERVALS
         if interval_named(name).refuses not in (all_but_one_models, not_instrumented)
     ]
+    if any(Capability.CHECK_LOSS in capabilities(own) for own in spec.by_model().values()):
+        offered |= {Capability.CHECK_LOSS}
+    else:
+        general.remove("dithered")
     has_quantile = any(
         each.function in ("median", "quantile") for each in reading.questions.statistics.values()
     )
@@ -340,6 +377,11 @@ def _check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Seq
     if scheme.is_for_series():
         cause = f"The {spec.scheme} scheme is for one series, not for a panel with absorbed effects."
         raise SpecError(cause, hint="Set panel to the column that names each series.")
+    if Capability.CHECK_LOSS in offered:
+        cause = (
+            f"Effects cannot be absorbed in a {_model_name(spec)} model, as no mean can be taken out of it."
+        )
+        raise SpecError(cause, hint=f"Levels with dozens of rows are safe. {_as_terms(model)}")
     if Capability.ABSORPTION not in offered:
         cause = f"Absorbed effects do not go with a {_model_name(spec)} model, whose slopes they would bias."
         raise SpecError(

@@ -151,7 +151,11 @@ class _Builder:
         model, column = self.columns[name]
         parts = [self.job.models[model].part, *self._halves_with(model, column)]
         parameters = [coefficient(part, column) for part in parts]
-        return Primitive(name, parameters, corrected if len(parts) > 1 else np.asarray, of_model=True)
+        compute = corrected if len(parts) > 1 else np.asarray
+        return Primitive(name, parameters, compute, of_model=True, has_influence=self._is_smooth(model))
+
+    def _is_smooth(self, model: str) -> bool:
+        return Capability.SMOOTH in estimator_for(self.job.models[model].spec).offers
 
     def _halves_with(self, model: str, column: int) -> list[ModelPart]:
         """Both, or none if either cannot tell that coefficient, as neither can the other's periods."""
@@ -204,7 +208,10 @@ class _Builder:
             self.limits.enforce("max_questions", len(rows), f"The effects have at least {len(rows):,} rows.")
             if effects.primitives and name in self.halves:
                 raise _not_with_correction("An effect that differs from row to row")
-            self.primitives |= effects.primitives
+            self.primitives |= {
+                key: replace(each, has_influence=self._is_smooth(name))
+                for key, each in effects.primitives.items()
+            }
             self.notes += grid.notes()
         return rows
 

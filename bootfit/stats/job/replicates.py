@@ -9,11 +9,12 @@ from bootfit.stats.estimands.resamples import Resamples
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.kernels.streams import Words, stream_key
 from bootfit.stats.listing import Listing
+from bootfit.stats.models.dithered import Dithered
 from bootfit.stats.models.fit import ORTHOGONAL
 from bootfit.stats.models.refitter import Refits
 from bootfit.stats.models.restriction import wald_statistics
 from bootfit.stats.models.together import RefitGroup, Wanted
-from bootfit.stats.names import PIVOTS, REPLICATES, SECTION_ARRAYS, TANGENT_PIVOTS, WALD
+from bootfit.stats.names import DITHERED, PIVOTS, REPLICATES, SECTION_ARRAYS, TANGENT_PIVOTS, WALD
 from bootfit.stats.resampling.work import Work, one_a_replicate
 from bootfit.stats.study import Study
 from bootfit.stats.testing.hypotheses import PlannedTest, indices_of
@@ -29,6 +30,7 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
     for part in listing.halves:
         parts[Wanted(part.refitter, part.rows, part.fit.targets(np.eye(len(part.fit.coefficients))))] = part
     groups = RefitGroup.all_of(parts)
+    tied = {part: Dithered(each.refitter, each.targets) for each, part in parts.items() if part.fit.is_tied}
 
     def compute(_first: int, streams: Words) -> Arrays:
         refits = {
@@ -37,6 +39,9 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
             for member, each in zip(group.members, group.refit(streams), strict=True)
         }
         arrays = _values(listing, Resamples(streams, refits))
+        if tied:
+            dithered = Resamples(streams, refits | {part: each.refit(streams) for part, each in tied.items()})
+            arrays |= {DITHERED + name: each for name, each in _values(listing, dithered).items()}
         for study in studentized:
             joint = [
                 each
@@ -49,6 +54,7 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
         return arrays
 
     width = sum(map(len, listing.arrays.values())) + len(listing.sections["predictions"])
+    width *= 2 if tied else 1
     for study in studentized:
         width += len(study.estimands) * (2 if study.quantities.functions else 1)
         if study.sampling.clustered:
@@ -59,7 +65,7 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
         default=listing.resampling.fit.refitter(listing.resampling.scheme).block,
     )
     cost, key = (
-        listing.cost + sum(each.cost for each in groups),
+        listing.cost + sum(each.cost for each in groups) + sum(each.tied.cost for each in tied.values()),
         stream_key(listing.spec.seed or 0, REPLICATES),
     )
     return Work(REPLICATES, key, compute, one_a_replicate, block, max(cost, 1), width)

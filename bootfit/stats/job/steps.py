@@ -29,13 +29,14 @@ _FIRST_AUTO = 5000
 
 def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
     """Refuse what the spec and the columns alone show to be wrong, and fill in the defaults."""
+    spec = spec.with_effects_by_quantile()
     if spec.replicates != "auto":
         limits.enforce("max_replicates", spec.replicates, f"The job asks for {spec.replicates:,} replicates.")
     asked = (
         spec.derived,
         spec.predict,
         spec.effects,
-        spec.models,
+        () if spec.has_lone_model else spec.by_model(),
         *(each.hypotheses for each in spec.tests or ()),
     )
     count = sum(len(each or ()) for each in asked)
@@ -52,7 +53,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
 
 
 def columns(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
-    return formula.check(spec, profile, limits).needs
+    return formula.check(spec.with_effects_by_quantile(), profile, limits).needs
 
 
 @one_thread

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bootfit.arrays import Bools
 from bootfit.formula import Design
 from bootfit.results import Vocabulary
+from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capabilities
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.links import Link
@@ -14,7 +15,7 @@ from bootfit.stats.models.sample import Sample
 
 @dataclass(frozen=True)
 class Estimator:
-    fit: Callable[[Sample, Design], Fit]
+    fit: Callable[[Sample, Design, Spec], Fit]
     """The design names the rows and terms in a refusal."""
     link: Link
     offers: Capabilities

@@ -1,7 +1,7 @@
 """What every fit offers.
 
-Near its estimate each model behaves as a weighted least-squares fit, its working regression. That gives every
-model the same influence values, sandwiches and jackknife.
+Near its estimate a smooth model behaves as a weighted least-squares fit, its working regression. That gives
+them all the same influence values, sandwiches and jackknife.
 """
 
 from abc import ABC, abstractmethod
@@ -121,6 +121,23 @@ class Fit(ABC):
     def first_stage(self) -> "FirstStage | None":
         """None for a fit with no instruments."""
         return None
+
+    @property
+    def quantile(self) -> float | None:
+        """Which of the response's it fits. None for a mean."""
+        return None
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether ties in the response make the estimate move in steps."""
+        return False
+
+    def dithered(self) -> "Fit":
+        """The fit with those ties spread out. It has the same Q."""
+        return self
+
+    def classical_error(self, loadings: Floats) -> float:
+        return float(self.sigma * np.hypot.reduce(loadings, initial=0.0))
 
     @property
     @abstractmethod

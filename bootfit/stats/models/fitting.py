@@ -50,7 +50,7 @@ def fit_design(spec: Spec, design: Design) -> Fit:
         instruments=design.instruments(),
         instrumented=len(design.instrumented),
     )
-    fit = estimator_for(spec).fit(sample, design)
+    fit = estimator_for(spec).fit(sample, design, spec)
     _refuse_too_little_data(spec, design, fit)
     return fit
 

@@ -8,7 +8,7 @@ from bootfit.stats.models.links import IDENTITY
 from bootfit.stats.models.two_stage.estimator import TWO_STAGE
 
 ESTIMATOR = Estimator(
-    fit=lambda sample, _design: fit_linear(sample),
+    fit=lambda sample, _design, _spec: fit_linear(sample),
     link=IDENTITY,
     offers=frozenset(
         {

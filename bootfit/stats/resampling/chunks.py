@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 import numpy as np
 
 from bootfit.arrays import Arrays, Floats
-from bootfit.stats.names import REPLICATES
+from bootfit.stats.names import DITHERED, REPLICATES
 
 Outputs = Callable[[str], Iterable[Arrays]]
 """Gives the arrays of a stage's finished chunks, in order."""
@@ -36,8 +36,9 @@ class Chunks:
         if cells <= _SMALL_CELLS:
             self._small[stage] = kept
 
-    def replicates(self, quantity: Hashable) -> Floats:
-        return self.column(REPLICATES, *self._places[quantity])
+    def replicates(self, quantity: Hashable, dithered: bool = False) -> Floats:
+        array, index = self._places[quantity]
+        return self.column(REPLICATES, DITHERED + array if dithered else array, index)
 
     def column(self, stage: str, array: str, index: int) -> Floats:
         if index not in self._held.get((stage, array), (range(0),))[0]:

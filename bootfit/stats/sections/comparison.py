@@ -9,6 +9,7 @@ from bootfit.arrays import Arrays
 from bootfit.results import Comparison, Note, Shift
 from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.estimands.shifts import CoefficientShift
 from bootfit.stats.intervals.limits import NO_INTERVAL, find_interval
 from bootfit.stats.intervals.method import no_quantity, quantiles
@@ -107,7 +108,8 @@ class Comparing(Section):
 
     @cached
     def _offered(self) -> list[IntervalName]:
-        return [name for name in INTERVALS if interval_named(name).refuses in (no_quantity, quantiles)]
+        general = (name for name in INTERVALS if interval_named(name).refuses in (no_quantity, quantiles))
+        return [name for name in general if Capability.CHECK_LOSS not in interval_named(name).needs]
 
     def _shifts(self) -> Iterator[CoefficientShift]:
         study, leave_one_out = self.study, LeaveOneOut.of(self.fit)

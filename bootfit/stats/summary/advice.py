@@ -3,6 +3,7 @@
 from bootfit.formula.tree import calls
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.registry import estimator_named
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.study import Study
@@ -50,6 +51,8 @@ def for_dependence(study: Study) -> str:
 
 
 def for_a_rough_sd(spec: Spec) -> str:
+    if Capability.SMOOTH not in estimator_named(spec.model).offers:
+        return "No interval of this model corrects for that, so read them with care."
     if spec.intervals and not {"jackknife", "envelope"} & set(spec.intervals):
         return "Add jackknife to intervals, and rely on that."
     return (

@@ -1,6 +1,6 @@
 """From a study to the bounded data behind its plots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -60,7 +60,7 @@ def sketch(study: Study, replicates: Floats) -> FitSketch:
         residuals=fit.residuals[rows].astype(np.float32),
         weighted=design.weights is not None,
         quantiles=_normal_quantiles(over_leverage(fit.residuals, fit.leverage, 0.5) / fit.sigma),
-        bins=_binned(fitted, design.response),
+        bins=_binned(fitted, design.response, fit.quantile),
         predictors=[_variable(name, inputs[name]) for name in shown],
         partials={int(j): each.astype(np.float32) for j, each in zip(columns, partials, strict=True)},
         lines=lines,
@@ -72,6 +72,15 @@ def _level_sets(design: Design) -> Iterator[LevelSet]:
     for each in term_levels(design):
         if each.of_indicators or 2 < len(each.columns) <= _MOST_ON_AN_AXIS:
             yield LevelSet(title=each.title, factor=each.factor, columns=list(each.columns.items()))
+
+
+def across_quantiles(studies: Iterable[Study]) -> list[dict[str, float]]:
+    families: dict[tuple[str | None, ...], dict[str, float]] = {}
+    for study in studies:
+        if quantile := study.fit.quantile:
+            spec = study.spec
+            families.setdefault((spec.formula, spec.subset, spec.weights), {})[study.name] = quantile
+    return [each for each in families.values() if len(set(each.values())) > 1]
 
 
 def _response_label(design: Design) -> str:
@@ -104,12 +113,19 @@ def _normal_quantiles(residuals: Floats) -> Floats:
     return np.array([ndtri((ranks + 0.5) / len(residuals)), np.sort(residuals)[ranks]], np.float32)
 
 
-def _binned(fitted: Floats, response: Floats) -> Floats:
+def _binned(fitted: Floats, response: Floats, quantile: float | None) -> Floats:
+    """Each bin's mean fitted value, and that plus its residuals' mean or quantile."""
     count = int(np.clip(len(fitted) // 30, 1, 20))
     cuts = np.quantile(fitted[:: 1 + len(fitted) // 50_000], np.arange(1, count) / count)
     places = np.searchsorted(cuts, fitted)
     sizes = np.bincount(places)
-    return np.array([np.bincount(places, each)[sizes > 0] / sizes[sizes > 0] for each in (fitted, response)])
+    bins = np.array([np.bincount(places, each)[sizes > 0] / sizes[sizes > 0] for each in (fitted, response)])
+    if quantile:
+        residuals = response - fitted
+        bins[1] = bins[0] + [
+            np.quantile(residuals[places == each], quantile) for each in np.flatnonzero(sizes)
+        ]
+    return bins
 
 
 def _all_lines(study: Study, rows: Ints, inputs: dict[str, Value], replicates: Floats) -> Iterator[Lines]:

@@ -17,7 +17,7 @@ def with_ratio(term: Term, link: Link) -> Term:
 
 def as_mean(term: Term, linear: Draws, link: Link) -> Prediction:
     """Intervals are found on the linear predictor and then mapped, so they stay within the mean's range."""
-    at, sound = np.array(linear.estimate), term.robust.std_error is not None
+    at, sound = np.array(linear.estimate), term.sd is not None or term.robust.std_error is not None
     draws = Draws(float(link.mean(at)), link.mean(linear.values))
     slope, classical = link.slope(at), term.classical
     lower, upper = link.mean(np.array([classical.lower, classical.upper], float))

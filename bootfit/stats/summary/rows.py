@@ -66,7 +66,7 @@ class Row:
         quantity, draws = self.quantity, self.subject.draws
         choice, sound = self.plan.choices[quantity], self._is_sound()
         found = {name: self._interval(name, choice) if sound else Found() for name in self._names(choice)}
-        curve, against = found[choice.interval].curve, quantity.against
+        curve, against, robust = found[choice.interval].curve, quantity.against, quantity.robust
         p_value = curve.p_value(against) if curve and against is not None else None
         if sound:
             self._warn()
@@ -84,7 +84,7 @@ class Row:
             p_value_is_bound=bool(curve and p_value and p_value <= curve.least_p_value()),
             effective_df=quantity.adjustment.df,
             sign_share=draws.sign_share if sound else None,
-            robust=quantity.robust if sound else Robust(type=quantity.robust.type, std_error=None),
+            robust=robust if sound and quantity.has_influence else Robust(type=robust.type, std_error=None),
             classical=quantity.classical(self.plan.listing.spec.level),
         )
 

@@ -104,7 +104,7 @@ class Summariser:
             fit=None,
             notes=[*self.notes, *(note for _, notes in tests for note in notes)],
             version=__version__,
-            models=models if spec.models else None,
+            models=None if spec.has_lone_model else models or None,
             standardized=self._section("standardized") or None,
             effects=[EffectRow.model_validate({**dict(row), **asked.labels}) for row, asked in effects]
             or None,
@@ -172,8 +172,9 @@ class Summariser:
             quantity = study.estimands[index]
             term, draws, lower, upper = self.terms[quantity], quantity.draws(self.chunks), None, None
             if not study.offers(Capability.ADDITIVE_ERRORS):
-                if not number:
-                    self.notes.append(Note(code="no_prediction_interval", message=_why_only_means(study)))
+                note = Note(code="no_prediction_interval", message=_why_only_means(study))
+                if note not in self.notes:
+                    self.notes.append(note)
                 yield as_mean(term, draws, study.estimator.link)
                 continue
             try:
@@ -197,7 +198,8 @@ class Summariser:
         for study in list(self.listing.studies.values())[:_MOST_SKETCHED]:
             own, replicates = np.hsplit(replicates, [len(study.design.names)])
             fits[study.name] = plot_data.sketch(study, own)
-        return Sketch(**dict(fits.pop("", FitSketch())), histograms=histograms, models=fits)
+        lone, families = fits.pop("", FitSketch()), plot_data.across_quantiles(self.listing.studies.values())
+        return Sketch(**dict(lone), histograms=histograms, models=fits, across_quantiles=families)
 
 
 def _by_model(notes: Mapping[str, list[Note]]) -> list[Note]:
@@ -223,7 +225,7 @@ def _model_summary(study: Study) -> ModelSummary:
         rows=Rows(used=len(design.rows), dropped=design.dropped),
         fit=fit.statistics(design.intercept),
         vif=diagnostics.inflation_factors(design, fit, design.terms),
-        influence=diagnostics.influential_rows(design, fit),
+        influence=diagnostics.influential_rows(design, fit) if study.offers(Capability.SMOOTH) else [],
         vocabulary=_vocabulary(study),
         absorbed={label: each.levels for label, each in design.absorbed.items()} or None,
         first_stage=first_stage(study),
@@ -243,4 +245,6 @@ def _vocabulary(study: Study) -> Vocabulary:
 def _why_only_means(study: Study) -> str:
     if study.offers(Capability.BINARY):
         return "Predictions are probabilities. A new trial is 0 or 1, so it has no interval."
+    if study.offers(Capability.CHECK_LOSS):
+        return "Predictions are quantiles. For a new outcome's range, fit a low quantile and a high one."
     return "Predictions are means. A new outcome has no interval, as its spread is unknown."

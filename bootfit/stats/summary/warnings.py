@@ -32,6 +32,7 @@ _NEAR_UNIT_ROOT = 25
 _FEW_FOR_SKEW, _SEVERE = 30, 0.25
 _LONG_TAIL, _SKEWED_FIT, _FEW_FOR_A_TAIL = 0.7, 0.1, 50
 _WIDE_OFFSET = 10
+_FEW_IN_A_TAIL = 5
 _SHRUNK = 0.95
 LACKS_ITS_TAIL = (
     "A sample often lacks such a tail's largest values, so even the recommended interval may fall short."
@@ -65,6 +66,26 @@ def model_warnings(study: Study, shown: Iterable[int]) -> Iterator[Note]:
         yield from _persistent_response(study)
     if study.pools_residuals:
         yield from _skewed(study, shown)
+    elif fit.quantile:
+        yield from _quantile(study, shown, min(fit.quantile, 1 - fit.quantile))
+
+
+def _quantile(study: Study, shown: Iterable[int], tail: float) -> Iterator[Note]:
+    if study.fit.is_tied:
+        message = (
+            f"Many values of {study.design.response_name} tie at the fitted quantile, so the estimates "
+            "move in steps, and an SD may be 0. The dithered interval allows for that."
+        )
+        yield Note(code="tied_response", message=message)
+    # A cluster's rows may all lie in the tail, or only a few of them, so this errs towards a note.
+    rows_a_unit = np.sqrt(len(study.design.rows) / study.sampling.count)
+    thin = (j for j in shown if study.variances.adjustments[j].df * rows_a_unit * tail < _FEW_IN_A_TAIL)
+    if names := [study.quantities.names[j] for j in thin]:
+        message = (
+            f"Few of the rows that decide {', '.join(names):.200} lie beyond the quantile, so the "
+            "intervals may be too narrow. More rows would help, and so would a quantile nearer the median."
+        )
+        yield Note(code="thin_tail", message=message)
 
 
 def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note]:

@@ -15,6 +15,7 @@ from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.listing import Hypothesis
 from bootfit.stats.models.restriction import Null, wald_statistics
 from bootfit.stats.resampling.chunks import Chunks
+from bootfit.stats.resampling.draws import Draws, covariance
 from bootfit.stats.study import Study
 from bootfit.stats.testing.null_draws import NullDraws
 
@@ -73,10 +74,28 @@ class Tested:
     def wald(self) -> float:
         """The robust t, or Wald's statistic for several hypotheses."""
         has_sandwich = self.planned.null and not self.study.sampling.views  # A two-way one may be indefinite.
-        statistic = self.null.observed(self.covariance) if has_sandwich else self._by_jackknife()
+        if not all(each.has_influence for each in self.planned.hypothesis.quantities):
+            statistic = self._by_replicates()
+        else:
+            statistic = self.null.observed(self.covariance) if has_sandwich else self._by_jackknife()
         if not np.isfinite(statistic):
             raise Unavailable(SINGULAR)
         return statistic
+
+    def _by_replicates(self) -> float:
+        hypothesis = self.planned.hypothesis
+        drawn = np.array([self._widest_replicates(each) for each in hypothesis.quantities])
+        estimates = np.array([each.estimate for each in hypothesis.quantities])
+        matrix = covariance([drawn.T], estimates)
+        errors = np.sqrt(np.diag(matrix))
+        if not (errors > 0).all():
+            raise Unavailable("its replicates do not vary")
+        gaps, correlations = (estimates - hypothesis.values) / errors, matrix / np.outer(errors, errors)
+        return float(wald_statistics(gaps[None], correlations[None])[0])
+
+    def _widest_replicates(self, quantity: Quantity) -> Floats:
+        kinds = (self.chunks.replicates(quantity, dithered) for dithered in (False, quantity.is_tied))
+        return max(kinds, key=lambda values: Draws(quantity.estimate, values).sd)
 
     def _by_jackknife(self) -> float:
         """A tied quantile may have no influence to show, and its statistic then counts in replicates' SDs."""

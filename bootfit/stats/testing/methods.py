@@ -173,4 +173,5 @@ _JOINT_FORMS: dict[TestMethod, Callable[[Tested], Outcome]] = {
     "percentile": _simes,
     "anderson_rubin": _simes,
     "conditional": _simes,
+    "dithered": _simes,
 }

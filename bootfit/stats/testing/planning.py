@@ -55,7 +55,9 @@ def _plan(
     if len(quantities) > 1:
         check_joint(test, "studentized" if listing.resampling.scheme.is_for_series() else "jackknife")
     method = test.method or (
-        _model_method(listing, study, test, hypothesis) if study else _general_method(listing, quantities)
+        _model_method(listing, study, test, hypothesis)
+        if study and study.offers(Capability.SMOOTH)
+        else _general_method(listing, quantities)
     )
     test = test.model_copy(update={"method": method})
     if reason := next(filter(None, map(procedure_named(method).refuses, quantities)), None):
@@ -86,7 +88,7 @@ def _general_method(listing: Listing, quantities: Sequence[Quantity]) -> TestMet
     if len(quantities) == 1:
         return cast(TestMethod, intervals.pop())
     if not all(each.smooth for each in quantities):
-        return "percentile"
+        return "dithered" if "dithered" in intervals else "percentile"
     few = len(quantities) <= _MOST_COMBINED
     return (
         "envelope"

@@ -6,6 +6,7 @@ from bootfit.arrays import Bools
 from bootfit.errors import SeparationError
 from bootfit.formula import Design
 from bootfit.results import Vocabulary
+from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.fit import Fit
@@ -23,7 +24,7 @@ def estimator(
 ) -> Estimator:
     """`words` are fields of `Vocabulary`. Absorption needs a curvature that is a multiple of exp(±η)."""
 
-    def fit(sample: Sample, design: Design) -> Fit:
+    def fit(sample: Sample, design: Design, _spec: Spec) -> Fit:
         family.check(sample, design)
         try:
             return GlmFit.of(family, sample, design.names)

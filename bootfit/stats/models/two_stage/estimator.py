@@ -6,6 +6,7 @@ from bootfit.errors import FitError
 from bootfit.formula import Design
 from bootfit.formula.instruments import too_few_instruments
 from bootfit.results import Vocabulary
+from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.fit import Fit
@@ -15,7 +16,7 @@ from bootfit.stats.models.sample import Sample
 from bootfit.stats.models.two_stage.fit import fit_two_stage
 
 
-def _fit(sample: Sample, design: Design) -> Fit:
+def _fit(sample: Sample, design: Design, _spec: Spec) -> Fit:
     fit = fit_two_stage(sample)
     names = [design.names[j] for j in design.instrumented]
     if fit.stage.whole.df_residual < 1:

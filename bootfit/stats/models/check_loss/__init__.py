@@ -1,0 +1,1 @@
+"""Fits that minimise the check loss."""
