@@ -216,10 +216,10 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
             (row, *_estimate(each)[1:], span(each.prediction_interval))
             for row, each in zip(new_rows, result.predictions, strict=True)
         ]
-        kinds = (each.vocabulary.mean or "mean" for each in (result.models or {"": result}).values())
+        words = [each.vocabulary for each in (result.models or {}).values()] or [result.vocabulary]
         headings = (
             "new row",
-            " or ".join(dict.fromkeys(kinds)),
+            " or ".join(dict.fromkeys(each.mean or "mean" for each in words)),
             interval,
             "method",
             "percentile",

@@ -57,7 +57,7 @@ class Problem:
             units=units[order].astype(np.int64),
             residuals=residuals[order],
             nudges=nudges[order],
-            sides=tau - (nudged[order] < 0),
+            sides=np.where(nudged[order] < 0, tau - 1, tau),
             clearances=np.minimum.accumulate(clearances[::-1])[::-1].copy(),
             spread=typical * np.sqrt(weights.sum()),
             tau=tau,

@@ -30,7 +30,7 @@ def dither(y: Floats) -> Floats:
     is_new = np.diff(values, prepend=-np.inf) > _SAME * np.abs(values)
     gaps = np.diff(values[is_new], prepend=-np.inf, append=np.inf)
     widths = np.nan_to_num(np.minimum(gaps[:-1], gaps[1:]), posinf=0.0)
-    return y + widths[np.cumsum(is_new)[codes] - 1] * row_uniforms(len(y))
+    return np.asarray(y + widths[np.cumsum(is_new)[codes] - 1] * row_uniforms(len(y)))
 
 
 def without_rounding(values: Floats, scales: Floats) -> Floats:
