@@ -18,6 +18,8 @@ KINDS = ("statistics", "effects", "models")
 """Of quantity beyond one model's coefficients. Each may change the default scheme, so it is a setting."""
 QUESTIONS = ("derived", "predict", "compare")
 """The fields that ask for a kind of quantity. A job asks for all that go with its pair."""
+_IN_STEPS = (("model", "quantile"), ("counts", COLUMNS["counts"]))
+"""Counted rows are so coarse that every sample has the same median. The coverage study has such designs."""
 
 
 @dataclass(frozen=True)
@@ -84,5 +86,9 @@ def all_settings() -> list[tuple[str, str]]:
 
 def cases() -> Iterator[Case]:
     for first, second in combinations(all_settings(), 2):
-        if first[0] != second[0] and (case := Case((first, second))).checked():
+        if (
+            first[0] != second[0]
+            and (first, second) != _IN_STEPS
+            and (case := Case((first, second))).checked()
+        ):
             yield case

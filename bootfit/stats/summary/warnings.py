@@ -67,10 +67,10 @@ def model_warnings(study: Study, shown: Iterable[int]) -> Iterator[Note]:
     if study.pools_residuals:
         yield from _skewed(study, shown)
     elif fit.quantile:
-        yield from _quantile(study, shown, min(fit.quantile, 1 - fit.quantile))
+        yield from _quantile(study, shown, fit.quantile)
 
 
-def _quantile(study: Study, shown: Iterable[int], tail: float) -> Iterator[Note]:
+def _quantile(study: Study, shown: Iterable[int], quantile: float) -> Iterator[Note]:
     if study.fit.is_tied:
         message = (
             f"Many values of {study.design.response_name} tie at the fitted quantile, so the estimates "
@@ -79,7 +79,8 @@ def _quantile(study: Study, shown: Iterable[int], tail: float) -> Iterator[Note]
         yield Note(code="tied_response", message=message)
     # A cluster's rows may all lie in the tail, or only a few of them, so this errs towards a note.
     rows_a_unit = np.sqrt(len(study.design.rows) / study.sampling.count)
-    thin = (j for j in shown if study.variances.adjustments[j].df * rows_a_unit * tail < _FEW_IN_A_TAIL)
+    odds = min(quantile, 1 - quantile) / max(quantile, 1 - quantile)
+    thin = (j for j in shown if study.variances.adjustments[j].df * rows_a_unit * odds < _FEW_IN_A_TAIL)
     if names := [study.quantities.names[j] for j in thin]:
         message = (
             f"Few of the rows that decide {', '.join(names):.200} lie beyond the quantile, so the "
