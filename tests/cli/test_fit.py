@@ -36,7 +36,7 @@ def test_a_mistake_is_one_message_on_standard_error(arguments, message):
     assert message in outcome.stderr
 
 
-@pytest.mark.parametrize("flag", ["--cluster", "--seed", "--decimal", "--report", "--server"])
+@pytest.mark.parametrize("flag", ["--strata", "--seed", "--decimal", "--report", "--server"])
 def test_a_flag_that_takes_one_value_is_refused_twice(flag):
     outcome = run("y ~ x", flag, "g", flag, "x")
     assert outcome.exit_code

@@ -216,6 +216,9 @@ def _by_model(notes: Mapping[str, list[Note]]) -> list[Note]:
 
 
 def _collinearity(study: Study) -> list[Note]:
+    """What instruments predict of a term is nearly collinear just when they are weak, which has its note."""
+    if study.fit.first_stage:
+        return []
     return list(diagnostics.collinearity_notes(study.design, study.fit, study.variances.robust_errors))
 
 
