@@ -7,7 +7,7 @@ import sys
 from bootfit.stats.blas import one_thread
 
 NAMES = (
-    "kernel schemes whole_job workers scale inference toolkit glm quantile quantities econometrics "
+    "kernel schemes whole_job workers scale inference toolkit glm quantile quantities econometrics crossed "
     "plots memory upload appends fairness crowd load"
 )
 

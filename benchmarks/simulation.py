@@ -4,6 +4,7 @@ import multiprocessing
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bootfit.arrays import Floats
 from bootfit.results import Bounds, Classical, Result
 from bootfit.settings import Settings
 from bootfit.spec import Spec
+from bootfit.stats.models.crossed import choice
 from bootfit.tables import Column, ColumnProfile, Profile, Table
 
 Columns = dict[str, Floats]
@@ -37,7 +39,9 @@ def as_table(columns: Columns) -> Table:
 
 
 def analyse(columns: Columns, fields: dict[str, Any]) -> tuple[Spec, Result]:
-    finished = local.run_job(Spec.parse(fields), as_table(columns), SETTINGS)
+    """Several absorbed factors are iterated as large ones are. Dummies would only repeat `factor()`."""
+    with patch.object(choice, "MOST_COLUMNS", 0):
+        finished = local.run_job(Spec.parse(fields), as_table(columns), SETTINGS)
     return finished.spec, finished.summary.result
 
 

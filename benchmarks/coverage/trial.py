@@ -35,7 +35,7 @@ def run_trial(index: int, replicates: int, number: int) -> Trial | None:
             if design.joint
             else simulation.each_side(design.term, design.truth)
         )
-    fields |= {"formula": design.formula, "replicates": replicates, "seed": number}
+    fields = {"formula": design.formula, "replicates": replicates, "seed": number} | fields
     try:
         _, result = simulation.analyse(design.simulate(random), fields)
     except BootfitError:

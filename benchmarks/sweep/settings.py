@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from benchmarks import simulation
-from benchmarks.sweep.tables import COLUMNS, simulate
+from benchmarks.sweep.tables import COLUMNS, CROSSED, simulate
 from bootfit.errors import BootfitError
 from bootfit.formula.model import ROLES
 from bootfit.spec import Spec
@@ -30,7 +30,8 @@ class Case:
     @property
     def name(self) -> str:
         return " + ".join(
-            value if field in ("model", "scheme", ASKS) else field for field, value in self.settings
+            value if field in ("model", "scheme", ASKS) else "crossed" if value == CROSSED else field
+            for field, value in self.settings
         )
 
     @property
@@ -81,6 +82,7 @@ def all_settings() -> list[tuple[str, str]]:
         *(("scheme", each) for each in SCHEMES),
         *((ASKS, each) for each in KINDS),
         *((role, COLUMNS[role]) for role in (*ROLES, ABSORBED)),
+        (ABSORBED, CROSSED),
     ]
 
 

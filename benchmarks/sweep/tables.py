@@ -20,6 +20,8 @@ COLUMNS = {
     "panel": "p",
     "absorbed": "a",
 }
+CROSSED = "a + b"
+"""Absorbed factors, the second of which cuts across every other group."""
 RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
     "linear": lambda linear, _: linear,
     "logistic": lambda linear, random: (0.5 * linear + random.logistic(size=len(linear)) > 0) * 1.0,
@@ -30,7 +32,7 @@ RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
     "quantile": lambda linear, _: linear,
 }
 """From the linear response to each model's."""
-_PERIODS = 6
+_PERIODS, _CROSSING_ROWS = 6, 20
 _ALIKE_ERRORS = ("residual", "sieve")
 
 
@@ -49,6 +51,11 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
         if scheme not in _ALIKE_ERRORS:
             x, errors = x + 0.7 * shared[0], errors + shared[1] + (role == "absorbed") * shared[0]
             slopes += 0.4 * shared[2] * (role != "absorbed")
+    crossed = settings.get("absorbed") == CROSSED
+    if crossed:
+        groups["b"] = random.integers(len(rows) // _CROSSING_ROWS, size=len(rows))
+        effects = random.normal(size=len(rows))[groups["b"]]
+        x, errors = x + 0.7 * effects, errors + effects
     cause = np.roll(x, 1) if "panel" in settings else x
     z, weights = 0.5 * cause + other, np.exp(0.4 * random.normal(size=len(rows)))
     if scheme not in _ALIKE_ERRORS:
@@ -60,7 +67,8 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
         name: each * 1.0 for name, each in groups.items()
     }
     if "counts" in settings:
-        return _counted(columns, [COLUMNS[role] for role in settings if role in COLUMNS and role != "counts"])
+        roles = [COLUMNS[role] for role in settings if role in COLUMNS and role != "counts"]
+        return _counted(columns, roles + ["b"] * crossed)
     if "order_by" in settings:
         kept = random.random(len(rows)) > 0.1 * ("panel" in settings)
         return {name: values[::-1] for name, values in thinned(columns, kept).items()}

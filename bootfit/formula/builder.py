@@ -10,7 +10,7 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.errors import FitError
 from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
-from bootfit.formula.design import Absorbed, Design, FirstStage, largest_first
+from bootfit.formula.design import Absorbed, Design, FirstStage
 from bootfit.formula.evaluate import evaluate
 from bootfit.formula.frame import Frame
 from bootfit.formula.indicators import Indicators
@@ -56,7 +56,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         event=event,
         offset=np.sum([values[label].data for label in formula.offsets], axis=0) if formula.offsets else None,
         trials=trials,
-        absorbed=_absorbed({label: values[label] for label in formula.absorbed}, len(names), limits),
+        absorbed={label: Absorbed.of(values[label]) for label in formula.absorbed},
         intercept=formula.intercept,
         names=tuple(["(Intercept)"] * formula.intercept + names),
         terms=terms,
@@ -91,20 +91,6 @@ def _filled_indicators(formula: Formula, label: str, value: Value, scope: Scope)
     if not filled:
         raise FitError(f"{label} is 0 in all the rows that are used.", hint="Take it out of the formula.")
     return value.with_columns([each.name for each in filled])
-
-
-def _absorbed(factors: Mapping[str, Value], columns: int, limits: Limits) -> dict[str, Absorbed]:
-    absorbed = {label: Absorbed.of(value) for label, value in factors.items()}
-    codes = largest_first(absorbed)
-    if dummies := sum(int(each.max()) for each in codes[1:]):
-        cause = (
-            f"All but the largest absorbed factor enter as dummies, which makes {columns + dummies:,} columns"
-        )
-        limits.enforce("max_terms", columns + dummies, f"{cause}.")
-        limits.enforce(
-            "max_design_cells", cells := len(codes[0]) * (columns + dummies), f"{cause} and {cells:,} cells."
-        )
-    return absorbed
 
 
 def _on_rows_of(design: Design, selection: Selection, scope: Scope) -> Selection:

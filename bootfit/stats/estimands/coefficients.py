@@ -65,6 +65,10 @@ class ModelQuantity(Quantity):
     def robust_error(self) -> float:
         return float(self.variances.robust_errors[self.index])
 
+    @property
+    def pivot_error(self) -> float:
+        return float(self.variances.pivot_errors[self.index])
+
     @cached
     def skewness(self) -> float:
         """What the errors pass on to it, where they are clearly skewed and can stand in for each other."""

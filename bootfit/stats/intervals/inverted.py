@@ -100,8 +100,7 @@ def _work(study: Study, quantities: Sequence[ModelQuantity]) -> Work:
     cells = 2 * len(quantities) * fit.sampling.count * fit.rank
     study.limits.enforce("max_design_cells", cells, f"Inverting the wild test needs {cells:,} cells.")
     pairs = [
-        _perturbations(Null.of(fit, each.loadings[None], np.array([each.robust_error])))
-        for each in quantities
+        _perturbations(Null.of(fit, each.loadings[None], np.array([each.pivot_error]))) for each in quantities
     ]
 
     def compute(first: int, streams: Words) -> Arrays:
@@ -116,7 +115,7 @@ def _work(study: Study, quantities: Sequence[ModelQuantity]) -> Work:
 
 
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
-    study, error, place = subject.study, subject.quantity.robust_error, subject.place("inverted")
+    study, error, place = subject.study, subject.quantity.pivot_error, subject.place("inverted")
     if place is None:
         raise Unavailable(
             "the wild test takes only linear hypotheses" if error else "its standard error is 0"
@@ -131,5 +130,5 @@ METHOD = IntervalMethod(
     needs=frozenset({Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS, Capability.ONE_WAY}),
     uses_replicates=False,
     work=_work,
-    draws_for=lambda _, quantity: not quantity.function and bool(quantity.robust_error),
+    draws_for=lambda _, quantity: not quantity.function and bool(quantity.pivot_error),
 )

@@ -15,6 +15,8 @@ from bootfit.arrays import Bools, Floats, Ints, lies_within
 from bootfit.results import FitStatistics
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.crossed.levels import CrossedLevels
+from bootfit.stats.models.crossed.rank import effects_rank
 from bootfit.stats.models.levels import Levels
 from bootfit.stats.models.sample import Drawn, Sample
 from bootfit.stats.resampling.design import SamplingDesign
@@ -56,7 +58,7 @@ class Fit(ABC):
     aliases: Floats
     """Unit null vectors of X / scale, one a column."""
     levels: Levels | None
-    """The largest absorbed factor's. Q is at right angles to them, and starts with the other factors."""
+    """The largest absorbed factor's. Q is at right angles to them, and starts with any others' dummies."""
 
     @property
     def rank(self) -> int:
@@ -65,7 +67,22 @@ class Fit(ABC):
 
     @property
     def parameters(self) -> int:
-        return self.rank + (self.levels.count if self.levels else 0)
+        return self.rank + (self.levels.rank if self.levels else 0)
+
+    @cached
+    def unnested_parameters(self) -> int:
+        """Leaves out the absorbed factors that are nested in the clusters, but for one constant."""
+        sample, absorbed = self.sample, self.sample.absorbed
+        clusters = () if sample.cluster is None else sample.ways or (sample.cluster,)
+        unnested = [codes for codes in absorbed if not any(lies_within(codes, each) for each in clusters)]
+        if len(unnested) == len(absorbed):
+            return self.parameters
+        return min(len(self.kept) + max(effects_rank(unnested), 1), self.parameters)
+
+    @property
+    def crossed(self) -> CrossedLevels | None:
+        """The absorbed factors, if they are solved for by iteration. Q is then at right angles to all."""
+        return self.levels if isinstance(self.levels, CrossedLevels) else None
 
     @property
     def df_residual(self) -> int:
@@ -82,7 +99,10 @@ class Fit(ABC):
     @cached
     def leverage(self) -> Floats:
         leverage = np.einsum("ij,ij->i", self.q, self.q)
-        return np.asarray(leverage + self.levels.entries**2 if self.levels else leverage)
+        leverage = leverage + self.levels.entries**2 if self.levels else leverage
+        if self.crossed:
+            leverage = 1 - (1 - leverage) * self.crossed.unexplained_shares(self.q)
+        return np.asarray(leverage)
 
     @cached
     def sampling(self) -> SamplingDesign:

@@ -12,6 +12,7 @@ from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.models.crossed.choice import iterates
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.sample import Sample
@@ -49,6 +50,7 @@ def fit_design(spec: Spec, design: Design) -> Fit:
         ways=design.ways,
         instruments=design.instruments(),
         instrumented=len(design.instrumented),
+        iterated=iterates(spec, design),
     )
     fit = estimator_for(spec).fit(sample, design, spec)
     _refuse_too_little_data(spec, design, fit)
@@ -85,7 +87,7 @@ def _refuse_crossing_clusters(spec: Spec, design: Frame) -> None:
 
 def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
     rows = len(design.rows)
-    if design.absorbed and not (len(fit.kept) and fit.df_residual):
+    if design.absorbed and not (len(fit.kept) and fit.df_residual > 0):
         panels.refuse_continuous(design)
     if design.absorbed and not len(fit.kept):
         raise FitError(
@@ -95,7 +97,7 @@ def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
         raise FitError(
             "Every column of the model is zero on the rows used.", hint="Add an intercept or a term."
         )
-    if not fit.df_residual:
+    if fit.df_residual < 1:
         cause = f"The model has {max(len(design.names), fit.parameters):,} coefficients for {rows:,} rows"
         raise FitError(
             f"{cause}, which leaves no residual degrees of freedom.", hint="Drop terms or add rows."

@@ -26,8 +26,17 @@ class Levels:
     def count(self) -> int:
         return int(self.codes.max()) + 1
 
+    @cached
+    def rank(self) -> int:
+        """How many effects `within` takes out."""
+        return self.count
+
     def projected(self, column: Floats) -> Floats:
         return np.asarray(np.bincount(self.codes, self.entries * column)[self.codes] * self.entries)
+
+    def residuals(self, columns: Floats) -> Floats:
+        """Each column is stored as a row."""
+        return np.array([column - self.projected(column) for column in columns])
 
     def within(self, column: Floats) -> Floats:
         """Twice, since once leaves the rounding of large means. What is left of a constant is set to 0."""

@@ -127,7 +127,7 @@ def unpacked(dense: Floats, levels: Floats, rotation: Floats) -> Floats:
     matrices, places = np.zeros((dense.shape[1], width + 1, width + 1)), np.append(np.arange(size), width)
     if width == size:
         eliminate_levels(dense, levels, np.empty((len(levels), dense.shape[1])))
-    left, right = places[_lower_pairs(size, 1)].T
+    left, right = places[lower_pairs(size, 1)].T
     matrices[:, left, right] = matrices[:, right, left] = dense.T
     if width == size:
         return matrices
@@ -197,7 +197,7 @@ class Moments:
             residuals = columns[-1] / stretch
             columns = columns * stretch
             columns[-1] = residuals
-        dense = Products(columns, _lower_pairs(len(columns) - responses, responses), units)
+        dense = Products(columns, lower_pairs(len(columns) - responses, responses), units)
         if levels is None:
             return cls(dense, None, rotation, responses)
         entries = levels.entries[units.order] * (1.0 if stretch is None else stretch)
@@ -258,7 +258,7 @@ class Moments:
         return np.asarray(times @ dense**2 + level_times @ np.square(levels).sum(axis=0))
 
 
-def _lower_pairs(size: int, responses: int) -> Ints:
+def lower_pairs(size: int, responses: int) -> Ints:
     """The lower triangle of Q'Q by rows, and then each response's Q'e."""
     pairs = np.column_stack(np.tril_indices(size + responses))
     return np.asarray(pairs[pairs[:, 1] < size])

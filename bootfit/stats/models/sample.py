@@ -38,6 +38,8 @@ class Sample:
     instruments: Floats | None = None
     instrumented: int = 0
     """How many of the last columns of `x` they stand in for."""
+    iterated: bool = False
+    """Whether the absorbed factors after the first are solved for by iteration, and not as dummies."""
 
     @property
     def exogenous(self) -> int:
@@ -67,6 +69,7 @@ class Sample:
             ways=tuple(codes[rows] for codes in self.ways),
             instruments=taken(self.instruments),
             instrumented=self.instrumented,
+            iterated=self.iterated,
         )
 
     def redrawn(self, drawn: Drawn) -> Self:

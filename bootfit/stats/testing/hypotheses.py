@@ -18,6 +18,7 @@ from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.draws import Draws, covariance
 from bootfit.stats.study import Study
 from bootfit.stats.testing.null_draws import NullDraws
+from bootfit.stats.variance.sandwich import nesting_factor
 
 SINGULAR = "its robust covariance is singular, as with more hypotheses than clusters can test"
 
@@ -76,8 +77,10 @@ class Tested:
         has_sandwich = self.planned.null and not self.study.sampling.views  # A two-way one may be indefinite.
         if not all(each.has_influence for each in self.planned.hypothesis.quantities):
             statistic = self._by_replicates()
+        elif has_sandwich:
+            statistic = self.null.observed(self.covariance * nesting_factor(self.study.fit))
         else:
-            statistic = self.null.observed(self.covariance) if has_sandwich else self._by_jackknife()
+            statistic = self._by_jackknife()
         if not np.isfinite(statistic):
             raise Unavailable(SINGULAR)
         return statistic

@@ -24,7 +24,7 @@ class Nested:
     @classmethod
     def within(cls, larger: Fit, design: Design, fit: Fit) -> Self:
         places = np.column_stack([_place(larger, fit.sample.x[:, j], design.names[j]) for j in fit.kept])
-        if fit.rank >= larger.rank:
+        if len(fit.kept) >= len(larger.kept):
             cause = (
                 "The formula in compare fits exactly what the larger one does, so there is nothing to test."
             )
@@ -34,7 +34,7 @@ class Nested:
             for each in (fit, larger)
         ]
         moved = larger.transform @ _place(larger, offsets[0] - offsets[1], "an offset that differs")
-        contrasts = np.zeros((larger.rank - fit.rank, len(larger.coefficients)))
+        contrasts = np.zeros((len(larger.kept) - len(fit.kept), len(larger.coefficients)))
         own = slice(larger.rank - len(larger.kept), None)  # past the directions of any absorbed dummies
         dropped = np.linalg.qr(places[own], mode="complete")[0][:, len(fit.kept) :]
         contrasts[:, larger.kept] = np.linalg.solve(larger.transform[larger.kept, own].T, dropped).T

@@ -19,6 +19,7 @@ from bootfit.stats.models.fit import Fit, row_slices
 from bootfit.stats.models.moments import Moments
 from bootfit.stats.resampling.strata import Strata
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
+from bootfit.stats.variance.probed import ProbedChanges, probed_changes
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -97,6 +98,8 @@ def hotelling(statistic: Floats | float, count: int, df: float) -> Floats:
 def jackknife_adjustments(fit: Fit, leave_one_out: LeaveOneOut, loadings: Floats) -> list[Adjustment]:
     directions = loadings / np.linalg.norm(loadings, axis=1, keepdims=True)
     strata = fit.sampling.strata
+    if fit.crossed:
+        return list(map(_by_probes, probed_changes(fit, leave_one_out, directions)))
     if leave_one_out.starts is not None:
         return [_by_cluster(leave_one_out, strata, direction) for direction in directions]
     moments = Moments.of(fit)
@@ -107,6 +110,11 @@ def jackknife_adjustments(fit: Fit, leave_one_out: LeaveOneOut, loadings: Floats
         return plain
     parts = _row_overlaps(fit, leave_one_out, strata, directions)
     return [each.within(strata, *part) for each, part in zip(plain, parts, strict=True)]
+
+
+def _by_probes(changes: ProbedChanges) -> Adjustment:
+    plain = Adjustment(changes.df, np.sqrt(changes.own.sum()))
+    return plain.within(changes.strata, changes.own, changes.overlaps) if changes.strata else plain
 
 
 def _by_cluster(leave_one_out: LeaveOneOut, strata: Strata | None, direction: Floats) -> Adjustment:

@@ -1,6 +1,6 @@
 """What leaving out each row or cluster does to a fit, in closed form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,8 +8,23 @@ import numpy as np
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.crossed.levels import UNSOLVED
+from bootfit.stats.models.crossed.moments import CrossedMoments
 from bootfit.stats.models.fit import ORTHOGONAL, Fit
 from bootfit.stats.models.levels import Levels
+
+_REFITTED = 0.02
+"""A cluster's leverage. At most about 50 clusters a term can pass it."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """For clusters with iterated effects."""
+
+    columns: Floats
+    """Each of Q's, less the effects that are fitted to it without the row's own cluster."""
+    approximate: Bools
+    """The clusters for which only the largest factor's effects are fitted again."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +37,7 @@ class LeaveOneOut:
     starts: Ints | None
     """Where each cluster's rotated rows start. None if units are rows."""
     shared: "SharedLevels | None" = None
+    left_out: LeftOut | None = None
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
@@ -48,7 +64,28 @@ class LeaveOneOut:
             places = bounds[alike, None] + np.arange(values.shape[1])
             q[places] = values[..., None] * right
             residuals[places] = np.einsum("gik,gi->gk", left, columns[-1, rows])
-        return cls(q, residuals, np.einsum("ij,ij->i", q, q), bounds[:-1], shared)
+        found = cls(q, residuals, np.einsum("ij,ij->i", q, q), bounds[:-1], shared)
+        if not fit.crossed:
+            return found
+        return found._with_refits(
+            fit, bounds, shared.inflated(columns[:-1]) if shared else columns[:-1].copy()
+        )
+
+    def _with_refits(self, fit: Fit, bounds: Ints, columns: Floats) -> Self:
+        """Iterated effects have no closed form, so each cluster that matters is left out and refitted."""
+        approximate = np.maximum.reduceat(self.leverage, bounds[:-1]) < _REFITTED
+        q, residuals, leverage = self.q.copy(), self.residuals.copy(), self.leverage.copy()
+        moments, units = CrossedMoments.of(fit), fit.sampling.of_rows
+        for cluster in np.flatnonzero(~approximate):
+            fits, products = moments.without(cluster)
+            own, rotated = np.flatnonzero(units == cluster), np.arange(*bounds[cluster : cluster + 2])
+            columns[:, own] = fit.q[own].T - fit.root_weights[own] * fits[:-1, moments.cells.of_rows[own]]
+            left, vectors = (each[..., : len(rotated)] for each in np.linalg.eigh(products[:-1, :-1]))
+            leverage[rotated] = np.where(left < UNSOLVED, 1, np.maximum(1 - left, LOST))
+            q[rotated] = (vectors * np.sqrt(leverage[rotated])).T
+            residuals[rotated] = -(products[-1, :-1] @ vectors) / np.sqrt(leverage[rotated])
+        left_out = LeftOut(columns, approximate)
+        return replace(self, q=q, residuals=residuals, leverage=leverage, left_out=left_out)
 
     def rests_on_one(self, loadings: Floats, cosine: float = ORTHOGONAL) -> Bools:
         """Which targets some single row or cluster is needed to identify."""

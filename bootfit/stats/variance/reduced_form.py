@@ -15,7 +15,7 @@ from bootfit.stats.models.restriction import wald_statistics
 from bootfit.stats.variance.effective_df import joint_df
 from bootfit.stats.variance.long_run import cosines
 from bootfit.stats.variance.parts import ModelPart
-from bootfit.stats.variance.sandwich import robust_covariance
+from bootfit.stats.variance.sandwich import nesting_factor, robust_covariance
 
 _MOST_COEFFICIENTS = 400
 _SINGULAR = 1e-10
@@ -82,7 +82,12 @@ def first_stage_statistics(fit: Fit) -> Floats:
     assert stage
     columns, own = _instrumented(fit), slice(stage.size - stage.instruments, None)
     regressions = (stage.regression(each) for each in stage.unexplained(columns.T).T)
-    covariances = np.array([robust_covariance(each, each.sampling.strata)[own, own] for each in regressions])
+    covariances = np.array(
+        [
+            robust_covariance(each, each.sampling.strata)[own, own] * nesting_factor(each)
+            for each in regressions
+        ]
+    )
     statistics = wald_statistics(stage.coefficients(columns.T).T, covariances)
     return statistics**2 if stage.instruments == 1 else statistics / stage.instruments
 

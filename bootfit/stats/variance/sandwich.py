@@ -9,6 +9,14 @@ from bootfit.stats.models.least_squares.perturbation import gram
 from bootfit.stats.resampling.strata import Strata
 
 
+def nesting_factor(fit: Fit) -> float:
+    """Takes the effects nested in the clusters out of CR1's factor, as fixest and reghdfe do.
+
+    It is for what is reported. It would cancel between a statistic and its draws, which go without it.
+    """
+    return fit.df_residual / (len(fit.residuals) - fit.unnested_parameters)
+
+
 def robust_covariance(fit: Fit, strata: Strata | None = None) -> Floats:
     if fit.views:
         first, second, cells = map(robust_covariance, fit.views)

@@ -11,7 +11,7 @@ from bootfit.stats.models.fit import Fit
 from bootfit.stats.variance.effective_df import Adjustment
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
 from bootfit.stats.variance.parts import ModelPart
-from bootfit.stats.variance.sandwich import robust_covariance
+from bootfit.stats.variance.sandwich import nesting_factor, robust_covariance
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ class Variances:
 
     @cached
     def robust_errors(self) -> Floats:
+        return np.asarray(self.pivot_errors * np.sqrt(nesting_factor(self.fit)))
+
+    @cached
+    def pivot_errors(self) -> Floats:
+        """The robust errors, as a draw of the wild bootstrap finds its own."""
         centred = np.array([each.strata is not None for each in self.adjustments])
         errors = np.full(len(centred), np.nan)
         for alike in (np.flatnonzero(each) for each in (centred, ~centred) if each.any()):

@@ -40,6 +40,10 @@ class BlockFits:
     def scores(self) -> Scores:
         return (AbsorbedScores if self.fit.levels else Scores)(self.fit, self.likelihood)
 
+    @property
+    def cost(self) -> float:
+        return self.scores.cost
+
     def under(self, tiles: list[Floats], loadings: Floats) -> Maxima:
         """For each replicate of the `tiles` of the units' weights."""
         weights = self.scores.row_weights(np.ascontiguousarray(np.hstack(tiles)))

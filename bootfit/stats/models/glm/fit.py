@@ -14,6 +14,7 @@ from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.block_fits import BlockFits
 from bootfit.stats.models.glm.estimation import estimate
 from bootfit.stats.models.glm.family import Family
+from bootfit.stats.models.glm.iterated_fits import IteratedFits
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.glm.refitter import GlmRefitter
 from bootfit.stats.models.glm.restricted import least_deviance
@@ -127,7 +128,7 @@ class GlmFit(Fit):
 
     @cached
     def _block_fits(self) -> BlockFits:
-        return BlockFits(self, self.likelihood)
+        return (IteratedFits if self.crossed else BlockFits)(self, self.likelihood)
 
     @cached
     def _row_fits(self) -> BlockFits:

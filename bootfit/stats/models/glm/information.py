@@ -7,6 +7,7 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.stats.kernels.sandwich import invert
+from bootfit.stats.models.crossed.cells import CrossedCells
 from bootfit.stats.models.fit import row_slices
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.moments import cross_products, in_tiles
@@ -24,6 +25,8 @@ class Information:
     """Replicates by coordinates by levels."""
     masses: Floats | None = None
     """Of the levels. One with no weight is given an infinite mass, and so does not move."""
+    cells: CrossedCells | None = None
+    """As the likelihood's. `means` are then fits by all the factors, and no mass is infinite."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, curvatures: Floats) -> Self:
@@ -37,10 +40,13 @@ class Information:
         if likelihood.levels is None:
             return cls(matrices)
         masses = likelihood.level_sums(curvatures)
-        masses[masses == 0] = np.inf
         sums = np.empty((len(curvatures), len(basis), masses.shape[1]))
         for j in range(len(basis)):
             sums[:, j] = likelihood.level_sums(curvatures * basis[j])
+        if cells := likelihood.cells:
+            fits, explained = zip(*map(cells.fitted, masses, sums), strict=True)
+            return cls(matrices - np.array(explained), np.array(fits), masses, cells)
+        masses[masses == 0] = np.inf
         means = sums / masses[:, None]
         return cls(matrices - means @ sums.swapaxes(1, 2), means, masses)
 
@@ -54,4 +60,8 @@ class Information:
             return np.asarray(np.matvec(inverses, scores))
         own, levels = scores[:, :size], scores[:, size:]
         steps = np.matvec(inverses, own - np.matvec(self.means, levels))
-        return np.hstack([steps, levels / self.masses - np.vecmat(steps, self.means)])
+        if self.cells:
+            alone = np.vstack([fits for fits, _ in map(self.cells.fitted, self.masses, levels[:, None])])
+        else:
+            alone = levels / self.masses
+        return np.hstack([steps, alone - np.vecmat(steps, self.means)])

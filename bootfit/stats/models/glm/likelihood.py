@@ -10,8 +10,11 @@ from bootfit.arrays import Floats, Ints
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.rows import TileFunction, row_table
+from bootfit.stats.models.crossed.cells import CrossedCells
+from bootfit.stats.models.crossed.levels import CrossedLevels
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.family import Family, Landmarks
+from bootfit.stats.models.levels import Levels
 from bootfit.stats.models.moments import Products
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.design import SamplingDesign
@@ -21,7 +24,11 @@ _TILE_CELLS = 2**15
 
 def row_order(fit: Fit) -> Ints | slice:
     """By absorbed level if there are any, and otherwise by unit."""
-    return np.argsort(fit.levels.codes, kind="stable") if fit.levels else fit.sampling.order
+    return np.argsort(_groups(fit.levels), kind="stable") if fit.levels else fit.sampling.order
+
+
+def _groups(levels: Levels) -> Ints:
+    return levels.cells.of_rows.astype(np.int64) if isinstance(levels, CrossedLevels) else levels.codes
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ class Likelihood:
     shape: float
     levels: Ints | None = None
     """Where each absorbed level's rows start, and the last's end. Their shifts follow the basis's."""
+    cells: CrossedCells | None = None
+    """With several large factors, `levels` are these. Their shifts stay sums of the factors' effects."""
 
     @classmethod
     def of(
@@ -46,9 +55,10 @@ class Likelihood:
         """Along the columns of a `working` fit's Q over `roots`, with the rows in its `row_order`."""
         order = row_order(working)
         basis = np.divide(working.columns[:-1, order], roots[order], order="C")
-        levels = np.append(0, np.cumsum(np.bincount(working.levels.codes))) if working.levels else None
+        levels = np.append(0, np.cumsum(np.bincount(_groups(working.levels)))) if working.levels else None
         y, own = sample.y[order].copy(), sample.row_weights[order].copy()
-        return cls(family, basis, start[order].copy(), y, own, family.landmarks(y), shape, levels)
+        cells = working.crossed.cells if working.crossed else None
+        return cls(family, basis, start[order].copy(), y, own, family.landmarks(y), shape, levels, cells)
 
     @property
     def width(self) -> int:
@@ -73,7 +83,16 @@ class Likelihood:
         gradients, curvatures = moves.copy(), np.empty(moves.shape)
         replicates, flattened = np.arange(len(moves)), np.zeros(len(moves), np.int64)
         self.family.derivatives(gradients, curvatures, self.table, 0, weights, replicates, shapes, flattened)
+        if self.cells:
+            np.maximum(curvatures, weights * self._least_curvatures, out=curvatures)
         return gradients, curvatures
+
+    @cached
+    def _least_curvatures(self) -> Floats:
+        """Those of zeros that are all but certain. Less would link the levels too weakly to solve for."""
+        lower = self.landmarks.lower
+        zeros, own = np.isfinite(lower), np.minimum(self.own, np.median(self.own))
+        return np.asarray(zeros * own * self.family.information(np.where(zeros, lower, 0), self.shape))
 
     def scores(self, gradients: Floats) -> Floats:
         scores = gradients @ self.basis.T

@@ -25,11 +25,12 @@ class GlmRefitter(WeightedRefitter):
     def block(self) -> int:
         """Every pass reads a block's weights whole, and each replicate has a matrix of its own."""
         cells = len(self.fit.residuals) + 4 * self.fit.rank**2
-        return min(super().block, max(1, _BLOCK_CELLS // cells // _FEWEST) * _FEWEST)
+        most = _FEWEST if self.fit.crossed else super().block
+        return min(most, max(1, _BLOCK_CELLS // cells // _FEWEST) * _FEWEST)
 
     @property
     def cost(self) -> float:
-        return (3000 + self.fits.scores.cost) * (_SHAPE_STEPS if self.fits.likelihood.family.shape else 1)
+        return (3000 + self.fits.cost) * (_SHAPE_STEPS if self.fits.likelihood.family.shape else 1)
 
     @property
     def studentizing_cost(self) -> float:

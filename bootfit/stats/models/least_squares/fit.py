@@ -10,6 +10,7 @@ from bootfit.arrays import Floats
 from bootfit.results import FitStatistics
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fixed_x import FixedX, SerialFixedX
+from bootfit.stats.models.least_squares.iterated import Iterated
 from bootfit.stats.models.least_squares.qr import solve
 from bootfit.stats.models.least_squares.reweighted import Reweighted
 from bootfit.stats.models.refitter import Refitter
@@ -54,7 +55,7 @@ class LinearFit(Fit):
 
     def refitter(self, scheme: Scheme) -> Refitter:
         if isinstance(scheme, Weights):
-            return Reweighted(self, scheme)
+            return Iterated(self, scheme) if self.crossed else Reweighted(self, scheme)
         assert isinstance(scheme, Errors)
         return SerialFixedX(self, scheme) if scheme.is_for_series() else FixedX(self, scheme)
 

@@ -9,6 +9,7 @@ from bootfit.arrays import Floats, Ints
 from bootfit.stats.cached import cached
 from bootfit.stats.corrections import cr1_factor, over_leverage
 from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.crossed import LANES
 from bootfit.stats.kernels.products import add_row_products, add_table, aligned
 from bootfit.stats.kernels.sandwich import square_residuals
 from bootfit.stats.models.fit import Fit
@@ -49,7 +50,7 @@ class Perturbation:
 
     def scores(self, multipliers: Floats, shifts: Floats) -> Iterator[tuple[slice, Floats]]:
         """The refits' scores, replicates by directions by units, for a few units at a time."""
-        if levels := self.fit.split_levels:
+        if levels := self.fit.crossed or self.fit.split_levels:
             yield slice(None), self._absorbed_scores(levels, multipliers, shifts)
             return
         step = max(16, _SCORE_CELLS // (len(shifts) * len(self.directions)))
@@ -99,9 +100,7 @@ class Perturbation:
             along = over_leverage(along, fit.leverage)
         else:
             along *= np.sqrt(cr1_factor(fit.sampling.count, len(self.base), fit.parameters))
-        return np.array(
-            [fit.sampling.total((along * (each - levels.projected(each))).T).T for each in residuals]
-        )
+        return np.array([fit.sampling.total((along * each).T).T for each in levels.residuals(residuals)])
 
     def _row_scores(self, multipliers: Floats, shifts: Floats, rows: slice) -> Floats:
         base, q, inflated = self._by_row
@@ -129,4 +128,5 @@ class Perturbation:
 
 def perturbation_cost(fit: Fit, directions: int) -> float:
     """About the nanoseconds that a refit and its covariance take."""
-    return fit.sampling.count * (3 + fit.rank / 5 + directions * (1 + directions / 10))
+    solve = fit.crossed.cells.cost(LANES) / LANES + 30 * len(fit.residuals) if fit.crossed else 0
+    return solve + fit.sampling.count * (3 + fit.rank / 5 + directions * (1 + directions / 10))

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
+from bootfit.stats.kernels.crossed import LANES
 from bootfit.stats.kernels.precise import precise_product, residuals_and_gradient
+from bootfit.stats.models.crossed.levels import CrossedLevels
 from bootfit.stats.models.fit import row_slices
 from bootfit.stats.models.levels import Levels
 from bootfit.stats.models.sample import Sample
@@ -30,6 +32,8 @@ class Solution(NamedTuple):
 
 def solve(sample: Sample) -> Solution:
     x, y = sample.x, sample.y if sample.offset is None else sample.y - sample.offset
+    if sample.iterated:
+        return _solve_crossed(x, y, CrossedLevels.of_all(sample.absorbed, sample.root_weights))
     if sample.absorbed:
         return _solve_within(x, y, sample.root_weights, sample.absorbed)
     if sample.weights is not None:
@@ -61,6 +65,13 @@ def _solve_within(x: Floats, y: Floats, roots: Floats, absorbed: tuple[Ints, ...
         aliases=inner.aliases[hidden:],
         levels=levels,
     )
+
+
+def _solve_crossed(x: Floats, y: Floats, levels: CrossedLevels) -> Solution:
+    columns = np.vstack([x.T, y]) * levels.roots
+    for first in range(0, len(columns), LANES):
+        columns[first : first + LANES] = levels.all_within(columns[first : first + LANES])
+    return _solve(columns[:-1].T, columns[-1])._replace(levels=levels)
 
 
 def _solve(x: Floats, y: Floats) -> Solution:

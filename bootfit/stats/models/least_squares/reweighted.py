@@ -6,6 +6,7 @@ from bootfit.arrays import Floats
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.solve import solve_block
 from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.crossed.moments import CrossedMoments
 from bootfit.stats.models.fit import ORTHOGONAL, Fit, Targets
 from bootfit.stats.models.least_squares.reweighted_sandwich import ReweightedSandwich
 from bootfit.stats.models.least_squares.sparse_effects import SparseEffects
@@ -14,6 +15,8 @@ from bootfit.stats.models.refitter import Refits, WeightedRefitter
 
 
 def moments_of(fit: Fit) -> NormalEquations:
+    if fit.crossed:
+        return CrossedMoments.of(fit)
     return SparseEffects.if_cheaper(fit) or Moments.of(fit)
 
 

@@ -1,0 +1,1 @@
+"""Several large absorbed factors, whose effects are found by iteration and never as dummies."""
