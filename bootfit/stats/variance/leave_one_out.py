@@ -76,7 +76,7 @@ class LeaveOneOut:
         approximate = np.maximum.reduceat(self.leverage, bounds[:-1]) < _REFITTED
         q, residuals, leverage = self.q.copy(), self.residuals.copy(), self.leverage.copy()
         moments, units = CrossedMoments.of(fit), fit.sampling.of_rows
-        for cluster in np.flatnonzero(~approximate):
+        for cluster in np.flatnonzero(~approximate).tolist():
             fits, products = moments.without(cluster)
             own, rotated = np.flatnonzero(units == cluster), np.arange(*bounds[cluster : cluster + 2])
             columns[:, own] = fit.q[own].T - fit.root_weights[own] * fits[:-1, moments.cells.of_rows[own]]

@@ -7,6 +7,8 @@ from bootfit.errors import FitError, FormulaError, SpecError
 from bootfit.stats.models.least_squares.sparse_effects import SparseEffects
 from tests.stats.twins import codes, coefficients, ends, finish, result, sandwich
 
+NESTED_IN = {"firm": ("firm", "region"), "year": ("year",)}
+
 
 def panel():
     random = np.random.default_rng(0)
@@ -26,7 +28,6 @@ def numbers(term):
             term.estimate,
             term.sd,
             term.effective_df,
-            term.robust.std_error,
             term.classical.std_error,
             *np.ravel(ends),
         ],
@@ -72,6 +73,10 @@ def test_everything_is_as_with_dummies(factors, fields):
     np.testing.assert_allclose(
         list(map(numbers, ours.terms)), list(map(numbers, theirs.terms[1:4])), rtol=1e-6
     )
+    nested = [each for each in factors if fields.get("cluster") in NESTED_IN[each]]
+    left_out = sum(panel()[each].nunique() - 1 for each in nested)
+    smaller = np.sqrt(theirs.fit.df_residual / (theirs.fit.df_residual + left_out))
+    assert ours.terms[0].robust.std_error == pytest.approx(theirs.terms[1].robust.std_error * smaller)
     assert dict(ours.fit) == pytest.approx(dict(theirs.fit))
     assert ours.tests[0].p_value == pytest.approx(theirs.tests[0].p_value)
     assert ours.comparison.statistic == pytest.approx(theirs.comparison.statistic)
