@@ -14,7 +14,10 @@ TUNING = {
 
 
 def test_every_field_of_the_spec_is_swept_or_only_tunes_what_is():
-    swept = {field for field, _ in all_settings()} - {"absorbed", "asks"} | {"effects", "models"}
+    swept = {field for field, _ in all_settings()} - {"absorbed", "asks", "instruments"} | {
+        "effects",
+        "models",
+    }
     assert swept | set(QUESTIONS) | TUNING == set(Spec.model_fields)
 
 

@@ -6,18 +6,19 @@ from itertools import combinations
 from typing import Any
 
 from benchmarks import simulation
-from benchmarks.sweep.tables import COLUMNS, CROSSED, simulate
+from benchmarks.sweep.tables import COLUMNS, CROSSED, TWO_WAY, simulate
 from bootfit.errors import BootfitError
 from bootfit.formula.model import ROLES
 from bootfit.spec import Spec
 from bootfit.stats.job import steps
 from bootfit.stats.registry import MODELS, SCHEMES
 
-ABSORBED, ASKS = "absorbed", "asks"
+ABSORBED, ASKS, INSTRUMENTS = "absorbed", "asks", "instruments"
 KINDS = ("statistics", "effects", "models")
 """Of quantity beyond one model's coefficients. Each may change the default scheme, so it is a setting."""
 QUESTIONS = ("derived", "predict", "compare")
 """The fields that ask for a kind of quantity. A job asks for all that go with its pair."""
+_NAMES = {CROSSED: "crossed", TWO_WAY: "two-way"}
 _IN_STEPS = (("model", "quantile"), ("counts", COLUMNS["counts"]))
 """Counted rows are so coarse that every sample has the same median. The coverage study has such designs."""
 
@@ -30,7 +31,7 @@ class Case:
     @property
     def name(self) -> str:
         return " + ".join(
-            value if field in ("model", "scheme", ASKS) else "crossed" if value == CROSSED else field
+            value if field in ("model", "scheme", ASKS) else _NAMES.get(value, field)
             for field, value in self.settings
         )
 
@@ -47,6 +48,10 @@ class Case:
             "compare": f"y ~ {x}{effects}",
         }
         kind, fields["formula"] = fields.pop(ASKS, None), f"y ~ {x} + z{effects}"
+        interacted = f"y ~ {x} * z{effects}"
+        if instrument := x.replace("x", fields.pop(INSTRUMENTS)) if INSTRUMENTS in fields else None:
+            fields["formula"] = f"y ~ z{effects} | {x} ~ {instrument}"
+            interacted = f"y ~ z{effects} | {x} + {x}:z ~ {instrument} + {instrument}:z"
         if kind == "statistics":
             # Counted rows are coarse, and a quantile of few values has no normal spread to compare with.
             quantile = {} if "counts" in fields else {"median": "median(z)"}
@@ -54,7 +59,7 @@ class Case:
             return fields | {"derived": {"correlation": "cor(x, z)", "ratio": ratio, **quantile}}
         if kind == "effects":
             return fields | {
-                "formula": f"y ~ {x} * z{effects}",
+                "formula": interacted,
                 "effects": [x, {"of": "z", "values": [0, 1]}],
             }
         if kind == "models":
@@ -83,6 +88,8 @@ def all_settings() -> list[tuple[str, str]]:
         *((ASKS, each) for each in KINDS),
         *((role, COLUMNS[role]) for role in (*ROLES, ABSORBED)),
         (ABSORBED, CROSSED),
+        ("cluster", TWO_WAY),
+        (INSTRUMENTS, "v"),
     ]
 
 

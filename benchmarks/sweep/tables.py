@@ -22,6 +22,8 @@ COLUMNS = {
 }
 CROSSED = "a + b"
 """Absorbed factors, the second of which cuts across every other group."""
+TWO_WAY = "g, h"
+"""Clusters, the second of which cut across every other group."""
 RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
     "linear": lambda linear, _: linear,
     "logistic": lambda linear, random: (0.5 * linear + random.logistic(size=len(linear)) > 0) * 1.0,
@@ -56,6 +58,14 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
         groups["b"] = random.integers(len(rows) // _CROSSING_ROWS, size=len(rows))
         effects = random.normal(size=len(rows))[groups["b"]]
         x, errors = x + 0.7 * effects, errors + effects
+    if settings.get("cluster") == TWO_WAY:
+        groups["h"] = random.integers(len(rows) // _CROSSING_ROWS, size=len(rows))
+        effects = random.normal(size=(2, len(rows)))[:, groups["h"]]
+        x, errors = x + 0.7 * effects[0], errors + effects[1]
+    instrument = x
+    if "instruments" in settings:
+        confounder = random.normal(size=len(rows))
+        x, errors = x + confounder, errors + (np.roll(confounder, 1) if "panel" in settings else confounder)
     cause = np.roll(x, 1) if "panel" in settings else x
     z, weights = 0.5 * cause + other, np.exp(0.4 * random.normal(size=len(rows)))
     if scheme not in _ALIKE_ERRORS:
@@ -63,12 +73,13 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
     elif "weights" in settings:
         errors = errors / np.sqrt(weights)
     y = RESPONSES[settings.get("model", "linear")](slopes * cause + 2 * z + 1.5 * errors, random)
-    columns = {"y": y, "x": x, "z": z, "w": 50 * weights} | {
+    columns = {"y": y, "x": x, "z": z, "v": instrument, "w": 50 * weights} | {
         name: each * 1.0 for name, each in groups.items()
     }
     if "counts" in settings:
         roles = [COLUMNS[role] for role in settings if role in COLUMNS and role != "counts"]
-        return _counted(columns, roles + ["b"] * crossed)
+        others = ["b"] * crossed + ["h"] * ("h" in groups) + ["v"] * ("instruments" in settings)
+        return _counted(columns, roles + others)
     if "order_by" in settings:
         kept = random.random(len(rows)) > 0.1 * ("panel" in settings)
         return {name: values[::-1] for name, values in thinned(columns, kept).items()}

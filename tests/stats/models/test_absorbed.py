@@ -93,7 +93,7 @@ def test_what_was_absorbed_is_given_with_its_levels():
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ x + kind | kind + z", "kind is on both sides.*ivreg's spelling of y ~ kind . x ~ z"),
+        ("y ~ x + kind | kind + z", "kind is on both sides.*ivreg's spelling; here, write y ~ kind . x ~ z"),
         ("y ~ x + firm | firm", "firm is on both sides.*write y ~ x . firm"),
         ("y ~ x | z", "z is a continuous number.*factor.z."),
         ("y ~ x * kind | kind + log(w)", "log.w. is a continuous number"),
