@@ -12,7 +12,8 @@ from benchmarks.glm import ROWS, against, grouped, r_loop
 from benchmarks.peers import ours
 from benchmarks.report import Row
 
-_OPTIONS = "only.coef = TRUE, notes = FALSE, nthreads = 1"
+_OPTIONS = "notes = FALSE, nthreads = 1"
+"""With instruments, fixest fails under only.coef."""
 
 
 def measure() -> Iterator[Row]:
@@ -23,7 +24,7 @@ def measure() -> Iterator[Row]:
         ("instrumental variables at 21,613 × 10", f"y ~ {terms} | x8 ~ z", 150),
         ("the same, absorbing 2,000 levels", f"y ~ {terms} | firm | x8 ~ z", 50),
     ):
-        theirs = r_loop(frame, "fixest", f"feols({formula}, d[i, ], {_OPTIONS})", "NULL", 60)
+        theirs = r_loop(frame, "fixest", f"feols({formula}, d[i, ], vcov = 'iid', {_OPTIONS})", "NULL", 60)
         own = ours(shapes.study(frame, formula, scheme="pairs", intervals=["percentile"]))
         yield against(f"{what}, against a `feols` loop", own, theirs, target)
 
@@ -40,6 +41,12 @@ def measure() -> Iterator[Row]:
         ),
     ):
         weights = " * ".join(f"{drawn[name]}[d${name} + 1]" for name in cluster)
-        theirs = r_loop(frame, "fixest", f"feols({formula}, d, weights = {weights}, {_OPTIONS})", "NULL", 60)
+        theirs = r_loop(
+            frame,
+            "fixest",
+            f"feols({formula}, d, weights = {weights}, only.coef = TRUE, {_OPTIONS})",
+            "NULL",
+            60,
+        )
         own = ours(shapes.study(frame, formula, cluster=cluster, intervals=["percentile"]))
         yield against(f"{what}, against a weighted `feols` loop", own, theirs, 50)
