@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from bootfit.resources import Changes, Dataset, Estimate, Run
+from bootfit.resources import Anytime, Dataset, Estimate
 from bootfit.results import (
     Bounds,
     Comparison,
@@ -97,7 +97,7 @@ def share(value: float) -> str:
     return f"{100 * value:.4g}%"
 
 
-def span(bounds: Bounds | Estimate, digits: int = 5) -> str:
+def span(bounds: Bounds | Estimate | Anytime, digits: int = 5) -> str:
     if bounds.lower is None and bounds.upper is None:
         return MISSING
     return f"{number(bounds.lower, digits)} to {number(bounds.upper, digits)}"
@@ -150,36 +150,6 @@ def messages(notes: Sequence[Note]) -> Iterator[str]:
                 + f" and {len(rest) - 10:,} more" * (len(rest) > 10)
                 + "."
             )
-
-
-def outcome(run: Run) -> str:
-    """What a schedule's run changed, in a line."""
-    if not (changes := run.changes):
-        return run.error.detail if run.error else "The first result." * (run.status == "succeeded")
-    moved = [each for each in changes.all() if each.zero]
-    events = [
-        f"{each.term} {'now excludes' if each.zero == 'now_excluded' else 'now includes'} zero"
-        for each in moved
-    ]
-    events += [f"{name} is new" for name in changes.added] + [f"{name} is gone" for name in changes.removed]
-    usual = "The estimates moved, but no interval crossed zero." if changes.changed else "Nothing changed."
-    return (
-        "; ".join(events[:5]) + f"; and {len(events) - 5} more" * (len(events) > 5) + "." if events else usual
-    )
-
-
-def changed(changes: Changes) -> Sheet:
-    zero = {"now_included": ", now includes zero", "now_excluded": ", now excludes zero", None: ""}
-    rows = [
-        (
-            each.term,
-            *(text for side in (each.old, each.new) for text in (number(side.estimate), span(side))),
-            number(each.difference, 3) + zero[each.zero],
-        )
-        for each in changes.all()
-    ]
-    headings = ("term", "before", "interval", "now", "interval", "change")
-    return Sheet(f"Against the run on version {changes.since_version}", headings, rows)
 
 
 def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:

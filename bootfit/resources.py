@@ -1,15 +1,21 @@
 """What the service answers about datasets, jobs and schedules."""
 
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, StrictBool, StrictInt, field_validator
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, field_validator
 
+from bootfit.errors import SpecError
 from bootfit.results import Answer, Note, Number, Problem, Result, RowSection
 from bootfit.spec import IntervalName, ReadOptions, Request, Spec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
+_WATCHED = re.compile(r"([^\n]{1,500}?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[ \t]*(?:[,\r\n]+|$)")
 Trigger = Literal["cron", "new_version", "manual"]
 
 
@@ -50,7 +56,13 @@ class ListedJob(Answer):
     finished_at: datetime | None
     pruned_at: datetime | None = Field(None, description="When its replicates were freed. Its result stays.")
     spec: Spec
+    request: dict[str, Any] | None = Field(None, description="The spec as it was sent, before any default.")
+    schedule: str | None = Field(None, description="The id of the schedule that made it.")
     error: Problem | None
+
+    @property
+    def as_asked(self) -> Spec:
+        return _as_asked(self.request, self.spec)
 
 
 class Job(ListedJob):
@@ -65,6 +77,7 @@ class JobFilter(Search):
     status: Status | None = None
     dataset: str | None = Field(None, description="An id, or a name for all its stored versions.")
     schedule: str | None = Field(None, description="The id of the schedule that made the job.")
+    scheduled: bool | None = Field(None, description="Whether any schedule made it.")
 
 
 class DatasetPage(Answer):
@@ -77,17 +90,34 @@ class JobPage(Answer):
     next: str | None = Field(description="The `cursor` of the next page, if there is one.")
 
 
-class NewSchedule(Request):
-    """A spec to run again and again, by the clock or on each new version of its dataset."""
-
+class ScheduleFields(Request):
     name: str | None = Field(None, max_length=200)
     cron: str | None = Field(None, max_length=1000, description="Five fields, or six with seconds first.")
     timezone: str = Field("UTC", description="The cron's time zone, such as Europe/Paris.")
     on_new_version: StrictBool = Field(False, description="Run on each new version, in place of a `cron`.")
-    spec: Spec
+    watch: dict[str, StrictFloat] | None = Field(
+        None,
+        min_length=1,
+        description="The quantities to decide, each with the value to rule out. By default every effect "
+        "and derived quantity, or else every term but the intercept.",
+    )
     keep: StrictInt | None = Field(
         None, ge=1, le=10**9, description="How many succeeded runs keep their replicates. By default, all."
     )
+
+    @classmethod
+    def from_text(cls, fields: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+        """A watch may be typed as lift = 0, price = -1. The strict fields take no text otherwise."""
+        typed = {
+            name: texts
+            for name, texts in fields.items()
+            if name == "watch" and not texts[0].lstrip().startswith("{")
+        }
+        found = super().from_text({name: texts for name, texts in fields.items() if name not in typed})
+        for name in found.keys() & {"keep", "on_new_version"}:
+            with suppress(ValueError):
+                found[name] = json.loads(found[name].lower())
+        return found | {name: _watched(texts) for name, texts in typed.items()}
 
     @field_validator("name")
     @classmethod
@@ -97,6 +127,19 @@ class NewSchedule(Request):
         return name
 
 
+class NewSchedule(ScheduleFields):
+    """A spec to run again and again, by the clock or on each new version of its dataset."""
+
+    spec: Spec
+
+
+class ScheduleChange(ScheduleFields):
+    """The fields that are given replace the schedule's, and a null clears one."""
+
+    spec: Spec | None = Field(None, description="A whole spec. Its `dataset` and `seed` stay if left out.")
+    paused: StrictBool = False
+
+
 class Schedule(Answer):
     id: str
     name: str | None
@@ -104,10 +147,21 @@ class Schedule(Answer):
     timezone: str
     on_new_version: bool
     spec: Spec
+    request: dict[str, Any] | None = Field(None, description="The spec as it was sent, before any default.")
+    spec_revision: int = Field(1, description="One more each time that the spec is changed.")
+    baselines: dict[str, str] | None = Field(None, description="Its first run's, which the later ones keep.")
+    watch: dict[str, float] | None = None
     keep: int | None
     paused: bool
     created_at: datetime
     next_run_at: datetime | None
+    last_status: Status | Literal["skipped"] | None = Field(None, description="Of its last run that ended.")
+    decided: list[str] = Field(default_factory=list, description="The watched quantities that are.")
+    waiting_versions: int = Field(0, description="The versions that it has yet to run on.")
+
+    @property
+    def as_asked(self) -> Spec:
+        return _as_asked(self.request, self.spec)
 
 
 class SchedulePage(Answer):
@@ -123,6 +177,18 @@ class Estimate(Answer):
     upper: Number
     interval: IntervalName
     excludes_zero: bool | None
+    against: Number = Field(0.0, description="The value of no effect, if it has one.")
+
+
+class Anytime(Answer):
+    """An interval that holds at all the runs together."""
+
+    lower: Number
+    upper: Number
+    decided: bool = Field(description="Whether this run's, or an earlier one's, excluded `value`.")
+    value: Number = Field(description="Null for a quantity that has no value of no effect, such as a mean.")
+    side: Literal["above", "below"] | None = Field(description="Of `value`, once it is decided.")
+    since: datetime | None = Field(description="The `scheduled_for` of the run that decided it.")
 
 
 class Change(Answer):
@@ -143,6 +209,9 @@ class Changes(Answer):
     derived: list[Change]
     effects: list[Change] = Field(default_factory=list)
     standardized: list[Change] = Field(default_factory=list)
+    not_comparable: list[str] = Field(
+        default_factory=list, description="Left out, since a baseline, centre or knot under them moved."
+    )
     added: list[str]
     removed: list[str]
 
@@ -158,6 +227,13 @@ class Run(Answer):
     error: Problem | None
     dataset_version: int | None
     changes: Changes | None
+    anytime: dict[str, Anytime] | None = Field(None, description="For each watched quantity.")
+    spec_revision: int = 1
+    spec_changed: bool = Field(False, description="Whether the run before it had another spec.")
+
+    @property
+    def newly_decided(self) -> dict[str, Anytime]:
+        return {name: each for name, each in (self.anytime or {}).items() if each.since == self.scheduled_for}
 
 
 class RunPage(Answer):
@@ -171,8 +247,25 @@ class Point(Estimate):
     derived: bool
     time: datetime
     dataset_version: int
+    anytime: Anytime | None = None
+    spec_revision: int = 1
+    comparable: bool = Field(True, description="Whether it means what it did in the run before.")
 
 
 class History(Answer):
     points: list[Point] = Field(description="Oldest first.")
     next: str | None = Field(description="The `cursor` of the runs before these, if there are any.")
+
+
+def _watched(texts: Sequence[str]) -> dict[str, float]:
+    text = "\n".join(texts).strip()
+    if not (pairs := _WATCHED.findall(text)) or _WATCHED.sub("", text).strip():
+        raise SpecError(
+            f"watch cannot be {text!r:.80}.", hint="Give each a value, as in lift = 0, price = -1."
+        )
+    return {name.strip(): float(value) for name, value in pairs}
+
+
+def _as_asked(request: dict[str, Any] | None, spec: Spec) -> Spec:
+    """With its seed and its table. What 0.1.0 stored has only its spec."""
+    return spec if request is None else Spec.parse(request | {"seed": spec.seed, "dataset": spec.dataset})

@@ -271,6 +271,16 @@ class Vocabulary(Answer):
     """The classical statistic against a smaller model."""
 
 
+class Learnt(Answer):
+    """What a variable took from the table. Another table may give its quantities another meaning."""
+
+    variable: str
+    baseline: str | None
+    numbers: list[Number]
+    """Its centre and scale, knots, breaks or polynomials."""
+    quantities: list[str]
+
+
 class FirstStageRow(Answer):
     term: str
     statistic: Number
@@ -301,6 +311,9 @@ class Result(Answer):
     notes: list[Note]
     version: str
     """Of the bootfit that computed it."""
+    units: int | None = None
+    """The rows or clusters that were resampled; with two-way clusters, the fewer."""
+    learnt: list[Learnt] | None = None
     vocabulary: Vocabulary = Vocabulary()
     absorbed: dict[str, int] | None = None
     """The number of levels of each factor after the `|`."""

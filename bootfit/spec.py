@@ -96,7 +96,11 @@ class Request(BaseModel):
 
         A list or object is JSON text, and a list may use commas. Only those may come in several parts.
         """
-        return cls.parse({name: cls._from_texts(name, texts) for name, texts in fields.items()})
+        return cls.parse(cls.from_text(fields))
+
+    @classmethod
+    def from_text(cls, fields: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+        return {name: cls._from_texts(name, texts) for name, texts in fields.items()}
 
     @classmethod
     def choices(cls, name: str) -> list[str]:
@@ -306,6 +310,9 @@ class Spec(Request):
         description="In place of `formula`: several by name, fitted on the same resamples.",
     )
     subset: str | None = Field(None, description="A condition that the rows must meet.")
+    baselines: dict[str, str] | None = Field(
+        None, description="For a factor of the formula, the level that the others are compared with."
+    )
     weights: str | None = Field(None, description="A column of sampling or precision weights.")
     counts: str | None = Field(None, description="A column that says how often each row occurs.")
     cluster: str | list[str] | None = Field(

@@ -86,7 +86,7 @@ class Service:
 
     @property
     def scheduling(self) -> Scheduling:
-        return Scheduling(self.schedules, self.datasets, self._recipe, self._ring)
+        return Scheduling(self.schedules, self.datasets, self.settings, self._recipe, self._ring)
 
     def add_dataset(self, file: SentFile, once: Idempotency | None = None) -> Dataset:
         def add() -> str:
@@ -244,7 +244,7 @@ class Service:
 
     def _recipe(self, spec: Spec, dataset_id: str, profile: Profile) -> Recipe:
         checked = steps.check(spec.model_copy(update={"dataset": dataset_id}), profile, self.settings)
-        return Recipe(checked, dataset_id, steps.DRAWS_VERSION)
+        return Recipe(checked, dataset_id, steps.DRAWS_VERSION, spec)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from bootfit.spec import Spec
 TUNING = {
     *("dataset", "formula", "subset", "replicates", "seed", "level", "intervals", "tests"),
     *("wild_weights", "block_type", "block_length", "gaps", "bias_correction", "simultaneous"),
-    *("kind", "criterion", "hierarchy", "holdout", "quantile"),
+    *("kind", "criterion", "hierarchy", "holdout", "quantile", "baselines"),
 }
 
 

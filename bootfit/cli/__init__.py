@@ -9,7 +9,8 @@ from bootfit.cli.backup import backup
 from bootfit.cli.fit import describe, fit
 from bootfit.cli.keys import keys
 from bootfit.cli.prune import prune
-from bootfit.cli.remote import datasets, jobs, schedules
+from bootfit.cli.remote import datasets, jobs
+from bootfit.cli.schedules import schedules
 from bootfit.cli.serve import serve, worker
 from bootfit.errors import BootfitError, FormulaError
 

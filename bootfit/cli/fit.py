@@ -38,7 +38,7 @@ def flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[A
     return decorate
 
 
-def _parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str, Any]:
+def parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str, Any]:
     texts = {name: given[name] for name in model.model_fields if given.get(name)}
     return model.parse_text(texts).model_dump(exclude_unset=True)
 
@@ -86,7 +86,7 @@ def fit(
         raise click.UsageError("Choose one of --json, --csv and --details.")
     if report and (not report.parent.is_dir() or report.resolve() == Path(file).resolve()):
         raise click.UsageError(f"The report cannot be written to {report}.")
-    fields = _parsed(Spec, given | {"formula": tuple(formula)}) | _parsed(ReadOptions, given)
+    fields = parsed(Spec, given | {"formula": tuple(formula)}) | parsed(ReadOptions, given)
     analysis = _analyse(file, server, key, fields)
     if as_json:
         click.echo(analysis.result.model_dump_json(indent=2))
@@ -153,7 +153,7 @@ def describe(file: Path, as_json: bool, **given: tuple[str, ...]) -> None:
     from bootfit.stats.summary import description
     from bootfit.terminal import print_sheets
 
-    table = tables.read(file, ReadOptions.parse(_parsed(ReadOptions, given)), Limits.read())
+    table = tables.read(file, ReadOptions.parse(parsed(ReadOptions, given)), Limits.read())
     found = description.describe(table.profile, table.only)
     if as_json:
         click.echo(found.model_dump_json(indent=2))

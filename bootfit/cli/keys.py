@@ -1,11 +1,13 @@
 """`bootfit keys`: run where the service's database can be reached."""
 
+import sys
 import time
 from typing import TYPE_CHECKING
 
 import click
 
 from bootfit.cli.commands import Group
+from bootfit.errors import did_you_mean
 
 if TYPE_CHECKING:
     from bootfit.store.keys import Keys
@@ -22,7 +24,14 @@ def keys() -> None:
 @click.option("--read-only", is_flag=True, help="It may look, but not submit or delete.")
 def create(name: str, workspace: str | None, read_only: bool) -> None:
     """Print a new key. It cannot be shown again, and from the first key on, every call needs one."""
-    click.echo(_keys().create(name, workspace, read_only=read_only))
+    stored = _keys()
+    known = list(dict.fromkeys(key.workspace_name for key in stored.all()))
+    if known and (workspace or name) not in known:
+        others = did_you_mean(workspace or name, known) or f"The others are {', '.join(known):.200}."
+        click.echo(f"This makes the new, empty workspace {workspace or name!r}. {others}", err=True)
+        if workspace and sys.stdin.isatty():
+            click.confirm("Go on?", abort=True, err=True)
+    click.echo(stored.create(name, workspace, read_only=read_only))
 
 
 @keys.command("list")

@@ -1,4 +1,4 @@
-"""`bootfit jobs`, `datasets` and `schedules`: what a server holds."""
+"""`bootfit jobs` and `datasets`: what a server holds."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -16,16 +16,18 @@ if TYPE_CHECKING:
     from bootfit.results import Answer, Note
 
 key_option = click.option("--key", envvar="BOOTFIT_KEY", show_envvar=True, help="The server's API key.")
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-_limit = click.option(
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+limit_option = click.option(
     "--limit", default=20, show_default=True, type=click.IntRange(1), help="The most to list."
 )
-_q = click.option("--q", "--search", "-q", metavar="TEXT", help="Only those with this in their name or spec.")
-_id = click.argument("reference", metavar="ID")
+search_option = click.option(
+    "--q", "--search", "-q", metavar="TEXT", help="Only those with this in their name or spec."
+)
+id_argument = click.argument("reference", metavar="ID")
 _ids = click.argument("references", metavar="ID...", nargs=-1, required=True)
 
 
-def _on_server(command: Callable[..., None]) -> Callable[..., None]:
+def on_server(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--server",
         envvar="BOOTFIT_SERVER",
@@ -55,30 +57,25 @@ def datasets() -> None:
     """List, show and remove a server's datasets."""
 
 
-@click.group(cls=Group)
-def schedules() -> None:
-    """List, show, pause, run and remove a server's schedules."""
-
-
 @jobs.command("list")
-@_on_server
-@_limit
+@on_server
+@limit_option
 @click.option("--status", help="queued, running, succeeded, failed or cancelled.")
 @click.option("--dataset", help="Its id or name.")
 @click.option("--schedule", help="Its id.")
-@_q
-@_json
+@search_option
+@json_option
 def list_jobs(client: "Client", limit: int, as_json: bool, **filters: Any) -> None:
     """The newest first."""
     found = list(islice(client.jobs(**filters), limit))
-    rows = [(each.id, each.status, _time(each.created_at), each.spec.title) for each in found]
-    _print(found, as_json, _sheet("Jobs", ("id", "status", "submitted", "formula"), rows))
+    rows = [(each.id, each.status, local_time(each.created_at), each.spec.title) for each in found]
+    print_found(found, as_json, word_sheet("Jobs", ("id", "status", "submitted", "formula"), rows))
 
 
 @jobs.command("show")
-@_on_server
-@_id
-@_json
+@on_server
+@id_argument
+@json_option
 def show_job(client: "Client", reference: str, as_json: bool) -> None:
     """Its result, its progress or its error."""
     from bootfit.display import plain
@@ -96,24 +93,30 @@ def show_job(client: "Client", reference: str, as_json: bool) -> None:
 
 
 @datasets.command("list")
-@_on_server
-@_limit
-@_q
-@_json
+@on_server
+@limit_option
+@search_option
+@json_option
 def list_datasets(client: "Client", limit: int, q: str | None, as_json: bool) -> None:
     """The newest first."""
     found = list(islice(client.datasets(q=q), limit))
     rows = [
-        (each.id, each.name or each.filename, str(each.version), f"{each.rows:,}", _time(each.created_at))
+        (
+            each.id,
+            each.name or each.filename,
+            str(each.version),
+            f"{each.rows:,}",
+            local_time(each.created_at),
+        )
         for each in found
     ]
-    _print(found, as_json, _sheet("Datasets", ("id", "name", "version", "rows", "uploaded"), rows))
+    print_found(found, as_json, word_sheet("Datasets", ("id", "name", "version", "rows", "uploaded"), rows))
 
 
 @datasets.command("show")
-@_on_server
-@_id
-@_json
+@on_server
+@id_argument
+@json_option
 def show_dataset(client: "Client", reference: str, as_json: bool) -> None:
     """Its columns, as they were understood. A name means its newest version."""
     from bootfit.display import reading
@@ -123,77 +126,34 @@ def show_dataset(client: "Client", reference: str, as_json: bool) -> None:
     title += f". {reading(dataset)}" * bool(reading(dataset))
     rows = [(each.name, each.type, f"{each.missing:,}", each.problem or "") for each in dataset.columns]
     notes = list(dict.fromkeys(note for each in dataset.columns for note in each.notes))
-    _print(dataset, as_json, _sheet(title, ("column", "type", "missing", "problem"), rows), notes)
+    print_found(dataset, as_json, word_sheet(title, ("column", "type", "missing", "problem"), rows), notes)
 
 
-@schedules.command("list")
-@_on_server
-@_limit
-@_q
-@_json
-def list_schedules(client: "Client", limit: int, q: str | None, as_json: bool) -> None:
-    """The newest first."""
-    found = list(islice(client.schedules(q=q), limit))
-    rows = [
-        (
-            each.id,
-            each.name or "",
-            each.cron or "each new version",
-            "paused" if each.paused else _time(each.next_run_at),
-            each.spec.title,
-        )
-        for each in found
-    ]
-    _print(found, as_json, _sheet("Schedules", ("id", "name", "when", "next", "formula"), rows))
-
-
-@schedules.command("show")
-@_on_server
-@_id
-@_limit
-@_json
-def show_schedule(client: "Client", reference: str, limit: int, as_json: bool) -> None:
-    """Its latest runs, and what each changed."""
-    from bootfit.display import outcome
-
-    schedule = client.schedule(reference)
-    rows = [
-        (_time(run.scheduled_for), run.status, run.job or "", outcome(run))
-        for run in islice(client.runs(schedule), limit)
-    ]
-    title = f"{schedule.name or schedule.id}: {schedule.spec.title} on {schedule.spec.dataset}"
-    _print(schedule, as_json, _sheet(title, ("due", "status", "job", "outcome"), rows))
-
-
-def _action(group: click.Group, name: str, method: str, summary: str) -> None:
+def add_action(group: click.Group, name: str, method: str, summary: str) -> None:
     @group.command(name, help=summary)
-    @_on_server
+    @on_server
     @_ids
     def act(client: "Client", references: tuple[str, ...]) -> None:
         for reference in references:
             getattr(client, method)(reference)
 
 
-_action(jobs, "cancel", "cancel", "Stop them.")
-_action(jobs, "remove", "delete_job", "Delete them and their replicates.")
-_action(datasets, "remove", "delete_dataset", "Delete them. Their jobs' results stay.")
-_action(schedules, "pause", "pause", "Stop them from firing.")
-_action(schedules, "resume", "resume", "Let them fire again.")
-_action(schedules, "run", "run_now", "Run them now.")
-_action(schedules, "remove", "delete_schedule", "Delete them and their history. Their jobs stay.")
+add_action(jobs, "cancel", "cancel", "Stop them.")
+add_action(jobs, "remove", "delete_job", "Delete them and their replicates.")
+add_action(datasets, "remove", "delete_dataset", "Delete them. Their jobs' results stay.")
 
 
-def _time(moment: datetime | None) -> str:
+def local_time(moment: datetime | None) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else ""
 
 
-def _sheet(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> "Sheet":
+def word_sheet(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> "Sheet":
     from bootfit.display import Sheet
 
     return Sheet(title, headings, list(rows), range(len(headings)))
 
 
-def _print(
+def print_found(
     found: "Answer | Sequence[Answer]", as_json: bool, sheet: "Sheet", notes: Sequence["Note"] = ()
 ) -> None:
     from pydantic_core import to_json

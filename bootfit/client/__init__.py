@@ -28,12 +28,13 @@ from bootfit.resources import (
     Run,
     RunPage,
     Schedule,
+    ScheduleChange,
     SchedulePage,
     Status,
 )
 from bootfit.results import Answer, Description, RowSection
 from bootfit.sketch import Sketch
-from bootfit.spec import ReadOptions, Request
+from bootfit.spec import ReadOptions, Request, Spec
 from bootfit.terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -142,10 +143,20 @@ class Client:
         self._delete(_path("datasets", dataset))
 
     def create_schedule(self, dataset: str, formula: str | None = None, **fields: Any) -> Schedule:
-        """`fields` are the spec's, and `name`, `cron`, `timezone`, `on_new_version` and `keep`."""
+        """`fields` are the spec's, and the schedule's own, such as `name`, `cron` and `watch`."""
         own = {name: fields.pop(name) for name in NewSchedule.model_fields.keys() & fields.keys()}
         body = NewSchedule.parse(own | {"spec": {"dataset": dataset, "formula": formula, **fields}})
         return self._make(Schedule, "/v1/schedules", json=body.model_dump(exclude_unset=True))
+
+    def edit_schedule(self, schedule: Schedule | str, **fields: Any) -> Schedule:
+        """`fields` are the schedule's or its spec's. None clears one. The others stay."""
+        own = {name: fields.pop(name) for name in ScheduleChange.model_fields.keys() & fields.keys()}
+        if fields:
+            asked = own.get("spec") or self.schedule(schedule).as_asked
+            merged = Spec.parse(asked).model_dump(exclude_unset=True) | fields
+            own["spec"] = {name: value for name, value in merged.items() if value is not None}
+        body = ScheduleChange.parse(own).model_dump(exclude_unset=True)
+        return self._ask(Schedule, "PATCH", _path("schedules", schedule), json=body)
 
     def schedule(self, schedule: Schedule | str) -> Schedule:
         return self._ask(Schedule, "GET", _path("schedules", schedule))

@@ -41,7 +41,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     rows = scope.rows[kept]
     values = {label: finite(label, values.pop(label).take(kept), rows) for label in formula.used}
     response, event = _response(formula.response, values[formula.response])
-    terms, variables = _coded(formula, values, scope)
+    terms, variables = _coded(formula, values, scope, spec.baselines or {})
     frame = Frame.of(model, scope, kept, selection.dropped)
     names = [name for term in terms for name in column_names(term, variables)]
     trials = _trials(values[formula.response])
@@ -61,33 +61,53 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         names=tuple(["(Intercept)"] * formula.intercept + names),
         terms=terms,
         variables=variables,
-        first_stage=FirstStage(*_coded(formula.first_stage, values, scope)) if formula.instrumented else None,
+        baselines=spec.baselines,
+        first_stage=FirstStage(*_coded(formula.first_stage, values, scope, spec.baselines or {}))
+        if formula.instrumented
+        else None,
         notes=(*notes, *_notes(model, event, names)),
         encoder=_encoder(model, [*variables, *formula.offsets], scope, kept),
     )
 
 
 def _coded(
-    formula: Formula, values: Mapping[str, Value], scope: Scope
+    formula: Formula, values: Mapping[str, Value], scope: Scope, baselines: Mapping[str, str]
 ) -> tuple[tuple[Term, ...], dict[str, Value]]:
     variables = {label: _predictor(label, values[label]) for label in formula.predictors}
     for label in variables:
         if isinstance(scope.learnt.get(formula.variables[label]), Indicators):
-            variables[label] = _filled_indicators(formula, label, variables[label], scope)
+            variables[label] = _filled_indicators(
+                formula, label, variables[label], scope, baselines.get(label)
+            )
+        elif label in baselines:
+            variables[label] = _with_baseline(label, variables[label], baselines[label], scope)
     factors = {label for label, variable in variables.items() if variable.coded}
     terms = lay_out(formula, {label: width(each) for label, each in variables.items()}, factors, scope.limits)
     _refuse_overflow(terms, variables)
     return terms, {label: variables[label] for term in terms for label in term.variables}
 
 
-def _filled_indicators(formula: Formula, label: str, value: Value, scope: Scope) -> Value:
+def _with_baseline(label: str, variable: Value, level: str, scope: Scope) -> Value:
+    """A schedule's baseline may leave a sliding window, which must not fail its run."""
+    if not variable.coded or level not in variable.levels:
+        message = f"{label} has no level {level!r:.80} in the rows used, so that is not its baseline."
+        scope.notes[f"baseline {label}"] = Note(code="no_baseline", message=message)
+        return variable
+    levels = (level, *(each for each in variable.levels if each != level))
+    return replace(variable, data=variable.codes_in(levels), levels=levels)
+
+
+def _filled_indicators(
+    formula: Formula, label: str, value: Value, scope: Scope, baseline: str | None
+) -> Value:
     """The columns that some row needs. Beside an intercept, a plain factor's first level is its reference."""
     tree = formula.variables[label]
     learnt: Indicators = scope.learnt[tree]
     nonzero = {value.levels[j] for j in np.flatnonzero(value.data.any(axis=0))}
     filled = [each for each in learnt.columns if each.name in nonzero]
     if filled and not (learnt.references or learnt.times) and (formula.intercept or formula.absorbed):
-        scope.learnt[tree] = replace(learnt, references=(filled.pop(0).level,))
+        first = next((place for place, each in enumerate(filled) if each.level == baseline), 0)
+        scope.learnt[tree] = replace(learnt, references=(filled.pop(first).level,))
     if not filled:
         raise FitError(f"{label} is 0 in all the rows that are used.", hint="Take it out of the formula.")
     return value.with_columns([each.name for each in filled])

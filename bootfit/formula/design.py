@@ -63,6 +63,8 @@ class Design(Frame):
     variables: Mapping[str, Value]
     """The terms' variables on the kept rows: each a number, a matrix, or a factor as codes."""
     first_stage: FirstStage | None
+    baselines: Mapping[str, str] | None
+    """Those that the spec asks for."""
     notes: tuple[Note, ...]
     encoder: Encoder = field(repr=False)
 

@@ -14,6 +14,7 @@ from bootfit.errors import FitError, SpecError
 from bootfit.formula.coefficients import squeezed
 from bootfit.formula.deparse import deparse
 from bootfit.formula.design import Design
+from bootfit.formula.factors import as_labels
 from bootfit.formula.model import Model, column_for, read_condition
 from bootfit.formula.new_rows import Encoder, NewRows
 from bootfit.formula.operators import COMPARISONS
@@ -206,7 +207,10 @@ def _levels(request: EffectRequest, design: Design) -> list[float | bool | str] 
             raise FitError(
                 f"The effect of {name} contrasts its levels, so it needs two, and cannot hold it fixed."
             )
-        return [_cell(each, value) for each in distinct]
+        baselines = {level for label, level in (design.baselines or {}).items() if label in built}
+        labels = as_labels(replace(value, data=distinct))
+        order = sorted(range(len(distinct)), key=lambda j: labels.levels[labels.data[j]] not in baselines)
+        return [_cell(distinct[j], value) for j in order]
     hint = f'Give values to contrast, as in "values": {[_cell(each, value) for each in distinct[[0, -1]]]}.'
     trees = [model.formula.variables[label] for label in built]
     steps = (node for tree in trees for node in tree.walk() if _is_a_step(node))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.errors import SpecError, naming_model
+from bootfit.errors import SpecError, did_you_mean, naming_model
 from bootfit.formula import panels
-from bootfit.formula.coefficients import Coefficients
+from bootfit.formula.coefficients import Coefficients, squeezed
 from bootfit.formula.columns import Columns
 from bootfit.formula.effects import EffectRequest
 from bootfit.formula.evaluate import evaluate
@@ -44,6 +44,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
         with naming_model(name):
             models[name] = read_model(own, profile, limits)
             panels.check_names(own, models[name])
+    _check_baselines(spec, models.values())
     questions = Questions(spec, Coefficients.possible(models, limits), columns, limits)
     rows = rows_for_statistics(spec, questions.statistics, columns, limits)
     needs = rows.needs.union(*(model.needs for model in models.values()))
@@ -59,6 +60,38 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
     if model_alone := models.get(""):
         needs |= _check_sections(spec, model_alone, profile, limits)
     return Reading(models, questions, rows, needs)
+
+
+def check_watched(names: Collection[str], spec: Spec, profile: Profile, limits: Limits) -> None:
+    """Each must be able to name one row of the result. An effect's rows begin with its column."""
+    if not names:
+        return
+    limits.enforce("max_questions", len(names), f"watch names {len(names):,} quantities.")
+    questions = check(spec, profile, limits).questions
+    known = [
+        *questions.coefficients.names,
+        *questions.derived,
+        *(each.name for each in spec.effects or () if each.name),
+    ]
+    unnamed = [f"{squeezed(each.of).casefold()}:" for each in spec.effects or () if not each.name]
+    for name in names:
+        is_an_effect = squeezed(name).casefold().rpartition("$")[2].startswith(tuple(unnamed))
+        if not (
+            is_an_effect or squeezed(name) in map(squeezed, known) or questions.coefficients.could_be(name)
+        ):
+            hint = did_you_mean(name, known) or "Name a row of the result, as a job of this spec shows it."
+            raise SpecError(f"watch names {name!r:.80}, which is no row of the result.", hint=hint)
+
+
+def _check_baselines(spec: Spec, models: Collection[Model]) -> None:
+    labels = [label for model in models for label in model.formula.predictors]
+    for label in (label for label in spec.baselines or () if label not in labels):
+        hint = (
+            f"Spell it as the formula does: {', '.join(dict.fromkeys(labels)):.300}."
+            if labels
+            else "Drop it."
+        )
+        raise SpecError(f"baselines names {label!r:.80}, which is not in the formula.", hint=hint)
 
 
 def model_of_effect(effect: Effect, models: Collection[str]) -> str:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
 from typing import Any, TypeVar, cast
 
 import matplotlib
@@ -154,10 +155,10 @@ def numbered(axis: Axis, ticks: int) -> None:
     axis.set_major_formatter(_Short())
 
 
-def dated(axis: Axis) -> None:
-    locator = cast(Any, AutoDateLocator)(minticks=2, maxticks=5)
+def dated(axis: Axis, zone: tzinfo = UTC) -> None:
+    locator = cast(Any, AutoDateLocator)(zone, minticks=2, maxticks=5)
     axis.set_major_locator(locator)
-    axis.set_major_formatter(cast(Any, ConciseDateFormatter)(locator))
+    axis.set_major_formatter(cast(Any, ConciseDateFormatter)(locator, zone))
 
 
 class _Shown(Figure):

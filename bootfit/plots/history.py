@@ -1,16 +1,25 @@
-"""A schedule's estimates over its runs."""
+"""A schedule's estimates over its runs, with the watched quantities first."""
+
+from collections.abc import Sequence
+from datetime import UTC, tzinfo
+from itertools import groupby
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
+from bootfit.arrays import Floats
+from bootfit.display import number
 from bootfit.errors import ConflictError
-from bootfit.plots.canvas import BLUE, GREY, PALE, columns_for, dated, label, page_of, panels, styled
+from bootfit.plots.canvas import BLUE, COLOURS, GREY, PALE, columns_for, dated, label, page_of, panels, styled
 from bootfit.resources import History, Point
+
+_GREEN, _FAINT, _MANY = COLOURS[2], "#E6EEF5", 40
 
 
 @styled()
-def history(runs: History, page: int = 1) -> Figure:
+def history(runs: History, page: int = 1, zone: tzinfo = UTC) -> Figure:
     by_term: dict[tuple[str, str], list[Point]] = {}
     for point in runs.points:
         by_term.setdefault((point.section, point.term), []).append(point)
@@ -18,29 +27,64 @@ def history(runs: History, page: int = 1) -> Figure:
         raise ConflictError(
             "There is no history to draw.", hint="It starts with the first run that succeeds."
         )
-    shown, more = page_of(list(by_term.values()), page)
-    columns, caption = (
-        columns_for(len(shown)),
-        f"Each run's estimate and recommended interval. Times are UTC.{more}",
-    )
-    figure, axes = panels(len(shown), caption, columns=columns, height=3 / columns, below=0.45, above=0.4)
+    shown, more = page_of(sorted(by_term.values(), key=lambda points: _rank(points[-1])), page)
+    columns, caption = columns_for(len(shown)), f"{_legend(runs.points)} Times are {zone}.{more}"
+    figure, axes = panels(len(shown), caption, columns=columns, height=3 / columns, below=0.45, above=0.45)
     for panel, points in zip(axes, shown, strict=True):
-        times = np.array(date2num([point.time for point in points]))  # type: ignore[no-untyped-call]
-        lower, estimate, upper = np.array(
-            [(each.lower, each.estimate, each.upper) for each in points], float
-        ).T
-        many = len(points) > 40
-        if many:
-            panel.fill_between(times, lower, upper, color=PALE, linewidth=0, rasterized=True)
+        _draw(panel, points)
+        latest = points[-1].anytime
+        title = label(points[0].term, 84 // columns, 1 if latest and latest.decided else 2)
+        if latest and latest.decided:
+            panel.set_title(
+                f"{title}\ndecided: {latest.side} {number(latest.value)}", loc="left", y=1, color=_GREEN
+            )
         else:
-            panel.vlines(times, lower, upper, color=PALE, linewidth=4)
-        panel.plot(
-            times, estimate, "-" if many else "o-", color=BLUE, markersize=4, linewidth=1, rasterized=many
-        )
-        if (lower <= 0).any() and (upper >= 0).any():
-            panel.axhline(0, color=GREY, linewidth=0.8)
-        margin = max(np.ptp(times) / 15, 1 / 86_400) if np.ptp(times) else 1
-        panel.set_xlim(times.min() - margin, times.max() + margin)
-        panel.set_title(label(points[0].term, 84 // columns), loc="left", y=1)
-        dated(panel.xaxis)
+            panel.set_title(title, loc="left", y=1)
+        dated(panel.xaxis, zone)
     return figure
+
+
+def _rank(point: Point) -> int:
+    return 2 if not point.anytime else 0 if point.anytime.decided else 1
+
+
+def _legend(points: Sequence[Point]) -> str:
+    parts = {
+        "Each run's estimate and recommended interval.": True,
+        "The wider band holds however often you look, and a point is green once that has decided it.": any(
+            each.anytime for each in points
+        ),
+        "A dashed line marks a new spec.": len({each.spec_revision for each in points}) > 1,
+        "Points that are not comparable are not joined.": not all(each.comparable for each in points),
+    }
+    return " ".join(text for text, applies in parts.items() if applies)
+
+
+def _draw(panel: Axes, points: Sequence[Point]) -> None:
+    times = np.array(date2num([point.time for point in points]))  # type: ignore[no-untyped-call]
+    lower, estimate, upper = np.array([(each.lower, each.estimate, each.upper) for each in points], float).T
+    anytime = [each.anytime for each in points]
+    wider = np.array([(each.lower, each.upper) if each else (None, None) for each in anytime], float).T
+    for ends, colour, width in ((wider, _FAINT, 7), (np.array([lower, upper]), PALE, 4)):
+        _band(panel, times, ends, colour, width)
+    many = len(points) > _MANY
+    starts = np.cumsum([not each.comparable for each in points]) + [each.spec_revision for each in points]
+    for _, stretch in groupby(range(len(points)), starts.__getitem__):
+        if len(joined := list(stretch)) > 1:
+            panel.plot(times[joined], estimate[joined], color=BLUE, linewidth=1, rasterized=many)
+    colours = [_GREEN if each and each.decided else BLUE for each in anytime]
+    panel.scatter(times, estimate, 2 if many else 16, colours, zorder=3, rasterized=many)
+    for place in np.flatnonzero(np.diff([each.spec_revision for each in points])):
+        panel.axvline(times[place : place + 2].mean(), color=GREY, linewidth=0.8, linestyle="--")
+    value = anytime[-1].value if anytime[-1] else points[-1].against
+    if value is not None and (anytime[-1] or ((lower <= value).any() and (upper >= value).any())):
+        panel.axhline(value, color=GREY, linewidth=0.8)
+    margin = max(np.ptp(times) / 15, 1 / 86_400) if np.ptp(times) else 1
+    panel.set_xlim(times.min() - margin, times.max() + margin)
+
+
+def _band(panel: Axes, times: Floats, ends: Floats, colour: str, width: int) -> None:
+    if len(times) > _MANY:
+        panel.fill_between(times, *ends, color=colour, linewidth=0, rasterized=True)
+    else:
+        panel.vlines(times, *ends, color=colour, linewidth=width)

@@ -181,10 +181,11 @@ class Datasets:
     def _spare_schedules(self, connection: sa.Connection, dataset_id: str, name: str | None) -> None:
         is_last = self._newest_ids(connection, name) == [dataset_id]
         needs = schedules.c.dataset.in_([dataset_id, name] if is_last else [dataset_id])
-        needing = sa.select(schedules.c.id).where(owned(schedules, self._workspace), needs)
-        if schedule_id := connection.scalar(needing.limit(1)):
-            cause = f"The schedule {schedule_id} would have no dataset left to run on."
-            raise ConflictError(cause, hint="Delete the schedule first.")
+        needing = sa.select(schedules.c.id, schedules.c.name).where(owned(schedules, self._workspace), needs)
+        if found := connection.execute(needing.limit(5)).all():
+            named = ", ".join(f"{each.id} ({each.name})" if each.name else each.id for each in found)
+            cause = f"The schedule{'s' * (len(found) > 1)} {named} would have no dataset left to run on."
+            raise ConflictError(cause, hint="Delete the schedule, or change its dataset, first.")
 
     def _newest_ids(self, connection: sa.Connection, name: str | None) -> list[str]:
         """Of a name's two newest versions. No other is added until the transaction ends."""

@@ -4,6 +4,7 @@ A transaction that changes a job and its units locks the job's row first, so tha
 """
 
 import io
+import json
 import secrets
 import time
 from collections.abc import Collection, Iterator
@@ -21,19 +22,19 @@ from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import Upload, hold, insert
 from bootfit.store.receipts import Idempotency
-from bootfit.store.runs import settle
 from bootfit.store.schedule_schema import prunings, runs
 from bootfit.store.schema import chunks, datasets, documents, jobs, units
 from bootfit.store.search import mentions, words
+from bootfit.store.settling import settle
 
 READ_BYTES = 8 * 2**20
 
 # Built once, since building a query costs more than running it.
 _JOB = jobs.select().where(jobs.c.id == sa.bindparam("job"))
-_WITH_RESULT = _JOB.add_columns(documents.c.json, prunings.c.pruned_at).select_from(
-    jobs.outerjoin(prunings).outerjoin(
-        documents, (documents.c.job_id == jobs.c.id) & (documents.c.name == "result")
-    )
+_WITH_RESULT = _JOB.add_columns(documents.c.json, prunings.c.pruned_at, runs.c.schedule_id).select_from(
+    jobs.outerjoin(prunings)
+    .outerjoin(runs, runs.c.job_id == jobs.c.id)
+    .outerjoin(documents, (documents.c.job_id == jobs.c.id) & (documents.c.name == "result"))
 )
 _WITH_DOCUMENT = (
     _JOB.add_columns(documents.c.json).join(documents).where(documents.c.name == sa.bindparam("name"))
@@ -57,6 +58,8 @@ class Recipe:
     spec: Spec
     dataset_id: str
     draws_version: int
+    request: Spec | None = None
+    """The spec as it was sent."""
 
 
 class Jobs:
@@ -88,7 +91,7 @@ class Jobs:
     def get(self, job_id: str) -> Job:
         row = self._row(job_id, _WITH_RESULT)
         result = row.json and Result.model_validate_json(row.json)
-        return Job(**_fields(row), pruned_at=row.pruned_at, result=result)
+        return Job(**_fields(row), pruned_at=row.pruned_at, schedule=row.schedule_id, result=result)
 
     def recipe(self, job_id: str) -> Recipe:
         row = self._row(job_id, _JOB)
@@ -97,10 +100,15 @@ class Jobs:
     def page(self, cursor: int | None, limit: int, wanted: JobFilter | None = None) -> JobPage:
         which = sa.and_(self._mine, *self._conditions(wanted) if wanted else ())
         rows, following = self._database.page(jobs, which, cursor, limit)
-        pruned = dict(
-            self._database.read(prunings.select().where(prunings.c.job_id.in_(row.id for row in rows)))
+        ids = [row.id for row in rows]
+        pruned = dict(self._database.read(prunings.select().where(prunings.c.job_id.in_(ids))))
+        makers = dict(
+            self._database.read(sa.select(runs.c.job_id, runs.c.schedule_id).where(runs.c.job_id.in_(ids)))
         )
-        items = [ListedJob(**_fields(row), pruned_at=pruned.get(row.id)) for row in rows]
+        items = [
+            ListedJob(**_fields(row), pruned_at=pruned.get(row.id), schedule=makers.get(row.id))
+            for row in rows
+        ]
         return JobPage(items=items, next=following)
 
     def unfinished(self, job_ids: Collection[str]) -> set[str]:
@@ -165,6 +173,9 @@ class Jobs:
             yield jobs.c.dataset_id.in_(named) if versions else equals(jobs.c.dataset_id, wanted.dataset)
         if wanted.schedule:
             yield jobs.c.id.in_(sa.select(runs.c.job_id).where(equals(runs.c.schedule_id, wanted.schedule)))
+        if wanted.scheduled is not None:
+            has_run = sa.exists().where(runs.c.job_id == jobs.c.id)
+            yield has_run if wanted.scheduled else ~has_run
 
     def _row(self, job_id: str, query: sa.Executable, **parameters: object) -> Any:
         for row in self._database.read(query, job=job_id, **parameters) if job_id.isprintable() else ():
@@ -212,6 +223,7 @@ def insert_job(
         "idempotency_key": once and once.key,
         "fingerprint": once and once.fingerprint,
         "spec": recipe.spec.model_dump_json(),
+        "request": recipe.request and recipe.request.model_dump_json(exclude_unset=True),
         "words": words(recipe.spec.model_dump()),
     }
     connection.execute(jobs.insert(), row)
@@ -228,6 +240,7 @@ def _fields(row: Any) -> dict[str, Any]:
         "started_at": row.started_at,
         "finished_at": row.finished_at,
         "spec": Spec.model_validate_json(row.spec),
+        "request": row.request and json.loads(row.request),
         "error": row.error and Problem.model_validate_json(row.error),
     }
 

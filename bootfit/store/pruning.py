@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from bootfit.store.database import Database
 from bootfit.store.datasets import AWAITED
 from bootfit.store.parts import remove_dataset
-from bootfit.store.runs import SUCCEEDED
 from bootfit.store.schedule_schema import prunings, runs, schedules
 from bootfit.store.schema import chunks, datasets, jobs, receipts
+from bootfit.store.settling import SUCCEEDED
 
 _RECEIPT_SECONDS = 86_400
 _HAS_REPLICATES = (jobs.c.status == "succeeded") & ~sa.exists().where(prunings.c.job_id == jobs.c.id)
@@ -55,17 +55,19 @@ def enforce_keep(database: Database) -> None:
 def _trim(database: Database, schedule: Any) -> None:
     """The runs are marked last, so that whatever a crash leaves undone is done again."""
     its_runs = runs.c.schedule_id == schedule.id
-    query = sa.select(*runs.c["serial", "job_id", "dataset_version"]).where(its_runs, SUCCEEDED, runs.c.kept)
+    query = sa.select(*runs.c["serial", "job_id", "dataset_version", "spec_revision"])
+    query = query.where(its_runs, SUCCEEDED, runs.c.kept)
     newest = database.read(query.order_by(runs.c.serial.desc()))
     surplus = newest[schedule.keep :]
     if not surplus:
         return
     _free_replicates(database, (run.job_id for run in surplus if run.job_id))
-    # Versions from before the schedule's first run are not its to free.
-    first = sa.select(sa.func.min(runs.c.dataset_version)).where(its_runs).scalar_subquery()
-    passed = datasets.c.version.between(first, newest[schedule.keep - 1].dataset_version - 1)
-    named = (datasets.c.workspace == schedule.workspace) & (datasets.c.name == schedule.dataset)
-    _free_datasets(database, named & passed)
+    # Versions from before its first run of this spec, which may name another dataset, are not its to free.
+    if (oldest := newest[schedule.keep - 1]).spec_revision == schedule.spec_revision:
+        same_spec = its_runs & (runs.c.spec_revision == schedule.spec_revision)
+        first = sa.select(sa.func.min(runs.c.dataset_version)).where(same_spec).scalar_subquery()
+        named = (datasets.c.workspace == schedule.workspace) & (datasets.c.name == schedule.dataset)
+        _free_datasets(database, named & datasets.c.version.between(first, oldest.dataset_version - 1))
     for run in surplus:
         with database.write() as connection:
             connection.execute(runs.update().filter_by(serial=run.serial).values(kept=False))

@@ -2,38 +2,23 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 import sqlalchemy as sa
 
 from bootfit.errors import NotFoundError, did_you_mean
-from bootfit.resources import Changes, History, Point, Run, RunPage
-from bootfit.results import Problem, Result
-from bootfit.store.changes import Estimates, compare
+from bootfit.formula.coefficients import squeezed
+from bootfit.resources import Anytime, Changes, History, Point, Run, RunPage
+from bootfit.results import Problem
+from bootfit.store.changes import Estimates, compare, not_comparable
 from bootfit.store.database import Database
+from bootfit.store.evidence import Evidence
 from bootfit.store.schedule_schema import runs
-from bootfit.store.schema import documents, jobs
+from bootfit.store.schema import jobs
+from bootfit.store.settling import OPEN, SUCCEEDED, settle_ended
 
-OPEN = runs.c.status.is_(None)
-SUCCEEDED = runs.c.status == "succeeded"
-
-
-def settle(connection: sa.Connection, job_id: str) -> None:
-    """Copy the end of a job to its run, if it has one."""
-    its_result = (documents.c.job_id == jobs.c.id) & (documents.c.name == "result")
-    ended = sa.select(jobs.c.status, jobs.c.error, documents.c.json).select_from(runs.join(jobs))
-    its_run = OPEN & (runs.c.job_id == job_id)
-    if job := connection.execute(ended.outerjoin(documents, its_result).where(its_run)).first():
-        estimates = job.json and Estimates.of(Result.model_validate_json(job.json)).model_dump_json()
-        ending = {"status": job.status, "error": job.error, "estimates": estimates}
-        connection.execute(runs.update().where(its_run).values(ending))
-
-
-def settle_ended(database: Database, schedule_id: str | None = None) -> None:
-    ended = sa.select(jobs.c.id).join_from(runs, jobs).where(OPEN, jobs.c.finished_at.is_not(None))
-    for (job_id,) in database.read(ended.where(runs.c.schedule_id == schedule_id) if schedule_id else ended):
-        with database.write() as connection:
-            settle(connection, job_id)
+_MOST_SEARCHED = 20
 
 
 class Runs:
@@ -45,18 +30,40 @@ class Runs:
         rows, following = self._newest(self._mine, cursor, limit)
         if not rows:
             return RunPage(items=[], next=None)
-        earlier, _ = self._database.page(runs, self._mine & SUCCEEDED, rows[-1].serial - 1, 1)
-        before, queued = next(iter(earlier), None), self._queued()
-        items = []
+        previous, succeeded = (self._one(which, rows[-1].serial - 1) for which in (sa.true(), SUCCEEDED))
+        items, queued = [], self._queued()
         for row in reversed(rows):
-            items.append(_run(row, before, row.job_id in queued))
-            before = row if row.estimates else before
+            items.append(_run(row, previous, succeeded, row.job_id in queued))
+            previous, succeeded = row, row if row.estimates else succeeded
         return RunPage(items=items[::-1], next=following)
+
+    def last_succeeded(self) -> Run | None:
+        row = self._one(SUCCEEDED & runs.c.judged, None)
+        return self.page(row.serial, 1).items[0] if row else None
+
+    def last_change(self) -> Run | None:
+        """Runs with the same numbers are passed over by the database, however many there are."""
+        row = self._one(SUCCEEDED, None)
+        for _ in range(_MOST_SEARCHED):
+            if not (
+                row and (other := self._one(SUCCEEDED & (runs.c.estimates != row.estimates), row.serial))
+            ):
+                return None
+            after = sa.select(sa.func.min(runs.c.serial)).where(
+                self._mine, SUCCEEDED, runs.c.serial > other.serial
+            )
+            run = self.page(self._database.read(after)[0][0], 1).items[0]
+            if run.changes and run.changes.changed:
+                return run
+            row = other
+        return None
 
     def history(self, term: str | None, cursor: int | None, limit: int) -> History:
         rows, following = self._newest(self._mine & SUCCEEDED, cursor, limit)
+        read = [(row, Estimates.model_validate_json(row.estimates)) for row in reversed(rows)]
+        found = (point for (_, old), new in pairwise([*read[:1], *read]) for point in _points(*new, old))
         points, known = [], set()
-        for point in (point for row in reversed(rows) for point in _points(row)):
+        for point in found:
             known.add(point.term)
             if term in (None, point.term):
                 points.append(point)
@@ -68,21 +75,32 @@ class Runs:
         settle_ended(self._database, self._schedule_id)
         return self._database.page(runs, which, cursor, limit)
 
+    def _one(self, which: sa.ColumnElement[bool], cursor: int | None) -> Any:
+        return next(iter(self._database.page(runs, self._mine & which, cursor, 1)[0]), None)
+
     def _queued(self) -> set[str]:
         query = sa.select(jobs.c.id).join_from(runs, jobs).where(self._mine, OPEN, jobs.c.status == "queued")
         return {job_id for (job_id,) in self._database.read(query)}
 
 
-def _run(row: Any, before: Any, is_queued: bool) -> Run:
+def _run(row: Any, previous: Any, succeeded: Any, is_queued: bool) -> Run:
+    compared = succeeded and row.estimates and succeeded.spec_revision == row.spec_revision
     return Run(
-        scheduled_for=row.scheduled_for,
+        scheduled_for=datetime.fromtimestamp(row.scheduled_for, UTC),
         trigger=row.trigger,
         job=row.job_id,
         status=row.status or ("queued" if is_queued else "running"),
         error=row.error and Problem.model_validate_json(row.error),
         dataset_version=row.dataset_version,
-        changes=_changes(before, row) if before and row.estimates else None,
+        changes=_changes(succeeded, row) if compared else None,
+        anytime=_anytime(row),
+        spec_revision=row.spec_revision,
+        spec_changed=bool(previous) and previous.spec_revision != row.spec_revision,
     )
+
+
+def _anytime(row: Any) -> dict[str, Anytime] | None:
+    return Evidence.model_validate_json(row.evidence).anytime if row.evidence else None
 
 
 def _changes(before: Any, row: Any) -> Changes:
@@ -90,11 +108,17 @@ def _changes(before: Any, row: Any) -> Changes:
     return compare(old, new, datetime.fromtimestamp(before.scheduled_for, UTC), before.dataset_version)
 
 
-def _points(row: Any) -> Iterator[Point]:
-    estimates = Estimates.model_validate_json(row.estimates)
-    when = {"time": row.scheduled_for, "dataset_version": row.dataset_version}
-    for section, named in estimates:
-        for term, each in named.items():
-            yield Point.model_validate(
-                {"term": term, "section": section, "derived": section == "derived", **when, **dict(each)}
-            )
+def _points(row: Any, estimates: Estimates, before: Estimates) -> Iterator[Point]:
+    when = {
+        "time": row.scheduled_for,
+        "dataset_version": row.dataset_version,
+        "spec_revision": row.spec_revision,
+    }
+    anytime = {squeezed(name): each for name, each in (_anytime(row) or {}).items()}
+    apart = not_comparable(before, estimates)
+    for section, term, each in estimates.rows():
+        named = {"term": term, "section": section, "derived": section == "derived"}
+        own = {"anytime": anytime.get(squeezed(term)), "comparable": term not in apart}
+        yield Point.model_validate(
+            {**named, **when, **dict(each), **({} if section == "standardized" else own)}
+        )

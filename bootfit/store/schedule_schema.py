@@ -22,6 +22,10 @@ schedules = sa.Table(
     sa.Column("next_run_at", sa.Double),
     sa.Column("seen_version", sa.Integer),
     sa.Column("words", sa.Text, nullable=False, server_default=""),
+    sa.Column("spec_revision", sa.Integer, nullable=False, server_default="1"),
+    sa.Column("request", sa.Text),
+    sa.Column("baselines", sa.Text),
+    sa.Column("watch", sa.Text),
     sa.UniqueConstraint("id", name="schedules_by_id"),
     sa.Index("schedules_by_workspace", "workspace", "serial"),
     sa.Index("schedules_by_time", "next_run_at"),
@@ -42,6 +46,13 @@ runs = sa.Table(
     sa.Column("estimates", sa.Text),
     # Its schedule has a `keep`, which has yet to prune it.
     sa.Column("kept", sa.Boolean, nullable=False),
+    # The schedule's, when it fired.
+    sa.Column("spec_revision", sa.Integer, nullable=False, server_default="1"),
+    sa.Column("watch", sa.Text),
+    # A run is judged once it and all before it have ended.
+    sa.Column("evidence", sa.Text),
+    sa.Column("judged", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index("runs_by_judgement", "judged", "schedule_id", "serial"),
     sa.Index("runs_by_schedule", "schedule_id", "serial"),
     sa.Index("runs_by_status", "status", "kept", "schedule_id"),
     sa.Index("runs_by_job", "job_id"),

@@ -8,11 +8,12 @@ from typing import BinaryIO, cast
 from flask import Blueprint, Response, request
 
 from bootfit.errors import BootfitError, SpecError
-from bootfit.resources import Dataset
+from bootfit.resources import Dataset, JobFilter
 from bootfit.results import Problem
 from bootfit.service.dashboard import form
 from bootfit.service.dashboard.jobs import with_datasets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
+from bootfit.service.dashboard.schedules import TIMES
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
 from bootfit.service.operations import SentFile
@@ -25,7 +26,10 @@ _RECENT, _VERSIONS = 5, 20
 
 @routes.get("/")
 def home(problem: Problem | None = None) -> Response:
-    datasets, jobs = service().datasets.page(None, _RECENT), service().jobs.page(None, _RECENT)
+    datasets, jobs = (
+        service().datasets.page(None, _RECENT),
+        service().jobs.page(None, _RECENT, JobFilter.parse({"scheduled": False})),
+    )
     values = {"datasets": datasets.items, "jobs": with_datasets(jobs.items), "problem": problem}
     return page("home.html", problem.status if problem else 200, **values)
 
@@ -53,16 +57,18 @@ def upload() -> Response:
 
 @routes.post("/datasets/<id>/versions")
 def add_version(id: str) -> Response:
+    """Rows go after the newest version's, which may be a colleague's since the page was loaded."""
     name = service().datasets.get(id).name
-    if "append" in request.form:
-        return go_to("datasets.show", id=service().append_rows(id, _sent_file(None), of_form()).id)
-    return go_to("datasets.show", id=service().add_dataset(_sent_file(name), of_form()).id)
+    if request.form.get("how") == "replace":
+        return go_to("datasets.show", id=service().add_dataset(_sent_file(name), of_form()).id)
+    longer = service().append_rows(name or id, _sent_file(None), of_form())
+    return go_to("datasets.show", id=longer.id, appended=1)
 
 
 @routes.get("/datasets/<id>")
 def show(id: str) -> Response:
     dataset, like = service().datasets.get(id), request.args.get("like")
-    typed = form.as_typed(service().jobs.recipe(like).spec, dataset, service().check) if like else {}
+    typed = form.as_typed(service().job(like).as_asked, dataset) if like else {}
     return _form_page(dataset, typed)
 
 
@@ -100,7 +106,14 @@ def delete(id: str) -> Response:
 
 def _form_page(dataset: Dataset, typed: Mapping[str, str], problem: Problem | None = None) -> Response:
     versions = service().datasets.versions(dataset.name, _VERSIONS) if dataset.name else []
-    values = {"dataset": dataset, "versions": versions, "typed": typed, "problem": problem}
+    jobs = service().jobs.page(
+        None, _RECENT, JobFilter.parse({"dataset": dataset.name or dataset.id, "scheduled": False})
+    )
+    values = {"dataset": dataset, "versions": versions, "typed": typed, "problem": problem, "times": TIMES}
+    values |= {
+        "jobs": with_datasets(jobs.items),
+        "schedules": service().schedules.of_datasets({dataset.id, dataset.name or ""}),
+    }
     return page("dataset.html", problem.status if problem else 200, **values)
 
 

@@ -11,7 +11,6 @@ from bootfit.resources import Dataset
 from bootfit.service.http.bodies import spec_from_text
 from bootfit.spec import Spec
 
-_CHOSEN_FOR_THE_USER = ("block_type", "scheme", "cluster", "criterion", "hierarchy", "replicates", "quantile")
 _NAMED_WITH_COLON = re.compile(r"[\w.]+\s*:")
 _BEFORE_NEXT_NAME = re.compile(r"[,;](?=[^,;=]+=)")
 
@@ -47,16 +46,9 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
     return spec_from_text(texts)
 
 
-def as_typed(spec: Spec, dataset: Dataset, check: Callable[[Spec], Spec]) -> dict[str, str]:
-    """What was chosen for the user is left blank, so that it follows whatever they change."""
-    fields = spec.model_dump(exclude_none=True)
-    for name in _CHOSEN_FOR_THE_USER:
-        without = {key: value for key, value in fields.items() if key != name}
-        with suppress(BootfitError):
-            chosen = getattr(check(Spec.parse(without)), name)
-            # A scheme that waits for the rows is nearly always pairs.
-            if fields.get(name) == ("pairs" if name == "scheme" and not chosen else chosen):
-                fields = without
+def as_typed(spec: Spec, dataset: Dataset) -> dict[str, str]:
+    """Of a spec as it was asked for, so that what was chosen for the user follows whatever they change."""
+    fields = spec.model_dump(exclude_none=True, exclude_defaults=True)
     typed = {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in fields.items()

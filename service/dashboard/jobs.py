@@ -23,7 +23,10 @@ _BRIEF_SECONDS = 0.5
 
 @routes.get("/jobs")
 def index() -> Response:
-    listed = service().jobs.page(*paging(), filters())
+    wanted = filters()
+    if not request.args.keys() & {"scheduled", "schedule"}:
+        wanted = wanted.model_copy(update={"scheduled": False})
+    listed = service().jobs.page(*paging(), wanted)
     return page("jobs.html", listed=listed, jobs=with_datasets(listed.items), statuses=get_args(Status))
 
 
@@ -36,6 +39,7 @@ def show(id: str) -> Response:
         "job.html",
         job=job,
         running=job.status in UNFINISHED,
+        schedule=job.schedule and service().schedules.get(job.schedule),
         dataset=service().kept_dataset(job.spec.dataset),
         curl=snippets.as_curl(job.spec, address, needs_key=needs_key),
         python=snippets.as_python(job.spec, address, needs_key=needs_key),

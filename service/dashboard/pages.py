@@ -8,7 +8,7 @@ import jinja2
 from flask import Blueprint, Response, g, request, url_for
 from markupsafe import Markup
 
-from bootfit import display, report
+from bootfit import display, display_runs, report
 from bootfit.formula.deparse import spelt
 from bootfit.resources import JobFilter
 from bootfit.results import Problem
@@ -41,6 +41,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters.update(time=_time, cell=display.cell, spelt=spelt, thousands="{:,}".format)
 _TEMPLATES.globals.update(
     display=display,
+    display_runs=display_runs,
     url_for=url_for,
     request=request,
     g=g,

@@ -1,16 +1,21 @@
-"""Schedules: made from a job, and followed through their runs."""
+"""Schedules: made from a job, followed through their runs, and edited."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 from zoneinfo import available_timezones
 
 from flask import Blueprint, Response, request
 
+from bootfit import display
 from bootfit.errors import BootfitError
-from bootfit.resources import UNFINISHED, NewSchedule
+from bootfit.resources import UNFINISHED, Dataset, NewSchedule, Schedule, ScheduleChange, ScheduleFields
 from bootfit.results import Problem
+from bootfit.service.dashboard import form
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
+from bootfit.spec import Spec
 
 routes = Blueprint("schedules", __name__)
 
@@ -30,27 +35,17 @@ def index() -> Response:
 
 @routes.get("/jobs/<id>/schedule")
 def new(id: str, problem: Problem | None = None) -> Response:
-    job = service().job(id)
-    dataset = service().datasets.get(str(job.spec.dataset))
-    choices = {NEW_VERSION: "Whenever the dataset has a new version"} if dataset.name else {}
-    choices |= TIMES | {OTHER: "At the times of a cron expression"}
-    values = {"job": job, "dataset": dataset, "choices": choices, "zones": sorted(available_timezones())}
-    return page("new_schedule.html", problem.status if problem else 200, problem=problem, **values)
+    spec = service().job(id).spec
+    return _fields_page(spec, service().datasets.get(str(spec.dataset)), request.form, problem)
 
 
 @routes.post("/jobs/<id>/schedule")
 def create(id: str) -> Response:
-    spec, typed = service().jobs.recipe(id).spec, request.form
-    dataset, when = service().datasets.get(str(spec.dataset)), typed.get("when")
-    fields = {
-        "name": typed.get("name") or None,
-        "cron": None if when == NEW_VERSION else typed.get("cron", "") if when == OTHER else when,
-        "timezone": typed.get("timezone") or "UTC",
-        "on_new_version": when == NEW_VERSION,
-        "spec": spec.model_copy(update={"dataset": dataset.name or dataset.id}),
-    }
+    spec = service().job(id).as_asked
+    dataset = service().datasets.get(str(spec.dataset))
+    spec = spec.model_copy(update={"dataset": dataset.name or dataset.id})
     try:
-        schedule = service().scheduling.create(NewSchedule.parse(fields), of_form())
+        schedule = service().scheduling.create(NewSchedule.parse(_typed_fields() | {"spec": spec}), of_form())
     except BootfitError as error:
         return new(id, Problem.of(error))
     # The first run is what later ones are compared with.
@@ -62,16 +57,68 @@ def create(id: str) -> Response:
 
 @routes.get("/schedules/<id>")
 def show(id: str) -> Response:
-    schedule, runs = service().schedules.get(id), service().schedules.runs(id).page(*paging())
+    schedule, runs = service().schedules.get(id), service().schedules.runs(id)
+    newest, succeeded = runs.page(None, 25), runs.last_succeeded()
     return page(
         "schedule.html",
         schedule=schedule,
-        listed=runs,
-        running=next((run.job for run in runs.items if run.status in UNFINISHED), None),
-        changed=next((run for run in runs.items if run.changes and run.changes.changed), None),
+        listed=runs.page(*paging()) if "cursor" in request.args else newest,
+        running=next((run.job for run in newest.items if run.status in UNFINISHED), None),
+        ended=next((run for run in newest.items if run.status not in UNFINISHED), None),
+        succeeded=succeeded,
+        changed=runs.last_change(),
         dataset=service().kept_dataset(schedule.spec.dataset),
         times=TIMES,
+        state=_state(schedule),
     )
+
+
+@routes.get("/schedules/<id>/state")
+def state(id: str) -> Response:
+    """An open page asks for this, and loads itself again when it differs."""
+    return Response(
+        _state(service().schedules.get(id)), mimetype="text/plain", headers={"Cache-Control": "no-store"}
+    )
+
+
+@routes.get("/schedules/<id>/edit")
+def edit(id: str, problem: Problem | None = None) -> Response:
+    schedule = service().schedules.get(id)
+    typed = request.form if problem else _as_typed(schedule)
+    return _fields_page(
+        schedule.spec, service().kept_dataset(schedule.spec.dataset), typed, problem, schedule
+    )
+
+
+@routes.post("/schedules/<id>/edit")
+def save(id: str) -> Response:
+    try:
+        service().scheduling.change(id, ScheduleChange.parse(_typed_fields()))
+    except BootfitError as error:
+        return edit(id, Problem.of(error))
+    return go_to("schedules.show", id=id)
+
+
+@routes.get("/schedules/<id>/spec")
+def edit_spec(id: str, problem: Problem | None = None) -> Response:
+    schedule = service().schedules.get(id)
+    dataset = service().datasets.get(str(schedule.spec.dataset))
+    typed = request.form if problem else form.as_typed(schedule.as_asked, dataset)
+    values = {"schedule": schedule, "dataset": dataset, "typed": typed, "problem": problem}
+    return page("schedule_spec.html", problem.status if problem else 200, **values)
+
+
+@routes.post("/schedules/<id>/spec")
+def save_spec(id: str) -> Response:
+    reference = service().schedules.get(id).spec.dataset
+    try:
+        spec = form.read_spec(request.form, service().datasets.get(str(reference)))
+        service().scheduling.change(
+            id, ScheduleChange.parse({"spec": spec.model_copy(update={"dataset": reference})})
+        )
+    except BootfitError as error:
+        return edit_spec(id, Problem.of(error))
+    return go_to("schedules.show", id=id)
 
 
 @routes.post("/schedules/<id>/run")
@@ -94,3 +141,52 @@ def resume(id: str) -> Response:
 def delete(id: str) -> Response:
     service().schedules.delete(id)
     return go_to("schedules.index")
+
+
+def _state(schedule: Schedule) -> str:
+    runs = service().schedules.runs(schedule.id).page(None, 4).items
+    ended = [f"{run.scheduled_for.timestamp()}:{run.status not in UNFINISHED}" for run in runs]
+    return " ".join([*ended, f"{schedule.paused} {schedule.waiting_versions} {schedule.spec_revision}"])
+
+
+def _fields_page(
+    spec: Spec,
+    dataset: Dataset | None,
+    typed: Mapping[str, str],
+    problem: Problem | None,
+    schedule: Schedule | None = None,
+) -> Response:
+    by_name = dataset and dataset.name and (not schedule or spec.dataset == dataset.name)
+    choices = {NEW_VERSION: "Whenever the dataset has a new version"} if by_name else {}
+    choices |= TIMES | {OTHER: "At the times of a cron expression"}
+    values = {"spec": spec, "dataset": dataset, "schedule": schedule, "typed": typed, "choices": choices}
+    status = problem.status if problem else 200
+    return page("schedule_form.html", status, problem=problem, zones=sorted(available_timezones()), **values)
+
+
+def _typed_fields() -> dict[str, Any]:
+    typed, when = request.form, request.form.get("when")
+    texts = {name: typed.get(name, "").strip() for name in ("name", "watch", "keep")}
+    return (
+        dict.fromkeys(texts)
+        | ScheduleFields.from_text({name: [text] for name, text in texts.items() if text})
+        | {
+            "cron": None if when == NEW_VERSION else typed.get("cron", "") if when == OTHER else when,
+            "timezone": typed.get("timezone") or "UTC",
+            "on_new_version": when == NEW_VERSION,
+        }
+    )
+
+
+def _as_typed(schedule: Schedule) -> dict[str, str]:
+    cron = schedule.cron or ""
+    return {
+        "name": schedule.name or "",
+        "when": NEW_VERSION if schedule.on_new_version else cron if cron in TIMES else OTHER,
+        "cron": "" if cron in TIMES else cron,
+        "timezone": schedule.timezone,
+        "watch": "\n".join(
+            f"{name} = {display.cell(value)}" for name, value in (schedule.watch or {}).items()
+        ),
+        "keep": str(schedule.keep or ""),
+    }

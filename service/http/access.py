@@ -25,6 +25,7 @@ class Caller:
     name: str | None = None
     """Of the key, where there are keys."""
     read_only: bool = False
+    workspace_name: str | None = None
 
 
 class Gate:
@@ -54,7 +55,7 @@ class Gate:
             return Caller(FIRST_WORKSPACE)
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if key := self.keys.find(secret.strip()) if scheme.lower() == "bearer" else self._signed_in():
-            return Caller(key.workspace, key.name, key.read_only)
+            return Caller(key.workspace, key.name, key.read_only, key.workspace_name)
         cause = "The key is unknown or revoked." if secret else "This service needs a key."
         hint = "Send one as 'Authorization: Bearer KEY'; `bootfit keys create NAME` makes one."
         raise Unauthorized(f"{cause} {hint}", www_authenticate=WWWAuthenticate("bearer"))

@@ -10,6 +10,7 @@ from bootfit import plots
 from bootfit.display import source
 from bootfit.report import report
 from bootfit.service.http.routing import REFUSALS, ById, service
+from bootfit.service.schedules.timetable import zone
 from bootfit.spec import PlotOptions, Request
 
 routes = APIBlueprint("plots", __name__, abp_tags=[{"name": "plots"}], abp_responses=REFUSALS)
@@ -31,13 +32,15 @@ class ByPlot(ByImage):
 class HistoryOptions(Request):
     term: str | None = Field(None, description="By default, all.")
     page: int = Field(1, ge=1, description="Of 40 terms.")
+    timezone: str | None = Field(None, description="That of the axis. By default, the schedule's.")
 
 
 @routes.get("/v1/schedules/<id>/plots/history.<suffix>", responses={200: IMAGE})
 def get_history_plot(path: ByImage, query: HistoryOptions) -> Response:
     """Draw a schedule's last 1,000 runs"""
     history = service().schedules.runs(path.id).history(query.term or None, None, 1000)
-    return _image(plots.render(plots.history(history, query.page), path.suffix), path.suffix)
+    place = zone(query.timezone or service().schedules.get(path.id).timezone)
+    return _image(plots.render(plots.history(history, query.page, place), path.suffix), path.suffix)
 
 
 @routes.get("/v1/jobs/<id>/plots/<name>.<suffix>", responses={200: IMAGE})

@@ -1,23 +1,39 @@
 """/v1/schedules"""
 
 import io
+from typing import Any
 
 from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
-from bootfit.resources import UNFINISHED, History, NewSchedule, Run, RunPage, Schedule, SchedulePage
+from bootfit.resources import (
+    UNFINISHED,
+    History,
+    NewSchedule,
+    Run,
+    RunPage,
+    Schedule,
+    ScheduleChange,
+    SchedulePage,
+)
 from bootfit.service.http.answers import answer
 from bootfit.service.http.bodies import read_json
 from bootfit.service.http.idempotency import Once
 from bootfit.service.http.routing import REFUSALS, ById, Paging, Searching, service
+from bootfit.spec import Request
 
 routes = APIBlueprint("schedules_api", __name__, abp_tags=[{"name": "schedules"}], abp_responses=REFUSALS)
 
-_SCHEMA = NewSchedule.model_json_schema(ref_template="#/components/schemas/{model}")
+
+def _body(model: type[Request], example: dict[str, Any]) -> dict[str, Any]:
+    schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+    body = {"schema": {key: value for key, value in schema.items() if key != "$defs"}, "example": example}
+    return {"required": True, "content": {"application/json": body}}
+
+
 _EXAMPLE = {"name": "nightly", "cron": "30 2 * * *", "spec": {"dataset": "homes", "formula": "price ~ area"}}
-_BODY = {"schema": {key: value for key, value in _SCHEMA.items() if key != "$defs"}, "example": _EXAMPLE}
-CREATION = {"required": True, "content": {"application/json": _BODY}}
+CREATION, CHANGE = _body(NewSchedule, _EXAMPLE), _body(ScheduleChange, {"cron": "0 6 * * *"})
 
 
 class OfTerm(Paging):
@@ -44,6 +60,13 @@ def list_schedules(query: Searching) -> Response:
 def get_schedule(path: ById) -> Response:
     """Get a schedule"""
     return answer(service().schedules.get(path.id))
+
+
+@routes.patch("/v1/schedules/<id>", request_body=CHANGE, responses={200: Schedule})
+def change_schedule(path: ById) -> Response:
+    """Change any of a schedule's fields, and keep its history"""
+    service().schedules.get(path.id)  # A 404 comes before any fault in the body.
+    return answer(service().scheduling.change(path.id, ScheduleChange.parse(read_json())))
 
 
 @routes.delete("/v1/schedules/<id>", responses={204: None})

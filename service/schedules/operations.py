@@ -3,11 +3,14 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from bootfit.errors import BootfitError, SpecError
-from bootfit.resources import NewSchedule, Run, Schedule, Trigger
+from bootfit.formula.submission import check_watched
+from bootfit.resources import NewSchedule, Run, Schedule, ScheduleChange, ScheduleFields, Trigger
 from bootfit.results import Problem
 from bootfit.service.schedules.timetable import next_time, zone
+from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.datasets import Datasets
@@ -24,26 +27,56 @@ class Scheduling:
         self,
         schedules: Schedules,
         datasets: Datasets,
+        limits: Limits,
         recipe: Callable[[Spec, str, Profile], Recipe],
         ring: Callable[[], None],
     ) -> None:
         self._schedules, self._datasets, self._recipe, self._ring = schedules, datasets, recipe, ring
+        self._limits = limits
 
     def create(self, new: NewSchedule, once: Idempotency | None = None) -> Schedule:
         return self._schedules.get(self._schedules.make_once(once, lambda: self._create(new, once)))
 
     def _create(self, new: NewSchedule, once: Idempotency | None) -> str:
-        """The spec is checked against today's table, and its seed is drawn once, here."""
         first = _first_time(new)
-        if new.spec.dataset is None:
+        return self._schedules.add(new, self._checked(new.spec, new), first, once)
+
+    def change(self, schedule_id: str, change: ScheduleChange) -> Schedule:
+        old, given = self._schedules.get(schedule_id), change.model_dump(exclude_unset=True)
+        if "spec" in given and change.spec is None:
+            raise SpecError("A schedule cannot be without a spec.", hint="Leave the field out to keep it.")
+        # Either way of firing takes the place of the other.
+        fields = old.model_dump(include=set(ScheduleFields.model_fields))
+        fields |= (
+            {"on_new_version": False} if change.cron else {"cron": None} if change.on_new_version else {}
+        )
+        new = ScheduleFields.parse(fields | {name: given[name] for name in given.keys() & fields.keys()})
+        first, checked = _first_time(new), None
+        if change.spec:
+            kept = {
+                name: getattr(old.spec, name)
+                for name in ("dataset", "seed")
+                if getattr(change.spec, name) is None
+            }
+            checked = self._checked(change.spec.model_copy(update=kept), new)
+        elif new.watch != old.watch or new.on_new_version > old.on_new_version:
+            checked = replace(self._checked(old.spec, new), spec=old.spec)
+        self._schedules.change(old, new, checked, first)
+        if "paused" in given:
+            return self._schedules.pause(old.id) if change.paused else self.resume(old.id)
+        return self._schedules.get(old.id)
+
+    def _checked(self, spec: Spec, fields: ScheduleFields) -> Recipe:
+        """The spec is checked against today's table, and its seed is drawn once, here."""
+        if spec.dataset is None:
             raise SpecError("A schedule's spec needs a `dataset`.", hint="Give the name of a stored one.")
-        stored = self._datasets.table(new.spec.dataset)
-        if new.on_new_version and stored.id == new.spec.dataset:
+        stored = self._datasets.table(spec.dataset)
+        if fields.on_new_version and stored.id == spec.dataset:
             cause = "A dataset's id means one table, which never has a new version."
             raise SpecError(cause, hint="With `on_new_version`, give the dataset's name.")
-        checked = self._recipe(new.spec, stored.id, stored.profile).spec
-        spec = checked.model_copy(update={"dataset": new.spec.dataset})
-        return self._schedules.add(new, spec, stored.id, first, once)
+        recipe = self._recipe(spec, stored.id, stored.profile)
+        check_watched(fields.watch or (), recipe.spec, stored.profile, self._limits)
+        return replace(recipe, spec=recipe.spec.model_copy(update={"dataset": spec.dataset}))
 
     def resume(self, schedule_id: str) -> Schedule:
         return self._schedules.resume(schedule_id, _next(self._schedules.get(schedule_id), time.time()))
@@ -83,7 +116,8 @@ class Scheduling:
         try:
             stored = self._datasets.table(dataset_id or str(schedule.spec.dataset))
             version = stored.version
-            work = self._recipe(schedule.spec, stored.id, stored.profile)
+            spec, request = (_with_baselines(each, schedule) for each in (schedule.spec, schedule.as_asked))
+            work = replace(self._recipe(spec, stored.id, stored.profile), request=request)
         except BootfitError as error:
             work = Problem.of(error)
         except UNAVAILABLE:
@@ -95,11 +129,16 @@ class Scheduling:
         return Firing(schedule, trigger, when, version, work)
 
 
+def _with_baselines(spec: Spec, schedule: Schedule) -> Spec:
+    kept = (schedule.baselines or {}) | (spec.baselines or {})
+    return spec.model_copy(update={"baselines": kept}) if kept else spec
+
+
 def _next(schedule: Schedule, now: float) -> float | None:
     return None if schedule.cron is None else next_time(schedule.cron, schedule.timezone, now)
 
 
-def _first_time(new: NewSchedule) -> float | None:
+def _first_time(new: ScheduleFields) -> float | None:
     if (new.cron is not None) == new.on_new_version:
         raise SpecError("A schedule needs a `cron`, or `on_new_version` set to true, but not both.")
     zone(new.timezone)

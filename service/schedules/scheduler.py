@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from bootfit.service.operations import Service
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.pruning import enforce_keep
-from bootfit.store.runs import settle_ended
 from bootfit.store.schedules import due
+from bootfit.store.settling import settle_ended
 
 log = logging.getLogger(__name__)
 

@@ -110,7 +110,8 @@ def test_versions_wait_their_turn_and_a_resume_runs_the_newest(api, service):
         scheduler.fire_due(service)
     api.post(f"{schedule}/resume")
     scheduler.fire_due(service)
-    assert [run["dataset_version"] for run in runs(api, schedule)] == [7, 5, 4, 3, 2]
+    assert [run["dataset_version"] for run in runs(api, schedule)] == [7, 6, 5, 4, 3, 2]
+    assert [run["status"] for run in runs(api, schedule)[:2]] == ["queued", "skipped"]
 
 
 def test_keep_frees_old_runs_and_their_versions(api, service):

@@ -7,10 +7,12 @@ import numpy as np
 
 from bootfit import __version__
 from bootfit.formula.frame import Frame
+from bootfit.formula.learnt import learnt_by
 from bootfit.results import (
     Bounds,
     Covariance,
     EffectRow,
+    Learnt,
     ModelSummary,
     Note,
     Prediction,
@@ -25,6 +27,7 @@ from bootfit.sketch import PLOTTED, FitSketch, Histogram, Sketch
 from bootfit.spec import qualified
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.estimands.coefficients import ModelQuantity
+from bootfit.stats.estimands.composite import Composite
 from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.intervals.curve import Unavailable
 from bootfit.stats.intervals.limits import NO_INTERVAL
@@ -94,6 +97,7 @@ class Summariser:
         self.notes += _by_model(
             {each.name: list(instrument_notes(each, models[each.name].first_stage)) for each in studies}
         )
+        sampling = listing.resampling.sampling
         effects = zip(self._section("effects"), listing.effects, strict=True)
         result = Result(
             rows=Rows(used=len(self.frame.rows), dropped=self.frame.dropped),
@@ -104,6 +108,8 @@ class Summariser:
             fit=None,
             notes=[*self.notes, *(note for _, notes in tests for note in notes)],
             version=__version__,
+            units=min(each.count for each in sampling.views or [sampling]),
+            learnt=[each for study in studies for each in self._learnt(study)],
             models=None if spec.has_lone_model else models or None,
             standardized=self._section("standardized") or None,
             effects=[EffectRow.model_validate({**dict(row), **asked.labels}) for row, asked in effects]
@@ -120,6 +126,12 @@ class Summariser:
 
     def _section(self, name: RowSection) -> list[Term]:
         return [self.terms[each] for each in self.listing.sections[name]]
+
+    def _learnt(self, study: Study) -> Iterator[Learnt]:
+        for each in learnt_by(study.design):
+            terms = [qualified(study.name, name) for name in each.quantities]
+            derived = [row.name for row in self.listing.sections["derived"] if _inputs(row) & set(terms)]
+            yield each.model_copy(update={"quantities": [*terms, *derived]})
 
     def _shown(self, study: Study) -> list[int]:
         own = (
@@ -213,6 +225,14 @@ def _by_model(notes: Mapping[str, list[Note]]) -> list[Note]:
                 term = note.term and qualified(name, note.term)
                 merged.append(Note(code=note.code, message=f"In the model {name}: {note.message}", term=term))
     return merged
+
+
+def _inputs(quantity: Quantity) -> set[str]:
+    if isinstance(quantity, Composite):
+        return set(quantity.expression.names)
+    assert isinstance(quantity, ModelQuantity)
+    own = quantity.quantities
+    return {own.names[column] for column in np.flatnonzero(own.linear.contrasts[quantity.index]).tolist()}
 
 
 def _collinearity(study: Study) -> list[Note]:

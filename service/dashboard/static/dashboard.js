@@ -85,13 +85,32 @@ async function followJob(panel) {
   }
 }
 
+// Not while the reader has opened a fold, such as the one to delete.
+async function refreshOnChange(marker) {
+  for (;;) {
+    await pause(2000);
+    if (document.hidden || document.querySelector("details[open]")) continue;
+    const answer = await fetch(marker.dataset.refresh).catch(() => null);
+    if (answer?.ok && !answer.redirected && (await answer.text()) !== marker.dataset.state) return location.reload();
+  }
+}
+
+const ownZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+// The server may not know the browser's zone, and the plot then names the one that it is in.
+function drawInOwnZone(image) {
+  const source = image.src;
+  image.addEventListener("error", () => (image.src = source), { once: true });
+  image.src = `${source}?timezone=${encodeURIComponent(ownZone())}`;
+}
+
 function showLocalTime(time) {
   time.title = time.textContent;
   time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }
 
 function offerOwnZone(select) {
-  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const zone = ownZone();
   if (!select.value && [...select.options].some((option) => option.value === zone)) select.value = zone;
 }
 
@@ -105,6 +124,8 @@ for (const [selector, enhance] of Object.entries({
   ".chips": offerColumns,
   "[data-check]": checkWhileTyping,
   "[data-follow]": followJob,
+  "[data-refresh]": refreshOnChange,
+  "[data-in-own-zone]": drawInOwnZone,
   time: showLocalTime,
   "#timezone": offerOwnZone,
   "#cron": chooseCronWhenTyped,
