@@ -22,6 +22,7 @@ faults: .venv/installed-dev
 
 coverage: .venv/installed-dev
 	$(BIN)/python -m benchmarks.coverage --only '$(ONLY)'
+	$(if $(ONLY),,$(BIN)/python -m benchmarks.coverage.looks)
 
 sweep: .venv/installed-dev
 	$(BIN)/python -m benchmarks.sweep --only '$(ONLY)'

@@ -1,6 +1,7 @@
 """`python -m benchmarks.coverage.looks`: how often a schedule on a growing table raises a false alarm.
 
-Each run is a whole job through the product, and is weighed as a schedule weighs it.
+A run is a whole job through the product, weighed as a schedule weighs it. A decision needs a t statistic
+near 3, so the days on which it is under 1.96 are not run.
 """
 
 from collections.abc import Callable
@@ -15,11 +16,12 @@ from numpy.random import Generator
 
 from benchmarks import simulation
 from benchmarks.simulation import Columns
+from bootfit.arrays import Floats
 from bootfit.settings import usable_cores
 from bootfit.store.changes import Estimates
-from bootfit.store.evidence import weigh
+from bootfit.store.evidence import Evidence, weigh
 
-REPLICATES = 199
+DAYS, REPLICATES, _PLAIN = 365, 199, 1.96
 
 
 @dataclass(frozen=True)
@@ -57,41 +59,48 @@ STREAMS = [
 ]
 
 
-def first_alarms(stream: Stream, days: int, effect: float, number: int) -> tuple[float, float]:
-    """The first days on which it is decided, and on which a single run's interval excludes 0."""
-    whole = stream.simulate(simulation.generator(stream.name, number), stream.units * days, effect)
+def t_statistics(whole: Columns, units: int) -> Floats:
+    """Each day's, for the difference of the two arms' means, with a cluster-robust error."""
+    g = whole["g"].astype(int)
+    totals, sizes, arms = (np.bincount(g, each) for each in (whole["y"], np.ones(len(g)), whole["x"]))
+    means, variances = [], []
+    for members in (arms == 0, arms > 0):
+        products = (totals, sizes, totals**2, totals * sizes, sizes**2)
+        y, n, yy, yn, nn = (np.cumsum(each * members)[units - 1 :: units] for each in products)
+        means.append(y / n)
+        variances.append((yy - 2 * y / n * yn + (y / n) ** 2 * nn) / n**2)
+    return (means[1] - means[0]) / np.sqrt(sum(variances))
+
+
+def first_alarms(stream: Stream, effect: float, number: int) -> tuple[float, float]:
+    """The first days on which it is decided, and on which a plain t interval excludes 0."""
+    whole = stream.simulate(simulation.generator(stream.name, number), stream.units * DAYS, effect)
     fields = {"formula": "y ~ x", "replicates": REPLICATES, "seed": number, **stream.fields}
-    evidence, plain = None, np.inf
-    for day in range(1, days + 1):
+    days = 1 + np.flatnonzero(np.abs(t_statistics(whole, stream.units)) > _PLAIN)
+    evidence, plain = Evidence(first_units=stream.units, anytime={}), min(days, default=np.inf)
+    for day in days:
         rows = np.searchsorted(whole["g"], day * stream.units)
-        estimates = Estimates.of(
-            simulation.analyse({name: each[:rows] for name, each in whole.items()}, fields)[1], 0.95
-        )
-        evidence = weigh(estimates, None, datetime.now(UTC), evidence)
-        plain = min(plain, day if estimates.terms["x"].excludes_zero else np.inf)
+        result = simulation.analyse({name: each[:rows] for name, each in whole.items()}, fields)[1]
+        evidence = weigh(Estimates.of(result, 0.95), None, datetime.now(UTC), evidence)
         if evidence.anytime["x"].decided:
             return day, plain
     return np.inf, plain
 
 
 @click.command()
-@click.option("--days", default=365)
-@click.option("--histories", default=400)
-@click.option("--only", default="", help="Text in the streams' names.")
+@click.option("--histories", default=500)
 @click.option("--processes", default=usable_cores())
-def main(days: int, histories: int, only: str, processes: int) -> None:
-    click.echo(f"| rows | false alarms in {days} runs | plain | effect | found by run | histories |")
+def main(histories: int, processes: int) -> None:
+    click.echo("| rows | false alarms in 30 runs | in 365 | an effect of | is found by run | histories |")
     with simulation.pool(processes) as pool:
-        for stream in (each for each in STREAMS if only in each.name):
+        for stream in STREAMS:
             null, real = (
-                np.array(list(pool.map(partial(first_alarms, stream, days, effect), range(count)))).T
-                for effect, count in ((0.0, histories), (stream.effect, min(histories, 50)))
+                np.array(list(pool.map(partial(first_alarms, stream, effect), range(count))))
+                for effect, count in ((0.0, histories), (stream.effect, histories // 10))
             )
-            decided, plain = 100 * np.isfinite(null).mean(axis=1)
-            found = f"{np.median(real[0]):g} ({np.median(real[1]):g})"
-            click.echo(
-                f"| {stream.name} | {decided:.1f} | {plain:.0f} | {stream.effect:g} | {found} | {histories} |"
-            )
+            shares = ("{:.1f} ({:.0f})".format(*100 * (null <= days).mean(axis=0)) for days in (30, DAYS))
+            found = "{:g} ({:g})".format(*np.median(real, axis=0))
+            click.echo(f"| {' | '.join([stream.name, *shares, f'{stream.effect:g}', found])} | {histories} |")
 
 
 if __name__ == "__main__":
