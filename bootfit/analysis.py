@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from bootfit.arrays import Floats
 from bootfit.errors import TableError
+from bootfit.exports import format_named, latex, markdown
 from bootfit.results import Prediction, Result, RowSection
 from bootfit.sketch import Sketch
 from bootfit.spec import PlotOptions, ReadOptions, Spec
@@ -43,10 +44,7 @@ class Analysis:
         import pandas as pd
 
         if section == "tests" and self.result.tests:
-            hypotheses = [
-                each.hypothesis if isinstance(each.hypothesis, str) else ", ".join(each.hypothesis)
-                for each in self.result.tests
-            ]
+            hypotheses = [", ".join(each.hypotheses) for each in self.result.tests]
             tests = [each.model_dump(exclude={"hypothesis"}) for each in self.result.tests]
             return pd.DataFrame(tests, pd.Index(hypotheses, name="hypothesis"))
         terms = self.result.section(self.result.chosen_section(section))
@@ -66,6 +64,18 @@ class Analysis:
         ]
         frame = frame.assign(interval=[term.recommended for term in terms])
         return pd.concat([frame, pd.DataFrame(more, frame.index, dtype=float)], axis=1)
+
+    def to_markdown(self) -> str:
+        """A paper's table, with a column for each model."""
+        return markdown.table(self.result, self.spec)
+
+    def to_latex(self) -> str:
+        """The same, as a float that needs no package."""
+        return latex.table(self.result, self.spec)
+
+    def save_table(self, path: str | PathLike[str]) -> None:
+        """By its suffix: a row a quantity in .csv or .xlsx, or the paper's table in .md or .tex."""
+        Path(path).write_bytes(format_named(Path(path).suffix).write(self.result, self.spec))
 
     def draws(self, section: RowSection | None = None) -> "DataFrame":
         """A row a replicate, from 1, and a column for each quantity of the section."""

@@ -42,6 +42,7 @@ _SCORES = {
     "brier": "Brier score",
     "deviance": "mean deviance",
 }
+_CRITERIA = {"aic": "AIC", "bic": "BIC", "adj_r_squared": "adjusted R²", "sigma": "σ"}
 _NOTES_ALIKE = 3
 _SMALLEST_P = 1e-16
 
@@ -156,9 +157,9 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     """What the job was asked for."""
     interval = f"{100 * spec.level:g}% interval"
     if result.selection:
-        yield from _selection(result.selection)
+        yield from _selection(result.selection, _CRITERIA[spec.criterion or "aic"])
     if result.validation:
-        yield _validation(result.validation)
+        yield _validation(result.validation, spec.holdout)
     if result.standardized:
         yield _quantities("Standardized coefficients", result.standardized, interval)
     if result.effects:
@@ -208,7 +209,7 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
         tested = [_test(each) for each in result.tests]
         yield Sheet("Tests", ("hypothesis", "alternative", "method", "statistic", "p"), tested, (0, 1, 2))
     if result.comparison:
-        yield from _comparison(result.comparison, interval, result.vocabulary.comparison)
+        yield from _comparison(result.comparison, interval, result.vocabulary.comparison, spec.compare)
     if result.models:
         fits = [
             (
@@ -310,10 +311,9 @@ def _estimate(row: Term | Shift) -> tuple[str, ...]:
 
 
 def _test(test: TestResult) -> tuple[str, ...]:
-    hypothesis = test.hypothesis if isinstance(test.hypothesis, str) else ", ".join(test.hypothesis)
     method = test.method + ", exact" * test.exact
     return (
-        hypothesis,
+        ", ".join(test.hypotheses),
         test.alternative,
         method,
         number(test.statistic, 4),
@@ -331,7 +331,9 @@ def _p_against(term: Term) -> str:
     return f"{shown} (against {term.against:g})" if term.against and term.p_value is not None else shown
 
 
-def _comparison(comparison: Comparison, interval: str, statistic: str) -> Iterator[Sheet]:
+def _comparison(
+    comparison: Comparison, interval: str, statistic: str, smaller: str | None
+) -> Iterator[Sheet]:
     headings = (statistic, "df", "classical p", f"{comparison.method} p")
     row = (
         number(comparison.statistic),
@@ -339,19 +341,19 @@ def _comparison(comparison: Comparison, interval: str, statistic: str) -> Iterat
         p_value(comparison.p_value),
         p_value(comparison.resampled_p_value, comparison.p_value_is_bound),
     )
-    yield Sheet("Against the smaller model", headings, [row], ())
+    yield Sheet(f"Against the smaller model, {smaller}", headings, [row], ())
     rows = [
         (each.term, number(each.smaller), number(each.larger), *_estimate(each)[1:5])
         for each in comparison.shifts
     ]
     columns = ("term", "smaller", "larger", "shift", interval, "method", "percentile")
-    yield Sheet("How the shared coefficients move", columns, rows, (0, 5))
+    yield Sheet(f"How the coefficients move from {smaller}", columns, rows, (0, 5))
 
 
-def _selection(selection: Selection) -> Iterator[Sheet]:
+def _selection(selection: Selection, criterion: str) -> Iterator[Sheet]:
     headings = ("terms", "adjusted R²", "σ", "AIC", "BIC", "chosen")
     for title, models in (
-        (f"The best of {selection.searched:,} models", selection.models[:10]),
+        (f"The best of {selection.searched:,} models, by {criterion}", selection.models[:10]),
         ("The best of each size", selection.best_by_size),
     ):
         rows = [
@@ -367,17 +369,20 @@ def _selection(selection: Selection) -> Iterator[Sheet]:
         ]
         yield Sheet(title, headings, rows)
     yield Sheet(
-        "How often each term is chosen",
+        f"How often each term is chosen by {criterion}, over the resamples",
         ("term", "chosen"),
         [(term, share(each)) for term, each in selection.inclusion.items()],
     )
 
 
-def _validation(validation: Validation) -> Sheet:
+def _validation(validation: Validation, holdout: str | None) -> Sheet:
     headings = [_SCORES[name] for name, _ in validation.apparent]
     rows = [
-        (name.replace("_", "-"), *(number(value, 4) for _, value in score))
+        (
+            f"holdout: {holdout}" if name == "holdout" else name.replace("_", "-"),
+            *(number(value, 4) for _, value in score),
+        )
         for name, score in validation
         if score
     ]
-    return Sheet("Validation", ("estimate of error", *headings), rows)
+    return Sheet("Validation: how well it predicts", ("estimate of error", *headings), rows)

@@ -1,9 +1,12 @@
 """What can be wrong with a user's input. Each error names the cause, and its hint the way out."""
 
 import difflib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
+
+_MOST_LISTED = 12
 
 
 class BootfitError(Exception):
@@ -93,10 +96,22 @@ class CancelledError(BootfitError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A hint that offers the known name nearest to `name`."""
-    folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name[:200].casefold(), folded, n=1, cutoff=0)
-    return f"Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    """A hint that offers the known name nearest to `name`, if one is near enough to be a slip."""
+    typed, folded = name[:200].casefold(), {candidate.casefold(): candidate for candidate in known}
+    for candidate in difflib.get_close_matches(typed, folded, n=5, cutoff=0.6):
+        unfinished = candidate.startswith(typed) or typed.startswith(candidate)
+        one_off = len(candidate) == len(typed) and len(Counter(typed) - Counter(candidate)) <= 1
+        if unfinished or one_off or difflib.SequenceMatcher(None, candidate, typed).ratio() >= 0.75:
+            return f"Did you mean {folded[candidate]!r}?"
+    return ""
+
+
+def near_or_all(name: str, known: Iterable[str], what: str) -> str:
+    """The name that was probably meant, or else the first of those that there are."""
+    names = list(known)
+    more = f", and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
+    listed = ", ".join(f"{each!r:.60}" for each in names[:_MOST_LISTED])
+    return did_you_mean(name, names) or f"The {what} are {listed}{more}." * bool(names)
 
 
 @contextmanager

@@ -154,6 +154,10 @@ class TestResult(Answer):
     draws: int
     exact: bool
 
+    @property
+    def hypotheses(self) -> list[str]:
+        return [self.hypothesis] if isinstance(self.hypothesis, str) else self.hypothesis
+
 
 class FitStatistics(Answer):
     r_squared: Number = None

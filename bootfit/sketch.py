@@ -95,6 +95,8 @@ class Sketch(FitSketch):
 
     histograms: list[Histogram | None]
     """For the rows of each of `PLOTTED` in turn."""
+    units: list[str | None] = Field(default_factory=list)
+    """For the same rows. Those with one unit can share an axis."""
     models: dict[str, FitSketch] = Field(default_factory=dict)
     across_quantiles: list[dict[str, float]] = Field(default_factory=list)
     """Each set of models that differ only in their quantile, with that quantile."""

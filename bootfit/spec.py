@@ -17,6 +17,7 @@ from pydantic import (
     StrictFloat,
     StrictStr,
     ValidationError,
+    ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     field_validator,
@@ -32,6 +33,7 @@ DEFAULT_REPLICATES, DEFAULT_SEARCHES = 10_000, 1000
 DEFAULT_QUANTILE, _MOST_QUANTILES = 0.5, 100
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]{0,200}\))")
+_GROUPED, _PERCENT = re.compile(r"\s*[1-9]\d{0,2}([,\s]\d{3})+\s*"), re.compile(r"\s*(\d+\.?\d*)\s*%\s*")
 _PLAIN_NAME = re.compile(r"[^\W\d_][\w.]{0,99}")
 
 ModelName = Literal["linear", "logistic", "probit", "poisson", "negative_binomial", "gamma", "quantile"]
@@ -151,8 +153,12 @@ class Request(BaseModel):
             return f"There is no field {name!r}. {hint}".strip()
         if error["type"] == "missing":
             return f"The field {name!r} is required."
+        expected = error["ctx"]["expected"] if error["type"] == "literal_error" else ""
+        words = re.findall(r"'(\w+)'", expected)
+        near = did_you_mean(str(error["input"]), words)
         reason = error["msg"].removeprefix("Value error, ").rstrip(".?")
-        return f"{name or 'The body'} cannot be {error['input']!r:.80}: {reason[0].lower()}{reason[1:]}."
+        cause = f"{name or 'The body'} cannot be {error['input']!r:.80}: {reason[0].lower()}{reason[1:]}."
+        return f"{cause} {near}".strip()
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -196,6 +202,7 @@ class PlotOptions(Request):
     model: str | None = Field(
         None, description="For a plot of the rows: which of `models`. By default the first."
     )
+    narrow: bool = Field(False, description="Laid out for a phone's width.")
     page: int = Field(1, ge=1, description="For plots by term, which show 40 at a time.")
 
 
@@ -474,10 +481,14 @@ class Spec(Request):
 
     @field_validator("replicates", "seed", "level", "block_length", mode="before")
     @classmethod
-    def _is_no_boolean(cls, value: Any) -> Any:
+    def _may_be_as_printed(cls, value: Any, field: ValidationInfo) -> Any:
         if isinstance(value, bool):
             raise ValueError("it must be a number")
-        return value
+        if not isinstance(value, str):
+            return value
+        if field.field_name == "level":
+            return float(Decimal(percent[1]).scaleb(-2)) if (percent := _PERCENT.fullmatch(value)) else value
+        return re.sub(r"[,\s]", "", value) if _GROUPED.fullmatch(value) else value
 
     @field_validator("cluster")
     @classmethod

@@ -1,9 +1,7 @@
 """`bootfit fit` and `bootfit describe`: one table from the terminal."""
 
 import atexit
-import csv
 import gc
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bootfit.cli.commands import Command
-from bootfit.cli.remote import key_option
+from bootfit.cli.remote import key_option, table_option
 from bootfit.spec import ReadOptions, Request, Spec
 
 if TYPE_CHECKING:
@@ -57,6 +55,7 @@ def parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str,
 @click.option(
     "--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write an HTML report there."
 )
+@table_option
 def fit(
     arguments: tuple[str, ...],
     server: str | None,
@@ -65,6 +64,7 @@ def fit(
     as_json: bool,
     as_csv: bool,
     report: Path | None,
+    tables: tuple[Path, ...],
     **given: tuple[str, ...],
 ) -> None:
     """Bootstrap the regression FORMULA on the table in FILE. With --server and --dataset, leave FILE out.
@@ -84,18 +84,21 @@ def fit(
         )
     if as_json + as_csv + details > 1:
         raise click.UsageError("Choose one of --json, --csv and --details.")
-    if report and (not report.parent.is_dir() or report.resolve() == Path(file).resolve()):
-        raise click.UsageError(f"The report cannot be written to {report}.")
+    for what, path in [("report", report), *(("table", each) for each in tables)]:
+        if path and (not path.parent.is_dir() or path.resolve() == Path(file).resolve()):
+            raise click.UsageError(f"The {what} cannot be written to {path}.")
     fields = parsed(Spec, given | {"formula": tuple(formula)}) | parsed(ReadOptions, given)
     analysis = _analyse(file, server, key, fields)
     if as_json:
         click.echo(analysis.result.model_dump_json(indent=2))
     elif as_csv:
-        _print_csv(analysis.result)
+        _print_csv(analysis.result, analysis.spec)
     else:
         print_result(analysis.result, analysis.spec, details=details)
     if report:
         analysis.report(report)
+    for path in tables:
+        analysis.save_table(path)
 
 
 def _analyse(file: str, server: str | None, key: str | None, fields: dict[str, Any]) -> "Analysis":
@@ -112,30 +115,13 @@ def _analyse(file: str, server: str | None, key: str | None, fields: dict[str, A
         return client.fit(client.dataset(fields.pop("dataset")) if "dataset" in fields else file, **fields)
 
 
-def _print_csv(result: "Result") -> None:
-    from bootfit.display import absorbed, inert, messages, plain
+def _print_csv(result: "Result", spec: Spec) -> None:
+    from bootfit.display import absorbed, messages, plain
+    from bootfit.exports import tidy
 
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["term", "estimate", "sd", "lower", "upper", "interval", "p_value", "against"])
-    for term in (
-        *result.terms,
-        *(result.derived or ()),
-        *(result.predictions or ()),
-        *(result.effects or ()),
-    ):
-        interval = term.intervals[term.recommended]
-        writer.writerow(
-            [
-                inert(plain(term.term)),
-                term.estimate,
-                term.sd,
-                interval.lower,
-                interval.upper,
-                term.recommended,
-                term.p_value,
-                term.against,
-            ]
-        )
+    every, sections = list(tidy.rows(result, spec)), ("terms", "derived", "predictions", "effects")
+    rows = (row for section in sections for row in every if row["section"] == section)
+    click.echo(tidy.as_csv(rows, tidy.COLUMNS[1:9]), nl=False)
     if result.absorbed:
         click.echo(f"Absorbed: {plain(absorbed(result))}.", err=True)
     for message in messages(result.notes):

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -25,6 +26,26 @@ search_option = click.option(
 )
 id_argument = click.argument("reference", metavar="ID")
 _ids = click.argument("references", metavar="ID...", nargs=-1, required=True)
+
+
+def _are_tables(
+    _context: click.Context, _option: click.Parameter, paths: tuple[Path, ...]
+) -> tuple[Path, ...]:
+    for path in paths:
+        from bootfit.exports import format_named
+
+        format_named(path.suffix)
+    return paths
+
+
+table_option = click.option(
+    "--table",
+    "tables",
+    multiple=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_are_tables,
+    help="Write the results there: a row a quantity in .csv or .xlsx, or a paper's table in .md or .tex.",
+)
 
 
 def on_server(command: Callable[..., None]) -> Callable[..., None]:
@@ -76,11 +97,14 @@ def list_jobs(client: "Client", limit: int, as_json: bool, **filters: Any) -> No
 @on_server
 @id_argument
 @json_option
-def show_job(client: "Client", reference: str, as_json: bool) -> None:
+@table_option
+def show_job(client: "Client", reference: str, as_json: bool, tables: tuple[Path, ...]) -> None:
     """Its result, its progress or its error."""
     from bootfit.display import plain
     from bootfit.terminal import print_result
 
+    for path in tables:
+        client.wait(reference).save_table(path)
     job = client.job(reference)
     if as_json:
         click.echo(job.model_dump_json(indent=2))

@@ -23,7 +23,7 @@ class Coefficients:
     names: Sequence[str]
     terms: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The coefficients of each of the formulas' terms."""
-    starts: tuple[str, ...] = ()
+    spelt_starts: tuple[str, ...] = ()
     """Before the data are read, how those begin whose levels are not yet known."""
 
     @classmethod
@@ -55,10 +55,10 @@ class Coefficients:
                 if all(kinds[label] in ("number", "date") for label in term):
                     names.append(labels[-1])
                 elif isinstance(tree := formula.variables[term[0]], Call) and tree.function == "i":
-                    starts.append(squeezed(qualified(name, f"{factor_of(tree)}::")))
+                    starts.append(qualified(name, f"{factor_of(tree)}::"))
                     labels += [qualified(name, f"{side}({factor_of(tree)})") for side in SIDES]
                 else:
-                    starts.append(squeezed(qualified(name, term[0])))
+                    starts.append(qualified(name, _up_to_a_level(term, kinds)))
         return cls(names, {label: [label] for label in labels}, tuple(starts))
 
     def find(self, spelling: str, node: Node) -> str | None:
@@ -69,10 +69,22 @@ class Coefficients:
         return next(iter(matches), None)
 
     def could_be(self, spelling: str) -> bool:
-        return squeezed(spelling).startswith(self.starts) and self.of_term(spelling) is None
+        return (
+            squeezed(spelling).startswith(tuple(map(squeezed, self.spelt_starts)))
+            and self.of_term(spelling) is None
+        )
 
     def of_term(self, spelling: str) -> Sequence[str] | None:
         return self._by_term.get(squeezed(spelling))
+
+    @cached_property
+    def levelled(self) -> list[str]:
+        """The names that end in a level or a number, and so may not parse as themselves."""
+        return [
+            name
+            for name in self.names
+            if name not in self.terms and not re.fullmatch(r"[\w.$]+|.*\(Intercept\)", name)
+        ]
 
     @cached_property
     def _by_term(self) -> dict[str, Sequence[str]]:
@@ -84,6 +96,11 @@ class Coefficients:
         for name in self.names:
             alike.setdefault(squeezed(name), []).append(name)
         return alike
+
+
+def _up_to_a_level(term: Sequence[str], kinds: Mapping[str, str]) -> str:
+    place = next(place for place, label in enumerate(term) if kinds[label] not in ("number", "date"))
+    return ":".join([*term[:place], "" if term[place].startswith("i(") else term[place]])
 
 
 def squeezed(name: str) -> str:

@@ -1,14 +1,16 @@
 """Which column a name means."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bootfit.errors import did_you_mean
+from bootfit.errors import did_you_mean, near_or_all
 from bootfit.formula.deparse import make_name
 from bootfit.formula.tree import Name, Node
 from bootfit.tables.table import ColumnProfile, Profile
 
 CONSTANTS = ("pi", "np.pi", "T", "F")
+_AFTER_EQUALS = re.compile(r"([=!]=|%in%(\s*c\([^()]*)?|\bref\s*=)\s*$")
 
 
 class Columns:
@@ -32,7 +34,7 @@ class Columns:
         if matches := self._matches(name):
             choices = " or ".join(repr(column.name) for column in matches[:5])
             return f"The name {name!r} could mean {choices}. Write the exact name, in backticks in a formula."
-        return f"There is no column {name!r:.80}. {did_you_mean(name, self.exact)}"
+        return f"There is no column {name!r:.80}. {near_or_all(name, self.exact, 'columns')}"
 
     def named(self, node: Name) -> ColumnProfile | None:
         """The column of a name in a formula, or None for one of R's constants."""
@@ -44,6 +46,11 @@ class Columns:
             raise node.error("A dot stands for the other columns only as a term of the right side.")
         if node.name in ("True", "False"):
             raise node.error(f"There is no column {node.name!r}.", f"R writes {node.name.upper()}.")
+        compared = _AFTER_EQUALS.search(node.source[max(node.position - 500, 0) : node.position])
+        if compared and not self._matches(node.name):
+            hint = f'If it is a label, put it in quotes: "{node.name:.80}".'
+            near = did_you_mean(node.name, self.exact)
+            raise node.error(f"There is no column {node.name!r:.80}.", f"{hint} {near}")
         raise node.error(self.why_not(node.name))
 
     def within(self, tree: Node) -> Iterator[ColumnProfile]:

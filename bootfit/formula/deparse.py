@@ -61,7 +61,11 @@ def deparse(node: Node, rename: Callable[[Name], str] = lambda node: node.name) 
 
 def spelt(heading: str) -> str:
     """A column as a formula writes it."""
-    return heading if heading == make_name(heading) else _quote(heading, "`")
+    return heading if heading == make_name(heading) else quoted_name(heading)
+
+
+def quoted_name(name: str) -> str:
+    return _quote(name, "`")
 
 
 def make_name(heading: str) -> str:

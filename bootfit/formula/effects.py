@@ -173,6 +173,7 @@ def _input_named(name: str, model: Model, encoder: Encoder) -> str:
         own[squeezed(label)] = encoder.inputs_behind(label)[0]
     column = model.columns.find(name.strip("`"))
     found = column.name if column else own.get(squeezed(name))
+    found = found or _factor_behind(name, model, encoder)
     if found is None or found not in encoder.inputs:
         listed = f"Its columns are {', '.join(encoder.inputs):.300}." if encoder.inputs else "It has none."
         raise SpecError(
@@ -183,6 +184,16 @@ def _input_named(name: str, model: Model, encoder: Encoder) -> str:
             cause = f"{found} is in the model both itself and as {deparse(lag)}, so setting it is unclear."
             raise SpecError(cause, hint="Combine their coefficients in derived.")
     return found
+
+
+def _factor_behind(coefficient: str, model: Model, encoder: Encoder) -> str | None:
+    """The column of a factor, from the name of one of its levels' coefficients."""
+    for label in sorted(model.formula.predictors, key=len, reverse=True):
+        inputs = encoder.inputs_behind(label)
+        if len(inputs) == 1 and ":" not in coefficient and squeezed(coefficient).startswith(squeezed(label)):
+            is_factor = encoder.inputs[inputs[0]].like.kind != "number" or _is_factor_of_column(model, label)
+            return inputs[0] if is_factor else None
+    return None
 
 
 def _is_factor_of_column(model: Model, label: str) -> bool:

@@ -6,10 +6,10 @@ from itertools import takewhile
 
 import numpy as np
 
-from bootfit.errors import did_you_mean
 from bootfit.formula import operators
 from bootfit.formula.deparse import deparse
 from bootfit.formula.functions import FUNCTIONS, SUMMARIES
+from bootfit.formula.mistakes import instead_of_function
 from bootfit.formula.scope import Arguments, Scope
 from bootfit.formula.tree import Call, Chain, Combined, Keyword, Name, Node, Number, String, Unary
 from bootfit.formula.values import KIND_NAMES, Value, paired
@@ -76,7 +76,7 @@ def _evaluate(node: Node, scope: Scope) -> Value:
 def refuse_unknown_functions(tree: Node) -> None:
     for node in tree.walk():
         if isinstance(node, Call) and node.function not in FUNCTIONS:
-            hint = did_you_mean(node.spelling.removeprefix("np.").rpartition(":")[2], FUNCTIONS)
+            hint = instead_of_function(node.spelling, FUNCTIONS)
             raise node.error(f"There is no function {node.spelling!r:.80}.", hint)
 
 

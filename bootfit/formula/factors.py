@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.errors import SpecError, did_you_mean
+from bootfit.errors import SpecError, near_or_all
 from bootfit.formula.deparse import deparse, number_label
 from bootfit.formula.scope import Arguments
 from bootfit.formula.values import Value, date_label, recode
@@ -81,7 +81,7 @@ def refuse_unseen(value: Value, levels: Sequence[str], label: str) -> None:
         row = int(unseen.argmax())
         level = value.levels[value.data[row]]
         cause = f"New row {row + 1} has the level {level!r:.80} of {label}, which no fitted row has."
-        raise SpecError(cause, hint=did_you_mean(level, levels))
+        raise SpecError(cause, hint=near_or_all(level, levels, "levels"))
 
 
 def relevel(call: Arguments) -> Value:
@@ -105,7 +105,7 @@ def _reference(call: Arguments, x: Value, position: int) -> str:
     ref = call.given["ref"]
     level = x.levels[position - 1] if position else x.spelling_of(ref.levels[ref.data[0]])
     if level not in x.levels:
-        raise call.failure(f"has no level {level!r}.", did_you_mean(level, x.levels[:1000]))
+        raise call.failure(f"has no level {level!r}.", near_or_all(level, x.levels[:1000], "levels"))
     return level
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.errors import SpecError, did_you_mean
+from bootfit.errors import SpecError, near_or_all
 from bootfit.formula.coding import Term, as_variable, model_matrix
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse, number_label
@@ -153,7 +153,8 @@ class Encoder:
         if column := self.columns.find(key):
             return column.name
         raise SpecError(
-            f"New row {number} has the unknown column {key!r:.80}.", hint=did_you_mean(key, self.inputs)
+            f"New row {number} has the unknown column {key!r:.80}.",
+            hint=near_or_all(key, self.inputs, "model's columns"),
         )
 
     def _variable(self, label: str, scope: Scope, levels: tuple[str, ...] = ()) -> Value:

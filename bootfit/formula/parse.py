@@ -7,6 +7,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from bootfit.errors import FormulaError
 from bootfit.formula.deparse import deparse
+from bootfit.formula.mistakes import SEPARATED_THOUSANDS, way_out
 from bootfit.formula.tree import PICK, Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary
 from bootfit.settings import Limits
 
@@ -50,18 +51,6 @@ STRING: /"([^"\\]|\\["'\\nt])*"|'([^'\\]|\\["'\\nt])*'/
 %ignore /\s+|#[^\n]*/
 """
 KEYWORDS = ("TRUE", "FALSE", "NA", "Inf")
-WAYS_OUT = {
-    "=": "To compare, write ==.",
-    "&": "Write a single &.",
-    "|": "Write a single |.",
-    "<": "To compare with a negative number, put a space after <.",
-    "$": "Name the column alone, without its table.",
-    "~": "A formula has a ~ after its response, and another only before instruments: y ~ x | d ~ z.",
-    "%": "The operators with % are %%, %/% and %in%.",
-    **dict.fromkeys("\"'`", "Close the quote, and write a backslash within it as \\\\."),
-    **dict.fromkeys("“”‘’", "Use straight quotes."),
-}
-QUOTE_NAMES = "Join terms with +, and put backticks round a name with spaces or signs: `floor area`."
 
 
 def parse_formula(text: str, limits: Limits) -> list[Node]:
@@ -102,6 +91,8 @@ def _parse(
         parsed = _syntax(text, start)
     except UnexpectedInput as error:
         raise _syntax_error(text, start, error) from None
+    for number in (each for each in SEPARATED_THOUSANDS.finditer(text) if each[1]):
+        raise _misplaced(",", text, start, number.start(1))
     for tree in parsed.iter_subtrees():
         for token in (each for each in tree.children if isinstance(each, Token) and each.type in refused):
             raise _misplaced(str(token), text, start, token.start_pos or 0)
@@ -114,14 +105,14 @@ def _syntax_error(text: str, start: str, error: UnexpectedInput) -> FormulaError
         if text.count("(") > text.count(")") or text.count("[") > text.count("]"):
             hint = "Close the open bracket."
         else:
-            hint = "Write it as response ~ terms." if start == "formula" else "Write a whole condition."
+            hint = way_out(text, len(text), start == "formula")
         return FormulaError(f"The {start} ends too soon.", hint=hint, text=text, position=len(text))
     position = error.pos_in_stream or 0
     return _misplaced(str(token or text[position]), text, start, position)
 
 
 def _misplaced(found: str, text: str, start: str, position: int) -> FormulaError:
-    hint = QUOTE_NAMES if len(found) > 1 else WAYS_OUT.get(found, QUOTE_NAMES)
+    hint = way_out(text, position, start == "formula")
     cause = f"The {start} cannot have {found!r:.40} at character {position + 1}."
     return FormulaError(cause, hint=hint, text=text, position=position)
 

@@ -6,8 +6,10 @@ Derived quantities are written out in full wherever they are used.
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,16 +19,21 @@ from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
 from bootfit.formula.expression import Expression, linear_form
 from bootfit.formula.functions import FUNCTIONS
+from bootfit.formula.mistakes import instead_of_function
 from bootfit.formula.parse import parse_quantity
+from bootfit.formula.quoting import with_guessed_names, with_names
 from bootfit.formula.statistics import SIGNATURES, Statistic
 from bootfit.formula.tree import PICK, Call, Chain, Name, Node, Number, Unary
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 
+Read = TypeVar("Read")
 ELEMENTWISE = (
     *("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos"),
     *("round", "floor", "ceiling", "pmin", "pmax", "ifelse"),
 )
+_ONE_SIDE = "For one side, write = and set alternative to less or greater."
+_JOINTLY = 'To test several together, put them in an inner list: [["a = 0", "b = 0"]].'
 _QUOTED_OR_SIGN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[()]|[<>!=]=?""")
 
 
@@ -79,11 +86,26 @@ class Questions:
         return models.pop() if len(models) == 1 else None
 
     def expression(self, text: str) -> Expression:
-        return self._written_out(self._read(text))
+        return self._written_out(self._with_copied_names(self._read, text))
 
-    @np.errstate(all="ignore")
     def claims(self, text: str) -> list[Claim]:
         """One, or for a term of a formula one for each of its coefficients. With no `=`, it has no effect."""
+        return [replace(each, text=text) for each in self._with_copied_names(self._claims, text)]
+
+    def _with_copied_names(self, read: Callable[[str], Read], text: str) -> Read:
+        """A name such as factor(g)2 is no valid R. Until the levels are known, where it ends is a guess."""
+        self._limits.enforce("max_formula_length", len(text), f"The expression has {len(text):,} characters.")
+        try:
+            return read(with_names(text, self.coefficients.levelled))
+        except FormulaError:
+            known = [*self.coefficients.names, *self._texts, *self._effects]
+            if (guessed := with_guessed_names(text, self.coefficients.spelt_starts, known)) != text:
+                with suppress(FormulaError):
+                    return read(guessed)
+            raise
+
+    @np.errstate(all="ignore")
+    def _claims(self, text: str) -> list[Claim]:
         try:
             tree = parse_quantity(_as_comparison(text), self._limits)
             zero = Number(tree.source, tree.position, (), 0.0, integer=False)
@@ -132,8 +154,10 @@ class Questions:
                 "max_formula_depth", len(self._reading), "Derived quantities are nested too deeply."
             )
             self._reading.append(name)
-            self._done[name] = self.expression(self._texts[name])
-            self._reading.pop()
+            try:
+                self._done[name] = self.expression(self._texts[name])
+            finally:
+                self._reading.pop()
         return self._done[name]
 
     def _read(self, text: str) -> Expression:
@@ -201,7 +225,7 @@ class Questions:
             if len(self._reading) > 1 or not self._columns.find(spelling):
                 return node.error(f"The derived quantities go in a circle: {circle:.200}.")
         if isinstance(node, Call) and node.function not in (*FUNCTIONS, PICK):
-            hint = did_you_mean(node.spelling, [*SIGNATURES, *ELEMENTWISE])
+            hint = instead_of_function(node.spelling, [*SIGNATURES, *ELEMENTWISE])
             return node.error(f"There is no function {node.spelling!r:.80}.", hint)
         known = [*self.coefficients.names, *self._texts, *self._effects]
         owned = [name for name in (f"{model}${spelling}" for model in self._models) if self._may_know(name)]
@@ -215,7 +239,9 @@ class Questions:
         if self._columns.find(spelling) or (isinstance(node, Call) and node.function == PICK):
             hint = f"A column can only be inside a statistic, such as mean({deparse(node):.80})."
             return node.error(f"There is no coefficient or quantity {spelling!r:.80}.", hint)
-        return node.error(f"There is no coefficient {spelling!r:.80}.", did_you_mean(spelling, known))
+        return node.error(
+            f"There is no coefficient {spelling!r:.80}.", did_you_mean(spelling, known) or self._listed
+        )
 
     def _may_know(self, name: str) -> bool:
         return name in self.coefficients.names or self.coefficients.could_be(name)
@@ -253,6 +279,6 @@ def _as_comparison(text: str) -> str:
         if depth == 0 and token[0][0] in "<>!=":
             signs.append(token)
     if wrong := signs[1:] or [sign for sign in signs if sign[0][0] != "="]:
-        hint = "For one side, set alternative to less or greater. For several, give a list."
+        hint = _ONE_SIDE if wrong[0][0][0] != "=" else _JOINTLY
         raise FormulaError("A hypothesis has one =.", hint=hint, text=text, position=wrong[0].start())
     return f"{text[: signs[0].start()]}=={text[signs[0].end() :]}" if signs else text

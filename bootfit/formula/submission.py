@@ -79,7 +79,10 @@ def check_watched(names: Collection[str], spec: Spec, profile: Profile, limits: 
         if not (
             is_an_effect or squeezed(name) in map(squeezed, known) or questions.coefficients.could_be(name)
         ):
-            hint = did_you_mean(name, known) or "Name a row of the result, as a job of this spec shows it."
+            hint = (
+                did_you_mean(name, known)
+                or "Name a row as a job of this spec shows it, such as one level of a factor."
+            )
             raise SpecError(f"watch names {name!r:.80}, which is no row of the result.", hint=hint)
 
 

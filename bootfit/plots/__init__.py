@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from bootfit.errors import NotFoundError, did_you_mean
+from bootfit.errors import NotFoundError, near_or_all
 from bootfit.plots import estimates, fits, quantiles
 from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
 from bootfit.plots.history import history
@@ -41,16 +41,16 @@ def figures(subject: Subject) -> list[tuple[str, Subject]]:
     return found
 
 
-@styled()
 def draw(name: str, subject: Subject) -> Figure:
     if name not in PLOTS:
-        raise NotFoundError(f"There is no plot {name!r:.80}.", hint=did_you_mean(name, PLOTS))
+        raise NotFoundError(f"There is no plot {name!r:.80}.", hint=near_or_all(name, PLOTS, "plots"))
     subject.refuse_unused_options(name)
     if reason := _why_not(name, subject):
         raise NotFoundError(
             f"This job has no {name} plot: {reason}.", hint=f"It has {', '.join(available(subject))}."
         )
-    return PLOTS[name](subject if name in OF_ESTIMATES else subject.of_model())
+    with styled(subject.options.narrow):
+        return PLOTS[name](subject if name in OF_ESTIMATES else subject.of_model())
 
 
 def _why_not(name: str, subject: Subject) -> str | None:

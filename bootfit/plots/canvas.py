@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from typing import Any, TypeVar, cast
@@ -30,7 +31,8 @@ Item = TypeVar("Item")
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 BLUE, RED = COLOURS[:2]
 PALE, GREY, INK = "#A9CCE3", "#6B7280", "#1F2937"
-WIDTH, PANELS_A_PAGE = 8.0, 40
+_WIDE, _NARROW, PANELS_A_PAGE = 8.0, 4.4, 40
+IS_NARROW = ContextVar("is_narrow", default=False)
 
 _STYLE: dict[Any, Any] = {
     **dict.fromkeys(("text.color", "axes.labelcolor"), INK),
@@ -74,7 +76,7 @@ class Subject:
 
     def refuse_unused_options(self, name: str) -> None:
         offered = _OPTIONS.get(name, set()) | (set() if name in OF_ESTIMATES else {"model"})
-        for option in self.options.model_dump(exclude_defaults=True).keys() - offered:
+        for option in self.options.model_dump(exclude_defaults=True).keys() - offered - {"narrow"}:
             raise SpecError(f"The {name} plot has no option {option!r}.", hint="Leave it out.")
 
 
@@ -87,11 +89,15 @@ def page_of(items: Sequence[Item], page: int) -> tuple[Sequence[Item], str]:
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(narrow: bool = False) -> Iterator[None]:
     """matplotlib's settings and fonts are the whole process's, so one figure is drawn at a time."""
     with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        yield
+        token = IS_NARROW.set(narrow)
+        try:
+            yield
+        finally:
+            IS_NARROW.reset(token)
 
 
 @styled()
@@ -128,17 +134,19 @@ def panels(
     right: float = 0.25,
 ) -> tuple[Figure, list[Axes]]:
     """Margins are in inches. They are fixed, as matplotlib's own layout takes seconds on many panels."""
-    text = label(caption, 125, 4)
+    width, text = _WIDE, label(caption, 125, 4)
+    if IS_NARROW.get():
+        width, text, columns = _NARROW, label(caption, 68, 8), max(columns - 1, 1)
     rows, foot = math.ceil(count / columns), 0.12 + 0.15 * (text.count("\n") + 1)
-    cell, total = (WIDTH - right) / columns, rows * (above + height + below) + foot
-    figure = _Shown((WIDTH, total), facecolor="white")
-    figure.text(0.1 / WIDTH, 0.08 / total, text, color=GREY, fontsize=8, va="bottom")
+    cell, total = (width - right) / columns, rows * (above + height + below) + foot
+    figure = _Shown((width, total), facecolor="white")
+    figure.text(0.1 / width, 0.08 / total, text, color=GREY, fontsize=8, va="bottom")
     axes = []
     for row, column in (divmod(at, columns) for at in range(count)):
         bottom = total - (row + 1) * (above + height + below) + below
         axes.append(
             figure.add_axes(
-                ((column * cell + left) / WIDTH, bottom / total, (cell - left) / WIDTH, height / total)
+                ((column * cell + left) / width, bottom / total, (cell - left) / width, height / total)
             )
         )
         numbered(axes[-1].xaxis, 3 if columns > 2 else 5)
@@ -152,7 +160,7 @@ def columns_for(count: int) -> int:
 
 def numbered(axis: Axis, ticks: int) -> None:
     axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
-    axis.set_major_formatter(_Short())
+    axis.set_major_formatter(Short())
 
 
 def dated(axis: Axis, zone: tzinfo = UTC) -> None:
@@ -167,7 +175,7 @@ class _Shown(Figure):
         return render(self, "png")
 
 
-class _Short(Formatter):
+class Short(Formatter):
     """Whole numbers in the user's units, such as 250k, with no offset or exponent apart from the axis."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:

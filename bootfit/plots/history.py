@@ -18,8 +18,12 @@ from bootfit.resources import History, Point
 _GREEN, _FAINT, _MANY = COLOURS[2], "#E6EEF5", 40
 
 
-@styled()
-def history(runs: History, page: int = 1, zone: tzinfo = UTC) -> Figure:
+def history(runs: History, page: int = 1, zone: tzinfo = UTC, narrow: bool = False) -> Figure:
+    with styled(narrow):
+        return _history(runs, page, zone)
+
+
+def _history(runs: History, page: int, zone: tzinfo) -> Figure:
     by_term: dict[tuple[str, str], list[Point]] = {}
     for point in runs.points:
         by_term.setdefault((point.section, point.term), []).append(point)

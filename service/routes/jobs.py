@@ -1,11 +1,13 @@
 """/v1/jobs"""
 
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
+from bootfit.exports import FORMATS
 from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage
 from bootfit.results import Covariance, Resample, RowSection
 from bootfit.service import downloads
@@ -40,6 +42,10 @@ class Listing(Paging, JobFilter):
 
 class Section(Parameters, Request):
     of: RowSection | None = Field(None, description="By default the terms or, with no formula, `derived`.")
+
+
+class ByFormat(ById):
+    suffix: Literal["csv", "xlsx", "md", "tex"]
 
 
 class ByReplicate(ById):
@@ -92,6 +98,18 @@ def download_csv(path: ById, query: Section) -> Response:
 def download_parquet(path: ById, query: Section) -> Response:
     """Download the replicates as Parquet"""
     return _download(path.id, query.of, downloads.as_parquet, PARQUET, "parquet")
+
+
+@routes.get(
+    "/v1/jobs/<id>/table.<suffix>",
+    responses={200: {"content": {each.media_type: {} for each in FORMATS.values()}}},
+)
+def download_table(path: ByFormat) -> Response:
+    """Download the results: a row a quantity as csv or xlsx, or a paper's table as md or tex"""
+    chosen = FORMATS[path.suffix]
+    content = chosen.write(service().result(path.id), service().jobs.recipe(path.id).spec)
+    headers = {"Content-Disposition": f"attachment; filename={path.id}-table.{path.suffix}"}
+    return Response(content, headers=headers, mimetype=chosen.media_type)
 
 
 @routes.get("/v1/jobs/<id>/covariance", responses={200: Covariance})

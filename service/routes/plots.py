@@ -32,6 +32,7 @@ class ByPlot(ByImage):
 class HistoryOptions(Request):
     term: str | None = Field(None, description="By default, all.")
     page: int = Field(1, ge=1, description="Of 40 terms.")
+    narrow: bool = Field(False, description="Laid out for a phone's width.")
     timezone: str | None = Field(None, description="That of the axis. By default, the schedule's.")
 
 
@@ -40,7 +41,9 @@ def get_history_plot(path: ByImage, query: HistoryOptions) -> Response:
     """Draw a schedule's last 1,000 runs"""
     history = service().schedules.runs(path.id).history(query.term or None, None, 1000)
     place = zone(query.timezone or service().schedules.get(path.id).timezone)
-    return _image(plots.render(plots.history(history, query.page, place), path.suffix), path.suffix)
+    return _image(
+        plots.render(plots.history(history, query.page, place, query.narrow), path.suffix), path.suffix
+    )
 
 
 @routes.get("/v1/jobs/<id>/plots/<name>.<suffix>", responses={200: IMAGE})

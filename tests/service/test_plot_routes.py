@@ -32,3 +32,11 @@ def test_a_schedules_history_is_drawn_from_its_first_run(api):
 def test_the_browser_keeps_neither_a_page_nor_a_report(api):
     for path in ("/jobs", f"{api.run()}/report.html"):
         assert api.get(path).headers["Cache-Control"] == "no-store"
+
+
+def test_a_finished_job_has_its_table_in_each_format(api):
+    job = api.run()
+    starts = {"csv": b"section,term,", "xlsx": b"PK", "md": b"|", "tex": b"\\begin{table}"}
+    for suffix, start in starts.items():
+        assert api.get(f"{job}/table.{suffix}").data.startswith(start)
+    assert api.get(f"{job}/table.doc").status_code == 422

@@ -128,6 +128,6 @@ _TOO_NARROW = (
     "Intervals from refitting a selected model are too narrow, "
     "and its p-values too small: they treat as given a "
     "choice that the same data made, "
-    "and that favoured the terms which looked large by chance. The terms here are "
-    "those of the whole formula, which was not selected."
+    "and that favoured the terms which looked large by chance. The coefficients here are "
+    "those of the whole formula, fitted with no choice made."
 )

@@ -45,6 +45,7 @@ from bootfit.stats.summary.new_observations import NewObservations
 from bootfit.stats.summary.parts import Summary
 from bootfit.stats.summary.response_scale import as_mean, with_ratio
 from bootfit.stats.summary.rows import Row
+from bootfit.stats.summary.units import units
 from bootfit.stats.summary.warnings import job_warnings, missing_figures, model_warnings
 from bootfit.stats.testing.hypotheses import PlannedTest, Tested
 from bootfit.stats.testing.methods import conclude_test
@@ -211,7 +212,13 @@ class Summariser:
             own, replicates = np.hsplit(replicates, [len(study.design.names)])
             fits[study.name] = plot_data.sketch(study, own)
         lone, families = fits.pop("", FitSketch()), plot_data.across_quantiles(self.listing.studies.values())
-        return Sketch(**dict(lone), histograms=histograms, models=fits, across_quantiles=families)
+        return Sketch(
+            **dict(lone),
+            histograms=histograms,
+            units=units(self.listing),
+            models=fits,
+            across_quantiles=families,
+        )
 
 
 def _by_model(notes: Mapping[str, list[Note]]) -> list[Note]:

@@ -101,7 +101,8 @@ const ownZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 function drawInOwnZone(image) {
   const source = image.src;
   image.addEventListener("error", () => (image.src = source), { once: true });
-  image.src = `${source}?timezone=${encodeURIComponent(ownZone())}`;
+  const narrow = matchMedia("(max-width: 36rem)").matches;
+  image.src = `${source}?timezone=${encodeURIComponent(ownZone())}&narrow=${narrow}`;
 }
 
 function showLocalTime(time) {

@@ -1,0 +1,118 @@
+"""A paper's table as plain text, with a column for each model. Markdown and LaTeX only dress it."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from bootfit.display import MISSING, absorbed, new_row, number, share
+from bootfit.exports.tidy import model_of
+from bootfit.results import ModelSummary, Result, RowSection, Term
+from bootfit.spec import Spec
+
+Fitted = Result | ModelSummary
+_TITLES: dict[RowSection, str] = {
+    "standardized": "Standardized coefficients",
+    "terms": "Coefficients",
+    "effects": "Average effects",
+    "derived": "Derived quantities",
+    "predictions": "Predictions",
+}
+_FIGURES: dict[str, Callable[[Fitted], str | None]] = {
+    "Observations": lambda model: f"{model.rows.used:,}",
+    "Absorbed effects": lambda model: absorbed(model),
+    "First-stage F": lambda model: ", ".join(number(each.statistic, 3) for each in model.first_stage or ()),
+    "R²": lambda model: f"{model.fit.r_squared:.3f}" if model.fit and model.fit.r_squared is not None else "",
+    "AIC": lambda model: f"{model.fit.aic:,.1f}" if model.fit and model.fit.aic is not None else "",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    estimate: str
+    interval: str
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    rows: Sequence[tuple[str, Sequence[Entry | None]]]
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    headings: Sequence[str]
+    panels: Sequence[Panel]
+    figures: Sequence[tuple[str, Sequence[str]]]
+    note: str
+
+    @classmethod
+    def of(cls, result: Result, spec: Spec) -> Self:
+        models: Mapping[str, Fitted] = result.models or {"": result}
+        panels = [
+            _panel(result, spec, section, list(models)) for section in _TITLES if result.section(section)
+        ]
+        figures = [
+            (name, [figure(each) or "" for each in models.values()]) for name, figure in _FIGURES.items()
+        ]
+        if len(kinds := [each.vocabulary.model for each in models.values()]) > 1 and len(set(kinds)) > 1:
+            figures.insert(0, ("Model", kinds))
+        if spec.cluster and result.units:
+            figures.insert(
+                1, ("Clusters" + " (the fewer)" * spec.is_two_way, [f"{result.units:,}"] * (len(models) == 1))
+            )
+        response = (spec.formula or "").partition("~")[0].strip() or "Estimate"
+        headings = [name or response for name in models]
+        return cls(
+            headings, panels, [each for each in figures if any(each[1])], " ".join(_note(result, spec))
+        )
+
+
+def _panel(result: Result, spec: Spec, section: RowSection, models: list[str]) -> Panel:
+    """A quantity of no one model stands in the first column."""
+    rows: dict[tuple[str, int], list[Entry | None]] = {}
+    for place, row in enumerate(result.section(section)):
+        model = model_of(row, result) if section != "derived" else None
+        name = row.term.removeprefix(f"{model}$") if model else row.term
+        if section == "predictions" and spec.predict:
+            name = new_row(spec.predict[place % len(spec.predict)])
+        owners = (each.model for each in spec.effects or () if section == "effects" and each.name == row.term)
+        column = models.index(model or next(filter(None, owners), models[0]))
+        # Two coefficients of a model can have one name.
+        repeats = sum(key[0] == name and entries[column] is not None for key, entries in rows.items())
+        rows.setdefault((name, repeats), [None] * len(models))[column] = _entry(row)
+    return Panel(_TITLES[section], [(name, entries) for (name, _), entries in rows.items()])
+
+
+def _entry(row: Term) -> Entry:
+    """All three numbers have the decimals that show the interval's width to three digits."""
+    interval = row.intervals[row.recommended]
+    if row.estimate is None:
+        return Entry(MISSING, "")
+    bounded = interval.lower is not None and interval.upper is not None
+    size = ((interval.upper or 0) - (interval.lower or 0) if bounded else 0) or abs(row.estimate) or 1
+    decimals = max(2 - math.floor(math.log10(size)), 0)
+
+    def shown(value: float | None) -> str:
+        if value is None:
+            return MISSING
+        return f"{value:.3g}" if decimals > 8 or abs(value) >= 1e12 else f"{value:,.{decimals}f}"
+
+    ends = shown(interval.lower), shown(interval.upper)
+    return Entry(shown(row.estimate), f"[{('; ' if ',' in ''.join(ends) else ', ').join(ends)}]")
+
+
+def _note(result: Result, spec: Spec) -> Iterator[str]:
+    rows = result.quantities()
+    methods = ", ".join(
+        dict.fromkeys(row.recommended.replace("_", "-") for row in rows if row.estimate is not None)
+    )
+    yield f"In brackets, {share(spec.level)} intervals ({methods})."
+    clustered = f", clustered by {' and '.join(spec.clusters)}" if spec.cluster else ""
+    yield f"{result.replicates:,} bootstrap replicates{clustered}."
+    if scale := None if result.models else result.vocabulary.linear_predictor:
+        yield f"The model is {result.vocabulary.model}, and its coefficients are on {scale}."
+    if any(
+        None in (row.intervals[row.recommended].lower, row.intervals[row.recommended].upper) for row in rows
+    ):
+        yield f"A {MISSING} is a number that the data cannot give."

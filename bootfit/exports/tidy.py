@@ -1,0 +1,100 @@
+"""A row for each quantity, at full precision."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, get_args
+
+from bootfit.display import inert, new_row, plain
+from bootfit.results import EffectRow, Prediction, Result, RowSection, Shift, Term
+from bootfit.spec import Spec
+
+Row = Mapping[str, Any]
+COLUMNS = (
+    *("section", "term", "estimate", "sd", "lower", "upper", "interval", "p_value", "against"),
+    *("p_value_is_bound", "level", "percentile_lower", "percentile_upper", "robust_error", "classical_error"),
+    *(
+        "simultaneous_lower",
+        "simultaneous_upper",
+        "simultaneous_p_value",
+        "ratio",
+        "ratio_lower",
+        "ratio_upper",
+    ),
+    *("prediction_lower", "prediction_upper", "model", "scale", "new_row"),
+)
+_LONGEST_CELL = 32_767
+
+
+def rows(result: Result, spec: Spec) -> Iterator[Row]:
+    for section in get_args(RowSection):
+        for place, row in enumerate(result.section(section)):
+            own = _estimate(section, row, spec) | _inference(row) | {"model": model_of(row, result)}
+            if isinstance(row, Prediction) and spec.predict:
+                own |= _prefixed("prediction", row.prediction_interval)
+                own["new_row"] = new_row(spec.predict[place % len(spec.predict)])
+            yield own | ({"scale": row.scale} if isinstance(row, EffectRow) else {})
+    for shift in result.comparison.shifts if result.comparison else ():
+        yield _estimate("shifts", shift, spec)
+
+
+def model_of(row: Term, result: Result) -> str | None:
+    name, dollar, _ = row.term.partition("$")
+    return name if dollar and name in (result.models or ()) else None
+
+
+def as_csv(table: Iterable[Row], columns: Sequence[str] = COLUMNS) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for row in table:
+        writer.writerow(
+            {name: inert(plain(each)) if isinstance(each, str) else each for name, each in row.items()}
+        )
+    return text.getvalue()
+
+
+def as_workbook(result: Result, spec: Spec) -> bytes:
+    """The tests and the notes have sheets of their own."""
+    import xlsxwriter
+
+    tests = [each.model_dump() | {"hypothesis": ", ".join(each.hypotheses)} for each in result.tests or ()]
+    sheets: dict[str, tuple[Sequence[str], Sequence[Row]]] = {
+        "quantities": (COLUMNS, list(rows(result, spec))),
+        "tests": (tuple(tests[0]) if tests else (), tests),
+        "notes": (("code", "term", "message"), [each.model_dump() for each in result.notes]),
+    }
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        for name, (columns, table) in ((name, each) for name, each in sheets.items() if each[1]):
+            sheet = book.add_worksheet(name)
+            # Otherwise text that looks like a formula or an address would become one.
+            sheet.add_write_handler(
+                str, lambda own, y, x, text, *style: own.write_string(y, x, text[:_LONGEST_CELL], *style)
+            )
+            sheet.write_row(0, 0, columns, book.add_format({"bold": True}))
+            for number, row in enumerate(table, 1):
+                sheet.write_row(number, 0, [row.get(column) for column in columns])
+            sheet.freeze_panes(1, 0)
+            sheet.autofit()
+    return content.getvalue()
+
+
+def _estimate(section: str, row: Term | Shift, spec: Spec) -> dict[str, Any]:
+    interval = row.intervals[row.recommended]
+    named = {"section": section, "term": row.term, "interval": row.recommended, "level": spec.level}
+    numbers = {"estimate": row.estimate, "sd": row.sd, "lower": interval.lower, "upper": interval.upper}
+    percentile = row.intervals["percentile"]
+    return named | numbers | {"percentile_lower": percentile.lower, "percentile_upper": percentile.upper}
+
+
+def _inference(row: Term) -> dict[str, Any]:
+    found = row.model_dump(include={"p_value", "against", "p_value_is_bound"})
+    found |= {"robust_error": row.robust.std_error, "classical_error": row.classical.std_error}
+    if ratio := row.odds_ratio or row.rate_ratio:
+        found |= {"ratio": ratio.estimate, "ratio_lower": ratio.lower, "ratio_upper": ratio.upper}
+    return found | _prefixed("simultaneous", row.simultaneous or ())
+
+
+def _prefixed(prefix: str, fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    return {f"{prefix}_{name}": value for name, value in fields}

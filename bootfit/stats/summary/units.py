@@ -1,0 +1,35 @@
+"""Which rows of a result are in the same unit, so that a plot can put them on one axis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bootfit.formula import Value
+from bootfit.stats.listing import Listing
+from bootfit.stats.study import Study
+
+
+def units(listing: Listing) -> list[str | None]:
+    """In the order of the sketch's histograms. None where it is unknown."""
+    terms = [unit for study in listing.studies.values() for unit in _of_terms(study)]
+    effects = []
+    for effect in listing.effects:
+        asked = (listing.spec.effects or [])[effect.number - 1]
+        response = listing.studies[asked.model or next(iter(listing.studies))].design.response_name
+        effects.append(repr((response, asked.scale, effect.labels["contrast"] == "slope" and asked.of)))
+    standardized = [None if "(Intercept)" in each.name else "SD" for each in listing.sections["standardized"]]
+    return [*terms, *[None] * len(listing.sections["derived"]), *effects, *standardized]
+
+
+def _of_terms(study: Study) -> Iterator[str | None]:
+    """The response's, on the link's scale, over those of the term's variables that have one."""
+    design = study.design
+    scale = (design.response_name, study.estimator.vocabulary.linear_predictor)
+    yield from [repr((scale, "level"))] * design.intercept
+    for term in design.terms:
+        per = sorted(label for label in term.variables if not _is_an_indicator(design.variables[label]))
+        yield from [repr((scale, per))] * len(term.columns)
+
+
+def _is_an_indicator(variable: Value) -> bool:
+    return variable.coded or all(np.isin(part, (0, 1)).all() for part in (variable.data[:100], variable.data))
