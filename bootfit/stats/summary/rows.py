@@ -151,7 +151,10 @@ class Row:
         if found.is_unbounded:
             why = f"there are too few distinct {self._unit}s or replicates to bound it"
             if Capability.INSTRUMENTS in interval_named(name).needs:
-                why = "the instruments are too weak to rule out any large effect. Its p-value still holds"
+                why = (
+                    f"the instruments are too weak, or rest on too few {self._unit}s, "
+                    "to rule out any large effect. Its p-value still holds"
+                )
             elif np.isinf(self.subject.draws.values).any():
                 why = "it is infinite in too many resamples"
             elif not self.quantity.smooth:
@@ -159,9 +162,22 @@ class Row:
             elif study and study.is_a_mean and is_binary(study):
                 why += ". For a proportion, use model: logistic"
             self.note("unbounded_interval", f"The {name} interval of {self.name} lacks an endpoint: {why}.")
+        elif Capability.INSTRUMENTS in interval_named(name).needs and self._spans_a_rejected_null(found):
+            self.note(
+                "split_interval",
+                f"The {name} interval of {self.name} spans separate ranges. Its test rejects "
+                f"{self.quantity.against:g}, which lies between them, so the p-value is small. "
+                "The instruments may disagree, or be weak.",
+            )
         if name in (choice.interval, "percentile"):
             self.settled &= found.settled
         return found
+
+    def _spans_a_rejected_null(self, found: Found) -> bool:
+        lower, upper, null = found.interval.lower, found.interval.upper, self.quantity.against
+        if not found.curve or lower is None or upper is None or null is None:
+            return False
+        return lower < null < upper and found.curve.p_value(null) < 1 - self.plan.listing.spec.level
 
     def _warn(self) -> None:
         study, quantity, draws, name = self._study, self.quantity, self.subject.draws, self.name

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, stats
 
@@ -98,3 +99,14 @@ def test_with_very_strong_instruments_the_conditional_tail_is_a_chi_squares():
     assert conditional_tail(np.array([3.84]), np.array([1e9]), 5) == pytest.approx(
         stats.chi2.sf(3.84, 1), rel=1e-3
     )
+
+
+@pytest.mark.parametrize(("direct", "is_split"), [(0, False), (0.55, True)])
+def test_an_interval_that_spans_a_rejected_zero_says_so(direct, is_split):
+    z1, z2, u, v = np.random.default_rng(0).normal(size=(4, 500))
+    d = 0.5 * z1 + v
+    frame = pd.DataFrame({"y": 0.5 * d + direct * z2 + u, "d": d, "z1": z1, "z2": z2})
+    found = result(frame, "y ~ 1 | d ~ z1 + z2", replicates=5)
+    lower, upper = ends(found.terms[-1], "conditional")
+    assert found.terms[-1].p_value < 0.01
+    assert (lower < 0 < upper) == ("split_interval" in {note.code for note in found.notes}) == is_split
