@@ -12,6 +12,7 @@ from bootfit.errors import FitError
 from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
 from bootfit.formula.design import Absorbed, Design, FirstStage
 from bootfit.formula.evaluate import evaluate
+from bootfit.formula.factors import as_labels
 from bootfit.formula.frame import Frame
 from bootfit.formula.indicators import Indicators
 from bootfit.formula.model import Model, read_model
@@ -41,6 +42,9 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     rows = scope.rows[kept]
     values = {label: finite(label, values.pop(label).take(kept), rows) for label in formula.used}
     response, event = _response(formula.response, values[formula.response])
+    for label, tree in formula.variables.items():
+        if label in values and isinstance(learnt := scope.learnt.get(tree), Indicators):
+            _refuse_lost_reference(label, learnt, evaluate(tree.children[0], scope).take(kept))
     terms, variables = _coded(formula, values, scope, spec.baselines or {})
     frame = Frame.of(model, scope, kept, selection.dropped)
     names = [name for term in terms for name in column_names(term, variables)]
@@ -111,6 +115,16 @@ def _filled_indicators(
     if not filled:
         raise FitError(f"{label} is 0 in all the rows that are used.", hint="Take it out of the formula.")
     return value.with_columns([each.name for each in filled])
+
+
+def _refuse_lost_reference(label: str, learnt: Indicators, factor: Value) -> None:
+    """Another level would take its place unseen. A spare one at either end may go, as the never treated's."""
+    used = set(as_labels(factor).without_unused_levels().levels)
+    places = [place for place, level in enumerate(learnt.levels) if level in used]
+    for level in (level for level in learnt.references if places and level not in used):
+        if used.isdisjoint(learnt.references) or places[0] < learnt.levels.index(level) < places[-1]:
+            cause = f"{label} takes {level} as its reference, but none of the rows used has that level."
+            raise FitError(cause, hint="Choose another, or see whether subset or missing values drop it.")
 
 
 def _on_rows_of(design: Design, selection: Selection, scope: Scope) -> Selection:

@@ -1,15 +1,16 @@
 """The names that a job's models give to its expressions: their coefficients, terms and figures of fit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+from bootfit.formula.deparse import deparse
 from bootfit.formula.design import Design
 from bootfit.formula.evaluate import evaluate
 from bootfit.formula.indicators import factor_of
-from bootfit.formula.levels import SIDES, term_levels
+from bootfit.formula.levels import SIDES, side_label, sides
 from bootfit.formula.model import Model, without_rows
 from bootfit.formula.tree import Call, Node
 from bootfit.settings import Limits
@@ -35,16 +36,14 @@ class Coefficients:
             for term in design.terms
         }
         for model, design in designs.items():
-            for levels in (each for each in term_levels(design) if each.of_indicators):
-                for side in SIDES:
-                    own = [qualified(model, design.names[j]) for j in levels.beside_reference(side)]
-                    terms.setdefault(qualified(model, f"{side}({levels.factor})"), []).extend(own)
+            for label, columns in sides(design).items():
+                terms[qualified(model, label)] = [qualified(model, design.names[j]) for j in columns]
         return cls(names, terms)
 
     @classmethod
     def possible(cls, models: Mapping[str, Model], limits: Limits) -> Self:
         """From the table's profile alone. A term stands for its coefficients."""
-        names, labels, starts = [], [], []
+        names, labels, starts, sided = [], [], [], []
         for name, model in models.items():
             formula, scope = model.formula, without_rows(model.columns, limits)
             kinds = {label: evaluate(formula.variables[label], scope).kind for label in formula.predictors}
@@ -52,14 +51,15 @@ class Coefficients:
                 names.append(qualified(name, "(Intercept)"))
             for term in (term for term in formula.terms if term != (formula.response,)):
                 labels.append(qualified(name, ":".join(term)))
+                trees = {label: formula.variables[label] for label in term}
+                sided += [qualified(name, label) for label in _possible_sides(trees)]
                 if all(kinds[label] in ("number", "date") for label in term):
                     names.append(labels[-1])
                 elif isinstance(tree := formula.variables[term[0]], Call) and tree.function == "i":
                     starts.append(qualified(name, f"{factor_of(tree)}::"))
-                    labels += [qualified(name, f"{side}({factor_of(tree)})") for side in SIDES]
                 else:
                     starts.append(qualified(name, _up_to_a_level(term, kinds)))
-        return cls(names, {label: [label] for label in labels}, tuple(starts))
+        return cls(names, {label: [label] for label in labels + sided}, tuple(starts))
 
     def find(self, spelling: str, node: Node) -> str | None:
         alike = self._by_spelling.get(squeezed(spelling), [])
@@ -101,6 +101,15 @@ class Coefficients:
 def _up_to_a_level(term: Sequence[str], kinds: Mapping[str, str]) -> str:
     place = next(place for place, label in enumerate(term) if kinds[label] not in ("number", "date"))
     return ":".join([*term[:place], "" if term[place].startswith("i(") else term[place]])
+
+
+def _possible_sides(term: Mapping[str, Node]) -> Iterator[str]:
+    for label, tree in term.items():
+        if isinstance(tree, Call) and tree.function == "i":
+            given = zip(tree.keywords[1:], tree.children[1:], strict=True)
+            own = [deparse(child) for keyword, child in given if "var".startswith(keyword or "")][:1]
+            times = [*own, *(other for other in term if other != label)]
+            yield from (side_label(side, factor_of(tree), each) for each in ((), times) for side in SIDES)
 
 
 def squeezed(name: str) -> str:

@@ -51,7 +51,10 @@ _FUNCTIONS = {
     "std stdev": "Write sd(x).",
     "count n nrow": "In derived, length(x) counts rows.",
     "if if_else iif": "Write ifelse(test, yes, no).",
-    "diff": "Write I(x - lag(x)).",
+    "diff d": "Write I(x - lag(x)).",
+    "l": "Write lag(x, k), and set panel and order_by.",
+    "sunab": "For an event study that pools the cohorts, write i(since, ref = c(-1, -1000)).",
+    "sw sw0 csw csw0": "Give each formula in models.",
     "cluster strata": "That is a field of the spec, not a term.",
 }
 SEPARATED_THOUSANDS = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|(?<![\w.])\d{1,3}(,)0\d\d(?![\w.])""")

@@ -19,6 +19,7 @@ from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
 from bootfit.formula.expression import Expression, linear_form
 from bootfit.formula.functions import FUNCTIONS
+from bootfit.formula.levels import SIDES
 from bootfit.formula.mistakes import instead_of_function
 from bootfit.formula.parse import parse_quantity
 from bootfit.formula.quoting import with_guessed_names, with_names
@@ -28,6 +29,8 @@ from bootfit.settings import Limits
 from bootfit.spec import Spec
 
 Read = TypeVar("Read")
+_SIDE = re.compile(rf"([\w.]+\$)?({'|'.join(SIDES)})\(")
+
 ELEMENTWISE = (
     *("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos"),
     *("round", "floor", "ceiling", "pmin", "pmax", "ifelse"),
@@ -224,6 +227,8 @@ class Questions:
             circle = " uses ".join([*self._reading[self._reading.index(spelling) :], spelling])
             if len(self._reading) > 1 or not self._columns.find(spelling):
                 return node.error(f"The derived quantities go in a circle: {circle:.200}.")
+        if _SIDE.match(spelling):
+            return node.error(f"{spelling:.80} is not one set of coefficients here.", self._use_of_sides)
         if isinstance(node, Call) and node.function not in (*FUNCTIONS, PICK):
             hint = instead_of_function(node.spelling, [*SIGNATURES, *ELEMENTWISE])
             return node.error(f"There is no function {node.spelling!r:.80}.", hint)
@@ -242,6 +247,14 @@ class Questions:
         return node.error(
             f"There is no coefficient {spelling!r:.80}.", did_you_mean(spelling, known) or self._listed
         )
+
+    @property
+    def _use_of_sides(self) -> str:
+        if sides := [
+            label for label, names in self.coefficients.terms.items() if names and _SIDE.match(label)
+        ]:
+            return f"Alone on the left of a test, or in simultaneous, write {' or '.join(sides[:4]):.300}."
+        return "It needs a term such as i(period, treated, ref = -1) in the formula."
 
     def _may_know(self, name: str) -> bool:
         return name in self.coefficients.names or self.coefficients.could_be(name)
