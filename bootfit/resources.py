@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, field_validator
 
 from bootfit.errors import SpecError
+from bootfit.notifications import Notify
 from bootfit.results import Answer, Note, Number, Problem, Result, RowSection
 from bootfit.spec import IntervalName, ReadOptions, Request, Spec
 
@@ -58,6 +59,7 @@ class ListedJob(Answer):
     spec: Spec
     request: dict[str, Any] | None = Field(None, description="The spec as it was sent, before any default.")
     schedule: str | None = Field(None, description="The id of the schedule that made it.")
+    notify: str | None = Field(None, description="The hook that is told when it ends.")
     error: Problem | None
 
     @property
@@ -100,6 +102,10 @@ class ScheduleFields(Request):
         min_length=1,
         description="The quantities to decide, each with the value to rule out. By default every effect "
         "and derived quantity, or else every term but the intercept.",
+    )
+    notify: Notify | None = Field(
+        None,
+        description="The hook to tell, and when. As text: chat, or chat:decided,failed,succeeded.",
     )
     keep: StrictInt | None = Field(
         None, ge=1, le=10**9, description="How many succeeded runs keep their replicates. By default, all."
@@ -151,6 +157,7 @@ class Schedule(Answer):
     spec_revision: int = Field(1, description="One more each time that the spec is changed.")
     baselines: dict[str, str] | None = Field(None, description="Its first run's, which the later ones keep.")
     watch: dict[str, float] | None = None
+    notify: Notify | None = None
     keep: int | None
     paused: bool
     created_at: datetime
@@ -233,7 +240,7 @@ class Run(Answer):
 
     @property
     def newly_decided(self) -> dict[str, Anytime]:
-        return {name: each for name, each in (self.anytime or {}).items() if each.since == self.scheduled_for}
+        return decided_at(self.anytime or {}, self.scheduled_for)
 
 
 class RunPage(Answer):
@@ -255,6 +262,11 @@ class Point(Estimate):
 class History(Answer):
     points: list[Point] = Field(description="Oldest first.")
     next: str | None = Field(description="The `cursor` of the runs before these, if there are any.")
+
+
+def decided_at(anytime: Mapping[str, Anytime], scheduled_for: datetime) -> dict[str, Anytime]:
+    """The quantities that the run of that time decided."""
+    return {name: each for name, each in anytime.items() if each.since == scheduled_for}
 
 
 def _watched(texts: Sequence[str]) -> dict[str, float]:

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bootfit.errors import BootfitError, LimitError
+from bootfit.hooks import NamedHooks
 
 
 def usable_cores() -> int:
@@ -54,6 +55,7 @@ class Settings(Limits):
     concurrency: PositiveInt = Field(default_factory=usable_cores)
     lease_seconds: PositiveFloat = 10
     initial_key: str | None = Field(default=None, repr=False)
+    hooks: NamedHooks = Field(default_factory=dict, repr=False, exclude=True)
     max_queued_jobs: PositiveInt = 10_000
     max_json_depth: PositiveInt = 20
     cache_bytes: PositiveInt = 2 * 2**30

@@ -16,7 +16,7 @@ from bootfit.service.http.access import Gate
 from bootfit.service.http.answers import answer_errors, refuse_parameters
 from bootfit.service.http.bodies import MAX_SPEC_BYTES, admit_body, refuse_repeats
 from bootfit.service.operations import Service
-from bootfit.service.routes import datasets, health, jobs, plots, schedules
+from bootfit.service.routes import datasets, health, hooks, jobs, plots, schedules
 from bootfit.store.keys import Keys
 
 PUBLIC = {"health.is_alive", "health.is_ready", "schema", "docs", "static", *dashboard.PUBLIC}
@@ -55,6 +55,7 @@ def create_app(behind: Service) -> Flask:
         plots.routes,
         datasets.routes,
         schedules.routes,
+        hooks.routes,
         health.routes,
     ):
         app.register_api(routes)

@@ -16,6 +16,7 @@ from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, S
 from bootfit.resources import UNFINISHED, Dataset, Job
 from bootfit.results import Description, Resample, Result, RowSection
 from bootfit.service.downloads import Replicates, read_replicates
+from bootfit.service.hooks.operations import Hooks
 from bootfit.service.http.long_polls import LongPolls
 from bootfit.service.memo import Memo
 from bootfit.service.schedules.operations import Scheduling
@@ -85,8 +86,12 @@ class Service:
         return Schedules(self.database, self.workspace, self.settings.max_queued_jobs)
 
     @property
+    def hooks(self) -> Hooks:
+        return Hooks(self.database, self.workspace, self.settings.hooks)
+
+    @property
     def scheduling(self) -> Scheduling:
-        return Scheduling(self.schedules, self.datasets, self.settings, self._recipe, self._ring)
+        return Scheduling(self.schedules, self.datasets, self.settings, self._recipe, self._ring, self.hooks)
 
     def add_dataset(self, file: SentFile, once: Idempotency | None = None) -> Dataset:
         def add() -> str:
@@ -120,25 +125,29 @@ class Service:
 
         return Description.model_validate_json(self.memo.get(("description", stored.id), described))
 
-    def submit(self, spec: Spec, file: SentFile | None = None, key: str | None = None) -> str:
+    def submit(
+        self, spec: Spec, file: SentFile | None = None, key: str | None = None, notify: str | None = None
+    ) -> str:
         """Gives the job's id. A submission that is refused stores nothing, not even its file."""
         if (file is None) == (spec.dataset is None):
             cause = "A job needs one table: a `dataset` (its id or name) or a `file`, but not both."
             raise SpecError(
                 cause, hint="With curl, send a file as -F file=@PATH, and name it with -F name=NAME."
             )
-        once = _idempotency(key, spec, file) if key else None
+        once = _idempotency(key, spec, file, notify) if key else None
         if earlier := self.jobs.submitted(once):
             return earlier
+        if notify is not None:
+            self.hooks.check(notify)
         if (waiting := self.jobs.count_unfinished()) >= self.settings.max_queued_jobs:
             cause = f"This workspace has {waiting:,} unfinished jobs. Wait for some, or cancel them."
             raise BusyError.past(cause, "max_queued_jobs", self.settings.max_queued_jobs)
         if file is None:
             stored = self.datasets.table(str(spec.dataset))
-            job_id = self.jobs.submit(self._recipe(spec, stored.id, stored.profile), once)
+            job_id = self.jobs.submit(self._recipe(spec, stored.id, stored.profile), once, notify=notify)
         else:
             with self._read(file) as upload:
-                job_id = self.jobs.submit(self._recipe(spec, upload.id, upload.profile), once, upload)
+                job_id = self.jobs.submit(self._recipe(spec, upload.id, upload.profile), once, upload, notify)
         self._ring()
         return job_id
 
@@ -257,9 +266,9 @@ def _releasing_memory() -> Iterator[None]:
             release_memory()
 
 
-def _idempotency(key: str, spec: Spec, file: SentFile | None) -> Idempotency:
+def _idempotency(key: str, spec: Spec, file: SentFile | None, notify: str | None) -> Idempotency:
     """Defaults are left out of the digest, so that it survives an upgrade that adds fields."""
-    asked = spec.model_dump_json(exclude_defaults=True)
+    asked = spec.model_dump_json(exclude_defaults=True) + (notify or "")
     if file is None:
         return Idempotency(digest(key), digest(asked))
     options = file.options.model_dump_json(exclude_defaults=True)

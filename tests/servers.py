@@ -45,6 +45,13 @@ def program(name):
     return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
 
 
+def make_certificate(folder):
+    """cert.pem, which signs itself and names only localhost, and its key.pem."""
+    names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem"]
+    subprocess.run([program("openssl"), *request, *names], cwd=folder, check=True, capture_output=True)
+
+
 class Redis:
     def __init__(self, folder):
         self.port, self._folder = free_port(), folder

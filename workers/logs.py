@@ -25,6 +25,8 @@ def start_logging(settings: Settings) -> None:
     handler.setFormatter(JsonLines(settings))
     logging.basicConfig(handlers=[handler], force=True)
     logging.getLogger("bootfit").setLevel(logging.INFO)
+    # At INFO it names each URL that it calls, and a hook's is a secret.
+    logging.getLogger("httpx").setLevel(logging.WARNING)
     logging.captureWarnings(True)
     sys.excepthook = lambda _, error, __: log.critical("The process failed.", exc_info=error)
     threading.excepthook = lambda failure: log.error("A thread failed.", exc_info=failure.exc_value)
@@ -62,4 +64,5 @@ def _secrets(settings: Settings) -> set[str]:
     pieces = {piece for each in passwords for piece in re.split(r"[@:/?#,\[\]]", each)}
     passwords |= {piece for piece in pieces if len(piece) >= _SHORTEST_PIECE}
     others = {settings.initial_key or "", *(os.environ.get(name, "") for name in _PASSWORD_VARIABLES)}
+    others |= {text for hook in settings.hooks.values() for text in (str(hook.url), hook.secret)}
     return {*passwords, *map(unquote, passwords), *others} - {""}

@@ -7,6 +7,7 @@ import click
 from bootfit import __version__
 from bootfit.cli.backup import backup
 from bootfit.cli.fit import describe, fit
+from bootfit.cli.hooks import hooks
 from bootfit.cli.keys import keys
 from bootfit.cli.prune import prune
 from bootfit.cli.remote import datasets, jobs
@@ -40,7 +41,8 @@ def _message(error: BootfitError) -> str:
 
 
 @click.group(
-    cls=_Commands, commands=[fit, describe, jobs, datasets, schedules, serve, worker, keys, backup, prune]
+    cls=_Commands,
+    commands=[fit, describe, jobs, datasets, schedules, hooks, serve, worker, keys, backup, prune],
 )
 @click.version_option(__version__)
 def main() -> None:

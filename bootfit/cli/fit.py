@@ -10,7 +10,7 @@ import click
 
 from bootfit.cli.commands import Command
 from bootfit.cli.remote import key_option, table_option
-from bootfit.spec import ReadOptions, Request, Spec
+from bootfit.spec import ReadOptions, Request, Spec, given_twice
 
 if TYPE_CHECKING:
     from bootfit.analysis import Analysis
@@ -47,6 +47,7 @@ def parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str,
 @flags(ReadOptions)
 @click.option("--server", metavar="URL", help="Run it there, and not in this process.")
 @key_option
+@click.option("--notify", multiple=True, metavar="HOOK", help="With --server: the hook to call when it ends.")
 @click.option("--details", is_flag=True, help="Also print every interval, collinearity and influence.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option(
@@ -60,6 +61,7 @@ def fit(
     arguments: tuple[str, ...],
     server: str | None,
     key: str | None,
+    notify: tuple[str, ...],
     details: bool,
     as_json: bool,
     as_csv: bool,
@@ -87,8 +89,12 @@ def fit(
     for what, path in [("report", report), *(("table", each) for each in tables)]:
         if path and (not path.parent.is_dir() or path.resolve() == Path(file).resolve()):
             raise click.UsageError(f"The {what} cannot be written to {path}.")
+    if notify and not server:
+        raise click.UsageError("Hooks are a server's, so --notify needs --server.")
+    if len(notify) > 1:
+        raise given_twice("notify")
     fields = parsed(Spec, given | {"formula": tuple(formula)}) | parsed(ReadOptions, given)
-    analysis = _analyse(file, server, key, fields)
+    analysis = _analyse(file, server, key, fields | ({"notify": notify[0]} if notify else {}))
     if as_json:
         click.echo(analysis.result.model_dump_json(indent=2))
     elif as_csv:

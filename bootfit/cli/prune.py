@@ -19,7 +19,7 @@ def _age(_context: click.Context, _option: click.Parameter, text: str) -> float:
 @click.command(cls=Command)
 @click.option("--older-than", required=True, metavar="AGE", callback=_age, help="Such as 30d, 12h or 8w.")
 def prune(older_than: float) -> None:
-    """Free old jobs' replicates and old, unused datasets. Results and each name's newest version stay."""
+    """Free old replicates, deliveries and unused datasets. Results and each name's newest version stay."""
     from bootfit.cli.opening import open_database, read_settings
     from bootfit.store import pruning
 

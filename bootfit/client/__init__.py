@@ -16,6 +16,7 @@ from bootfit.arrays import Floats
 from bootfit.client.connection import Connection
 from bootfit.errors import BootfitError, CancelledError, TableError, UnavailableError
 from bootfit.files import opened
+from bootfit.notifications import Delivery, DeliveryPage, HookList
 from bootfit.resources import (
     UNFINISHED,
     Dataset,
@@ -75,17 +76,27 @@ class Client:
             raise
 
     def submit(
-        self, data: "Data | Dataset", formula: str | None = None, *, name: str | None = None, **fields: Any
+        self,
+        data: "Data | Dataset",
+        formula: str | None = None,
+        *,
+        name: str | None = None,
+        notify: str | None = None,
+        **fields: Any,
     ) -> Job:
-        """Start a job and return at once. `name` names the dataset that `data` becomes."""
+        """Start a job and return at once. `name` names the dataset that `data` becomes.
+
+        `notify` is the hook to call when the job ends.
+        """
+        query = {} if notify is None else {"notify": notify}
         spec, options = read_fields(formula, fields)
         if isinstance(data, Dataset):
             for unused in _form(options) | ({"name": name} if name else {}):
                 raise TableError(f"{unused!r} does not apply to a stored dataset.", hint="Leave it out.")
             body = spec.model_dump(exclude_unset=True) | {"dataset": data.id}
-            return self._make(Job, "/v1/jobs", json=body)
+            return self._make(Job, "/v1/jobs", params=query, json=body)
         with _upload(data, options, name, _form(spec)) as request:
-            return self._make(Job, "/v1/jobs", **request)
+            return self._make(Job, "/v1/jobs", params=query, **request)
 
     def wait(self, job: ListedJob | str, *, progress: bool = True) -> Analysis:
         """The job's result once it has ended, or its error."""
@@ -182,6 +193,16 @@ class Client:
     def delete_schedule(self, schedule: Schedule | str) -> None:
         self._delete(_path("schedules", schedule))
 
+    def hooks(self) -> list[str]:
+        """The names that `notify` takes."""
+        return [hook.name for hook in self._ask(HookList, "GET", "/v1/hooks").items]
+
+    def deliveries(self, schedule: Schedule | str) -> Iterator[Delivery]:
+        return self._each(DeliveryPage, _path("schedules", schedule, "deliveries"))
+
+    def send_test(self, schedule: Schedule | str) -> Delivery:
+        return self._make(Delivery, _path("schedules", schedule, "test"))
+
     def _ask(self, kind: type[Kind], method: str, path: str, **request: Any) -> Kind:
         try:
             return kind.model_validate_json(self._connection.send(method, path, **request).content)
@@ -197,7 +218,10 @@ class Client:
         self._connection.send("DELETE", path, repeatable=False)
 
     def _each(
-        self, kind: type[JobPage | DatasetPage | SchedulePage | RunPage], path: str, **filters: object
+        self,
+        kind: type[JobPage | DatasetPage | SchedulePage | RunPage | DeliveryPage],
+        path: str,
+        **filters: object,
     ) -> Iterator[Any]:
         """Newest first, fetching pages as they are needed."""
         wanted = {name: getattr(value, "id", value) for name, value in filters.items() if value}

@@ -15,6 +15,7 @@ from bootfit.store.activity import tally, tally_wait
 from bootfit.store.database import Database, make_durable
 from bootfit.store.jobs import abandon, pack
 from bootfit.store.leases import Unit
+from bootfit.store.notifying import notify_of_job
 from bootfit.store.schema import chunks, documents, jobs, units
 
 log = logging.getLogger(__name__)
@@ -132,3 +133,4 @@ def _succeed(connection: sa.Connection, job_id: str, summary: Summary) -> None:
         documents.insert(), [{"job_id": job_id, "name": name, "json": texts[name]} for name in texts]
     )
     connection.execute(_UPDATE, {"job": job_id, "status": "succeeded", "finished_at": time.time()})
+    notify_of_job(connection, job_id)

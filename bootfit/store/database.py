@@ -46,7 +46,7 @@ class Database:
             # One read needs no transaction, which would cost two more round trips.
             self._reader = _postgres_engine(settings.database_url or "")
             self.engine = _with_transactions(self._reader, settings.lease_seconds, for_worker)
-        self.now = sa.literal_column(CLOCKS[self.engine.dialect.name], sa.Double)
+        self.now = clock(self.engine.dialect)
         self._sqlite_writer = threading.Lock()
 
     def read(self, query: sa.Executable, **parameters: object) -> Sequence[Any]:
@@ -96,6 +96,10 @@ class Database:
         """
         if not self.is_sqlite:
             self.read(_EVICT.bindparams(name=_WORKER, seconds=seconds))
+
+
+def clock(dialect: sa.Dialect) -> sa.ColumnElement[float]:
+    return sa.literal_column(CLOCKS[dialect.name], sa.Double)
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:

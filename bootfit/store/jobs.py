@@ -21,6 +21,7 @@ from bootfit.results import Problem, Result
 from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import Upload, hold, insert
+from bootfit.store.notifying import notify_of_job
 from bootfit.store.receipts import Idempotency
 from bootfit.store.schedule_schema import prunings, runs
 from bootfit.store.schema import chunks, datasets, documents, jobs, units
@@ -66,13 +67,19 @@ class Jobs:
     def __init__(self, database: Database, workspace: int | None) -> None:
         self._database, self._workspace, self._mine = database, workspace, owned(jobs, workspace)
 
-    def submit(self, recipe: Recipe, once: Idempotency | None = None, upload: Upload | None = None) -> str:
+    def submit(
+        self,
+        recipe: Recipe,
+        once: Idempotency | None = None,
+        upload: Upload | None = None,
+        notify: str | None = None,
+    ) -> str:
         """Queue a job, and store its `upload`: both or neither. Gives the job's id."""
         try:
             with self._database.write() as connection:
                 if upload:
                     insert(connection, upload, self._workspace)
-                return insert_job(connection, recipe, self._workspace, once)
+                return insert_job(connection, recipe, self._workspace, once, notify)
         except sa.exc.IntegrityError:
             if earlier := self.submitted(once):
                 return earlier
@@ -191,6 +198,7 @@ def abandon(connection: sa.Connection, job_id: str, status: Status, error: Probl
     if connection.execute(unfinished.values(ending)).rowcount:
         connection.execute(units.delete().where(units.c.job_id == job_id))
         connection.execute(chunks.delete().where(chunks.c.job_id == job_id))
+        notify_of_job(connection, job_id)
 
 
 def pack(arrays: Arrays) -> bytes:
@@ -205,7 +213,11 @@ def unpack(packed: bytes) -> Arrays:
 
 
 def insert_job(
-    connection: sa.Connection, recipe: Recipe, workspace: int | None, once: Idempotency | None = None
+    connection: sa.Connection,
+    recipe: Recipe,
+    workspace: int | None,
+    once: Idempotency | None = None,
+    notify: str | None = None,
 ) -> str:
     hold(connection, recipe.dataset_id)
     job_id = f"job_{secrets.token_hex(12)}"
@@ -224,6 +236,7 @@ def insert_job(
         "fingerprint": once and once.fingerprint,
         "spec": recipe.spec.model_dump_json(),
         "request": recipe.request and recipe.request.model_dump_json(exclude_unset=True),
+        "notify": notify,
         "words": words(recipe.spec.model_dump()),
     }
     connection.execute(jobs.insert(), row)
@@ -241,6 +254,7 @@ def _fields(row: Any) -> dict[str, Any]:
         "finished_at": row.finished_at,
         "spec": Spec.model_validate_json(row.spec),
         "request": row.request and json.loads(row.request),
+        "notify": row.notify,
         "error": row.error and Problem.model_validate_json(row.error),
     }
 

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +49,11 @@ class Keys:
 
     def ever_made(self) -> bool:
         return bool(self._database.read(_ANY))
+
+    def admits(self, workspace: int, listed: Collection[str]) -> bool:
+        """Whether a workspace may use what the operator has `listed` names for. With no key, it may."""
+        named = sa.select(workspaces.c.id).where(workspaces.c.id == workspace, workspaces.c.name.in_(listed))
+        return not self.ever_made() or bool(self._database.read(named))
 
     def create(self, name: str, workspace: str | None = None, *, read_only: bool = False) -> str:
         """Gives the key itself, for the only time."""

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from bootfit.store.database import Database
 from bootfit.store.datasets import AWAITED
+from bootfit.store.delivery_schema import deliveries
 from bootfit.store.parts import remove_dataset
 from bootfit.store.schedule_schema import prunings, runs, schedules
 from bootfit.store.schema import chunks, datasets, jobs, receipts
@@ -41,6 +42,9 @@ def prune(database: Database, before: float) -> Pruned:
     with database.write() as connection:
         connection.execute(
             receipts.delete().where(receipts.c.created_at < min(before, time.time() - _RECEIPT_SECONDS))
+        )
+        connection.execute(
+            deliveries.delete().where(deliveries.c.state != "pending", deliveries.c.created_at < before)
         )
     return Pruned(freed, _free_datasets(database, datasets.c.created_at < before))
 

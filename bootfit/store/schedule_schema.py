@@ -26,6 +26,9 @@ schedules = sa.Table(
     sa.Column("request", sa.Text),
     sa.Column("baselines", sa.Text),
     sa.Column("watch", sa.Text),
+    sa.Column("notify", sa.Text),
+    # The hook that has been told of a failure, until a run succeeds.
+    sa.Column("failure_told_to", sa.Text),
     sa.UniqueConstraint("id", name="schedules_by_id"),
     sa.Index("schedules_by_workspace", "workspace", "serial"),
     sa.Index("schedules_by_time", "next_run_at"),

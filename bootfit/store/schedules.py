@@ -26,7 +26,7 @@ from bootfit.store.settling import OPEN, SUCCEEDED, settle_ended
 
 MAX_UNFINISHED_RUNS = 3
 MAX_WAITING_VERSIONS = 20
-_DOCUMENTS = ("watch",)
+_DOCUMENTS = ("watch", "notify")
 """The fields that are stored as JSON."""
 
 _LATEST = sa.select().where(runs.c.schedule_id == schedules.c.id).order_by(runs.c.serial.desc()).limit(1)

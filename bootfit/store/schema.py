@@ -104,6 +104,7 @@ jobs = sa.Table(
     sa.Column("error", sa.Text),
     sa.Column("words", sa.Text, nullable=False, server_default=""),
     sa.Column("request", sa.Text),
+    sa.Column("notify", sa.Text),
     sa.UniqueConstraint("id", name="jobs_by_id"),
     sa.UniqueConstraint("workspace", "idempotency_key", name="jobs_by_idempotency_key"),
     sa.Index("jobs_by_workspace", "workspace", "serial"),

@@ -10,6 +10,7 @@ from bootfit.results import Result
 from bootfit.store.changes import Estimates, rebased
 from bootfit.store.database import Database
 from bootfit.store.evidence import Evidence, weigh
+from bootfit.store.notifying import notify_of_run
 from bootfit.store.schedule_schema import runs, schedules
 from bootfit.store.schema import documents, jobs
 
@@ -62,9 +63,11 @@ def _judge_next(database: Database, schedule_id: str) -> bool:
         if run.estimates:
             earlier = its_runs.where(SUCCEEDED, runs.c.serial < run.serial).order_by(runs.c.serial.desc())
             estimates = Estimates.model_validate_json(run.estimates)
-            evidence = _weigh(run, estimates, connection.execute(earlier.limit(1)).first()).model_dump_json()
+            evidence = _weigh(run, estimates, connection.execute(earlier.limit(1)).first())
             _keep_baselines(connection, schedule, run, estimates)
-        connection.execute(runs.update().filter_by(serial=run.serial).values(judged=True, evidence=evidence))
+        judgement = {"judged": True, "evidence": evidence and evidence.model_dump_json()}
+        connection.execute(runs.update().filter_by(serial=run.serial).values(judgement))
+        notify_of_run(connection, schedule, run, evidence)
     return True
 
 

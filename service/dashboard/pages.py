@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from bootfit import display, display_runs, report
 from bootfit.formula.deparse import spelt
+from bootfit.notifications import USUAL_OCCASIONS
 from bootfit.resources import JobFilter
 from bootfit.results import Problem
 from bootfit.service.http.access import COOKIE, csrf_token
@@ -48,6 +49,7 @@ _TEMPLATES.globals.update(
     csrf_token=csrf_token,
     random_token=secrets.token_hex,
     COOKIE=COOKIE,
+    USUAL_OCCASIONS=USUAL_OCCASIONS,
     Spec=Spec,
     ReadOptions=ReadOptions,
 )

@@ -11,7 +11,7 @@ from bootfit import display
 from bootfit.errors import BootfitError
 from bootfit.resources import UNFINISHED, Dataset, NewSchedule, Schedule, ScheduleChange, ScheduleFields
 from bootfit.results import Problem
-from bootfit.service.dashboard import form
+from bootfit.service.dashboard import deliveries, form
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
@@ -58,6 +58,8 @@ def create(id: str) -> Response:
 @routes.get("/schedules/<id>")
 def show(id: str) -> Response:
     schedule, runs = service().schedules.get(id), service().schedules.runs(id)
+    # The state is read first, so that a change while the page is drawn makes it load again.
+    seen = _state(schedule)
     newest, succeeded = runs.page(None, 25), runs.last_succeeded()
     return page(
         "schedule.html",
@@ -69,7 +71,8 @@ def show(id: str) -> Response:
         changed=runs.last_change(),
         dataset=service().kept_dataset(schedule.spec.dataset),
         times=TIMES,
-        state=_state(schedule),
+        deliveries=deliveries.newest(schedule.id),
+        state=seen,
     )
 
 
@@ -146,7 +149,10 @@ def delete(id: str) -> Response:
 def _state(schedule: Schedule) -> str:
     runs = service().schedules.runs(schedule.id).page(None, 4).items
     ended = [f"{run.scheduled_for.timestamp()}:{run.status not in UNFINISHED}" for run in runs]
-    return " ".join([*ended, f"{schedule.paused} {schedule.waiting_versions} {schedule.spec_revision}"])
+    tried = [f"{each.id}:{each.attempts}" for each in deliveries.newest(schedule.id).items]
+    return " ".join(
+        [*ended, *tried, f"{schedule.paused} {schedule.waiting_versions} {schedule.spec_revision}"]
+    )
 
 
 def _fields_page(
@@ -160,6 +166,7 @@ def _fields_page(
     choices = {NEW_VERSION: "Whenever the dataset has a new version"} if by_name else {}
     choices |= TIMES | {OTHER: "At the times of a cron expression"}
     values = {"spec": spec, "dataset": dataset, "schedule": schedule, "typed": typed, "choices": choices}
+    values["hooks"] = list(service().hooks.usable())
     status = problem.status if problem else 200
     return page("schedule_form.html", status, problem=problem, zones=sorted(available_timezones()), **values)
 
@@ -174,6 +181,7 @@ def _typed_fields() -> dict[str, Any]:
             "cron": None if when == NEW_VERSION else typed.get("cron", "") if when == OTHER else when,
             "timezone": typed.get("timezone") or "UTC",
             "on_new_version": when == NEW_VERSION,
+            "notify": deliveries.typed_notify(),
         }
     )
 
@@ -189,4 +197,5 @@ def _as_typed(schedule: Schedule) -> dict[str, str]:
             f"{name} = {display.cell(value)}" for name, value in (schedule.watch or {}).items()
         ),
         "keep": str(schedule.keep or ""),
+        **deliveries.as_typed(schedule.notify),
     }

@@ -36,6 +36,10 @@ class Waiting(Parameters, Request):
     wait: float = Field(0, ge=0, description="Hold the answer until the job ends, for up to 60 seconds.")
 
 
+class Submitting(Waiting):
+    notify: str | None = Field(None, description="The hook to call when the job ends.")
+
+
 class Listing(Paging, JobFilter):
     pass
 
@@ -53,9 +57,9 @@ class ByReplicate(ById):
 
 
 @routes.post("/v1/jobs", request_body=SUBMISSION, responses={201: Job, 202: Job})
-def submit_job(query: Waiting, header: Once) -> Response:
+def submit_job(query: Submitting, header: Once) -> Response:
     """Submit a job, on a stored dataset or with its file"""
-    job = awaited(lambda: service().submit(*read_submission(), header.key), query.wait)
+    job = awaited(lambda: service().submit(*read_submission(), header.key, query.notify), query.wait)
     return answer(job, 202 if job.status in UNFINISHED else 201, f"/v1/jobs/{job.id}")
 
 

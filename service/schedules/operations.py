@@ -9,6 +9,7 @@ from bootfit.errors import BootfitError, SpecError
 from bootfit.formula.submission import check_watched
 from bootfit.resources import NewSchedule, Run, Schedule, ScheduleChange, ScheduleFields, Trigger
 from bootfit.results import Problem
+from bootfit.service.hooks.operations import Hooks
 from bootfit.service.schedules.timetable import next_time, zone
 from bootfit.settings import Limits
 from bootfit.spec import Spec
@@ -30,15 +31,19 @@ class Scheduling:
         limits: Limits,
         recipe: Callable[[Spec, str, Profile], Recipe],
         ring: Callable[[], None],
+        hooks: Hooks,
     ) -> None:
         self._schedules, self._datasets, self._recipe, self._ring = schedules, datasets, recipe, ring
         self._limits = limits
+        self._hooks = hooks
 
     def create(self, new: NewSchedule, once: Idempotency | None = None) -> Schedule:
         return self._schedules.get(self._schedules.make_once(once, lambda: self._create(new, once)))
 
     def _create(self, new: NewSchedule, once: Idempotency | None) -> str:
         first = _first_time(new)
+        if new.notify:
+            self._hooks.check(new.notify.hook)
         return self._schedules.add(new, self._checked(new.spec, new), first, once)
 
     def change(self, schedule_id: str, change: ScheduleChange) -> Schedule:
@@ -52,6 +57,8 @@ class Scheduling:
         )
         new = ScheduleFields.parse(fields | {name: given[name] for name in given.keys() & fields.keys()})
         first, checked = _first_time(new), None
+        if new.notify and new.notify != old.notify:
+            self._hooks.check(new.notify.hook)
         if change.spec:
             kept = {
                 name: getattr(old.spec, name)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from bootfit.service.hooks.sender import Sender
 from bootfit.service.operations import Service
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.pruning import enforce_keep
@@ -15,13 +16,15 @@ from bootfit.store.settling import settle_ended
 log = logging.getLogger(__name__)
 
 FIRING_PAUSE, TIDYING_PAUSE, FAILURE_PAUSE = 0.2, 1.0, 2.0
+SENDING_PAUSE = 0.5
 
 
 @contextmanager
 def running(service: Service) -> Iterator[None]:
     """Tidying has a thread of its own, so that freeing a large job makes no run late."""
     stop = threading.Event()
-    for step, pause in ((fire_due, FIRING_PAUSE), (tidy, TIDYING_PAUSE)):
+    steps = ((fire_due, FIRING_PAUSE), (tidy, TIDYING_PAUSE), (Sender(stop).start_due, SENDING_PAUSE))
+    for step, pause in steps:
         arguments = (step, service, pause, stop)
         threading.Thread(target=_repeat, args=arguments, name="scheduler", daemon=True).start()
     try:

@@ -10,7 +10,7 @@ from bootfit.cli.opening import read_settings
 from bootfit.settings import Settings
 from bootfit.workers.broker import PASSWORD_VARIABLE, Bell, is_consumed_here
 from bootfit.workers.logs import redact
-from tests.servers import eventually, free_port, program
+from tests.servers import eventually, free_port, make_certificate, program
 
 CONSUME = """
 import logging, sys
@@ -44,9 +44,7 @@ def start(tmp_path):
 @pytest.fixture
 def tls_port(start, tmp_path):
     """A Redis whose certificate, cert.pem, signs itself and names only localhost."""
-    names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem"]
-    subprocess.run([program("openssl"), *request, *names], cwd=tmp_path, check=True, capture_output=True)
+    make_certificate(tmp_path)
     port = free_port()
     tls = ["--tls-cert-file", "cert.pem", "--tls-key-file", "key.pem", "--tls-auth-clients", "no"]
     output = start(

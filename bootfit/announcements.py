@@ -1,0 +1,74 @@
+"""The sentence that a hook is sent, made safe to show in a chat service."""
+
+import re
+from collections.abc import Mapping
+
+from bootfit.display import plain, span
+from bootfit.display_runs import decisions
+from bootfit.resources import Anytime
+from bootfit.results import Problem
+
+_LONGEST_NAME, _LONGEST_CAUSE = 200, 400
+_LOOKALIKES = str.maketrans("<>@#", "＜＞＠＃")
+_BEFORE_A_LINK = re.compile(
+    r"""
+      \.(?=[^\W\d]|\d+\.\d)        # a host's name or address, but not a decimal
+    | :(?=/) | /(?=/) | \b(?:mailto|tel|sms):
+    | \](?=[(\[:])                 # Markdown's links
+    | [~&](?=\w)                   # a channel in Mattermost; an HTML entity
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def run_succeeded(
+    schedule: str, version: int, new: Mapping[str, Anytime], watched: Mapping[str, Anytime]
+) -> str:
+    """`new` holds those of the `watched` that this run decided."""
+    ran = f"{_called(schedule)} on version {version} of its data"
+    if new:
+        interval = f" (anytime interval {span(next(iter(new.values())), 4)})" if len(new) == 1 else ""
+        return harmless(f"Decided: {_decisions(new)}{interval}, in {ran}.")
+    if earlier := _decisions(watched):
+        return harmless(f"Still decided: {earlier}, after a run of {ran}.")
+    return harmless(f"Nothing is decided yet, after a run of {ran}.")
+
+
+def run_failed(schedule: str, error: Problem | None) -> str:
+    return harmless(f"A run of {_called(schedule)} failed{_because(error)}")
+
+
+def job_ended(job_id: str, title: str, status: str, error: Problem | None) -> str:
+    ending = "was cancelled" if status == "cancelled" else status
+    return harmless(f"The job “{_short(title, _LONGEST_NAME)}” ({job_id}) {ending}{_because(error)}")
+
+
+def trial(schedule: str) -> str:
+    return harmless(f"This is a test from {_called(schedule)}.")
+
+
+def harmless(text: str) -> str:
+    """One line that reads the same, in which a chat service finds no mention and no link."""
+    line = plain(" ".join(text.split())).translate(_LOOKALIKES)
+    return _BEFORE_A_LINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)
+
+
+def _called(schedule: str) -> str:
+    return f"the schedule “{_short(schedule, _LONGEST_NAME)}”"
+
+
+def _decisions(anytime: Mapping[str, Anytime]) -> str:
+    return decisions({_short(name, _LONGEST_NAME): each for name, each in anytime.items()})
+
+
+def _because(error: Problem | None) -> str:
+    """The error's first sentence is its cause, and the rest is advice."""
+    if error is None:
+        return "."
+    cause = re.split(r"(?<=\.) (?=[A-Z])", error.detail, maxsplit=1)[0]
+    return f": {_short(cause, _LONGEST_CAUSE)}"
+
+
+def _short(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"

@@ -1,0 +1,40 @@
+"""A schedule's hook: its fields in the form, its deliveries, and its test."""
+
+from typing import Any, get_args
+
+from flask import Blueprint, Response, request
+
+from bootfit.notifications import DeliveryPage, Notify, Occasion
+from bootfit.service.dashboard.pages import go_to, page, paging
+from bootfit.service.http.idempotency import of_form
+from bootfit.service.http.routing import service
+
+routes = Blueprint("deliveries", __name__)
+
+_NEWEST = 5
+
+
+@routes.get("/schedules/<id>/deliveries")
+def index(id: str) -> Response:
+    schedule = service().schedules.get(id)
+    listed = service().hooks.deliveries.of_schedule(schedule.id, *paging())
+    return page("deliveries.html", schedule=schedule, listed=listed)
+
+
+@routes.post("/schedules/<id>/test")
+def send_test(id: str) -> Response:
+    service().hooks.send_test(service().schedules.get(id), of_form())
+    return go_to("schedules.show", id=id, _anchor="deliveries")
+
+
+def newest(schedule_id: str) -> DeliveryPage:
+    return service().hooks.deliveries.of_schedule(schedule_id, None, _NEWEST)
+
+
+def typed_notify() -> dict[str, Any] | None:
+    when = [each for each in get_args(Occasion) if f"when_{each}" in request.form]
+    return {"hook": request.form["hook"], "when": when} if request.form.get("hook") else None
+
+
+def as_typed(notify: Notify | None) -> dict[str, str]:
+    return {"hook": notify.hook} | {f"when_{each}": "on" for each in notify.when} if notify else {}

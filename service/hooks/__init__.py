@@ -1,0 +1,1 @@
+"""Hooks: who may use them, and how they are called."""

@@ -1,0 +1,288 @@
+"""What a hook is told, and how it is sent."""
+
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+
+from bootfit.announcements import harmless
+from bootfit.errors import BootfitError
+from bootfit.notifications import Notify
+from bootfit.service.hooks import calling
+from bootfit.service.hooks.sender import Sender, send_next
+from bootfit.settings import Settings
+from bootfit.store import pruning
+from bootfit.store.deliveries import Outbox
+from bootfit.store.delivery_schema import deliveries
+from bootfit.store.keys import Keys
+from bootfit.workers.logs import redact
+from tests.receiver import SECRET, TOKEN
+from tests.servers import eventually
+from tests.service.test_access import use
+from tests.service.test_schedules import create, on_sqlite, table
+from tests.service.test_watching import run_on
+
+SPEC = {"dataset": "d", "formula": "y ~ x", "replicates": 200, "seed": 1}
+BROKEN = b"y,z\n1,2\n3,4\n"
+
+
+@pytest.fixture
+def service(api, receiver):
+    api.upload(name="d", table=table(0))
+    service = api.application.extensions["bootfit"]
+    hooks = Settings(hooks=receiver.setting("chat", "other")).hooks
+    service.settings = service.settings.model_copy(update={"hooks": hooks})
+    return service
+
+
+@pytest.fixture
+def schedule(api, service):
+    return create(api, spec=SPEC, notify={"hook": "chat"})
+
+
+def send(service, hook="chat"):
+    while send_next(service, hook):
+        pass
+
+
+def listed(api, location):
+    return api.get(f"{location}/deliveries").json["items"]
+
+
+def told(api, location):
+    return [each["event"]["type"] for each in reversed(listed(api, location))]
+
+
+def let_pass(database, seconds):
+    earlier = {name: deliveries.c[name] - seconds for name in ("created_at", "next_try_at", "leased_until")}
+    with database.write() as connection:
+        connection.execute(deliveries.update().values(earlier))
+
+
+def test_a_decision_is_announced_once_and_signed(api, service, schedule, receiver):
+    run_on(api, schedule)
+    deciding = run_on(api, schedule, table(3))
+    run_on(api, schedule, table(4))
+    send(service)
+    (call,) = receiver.calls
+    event = call.event
+    assert event.pop("text").startswith("Decided: x is above 0 (anytime interval ")
+    ids = {"job": deciding["job"], "schedule": schedule.rpartition("/")[2]}
+    assert event == {"type": "run.decided", "decided": ["x"], **ids}
+    (delivery,) = listed(api, schedule)
+    assert (delivery["id"], delivery["state"], delivery["next_try_at"]) == (call.id, "delivered", None)
+
+
+@on_sqlite
+def test_a_failure_is_told_once_until_a_run_succeeds_or_the_hook_changes(api, schedule):
+    for data in (BROKEN, None, table(0), BROKEN, None):
+        run_on(api, schedule, data)
+    assert told(api, schedule) == ["run.failed"] * 2
+    assert listed(api, schedule)[0]["event"]["text"].startswith(
+        "A run of the schedule “n” failed: There is no"
+    )
+    api.patch(schedule, json={"notify": {"hook": "other"}})
+    run_on(api, schedule)
+    assert [each["hook"] for each in listed(api, schedule)] == ["other", "chat", "chat"]
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("notify", "expected"),
+    [
+        ("chat:succeeded", ["run.succeeded"] * 2),
+        ("chat:decided,succeeded", ["run.decided", "run.succeeded"]),
+        ("chat:failed", ["run.failed"]),
+        (None, []),
+    ],
+)
+def test_when_chooses_what_is_told(api, schedule, notify, expected):
+    assert api.patch(schedule, json={"notify": notify}).status_code == 200
+    for data in (table(3), None, BROKEN):
+        run_on(api, schedule, data)
+    assert told(api, schedule) == expected
+
+
+def test_a_job_is_told_of_however_it_ends(api, service, receiver):
+    def submit(**fields):
+        return api.post("/v1/jobs?notify=chat", json=SPEC | fields).location
+
+    api.post(f"{submit()}/cancel")
+    api.delete(submit())
+    succeeded = submit()
+    api.work()
+    submit(subset="x > 1000")
+    api.work()
+    assert told(api, succeeded) == ["job.ended"]
+    api.delete(succeeded)
+    send(service)
+    endings = [call.event["text"].partition(") ")[2][:9] for call in receiver.calls]
+    assert endings[:3] == ["was cance", "was cance", "succeeded"]
+    assert [ending[:7] for ending in endings[3:]] == ["failed:"]
+
+
+@on_sqlite
+def test_an_idempotency_key_covers_the_hook_and_a_test(api, schedule):
+    once = {"Idempotency-Key": "k"}
+    statuses = [
+        api.post(f"/v1/jobs?notify={hook}", json=SPEC, headers=once).status_code
+        for hook in ("chat", "chat", "other")
+    ]
+    assert statuses == [202, 202, 422]
+    assert len({api.post(f"{schedule}/test", headers=once).json["id"] for _ in range(2)}) == 1
+
+
+def test_retries_back_off_for_a_day_under_one_id(api, database, service, schedule, receiver):
+    receiver.answers["chat"] = 500
+    api.post(f"{schedule}/test")
+    pauses = []
+    while send_next(service, "chat") and (row := database.read(deliveries.select())[0]).next_try_at:
+        pauses.append(round(row.next_try_at - row.last_try_at))
+        let_pass(database, pauses[-1] if len(pauses) < 13 else 86_400)
+    assert pauses == [2**n for n in range(1, 12)] + [3600] * 2
+    (delivery,) = listed(api, schedule)
+    assert (delivery["state"], delivery["attempts"]) == ("failed", 14)
+    assert {(call.id, call.event["type"]) for call in receiver.calls} == {(delivery["id"], "test")}
+
+
+def test_senders_share_the_deliveries_and_take_over_a_dead_ones(api, database, service, schedule, receiver):
+    ids = [api.post(f"{schedule}/test").json["id"] for _ in range(6)]
+    abandoned = Outbox(database).take("chat", 600)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(send, [service] * 3))
+    assert sorted(call.id for call in receiver.calls) == sorted(ids[1:])
+    let_pass(database, 601)
+    send(service)
+    Outbox(database).record(abandoned, "late", delivered=False)
+    assert {each["state"] for each in listed(api, schedule)} == {"delivered"}
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (307, "not followed"),
+        (404, "HTTP 404"),
+        ("hang", "No answer"),
+        ("drip", "No answer"),
+        ("drop", "failed"),
+    ],
+)
+def test_a_bad_answer_is_kept_without_the_url(
+    api, database, service, schedule, receiver, monkeypatch, caplog, answer, words
+):
+    if words == "No answer":
+        monkeypatch.setattr(calling, "TIMEOUT_SECONDS", 0.3)
+    receiver.answers["chat"] = answer
+    api.post(f"{schedule}/test")
+    send_next(service, "chat")
+    (delivery,) = listed(api, schedule)
+    assert delivery["state"] == "pending"
+    assert words in delivery["last_answer"]
+    assert "/elsewhere" not in [call.path for call in receiver.calls]
+    page = api.get(schedule.removeprefix("/v1")).text
+    assert delivery["last_answer"] in page
+    assert TOKEN not in f"{database.read(sa.text('SELECT * FROM deliveries'))}{page}{caplog.text}"
+
+
+@on_sqlite
+def test_a_hanging_receiver_holds_up_no_other_hook(api, service, schedule, receiver, monkeypatch):
+    monkeypatch.setattr(calling, "TIMEOUT_SECONDS", 3600)
+    receiver.answers["chat"] = "hang"
+    other, stop = create(api, spec=SPEC, notify="other"), threading.Event()
+    for each in (schedule, schedule, other):
+        api.post(f"{each}/test")
+    Sender(stop).start_due(service)
+    eventually(lambda: listed(api, other)[0]["state"] == "delivered")
+    stop.set()
+    assert [each["attempts"] for each in listed(api, schedule)] == [0, 0]
+
+
+@on_sqlite
+def test_only_listed_workspaces_have_a_hook_once_there_are_keys(api, database, service, schedule, receiver):
+    assert "Did you mean 'chat'" in api.post("/v1/jobs?notify=chut", json=SPEC).json["detail"]
+    api.post(f"{schedule}/test")
+    use(api, Keys(database).create("unlisted"))
+    refused = [
+        api.post("/v1/jobs?notify=chat", json=SPEC),
+        api.post("/v1/schedules", json={"cron": "0 0 * * *", "spec": SPEC, "notify": {"hook": "chat"}}),
+        api.patch(schedule, json={"notify": {"hook": "other"}}),
+        api.post(f"{schedule}/test"),
+    ]
+    assert {each.status_code for each in refused} == {422}
+    assert api.get("/v1/hooks").json["items"] == api.get("/v1/jobs").json["items"] == receiver.calls == []
+    assert api.patch(schedule, json={"name": "renamed"}).status_code == 200
+    send(service)
+    assert "Not sent" in listed(api, schedule)[0]["last_answer"]
+    assert not receiver.calls
+    use(api, Keys(database).create("team"))
+    assert api.get("/v1/hooks").json["items"] == [{"name": "chat"}, {"name": "other"}]
+
+
+@on_sqlite
+def test_pruning_spares_pending_deliveries_and_deleting_a_schedule_does_not(api, database, service, schedule):
+    api.post(f"{schedule}/test")
+    send(service)
+    api.post(f"{schedule}/test")
+    pruning.prune(database, time.time() + 60)
+    assert [each["state"] for each in listed(api, schedule)] == ["pending"]
+    api.delete(schedule)
+    assert not database.read(deliveries.select())
+
+
+@on_sqlite
+def test_the_form_sets_and_clears_the_hook(api, schedule):
+    form, when = f"{schedule.removeprefix('/v1')}/edit", {"when": "0 * * * *"}
+    assert 'name="when_failed" checked' in api.get(form).text
+    api.post(form, data=when | {"hook": "other", "when_succeeded": "on"})
+    assert api.get(schedule).json["notify"] == {"hook": "other", "when": ["succeeded"]}
+    assert api.post(form, data=when | {"hook": "other"}).status_code == 422
+    api.post(form, data=when | {"hook": "", "when_failed": "on"})
+    assert api.get(schedule).json["notify"] is None
+    assert api.post(f"{schedule}/test").status_code == 409
+
+
+def test_a_flag_may_give_json():
+    assert Notify.parse('{"hook": "chat"}') == Notify.parse("chat:decided, failed")
+
+
+@pytest.mark.parametrize(
+    "name", ["<!channel>", "@here", "#general", "~town", "](", "://", "example.org", "10.0.0.1", "&lt;", "\n"]
+)
+def test_a_name_cannot_ping_or_link(name):
+    assert name not in harmless(f"a {name} b")
+
+
+def test_numbers_and_formulas_read_as_they_are():
+    text = "Decided: a:b is above 0.5, in “y ~ a * b”."
+    assert harmless(text) == text
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        f"https://localhost/{TOKEN}",
+        [TOKEN],
+        {f"https://localhost/{TOKEN}": {}},
+        {"chat": f"https://localhost/{TOKEN}"},
+        {"chat": {"url": f"ftp://localhost/{TOKEN}", "secret": SECRET}},
+        {"chat": {"url": "https://localhost", "secret": f"whsec_{TOKEN}"}},
+        {"chat": {"url": "https://localhost", "secret": "whsec_"}},
+        {"chat": {"url": "https://localhost", "secret": SECRET, "workspaces": TOKEN}},
+        {"chat": {"url": "https://localhost", "secret": SECRET, TOKEN: 1}},
+    ],
+)
+def test_a_bad_setting_is_named_and_not_quoted(monkeypatch, given):
+    monkeypatch.setenv("BOOTFIT_HOOKS", given if isinstance(given, str) else json.dumps(given))
+    with pytest.raises(BootfitError, match="BOOTFIT_HOOKS") as refusal:
+        Settings.read()
+    assert TOKEN not in str(refusal.value)
+
+
+def test_the_log_masks_a_hook(receiver):
+    settings = Settings(hooks=receiver.setting("chat"))
+    assert redact(f"POST {settings.hooks['chat'].url} {SECRET}", settings) == "POST *** ***"
+    assert TOKEN not in f"{settings!r}{settings.model_dump_json()}"
