@@ -15,6 +15,7 @@ from benchmarks.faults.disk import Disk
 from bootfit.settings import Settings
 from bootfit.store.database import Database
 from bootfit.store.schema import units
+from tests.receiver import Receiver
 from tests.servers import Commands, Postgres, Redis, eventually, free_port
 
 LEASE_SECONDS = 2
@@ -33,6 +34,8 @@ class Stack(ExitStack):
         self.commands = Commands(folder)
         self.commands.environment["TMPDIR"] = str(self.disk.folder)
         self.commands.settings |= self._start_stores(folder)
+        self.receiver = self.enter_context(Receiver())
+        self.commands.settings["hooks"] = self.receiver.setting("failing", "hanging", workspaces=["initial"])
         self.database = Database(Settings(**{"database_url": None} | self.commands.settings))
         self.callback(self.database.engine.dispose)
         self.callback(self.commands.stop)
