@@ -9,13 +9,13 @@ from bootfit.resources import Anytime
 from bootfit.results import Problem
 
 _LONGEST_NAME, _LONGEST_CAUSE = 200, 400
-_LOOKALIKES = str.maketrans("<>@#", "＜＞＠＃")
-_BEFORE_A_LINK = re.compile(
+_LOOKALIKES = str.maketrans("<>", "‹›")
+_LINK_SIGNS = re.compile(
     r"""
       \.(?=[^\W\d]|\d+\.\d)        # a host's name or address, but not a decimal
     | :(?=/) | /(?=/) | \b(?:mailto|tel|sms):
     | \](?=[(\[:])                 # Markdown's links
-    | [~&](?=\w)                   # a channel in Mattermost; an HTML entity
+    | [@\#~&](?=\S)                # a mention, a channel or an HTML entity
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -51,7 +51,7 @@ def trial(schedule: str) -> str:
 def harmless(text: str) -> str:
     """One line that reads the same, in which a chat service finds no mention and no link."""
     line = plain(" ".join(text.split())).translate(_LOOKALIKES)
-    return _BEFORE_A_LINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)
+    return _LINK_SIGNS.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)
 
 
 def _called(schedule: str) -> str:

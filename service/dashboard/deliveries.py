@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from flask import Blueprint, Response, request
 
+from bootfit.errors import SpecError
 from bootfit.notifications import DeliveryPage, Notify, Occasion
 from bootfit.service.dashboard.pages import go_to, page, paging
 from bootfit.service.http.idempotency import of_form
@@ -32,8 +33,12 @@ def newest(schedule_id: str) -> DeliveryPage:
 
 
 def typed_notify() -> dict[str, Any] | None:
+    if not (hook := request.form.get("hook")):
+        return None
     when = [each for each in get_args(Occasion) if f"when_{each}" in request.form]
-    return {"hook": request.form["hook"], "when": when} if request.form.get("hook") else None
+    if not when:
+        raise SpecError("Nothing is ticked under 'Notify when'.", hint="Tick one, or notify nobody.")
+    return {"hook": hook, "when": when}
 
 
 def as_typed(notify: Notify | None) -> dict[str, str]:

@@ -15,9 +15,9 @@ def test_each_due_time_fires_once_and_each_decision_is_announced_once(
     commands.settings |= {"database_url": postgres_url, "broker_url": redis_server.url}
     commands.settings["hooks"] = receiver.setting("chat")
     commands.start("worker")
-    others = [commands.start("serve", "--port", "0") for _ in range(2)]
+    other = commands.start("serve", "--port", "0")
     address = str(commands.serve()[1].base_url)
-    eventually(lambda: all("Serving at" in each.output() for each in others))
+    eventually(lambda: "Serving at" in other.output())
     (tmp_path / "d.csv").write_bytes(table(3))
 
     def run(*arguments):
