@@ -166,9 +166,9 @@ def _fields_page(
     choices = {NEW_VERSION: "Whenever the dataset has a new version"} if by_name else {}
     choices |= TIMES | {OTHER: "At the times of a cron expression"}
     values = {"spec": spec, "dataset": dataset, "schedule": schedule, "typed": typed, "choices": choices}
-    values["hooks"] = list(service().hooks.usable())
     status = problem.status if problem else 200
-    return page("schedule_form.html", status, problem=problem, zones=sorted(available_timezones()), **values)
+    offered = {"zones": sorted(available_timezones()), "hooks": list(service().hooks.usable())}
+    return page("schedule_form.html", status, problem=problem, **offered, **values)
 
 
 def _typed_fields() -> dict[str, Any]:

@@ -220,6 +220,8 @@ def test_only_listed_workspaces_have_a_hook_once_there_are_keys(api, database, s
     assert not receiver.calls
     use(api, Keys(database).create("team"))
     assert api.get("/v1/hooks").json["items"] == [{"name": "chat"}, {"name": "other"}]
+    for route in (schedule, schedule.removeprefix("/v1")):
+        assert api.get(f"{route}/deliveries").status_code == api.post(f"{route}/test").status_code == 404
 
 
 @on_sqlite
