@@ -9,7 +9,7 @@ from flask import Blueprint, Response, g, request
 from bootfit import plots
 from bootfit.plots.canvas import PANELS_A_PAGE
 from bootfit.report import methods
-from bootfit.resources import UNFINISHED, Dataset, Job, ListedJob, Status
+from bootfit.resources import UNFINISHED, Dataset, Job, JobFilter, ListedJob, Status
 from bootfit.results import Result, RowSection
 from bootfit.service.dashboard import snippets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
@@ -24,7 +24,7 @@ _BRIEF_SECONDS = 0.5
 @routes.get("/jobs")
 def index() -> Response:
     wanted = filters()
-    if not request.args.keys() & {"scheduled", "schedule"}:
+    if not request.args.keys() & JobFilter.model_fields.keys():
         wanted = wanted.model_copy(update={"scheduled": False})
     listed = service().jobs.page(*paging(), wanted)
     return page("jobs.html", listed=listed, jobs=with_datasets(listed.items), statuses=get_args(Status))

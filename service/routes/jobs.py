@@ -1,13 +1,12 @@
 """/v1/jobs"""
 
 from collections.abc import Callable, Iterator
-from typing import Literal
 
 from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
-from bootfit.exports import FORMATS
+from bootfit.exports import FORMATS, format_named
 from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage
 from bootfit.results import Covariance, Resample, RowSection
 from bootfit.service import downloads
@@ -49,7 +48,7 @@ class Section(Parameters, Request):
 
 
 class ByFormat(ById):
-    suffix: Literal["csv", "xlsx", "md", "tex"]
+    suffix: str = Field(description=f"One of {', '.join(FORMATS)}.")
 
 
 class ByReplicate(ById):
@@ -110,9 +109,11 @@ def download_parquet(path: ById, query: Section) -> Response:
 )
 def download_table(path: ByFormat) -> Response:
     """Download the results: a row a quantity as csv or xlsx, or a paper's table as md or tex"""
-    chosen = FORMATS[path.suffix]
+    chosen = format_named(path.suffix)
     content = chosen.write(service().result(path.id), service().jobs.recipe(path.id).spec)
-    headers = {"Content-Disposition": f"attachment; filename={path.id}-table.{path.suffix}"}
+    headers = {
+        "Content-Disposition": f"attachment; filename={path.id}-table.{path.suffix.lower().lstrip('.')}"
+    }
     return Response(content, headers=headers, mimetype=chosen.media_type)
 
 

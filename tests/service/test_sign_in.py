@@ -81,7 +81,7 @@ def test_pages_keep_to_their_workspace_and_a_read_only_key_gets_no_forms(api, da
     for way, path in pages(api, **ids):
         answer = api.open(path, method=way, headers=HTML)
         assert (path, answer.status_code) == (path, 200 if way == "GET" else 403)
-        assert 'name="csrf"' not in answer.text or path.endswith("/schedule")
+        assert 'name="csrf"' not in answer.text
     sign_in(api, Keys(database).create("theirs"))
     for way, path in pages(api, **ids):
         if any(each in path for each in ids.values()):
