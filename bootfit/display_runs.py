@@ -15,6 +15,8 @@ def decisions(anytime: Mapping[str, Anytime]) -> str:
 def outcome(run: Run) -> str:
     """In a line."""
     marked = "The spec changed. " * run.spec_changed
+    if run.pulling:
+        return marked + "Reading the table."
     if run.error or run.status != "succeeded":
         return marked + (run.error.detail if run.error else "")
     decided = f"Decided: {decisions(run.newly_decided)}. " * bool(run.newly_decided)

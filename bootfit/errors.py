@@ -49,6 +49,14 @@ class SeparationError(FitError):
     code = "separation"
 
 
+class SourceError(BootfitError):
+    """Not a 502, which clients retry: a wrong password or a broken view does not pass by itself."""
+
+    status = 424
+    code = "source"
+    title = "The source cannot be read"
+
+
 class LimitError(BootfitError):
     status = 413
     code = "limit"

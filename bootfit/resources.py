@@ -41,6 +41,30 @@ class Dataset(Answer):
     encoding: str | None = Field(None, description="The encoding that its text was read in.")
 
 
+class Pull(Request):
+    """A table or view of a database that the operator has named."""
+
+    source: str = Field(min_length=1, max_length=100, description="One of those at /v1/sources.")
+    table: str = Field(min_length=1, max_length=500, description="TABLE or SCHEMA.TABLE, with no quotes.")
+
+    @property
+    def label(self) -> str:
+        """As it is typed on the command line, and as a dataset's `filename`."""
+        return f"{self.source}:{self.table}"
+
+
+class PulledDataset(Pull):
+    name: str | None = Field(None, min_length=1, description="The same name again makes its next version.")
+
+
+class ListedSource(Answer):
+    name: str
+
+
+class SourceList(Answer):
+    items: list[ListedSource]
+
+
 class Progress(Answer):
     """Replicates drawn, of those planned so far."""
 
@@ -97,6 +121,9 @@ class ScheduleFields(Request):
     cron: str | None = Field(None, max_length=1000, description="Five fields, or six with seconds first.")
     timezone: str = Field("UTC", description="The cron's time zone, such as Europe/Paris.")
     on_new_version: StrictBool = Field(False, description="Run on each new version, in place of a `cron`.")
+    pull: Pull | None = Field(
+        None, description="The table that each run first reads into the dataset. As text, SOURCE:TABLE."
+    )
     watch: dict[str, StrictFloat] | None = Field(
         None,
         min_length=1,
@@ -120,6 +147,8 @@ class ScheduleFields(Request):
             if name == "watch" and not texts[0].lstrip().startswith("{")
         }
         found = super().from_text({name: texts for name, texts in fields.items() if name not in typed})
+        if "pull" in found:
+            found["pull"] = _pulled(found["pull"])
         for name in found.keys() & {"keep", "on_new_version"}:
             with suppress(ValueError):
                 found[name] = json.loads(found[name].lower())
@@ -152,6 +181,7 @@ class Schedule(Answer):
     cron: str | None
     timezone: str
     on_new_version: bool
+    pull: Pull | None = None
     spec: Spec
     request: dict[str, Any] | None = Field(None, description="The spec as it was sent, before any default.")
     spec_revision: int = Field(1, description="One more each time that the spec is changed.")
@@ -231,6 +261,7 @@ class Run(Answer):
     trigger: Trigger
     job: str | None = Field(description="The job's id. Null if none was made, or it has been deleted.")
     status: Status | Literal["skipped"]
+    pulling: bool = Field(False, description="Whether its table has yet to be read. It has no job till then.")
     error: Problem | None
     dataset_version: int | None
     changes: Changes | None
@@ -267,6 +298,13 @@ class History(Answer):
 def decided_at(anytime: Mapping[str, Anytime], scheduled_for: datetime) -> dict[str, Anytime]:
     """The quantities that the run of that time decided."""
     return {name: each for name, each in anytime.items() if each.since == scheduled_for}
+
+
+def _pulled(text: str) -> dict[str, str]:
+    source, _, table = text.partition(":")
+    if not (source and table) or text.startswith("{"):
+        raise SpecError(f"pull cannot be {text!r:.80}.", hint="Give SOURCE:TABLE, as in warehouse:orders.")
+    return {"source": source, "table": table}
 
 
 def _watched(texts: Sequence[str]) -> dict[str, float]:

@@ -57,6 +57,7 @@ class Problem(Answer):
             errors.NotFoundError,
             errors.ConflictError,
             errors.GoneError,
+            errors.SourceError,
         )
         kinds: dict[int | str, type[BootfitError]] = {401: errors.AccessError, 403: errors.AccessError}
         kinds |= {f"urn:bootfit:problem:{kind.code}": kind for kind in by_code} | {

@@ -1,14 +1,26 @@
 """Settings, read from BOOTFIT_* variables."""
 
+import json
+import re
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from bootfit.errors import BootfitError, LimitError
 from bootfit.hooks import NamedHooks
+
+_NAME = re.compile(r"[\w.-]{1,100}")
 
 
 def usable_cores() -> int:
@@ -39,7 +51,11 @@ class Limits(BaseSettings):
             return cls(**overrides)
         except ValidationError as error:
             first = error.errors()[0]
-            raise BootfitError(f"BOOTFIT_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+            setting, *within = map(str, first["loc"])
+            # A misplaced URL may stand where a field's name should, and must not be quoted.
+            place = ".".join(step if _NAME.fullmatch(step) else "…" for step in within)
+            where = f"BOOTFIT_{setting.upper()}" + f", at {place}" * bool(place)
+            raise BootfitError(f"{where}: {first['msg'].removeprefix('Value error, ')}.") from None
 
     def enforce(self, setting: str, amount: float, cause: str) -> None:
         """Refuse `amount` if it passes the limit named `setting`."""
@@ -48,12 +64,34 @@ class Limits(BaseSettings):
             raise LimitError.past(cause, setting, limit)
 
 
+class Source(BaseModel):
+    """A database whose tables callers may read. Once there are keys, only `workspaces` may."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    url: str = Field(repr=False)
+    workspaces: tuple[str, ...] = ()
+
+
+def _by_name(given: object) -> object:
+    """From a variable's JSON. The decoder's error gives a position, and none of the text."""
+    try:
+        found = json.loads(given) if isinstance(given, str) else given
+    except json.JSONDecodeError as error:
+        raise ValueError(f"It is not valid JSON: {error}") from None
+    if not isinstance(found, dict) or not all(map(_NAME.fullmatch, found)):
+        raise ValueError('Give {"NAME": {"url": "…"}}, where a name has only letters, digits and . _ -')
+    return found
+
+
 class Settings(Limits):
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("bootfit"))
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     concurrency: PositiveInt = Field(default_factory=usable_cores)
     lease_seconds: PositiveFloat = 10
+    sources: Annotated[dict[str, Source], NoDecode, BeforeValidator(_by_name)] = Field(default_factory=dict)
+    max_pull_seconds: PositiveFloat = 300
     initial_key: str | None = Field(default=None, repr=False)
     hooks: NamedHooks = Field(default_factory=dict, repr=False, exclude=True)
     max_queued_jobs: PositiveInt = 10_000

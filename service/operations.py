@@ -1,7 +1,6 @@
 """What the routes do, with no HTTP in it."""
 
 import copy
-import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -11,15 +10,19 @@ from functools import partial
 from typing import BinaryIO
 from weakref import WeakValueDictionary
 
+import sqlalchemy as sa
+
 from bootfit import example, tables
 from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, SpecError
-from bootfit.resources import UNFINISHED, Dataset, Job
+from bootfit.resources import UNFINISHED, Dataset, Job, Pull, PulledDataset
 from bootfit.results import Description, Resample, Result, RowSection
 from bootfit.service.downloads import Replicates, read_replicates
 from bootfit.service.hooks.operations import Hooks
 from bootfit.service.http.long_polls import LongPolls
 from bootfit.service.memo import Memo
+from bootfit.service.names import check_name, check_new_name
 from bootfit.service.schedules.operations import Scheduling
+from bootfit.service.sources import Sources
 from bootfit.settings import Settings
 from bootfit.sketch import Sketch
 from bootfit.spec import ReadOptions, Spec
@@ -28,14 +31,12 @@ from bootfit.stats.summary.description import describe
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
 from bootfit.store.jobs import Jobs, Recipe
-from bootfit.store.receipts import Idempotency, digest, make_once
+from bootfit.store.receipts import Idempotency, digest, make_once, write_receipt
 from bootfit.store.schedules import Schedules
 from bootfit.store.schema import FIRST_WORKSPACE
 from bootfit.tables.table import Profile
 from bootfit.workers.studies import Studies, release_memory
 
-MAX_NAME_LENGTH = 200
-_NO_ADDRESS = re.compile(r"(^|/)\.{0,2}(/|$)|/description$")
 _MOST_PARTS = 1000
 """Each costs a job a query, so the append after that many writes the table afresh."""
 _HEAVY_SECONDS = 0.1
@@ -50,10 +51,8 @@ class SentFile:
     options: ReadOptions = field(default_factory=lambda: ReadOptions.parse({}))
 
     def __post_init__(self) -> None:
-        if self.name is not None and (len(self.name) > MAX_NAME_LENGTH or not self.name.isprintable()):
-            raise SpecError(
-                f"The name {self.name!r:.80} must be at most {MAX_NAME_LENGTH} printable characters."
-            )
+        if self.name is not None:
+            check_name(self.name)
 
 
 class Service:
@@ -63,6 +62,7 @@ class Service:
         self.database, self.settings = database, settings
         self.workspace = FIRST_WORKSPACE
         self._ring = ring
+        self.sources = Sources(database, settings)
         self.long_polls = LongPolls(Jobs(database, None))
         self._studies = Studies(database, settings.model_copy(update={"cache_bytes": _STUDY_BYTES}))
         self.memo, self._chunks = Memo(), Memo(2**27)
@@ -91,7 +91,10 @@ class Service:
 
     @property
     def scheduling(self) -> Scheduling:
-        return Scheduling(self.schedules, self.datasets, self.settings, self._recipe, self._ring, self.hooks)
+        check_source = partial(self.sources.check, self.workspace)
+        return Scheduling(
+            self.schedules, self.datasets, self.settings, self._recipe, self._ring, self.hooks, check_source
+        )
 
     def add_dataset(self, file: SentFile, once: Idempotency | None = None) -> Dataset:
         def add() -> str:
@@ -99,6 +102,35 @@ class Service:
                 return self.datasets.add(upload, once).id
 
         return self.datasets.get(make_once(self.database, self.workspace, once, add))
+
+    def source_names(self) -> list[str]:
+        return self.sources.usable(self.workspace)
+
+    def pull_dataset(self, asked: PulledDataset, once: Idempotency | None = None) -> Dataset:
+        def receipt(connection: sa.Connection, dataset_id: str) -> None:
+            write_receipt(connection, once, self.workspace, dataset_id)
+
+        def add() -> str:
+            with self.sources.turn(self.workspace, asked.source):
+                return self.store_table(asked, asked.name, receipt)
+
+        if asked.name:
+            check_name(asked.name)
+        return self.datasets.get(make_once(self.database, self.workspace, once, add))
+
+    def store_table(
+        self,
+        pull: Pull,
+        name: str | None,
+        before_commit: Callable[[sa.Connection, str], None],
+        is_wanted: Callable[[], bool] = lambda: True,
+    ) -> str:
+        """Read a source's table. Gives the id of the version that holds its rows."""
+        with (
+            self.sources.read(self.workspace, pull, is_wanted) as stream,
+            self._read(SentFile(stream, pull.label, name)) as upload,
+        ):
+            return self.datasets.add_if_changed(upload, before_commit)
 
     def append_rows(self, reference: str, file: SentFile, once: Idempotency | None = None) -> Dataset:
         """Makes the next version. If another process makes one first, the rows go after that one's."""
@@ -241,9 +273,8 @@ class Service:
     @contextmanager
     def _read(self, file: SentFile) -> Iterator[Upload]:
         earlier = self.datasets.newest(file.name) if file.name else None
-        if file.name and not earlier and _NO_ADDRESS.search(file.name):
-            cause = f"The name {file.name!r:.80} could not be used in an address."
-            raise SpecError(cause, hint="Leave out a last '/description', and any empty, '.' or '..' part.")
+        if file.name and not earlier:
+            check_new_name(file.name)
         with (
             _releasing_memory(),
             tables.ingest(file.stream, file.options, self.settings, earlier) as table,

@@ -14,7 +14,11 @@ from bootfit.settings import Settings
 log = logging.getLogger(__name__)
 
 _FIELDS = ("job_id", "step", "status", "reason")
-_PASSWORDS = (re.compile(r"://[^:/]*:(.+)@", re.DOTALL), re.compile(r"[?&]\w*password=([^&]+)"))
+_PASSWORDS = (
+    re.compile(r"://[^:/]*:(.+)@", re.DOTALL),
+    re.compile(r"[?&]\w*password=([^&]+)"),
+    re.compile(r"(?:pwd|passwd|token|secret)(?:=|%3D)(.+?)(?:[;&]|%3B|$)", re.IGNORECASE),
+)
 _PASSWORD_VARIABLES = ("PGPASSWORD", "BOOTFIT_BROKER_PASSWORD")
 _SHORTEST_PIECE = 4
 
@@ -59,7 +63,8 @@ def redact(text: str, settings: Settings) -> str:
 
 def _secrets(settings: Settings) -> set[str]:
     """A parser cuts a password at an unescaped delimiter, and its error may quote a piece."""
-    urls = (settings.database_url or "", settings.broker_url or "")
+    urls = [settings.database_url or "", settings.broker_url or ""]
+    urls += [source.url for source in settings.sources.values()]
     passwords = {found for url in urls for pattern in _PASSWORDS for found in pattern.findall(url)}
     pieces = {piece for each in passwords for piece in re.split(r"[@:/?#,\[\]]", each)}
     passwords |= {piece for piece in pieces if len(piece) >= _SHORTEST_PIECE}

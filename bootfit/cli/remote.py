@@ -75,7 +75,7 @@ def jobs() -> None:
 
 @click.group(cls=Group)
 def datasets() -> None:
-    """List, show and remove a server's datasets."""
+    """List, show, pull and remove a server's datasets."""
 
 
 @jobs.command("list")
@@ -151,6 +151,24 @@ def show_dataset(client: "Client", reference: str, as_json: bool) -> None:
     rows = [(each.name, each.type, f"{each.missing:,}", each.problem or "") for each in dataset.columns]
     notes = list(dict.fromkeys(note for each in dataset.columns for note in each.notes))
     print_found(dataset, as_json, word_sheet(title, ("column", "type", "missing", "problem"), rows), notes)
+
+
+@datasets.command("sources")
+@on_server
+def list_sources(client: "Client") -> None:
+    """Print the names of the databases that may be pulled from."""
+    for name in client.sources():
+        click.echo(name)
+
+
+@datasets.command("pull")
+@on_server
+@click.argument("source")
+@click.argument("table")
+@click.option("--name", help="The dataset's. The same name again makes its next version, if the rows differ.")
+def pull_dataset(client: "Client", source: str, table: str, name: str | None) -> None:
+    """Read a TABLE or view of a SOURCE, and print the dataset's id."""
+    click.echo(client.pull(source, table, name).id)
 
 
 def add_action(group: click.Group, name: str, method: str, summary: str) -> None:

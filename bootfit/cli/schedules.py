@@ -99,6 +99,7 @@ def show(client: "Client", reference: str, limit: int, as_json: bool) -> None:
         print_sheets([evidence(anytime)])
     rows = [(local_time(run.scheduled_for), run.status, run.job or "", outcome(run)) for run in runs]
     title = f"{schedule.name or schedule.id}: {schedule.spec.title} on {schedule.spec.dataset}"
+    title += f", pulled from {schedule.pull.label}" if schedule.pull else ""
     print_found(schedule, as_json, word_sheet(title, ("due", "status", "job", "outcome"), rows))
 
 

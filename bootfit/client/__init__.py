@@ -26,11 +26,13 @@ from bootfit.resources import (
     JobPage,
     ListedJob,
     NewSchedule,
+    PulledDataset,
     Run,
     RunPage,
     Schedule,
     ScheduleChange,
     SchedulePage,
+    SourceList,
     Status,
 )
 from bootfit.results import Answer, Description, RowSection
@@ -135,6 +137,15 @@ class Client:
         """The same name again makes its next version."""
         with _upload(data, ReadOptions.parse(options), name, {}) as request:
             return self._make(Dataset, "/v1/datasets", **request)
+
+    def sources(self) -> list[str]:
+        """The names of the databases that `pull` may read."""
+        return [each.name for each in self._ask(SourceList, "GET", "/v1/sources").items]
+
+    def pull(self, source: str, table: str, name: str | None = None) -> Dataset:
+        """Read a source's table or view. Unchanged rows make no version of `name`."""
+        body = PulledDataset.parse({"source": source, "table": table, "name": name})
+        return self._make(Dataset, "/v1/datasets", json=body.model_dump())
 
     def append(self, name: str, data: "Data", **options: Any) -> Dataset:
         with _upload(data, ReadOptions.parse(options), None, {}) as request:

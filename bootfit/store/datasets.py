@@ -3,7 +3,7 @@
 import secrets
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
@@ -18,6 +18,7 @@ from bootfit.store.receipts import Idempotency, write_receipt
 from bootfit.store.schedule_schema import schedules
 from bootfit.store.schema import dataset_names, datasets, jobs
 from bootfit.store.search import mentions, words
+from bootfit.tables.equality import same_parts
 from bootfit.tables.table import Profile
 
 AWAITED = sa.and_(
@@ -47,6 +48,10 @@ class Upload:
     profile: Profile
     spool: IO[bytes]
     sizes: tuple[int, ...]
+
+    def parts(self) -> Iterator[bytes]:
+        self.spool.seek(0)
+        return map(self.spool.read, self.sizes)
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,7 @@ def insert(
         "profile": upload.profile.model_dump_json(),
     }
     connection.execute(datasets.insert(), row)
-    upload.spool.seek(0)
-    add_parts(connection, lineage, shared, map(upload.spool.read, upload.sizes))
+    add_parts(connection, lineage, shared, upload.parts())
 
 
 def hold(connection: sa.Connection, dataset_id: str) -> int:
@@ -130,19 +134,38 @@ class Datasets:
             insert(connection, upload, self._workspace, newest if shares else None)
         return True
 
+    def add_if_changed(self, upload: Upload, before_commit: Callable[[sa.Connection, str], None]) -> str:
+        """Gives the id of the version that holds these rows: the newest if it does, or else a new one."""
+        while True:
+            newest = self.newest_table(upload.name) if upload.name else None
+            same = newest if newest and self._holds(newest, upload) else None
+            expected = [newest.id] if newest else []
+            with self._database.write() as connection:
+                if same:
+                    still_newest = self._newest_ids(connection, upload.name)[:1] == expected
+                else:
+                    # Inserted first, since a name that is new has no row to lock until then.
+                    insert(connection, upload, self._workspace)
+                    still_newest = self._newest_ids(connection, upload.name)[1:] == expected
+                if still_newest:
+                    before_commit(connection, (same or upload).id)
+                    return (same or upload).id
+                connection.rollback()
+
     def get(self, reference: str) -> Dataset:
         return _dataset(self._row(reference))
 
     def table(self, reference: str) -> StoredTable:
-        row = self._row(reference)
-        return StoredTable(
-            row.id, Profile.model_validate_json(row.profile), row.parts, row.name, row.version, row.lineage
-        )
+        return _table(self._row(reference))
+
+    def newest_table(self, name: str) -> StoredTable | None:
+        rows = self._database.read(_NEWEST, reference=name, workspace=self._workspace)
+        return _table(rows[0]) if rows else None
 
     def newest(self, name: str) -> Profile | None:
         """That of the name's last version, if it has one."""
-        rows = self._database.read(_NEWEST, reference=name, workspace=self._workspace)
-        return Profile.model_validate_json(rows[0].profile) if rows else None
+        stored = self.newest_table(name)
+        return stored.profile if stored else None
 
     def parts(self, table: StoredTable) -> Iterator[bytes]:
         for number in range(table.parts):
@@ -178,6 +201,11 @@ class Datasets:
             self._spare_schedules(connection, dataset_id, row.name)
             remove_dataset(connection, dataset_id)
 
+    def _holds(self, stored: StoredTable, upload: Upload) -> bool:
+        old, new = stored.profile, upload.profile
+        alike = (old.rows, old.columns) == (new.rows, new.columns)
+        return alike and same_parts(self.parts(stored), upload.parts())
+
     def _spare_schedules(self, connection: sa.Connection, dataset_id: str, name: str | None) -> None:
         is_last = self._newest_ids(connection, name) == [dataset_id]
         needs = schedules.c.dataset.in_([dataset_id, name] if is_last else [dataset_id])
@@ -206,6 +234,11 @@ class Datasets:
         raise NotFoundError(
             f"There is no dataset {reference!r:.80}.", hint=hint or "Upload it to /v1/datasets."
         )
+
+
+def _table(row: Any) -> StoredTable:
+    profile = Profile.model_validate_json(row.profile)
+    return StoredTable(row.id, profile, row.parts, row.name, row.version, row.lineage)
 
 
 def _dataset(row: Any) -> Dataset:

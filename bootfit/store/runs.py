@@ -90,6 +90,7 @@ def _run(row: Any, previous: Any, succeeded: Any, is_queued: bool) -> Run:
         trigger=row.trigger,
         job=row.job_id,
         status=row.status or ("queued" if is_queued else "running"),
+        pulling=not (row.status or row.job_id),
         error=row.error and Problem.model_validate_json(row.error),
         dataset_version=row.dataset_version,
         changes=_changes(succeeded, row) if compared else None,

@@ -13,6 +13,7 @@ schedules = sa.Table(
     sa.Column("name", sa.Text),
     sa.Column("cron", sa.Text),
     sa.Column("timezone", sa.Text, nullable=False),
+    sa.Column("pull", sa.Text),
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("spec", sa.Text, nullable=False),
     sa.Column("keep", sa.Integer),
@@ -59,6 +60,20 @@ runs = sa.Table(
     sa.Index("runs_by_schedule", "schedule_id", "serial"),
     sa.Index("runs_by_status", "status", "kept", "schedule_id"),
     sa.Index("runs_by_job", "job_id"),
+)
+
+pulls = sa.Table(
+    "pulls",
+    metadata,
+    sa.Column("run", sa.ForeignKey("runs.serial", ondelete="CASCADE"), primary_key=True, autoincrement=False),
+    sa.Column("workspace", sa.Integer, nullable=False),
+    sa.Column("dataset", sa.Text, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    # As it was when it fired.
+    sa.Column("schedule", sa.Text, nullable=False),
+    sa.Column("holder", sa.Text),
+    sa.Column("expires_at", sa.Double, nullable=False, server_default="0"),
+    sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),
 )
 
 prunings = sa.Table(

@@ -10,23 +10,24 @@ from typing import Any
 import sqlalchemy as sa
 
 from bootfit.errors import BusyError, ConflictError, NotFoundError
-from bootfit.resources import Schedule, ScheduleFields, SchedulePage, Trigger
+from bootfit.resources import Pull, Schedule, ScheduleFields, SchedulePage, Trigger
 from bootfit.results import Problem
 from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import AWAITED, hold
 from bootfit.store.evidence import Evidence
 from bootfit.store.jobs import Recipe, insert_job
+from bootfit.store.pulls import insert_pull
 from bootfit.store.receipts import Idempotency, make_once, write_receipt
 from bootfit.store.runs import Runs
-from bootfit.store.schedule_schema import runs, schedules
+from bootfit.store.schedule_schema import pulls, runs, schedules
 from bootfit.store.schema import datasets, jobs
 from bootfit.store.search import mentions, words
 from bootfit.store.settling import OPEN, SUCCEEDED, settle_ended
 
 MAX_UNFINISHED_RUNS = 3
 MAX_WAITING_VERSIONS = 20
-_DOCUMENTS = ("watch", "notify")
+_DOCUMENTS = ("pull", "watch", "notify")
 """The fields that are stored as JSON."""
 
 _LATEST = sa.select().where(runs.c.schedule_id == schedules.c.id).order_by(runs.c.serial.desc()).limit(1)
@@ -45,13 +46,13 @@ _STATE = (
 
 @dataclass(frozen=True)
 class Firing:
-    """A run about to be recorded. `work` is its job, or why it can have none."""
+    """A run about to be recorded. `work` is its job, the table to read first, or why it has neither."""
 
     schedule: Schedule
     trigger: Trigger
     scheduled_for: float
     dataset_version: int | None
-    work: Recipe | Problem
+    work: Recipe | Pull | Problem
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Schedules:
         }
         with self._database.write() as connection:
             write_receipt(connection, once, self._workspace, schedule_id)
-            version = hold(connection, checked.dataset_id)
+            version = hold(connection, checked.dataset_id) if checked.dataset_id else None
             seen = version if new.on_new_version else None
             connection.execute(schedules.insert(), row | {"seen_version": seen})
         return schedule_id
@@ -114,7 +115,7 @@ class Schedules:
                 "baselines": None,
             }
         with self._database.write() as connection:
-            version = hold(connection, checked.dataset_id) if checked else None
+            version = hold(connection, checked.dataset_id) if checked and checked.dataset_id else None
             if new.on_new_version != old.on_new_version or spec.dataset != old.spec.dataset:
                 row["seen_version"] = version if new.on_new_version else None
             row["words"] = words(new.name, spec.model_dump())
@@ -225,12 +226,15 @@ class Schedules:
             row |= {"status": "failed", "error": firing.work.model_dump_json()}
         elif hindrance:
             row |= {"status": "skipped", "error": Problem.of(hindrance).model_dump_json()}
-        else:
+        elif isinstance(firing.work, Recipe):
             row["job_id"] = insert_job(connection, firing.work, self._workspace)
-        return int(connection.execute(runs.insert().returning(runs.c.serial), row).scalar_one())
+        run = int(connection.execute(runs.insert().returning(runs.c.serial), row).scalar_one())
+        if isinstance(firing.work, Pull) and not hindrance:
+            insert_pull(connection, run, self._workspace, firing.schedule, firing.work)
+        return run
 
     def _hindrance(self, connection: sa.Connection, schedule_id: str) -> BusyError | None:
-        count = sa.select(sa.func.count()).select_from(runs.join(jobs))
+        count = sa.select(sa.func.count()).select_from(runs.outerjoin(jobs))
         its_own = count.where(OPEN, runs.c.schedule_id == schedule_id, jobs.c.finished_at.is_(None))
         if (unfinished := connection.execute(its_own).scalar_one()) >= MAX_UNFINISHED_RUNS:
             cause = f"{unfinished:,} earlier runs of this schedule were still unfinished."
@@ -239,7 +243,9 @@ class Schedules:
 
     def _full_queue(self, connection: sa.Connection) -> BusyError | None:
         count = sa.select(sa.func.count()).where(owned(jobs, self._workspace), jobs.c.finished_at.is_(None))
-        if (waiting := connection.execute(count).scalar_one()) < self._max_queued_jobs:
+        pulling = sa.select(sa.func.count()).where(owned(pulls, self._workspace))
+        both = sa.select(count.scalar_subquery() + pulling.scalar_subquery())
+        if (waiting := connection.execute(both).scalar_one()) < self._max_queued_jobs:
             return None
         cause = f"This workspace has {waiting:,} unfinished jobs. Wait for some, or cancel them."
         return BusyError.past(cause, "max_queued_jobs", self._max_queued_jobs)

@@ -8,7 +8,7 @@ from typing import BinaryIO, cast
 from flask import Blueprint, Response, request
 
 from bootfit.errors import BootfitError, SpecError
-from bootfit.resources import Dataset, JobFilter
+from bootfit.resources import Dataset, JobFilter, PulledDataset
 from bootfit.results import Problem
 from bootfit.service.dashboard import form
 from bootfit.service.dashboard.jobs import with_datasets
@@ -25,13 +25,16 @@ _RECENT, _VERSIONS = 5, 20
 
 
 @routes.get("/")
-def home(problem: Problem | None = None) -> Response:
+def home(problem: Problem | None = None, pull_problem: Problem | None = None) -> Response:
     datasets, jobs = (
         service().datasets.page(None, _RECENT),
         service().jobs.page(None, _RECENT, JobFilter.parse({"scheduled": False})),
     )
     values = {"datasets": datasets.items, "jobs": with_datasets(jobs.items), "problem": problem}
-    return page("home.html", problem.status if problem else 200, **values)
+    refused, sources = problem or pull_problem, service().source_names()
+    return page(
+        "home.html", refused.status if refused else 200, sources=sources, pull_problem=pull_problem, **values
+    )
 
 
 @routes.post("/example")
@@ -48,10 +51,23 @@ def index() -> Response:
 def upload() -> Response:
     try:
         dataset = service().add_dataset(
-            _sent_file(request.form.get("name", "").strip() or _unused_name()), of_form()
+            _sent_file(request.form.get("name", "").strip() or _unused_name(_file_stem())), of_form()
         )
     except BootfitError as error:
         return home(Problem.of(error))
+    return go_to("datasets.show", id=dataset.id)
+
+
+@routes.post("/datasets/pull")
+def pull() -> Response:
+    source, table, name = (request.form.get(field, "").strip() for field in ("source", "table", "dataset"))
+    try:
+        if not table:
+            raise SpecError("No table was named.", hint="Type the name of a table or view.")
+        asked = PulledDataset.parse({"source": source, "table": table, "name": name or _unused_name(table)})
+        dataset = service().pull_dataset(asked, of_form())
+    except BootfitError as error:
+        return home(pull_problem=Problem.of(error))
     return go_to("datasets.show", id=dataset.id)
 
 
@@ -124,9 +140,13 @@ def _sent_file(name: str | None) -> SentFile:
     return SentFile(cast(BinaryIO, sent.stream), sent.filename or "", name, ReadOptions.parse_text(options))
 
 
-def _unused_name() -> str:
-    """Another file called data.csv must not become a version of the first, and set off its schedules."""
+def _file_stem() -> str:
     filename = request.files["file"].filename if "file" in request.files else ""
-    stem = "".join(filter(str.isprintable, PurePath(filename or "").stem[:150])) or "table"
+    return PurePath(filename or "").stem
+
+
+def _unused_name(wanted: str) -> str:
+    """Another file called data.csv must not become a version of the first, and set off its schedules."""
+    stem = "".join(filter(str.isprintable, wanted[:150])) or "table"
     names = chain([stem], (f"{stem} ({number})" for number in count(2)))
     return next(name for name in names if not service().datasets.versions(name, 1))

@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 from flask import Blueprint, Response, request
 
 from bootfit import display
-from bootfit.errors import BootfitError
+from bootfit.errors import BootfitError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, NewSchedule, Schedule, ScheduleChange, ScheduleFields
 from bootfit.results import Problem
 from bootfit.service.dashboard import deliveries, form
@@ -36,7 +36,8 @@ def index() -> Response:
 @routes.get("/jobs/<id>/schedule")
 def new(id: str, problem: Problem | None = None) -> Response:
     spec = service().job(id).spec
-    return _fields_page(spec, service().datasets.get(str(spec.dataset)), request.form, problem)
+    dataset = service().datasets.get(str(spec.dataset))
+    return _fields_page(spec, dataset, request.form or _pulled_again(dataset), problem)
 
 
 @routes.post("/jobs/<id>/schedule")
@@ -65,7 +66,8 @@ def show(id: str) -> Response:
         "schedule.html",
         schedule=schedule,
         listed=runs.page(*paging()) if "cursor" in request.args else newest,
-        running=next((run.job for run in newest.items if run.status in UNFINISHED), None),
+        running=next((run.job for run in newest.items if run.job and run.status in UNFINISHED), None),
+        pulling=any(run.pulling for run in newest.items),
         ended=next((run for run in newest.items if run.status not in UNFINISHED), None),
         succeeded=succeeded,
         changed=runs.last_change(),
@@ -148,7 +150,7 @@ def delete(id: str) -> Response:
 
 def _state(schedule: Schedule) -> str:
     runs = service().schedules.runs(schedule.id).page(None, 4).items
-    ended = [f"{run.scheduled_for.timestamp()}:{run.status not in UNFINISHED}" for run in runs]
+    ended = [f"{run.scheduled_for.timestamp()}:{run.pulling}:{run.status not in UNFINISHED}" for run in runs]
     tried = [f"{each.id}:{each.attempts}" for each in deliveries.newest(schedule.id).items]
     return " ".join(
         [*ended, *tried, f"{schedule.paused} {schedule.waiting_versions} {schedule.spec_revision}"]
@@ -165,7 +167,16 @@ def _fields_page(
     by_name = dataset and dataset.name and (not schedule or spec.dataset == dataset.name)
     choices = {NEW_VERSION: "Whenever the dataset has a new version"} if by_name else {}
     choices |= TIMES | {OTHER: "At the times of a cron expression"}
-    values = {"spec": spec, "dataset": dataset, "schedule": schedule, "typed": typed, "choices": choices}
+    values: dict[str, Any] = {
+        "spec": spec,
+        "dataset": dataset,
+        "schedule": schedule,
+        "typed": typed,
+        "choices": choices,
+    }
+    # A source that is no longer offered stays in the form, or saving would drop it unseen.
+    kept = [schedule.pull.source] if schedule and schedule.pull else []
+    values["sources"] = sorted({*kept, *(service().source_names() if by_name else ())})
     status = problem.status if problem else 200
     offered = {"zones": sorted(available_timezones()), "hooks": list(service().hooks.usable())}
     return page("schedule_form.html", status, problem=problem, **offered, **values)
@@ -182,8 +193,23 @@ def _typed_fields() -> dict[str, Any]:
             "timezone": typed.get("timezone") or "UTC",
             "on_new_version": when == NEW_VERSION,
             "notify": deliveries.typed_notify(),
+            "pull": _typed_pull(),
         }
     )
+
+
+def _typed_pull() -> dict[str, str] | None:
+    source, table = request.form.get("source"), request.form.get("table", "").strip()
+    if bool(source) != bool(table):
+        raise SpecError("To read a table, choose its source and type its name.", hint="Or leave both blank.")
+    return {"source": source, "table": table} if source else None
+
+
+def _pulled_again(dataset: Dataset) -> dict[str, str]:
+    """A dataset that came from a source is offered that table, daily."""
+    source, _, table = dataset.filename.partition(":")
+    is_pulled = dataset.name and table and source in service().source_names()
+    return {"source": source, "table": table, "when": "0 6 * * *"} if is_pulled else {}
 
 
 def _as_typed(schedule: Schedule) -> dict[str, str]:
@@ -193,6 +219,7 @@ def _as_typed(schedule: Schedule) -> dict[str, str]:
         "when": NEW_VERSION if schedule.on_new_version else cron if cron in TIMES else OTHER,
         "cron": "" if cron in TIMES else cron,
         "timezone": schedule.timezone,
+        **(schedule.pull.model_dump() if schedule.pull else {}),
         "watch": "\n".join(
             f"{name} = {display.cell(value)}" for name, value in (schedule.watch or {}).items()
         ),

@@ -33,6 +33,7 @@ _LANES = {
     r"GET .*/(plots/.*|report\.html|resamples/.*|description|summary)": 2,
     r"GET .*/replicates\.\w+": 2,
     r"GET .*": 4,
+    r"POST (/v1)?/datasets(/pull)?": 64,  # A few for each source may be waiting on it.
     r".*": 4,
 }
 """The threads for each kind of request, so that no kind holds up another, and memory is bounded."""

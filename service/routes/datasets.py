@@ -1,5 +1,6 @@
 """/v1/datasets"""
 
+import io
 import shutil
 import tempfile
 from typing import BinaryIO, cast
@@ -8,10 +9,10 @@ from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 
 from bootfit.errors import TableError
-from bootfit.resources import Dataset, DatasetPage
+from bootfit.resources import Dataset, DatasetPage, ListedSource, PulledDataset, SourceList
 from bootfit.results import Description
 from bootfit.service.http.answers import answer
-from bootfit.service.http.bodies import FORM, form_schema, read_upload
+from bootfit.service.http.bodies import FORM, form_schema, read_json, read_upload
 from bootfit.service.http.idempotency import Once
 from bootfit.service.http.routing import REFUSALS, ById, Searching, service
 from bootfit.service.operations import SentFile
@@ -19,7 +20,11 @@ from bootfit.tables.records import is_json
 
 routes = APIBlueprint("datasets_api", __name__, abp_tags=[{"name": "datasets"}], abp_responses=REFUSALS)
 
-UPLOAD = {"required": True, "content": {FORM: {"schema": form_schema()}}}
+_PULL = {
+    "schema": PulledDataset.model_json_schema(),
+    "example": {"name": "orders", "source": "warehouse", "table": "orders"},
+}
+UPLOAD = {"required": True, "content": {FORM: {"schema": form_schema()}, "application/json": _PULL}}
 _FORM = form_schema()
 del _FORM["properties"]["name"]
 _RECORDS = {"schema": {"type": "array", "items": {"type": "object"}}, "example": [{"price": 1.5, "area": 2}]}
@@ -28,9 +33,19 @@ ROWS = {"required": True, "content": {"application/json": _RECORDS, FORM: {"sche
 
 @routes.post("/v1/datasets", request_body=UPLOAD, responses={201: Dataset})
 def upload_dataset(header: Once) -> Response:
-    """Store a table"""
-    dataset = service().add_dataset(read_upload(), header.of_request())
+    """Store a table, from a file or from a source"""
+    if request.is_json:
+        asked = PulledDataset.parse(read_json())
+        dataset = service().pull_dataset(asked, header.of_request(io.BytesIO(request.data)))
+    else:
+        dataset = service().add_dataset(read_upload(), header.of_request())
     return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
+
+
+@routes.get("/v1/sources", responses={200: SourceList})
+def list_sources() -> Response:
+    """List the databases whose tables this workspace may read"""
+    return answer(SourceList(items=[ListedSource(name=name) for name in service().source_names()]))
 
 
 @routes.post("/v1/datasets/<path:id>/rows", request_body=ROWS, responses={201: Dataset})

@@ -5,17 +5,19 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from bootfit.errors import BootfitError, SpecError
+from bootfit.errors import BootfitError, NotFoundError, SpecError
 from bootfit.formula.submission import check_watched
 from bootfit.resources import NewSchedule, Run, Schedule, ScheduleChange, ScheduleFields, Trigger
 from bootfit.results import Problem
 from bootfit.service.hooks.operations import Hooks
+from bootfit.service.schedules.pull_checks import before_first_pull, check_pull
 from bootfit.service.schedules.timetable import next_time, zone
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.datasets import Datasets
 from bootfit.store.jobs import Recipe
+from bootfit.store.pulls import Lease, Pulls
 from bootfit.store.receipts import Idempotency
 from bootfit.store.schedules import MAX_WAITING_VERSIONS, Firing, Schedules
 from bootfit.tables.table import Profile
@@ -32,9 +34,10 @@ class Scheduling:
         recipe: Callable[[Spec, str, Profile], Recipe],
         ring: Callable[[], None],
         hooks: Hooks,
+        check_source: Callable[[str], None],
     ) -> None:
         self._schedules, self._datasets, self._recipe, self._ring = schedules, datasets, recipe, ring
-        self._limits = limits
+        self._limits, self._check_source = limits, check_source
         self._hooks = hooks
 
     def create(self, new: NewSchedule, once: Idempotency | None = None) -> Schedule:
@@ -44,6 +47,8 @@ class Scheduling:
         first = _first_time(new)
         if new.notify:
             self._hooks.check(new.notify.hook)
+        if new.pull:
+            self._check_source(new.pull.source)
         return self._schedules.add(new, self._checked(new.spec, new), first, once)
 
     def change(self, schedule_id: str, change: ScheduleChange) -> Schedule:
@@ -59,6 +64,8 @@ class Scheduling:
         first, checked = _first_time(new), None
         if new.notify and new.notify != old.notify:
             self._hooks.check(new.notify.hook)
+        if new.pull and new.pull != old.pull:
+            self._check_source(new.pull.source)
         if change.spec:
             kept = {
                 name: getattr(old.spec, name)
@@ -66,7 +73,7 @@ class Scheduling:
                 if getattr(change.spec, name) is None
             }
             checked = self._checked(change.spec.model_copy(update=kept), new)
-        elif new.watch != old.watch or new.on_new_version > old.on_new_version:
+        elif new.watch != old.watch or new.pull != old.pull or new.on_new_version > old.on_new_version:
             checked = replace(self._checked(old.spec, new), spec=old.spec)
         self._schedules.change(old, new, checked, first)
         if "paused" in given:
@@ -77,7 +84,14 @@ class Scheduling:
         """The spec is checked against today's table, and its seed is drawn once, here."""
         if spec.dataset is None:
             raise SpecError("A schedule's spec needs a `dataset`.", hint="Give the name of a stored one.")
-        stored = self._datasets.table(spec.dataset)
+        if fields.pull:
+            check_pull(spec.dataset, fields)
+        try:
+            stored = self._datasets.table(spec.dataset)
+        except NotFoundError:
+            if not fields.pull:
+                raise
+            return before_first_pull(spec, self._limits)
         if fields.on_new_version and stored.id == spec.dataset:
             cause = "A dataset's id means one table, which never has a new version."
             raise SpecError(cause, hint="With `on_new_version`, give the dataset's name.")
@@ -107,6 +121,22 @@ class Scheduling:
         self._schedules.fire_on_time(firing, _next(schedule, now))
         self._ring()
 
+    def start_pulled(self, pulls: Pulls, lease: Lease, dataset_id: str) -> None:
+        """Give a run its job, now that its table is stored."""
+        schedule, now = lease.schedule, self._schedules.get(lease.schedule.id)
+        if now.spec_revision == schedule.spec_revision:
+            schedule = schedule.model_copy(update={"baselines": now.baselines})
+        version, work = self._work(schedule, dataset_id)
+        checked = None
+        # Until a run succeeds, the spec and the watch may never have been checked against a table.
+        if schedule.baselines is None and isinstance(work, Recipe):
+            try:
+                checked = self._checked(schedule.spec, ScheduleFields.parse({"watch": schedule.watch})).spec
+            except BootfitError as error:
+                work = Problem.of(error)
+        pulls.finish(lease, version, work, checked)
+        self._ring()
+
     def _fire_on_version(self, schedule: Schedule) -> None:
         """Unlike a time, a version can wait its turn. So the newest is never skipped."""
         if new := self._schedules.new_version(schedule.id):
@@ -118,6 +148,12 @@ class Scheduling:
                     self._ring()
 
     def _firing(self, schedule: Schedule, trigger: Trigger, when: float, dataset_id: str = "") -> Firing:
+        if schedule.pull:
+            return Firing(schedule, trigger, when, None, schedule.pull)
+        return Firing(schedule, trigger, when, *self._work(schedule, dataset_id))
+
+    def _work(self, schedule: Schedule, dataset_id: str) -> tuple[int | None, Recipe | Problem]:
+        """The dataset's version, and the job to run on it or why there is none."""
         version = None
         work: Recipe | Problem
         try:
@@ -133,7 +169,7 @@ class Scheduling:
             log.exception("The spec of the schedule %s could not be checked.", schedule.id)
             detail = "The spec could not be checked; the server's log has the cause."
             work = Problem(type="about:blank", title="Internal Server Error", status=500, detail=detail)
-        return Firing(schedule, trigger, when, version, work)
+        return version, work
 
 
 def _with_baselines(spec: Spec, schedule: Schedule) -> Spec:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from bootfit.service.hooks.sender import Sender
 from bootfit.service.operations import Service
+from bootfit.service.schedules.puller import Puller
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.pruning import enforce_keep
 from bootfit.store.schedules import due
@@ -23,7 +24,12 @@ SENDING_PAUSE = 0.5
 def running(service: Service) -> Iterator[None]:
     """Tidying has a thread of its own, so that freeing a large job makes no run late."""
     stop = threading.Event()
-    steps = ((fire_due, FIRING_PAUSE), (tidy, TIDYING_PAUSE), (Sender(stop).start_due, SENDING_PAUSE))
+    steps = (
+        (fire_due, FIRING_PAUSE),
+        (Puller().start_waiting, FIRING_PAUSE),
+        (tidy, TIDYING_PAUSE),
+        (Sender(stop).start_due, SENDING_PAUSE),
+    )
     for step, pause in steps:
         arguments = (step, service, pause, stop)
         threading.Thread(target=_repeat, args=arguments, name="scheduler", daemon=True).start()
@@ -31,6 +37,7 @@ def running(service: Service) -> Iterator[None]:
         yield
     finally:
         stop.set()
+        service.sources.stop()
 
 
 def fire_due(service: Service, clock: Callable[[], float] = time.time) -> None:
@@ -48,7 +55,7 @@ def tidy(service: Service) -> None:
     enforce_keep(service.database)
 
 
-def _repeat(step: Callable[[Service], None], service: Service, pause: float, stop: threading.Event) -> None:
+def _repeat(step: Callable[[Service], object], service: Service, pause: float, stop: threading.Event) -> None:
     while not stop.wait(pause):
         try:
             step(service)

@@ -46,7 +46,10 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
         f"The job has {count:,} derived quantities, effects, models, new rows and hypotheses.",
     )
     spec = formula.with_cluster_list(spec, profile)
-    spec = with_defaults(spec, formula.check(spec, profile, limits))
+    return with_seed(with_defaults(spec, formula.check(spec, profile, limits)))
+
+
+def with_seed(spec: Spec) -> Spec:
     return spec.model_copy(
         update={"seed": secrets.randbelow(MAX_SEED + 1) if spec.seed is None else spec.seed}
     )

@@ -1,0 +1,1 @@
+"""A table of an outside database as Parquet, so that it takes the same path as a file."""
