@@ -11,6 +11,7 @@ import redis
 import sqlalchemy as sa
 
 from benchmarks.faults.hooks import receiver_fails
+from benchmarks.faults.sources import source_fails
 from benchmarks.faults.stack import LEASE_SECONDS, Stack
 from bootfit.store.schema import chunks, units
 from bootfit.workers.broker import QUEUE, Bell
@@ -198,6 +199,7 @@ EMBEDDED = (
     worker_terminated,
     api_killed,
     api_killed_during_appends,
+    source_fails,
     disk_full,
     receiver_fails,
 )

@@ -12,6 +12,7 @@ import psutil
 import sqlalchemy as sa
 
 from benchmarks.faults.disk import Disk
+from benchmarks.faults.sources import source_settings
 from bootfit.settings import Settings
 from bootfit.store.database import Database
 from bootfit.store.schema import units
@@ -36,6 +37,8 @@ class Stack(ExitStack):
         self.commands.settings |= self._start_stores(folder)
         self.receiver = self.enter_context(Receiver())
         self.commands.settings["hooks"] = self.receiver.setting("failing", "hanging", workspaces=["initial"])
+        self.source_file = folder / "source.sqlite"
+        self.commands.settings |= source_settings(self.source_file, self)
         self.database = Database(Settings(**{"database_url": None} | self.commands.settings))
         self.callback(self.database.engine.dispose)
         self.callback(self.commands.stop)

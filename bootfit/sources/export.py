@@ -1,7 +1,7 @@
 """Writes a source's table as Parquet. Rows go to disk in batches, then one column at a time is sorted."""
 
 from contextlib import ExitStack
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,7 +44,7 @@ def _fetch(
     """Gives the count of rows, and their bytes."""
     # With no type, SQLAlchemy hands over the driver's values as they are.
     untyped = (sa.type_coerce(each.selected, sa.types.NULLTYPE) for each in columns)
-    query: sa.Select[Any] = sa.select(*(each.label(f"c{at}") for at, each in enumerate(untyped)))
+    query = sa.select(*(each.label(f"c{at}") for at, each in enumerate(untyped)))
     rows, size, wanted = 0, 0, _FIRST_FETCH_ROWS
     with connection.execute(query.select_from(table).execution_options(stream_results=True)) as result:
         while records := result.fetchmany(wanted):

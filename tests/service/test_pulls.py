@@ -121,7 +121,7 @@ def test_what_has_no_meaning_is_refused(shop):
         (shop.api.patch(schedule, json={"on_new_version": True}), "Give it a `cron`"),
         (shop.create(spec=SPEC | {"dataset": stored}), "give the dataset's name"),
         (shop.create(spec=SPEC | {"dataset": "a/../b"}), "in an address"),
-        (shop.create(spec=SPEC | {"formula": "y ~ (x"}), "("),
+        (shop.create(spec=SPEC | {"formula": "y ~ (x"}), "open bracket"),
         (shop.create(pull=PULL | {"source": "shpo"}), "Did you mean 'shop'"),
         (shop.api.patch(schedule, json={"pull": PULL | {"source": "shpo"}}), "Did you mean 'shop'"),
     ]:
@@ -181,7 +181,7 @@ def test_a_process_of_its_own_reads_and_tells_no_password(
     shop = isolated_shop
     assert shop.api.post("/v1/datasets", json=PULL).json["rows"] == 24
     # The server's refusal quotes the database's name, which here is the password too.
-    shop.start(f"{postgres_server.replace('@', ':hunter%402@')}/hunter%402")
+    shop.start(f"{postgres_server.replace('@', ':hunter%212@')}/hunter%212")
     monkeypatch.setenv("PGOPTIONS", "not for a source")
     error = shop.run(shop.create().location)["error"]
     assert (error["status"], 'database "***" does not exist' in error["detail"]) == (424, True), error
