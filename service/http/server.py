@@ -55,15 +55,16 @@ def run(service: Service, listener: socket.socket) -> None:
     )
     _allow_many_sockets()
     gc.freeze()  # A search of the libraries for garbage would hold up every request for 100 ms.
-    asyncio.run(_serve(uvicorn.Server(config), gateway, listener))
+    asyncio.run(_serve(uvicorn.Server(config), gateway, service, listener))
 
 
-async def _serve(server: uvicorn.Server, gateway: Gateway, listener: socket.socket) -> None:
+async def _serve(server: uvicorn.Server, gateway: Gateway, service: Service, listener: socket.socket) -> None:
     async def release_waiters_on_exit() -> None:
         while True:
             await asyncio.sleep(0.1)
             if server.should_exit:
                 gateway.release_waiters()
+                service.sources.stop()
 
     releasing = asyncio.create_task(release_waiters_on_exit())
     await server.serve([listener])
