@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from bootfit.arrays import Floats
 from bootfit.errors import TableError
-from bootfit.exports import format_named, latex, markdown
+from bootfit.exports import format_of, latex, markdown
 from bootfit.results import Prediction, Result, RowSection
 from bootfit.sketch import Sketch
 from bootfit.spec import PlotOptions, ReadOptions, Spec
@@ -75,7 +75,7 @@ class Analysis:
 
     def save_table(self, path: str | PathLike[str]) -> None:
         """By its suffix: a row a quantity in .csv or .xlsx, or the paper's table in .md or .tex."""
-        Path(path).write_bytes(format_named(Path(path).suffix).write(self.result, self.spec))
+        Path(path).write_bytes(format_of(Path(path)).write(self.result, self.spec))
 
     def draws(self, section: RowSection | None = None) -> "DataFrame":
         """A row a replicate, from 1, and a column for each quantity of the section."""

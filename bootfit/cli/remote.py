@@ -32,9 +32,9 @@ def _are_tables(
     _context: click.Context, _option: click.Parameter, paths: tuple[Path, ...]
 ) -> tuple[Path, ...]:
     for path in paths:
-        from bootfit.exports import format_named
+        from bootfit.exports import format_of
 
-        format_named(path.suffix)
+        format_of(path)
     return paths
 
 

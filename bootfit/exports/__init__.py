@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from bootfit.errors import NotFoundError
 from bootfit.exports import latex, markdown, tidy
@@ -24,6 +25,10 @@ FORMATS = {
 
 
 def format_named(suffix: str) -> Format:
-    if found := FORMATS.get(suffix.lower().lstrip(".")):
+    if found := FORMATS.get(suffix):
         return found
     raise NotFoundError(f"There is no table format {suffix!r:.40}.", hint=f"It may be {', '.join(FORMATS)}.")
+
+
+def format_of(path: Path) -> Format:
+    return format_named(path.suffix.lower().removeprefix("."))

@@ -111,9 +111,7 @@ def download_table(path: ByFormat) -> Response:
     """Download the results: a row a quantity as csv or xlsx, or a paper's table as md or tex"""
     chosen = format_named(path.suffix)
     content = chosen.write(service().result(path.id), service().jobs.recipe(path.id).spec)
-    headers = {
-        "Content-Disposition": f"attachment; filename={path.id}-table.{path.suffix.lower().lstrip('.')}"
-    }
+    headers = {"Content-Disposition": f"attachment; filename={path.id}-table.{path.suffix}"}
     return Response(content, headers=headers, mimetype=chosen.media_type)
 
 
