@@ -28,6 +28,14 @@ class TableError(BootfitError):
     title = "The table cannot be read"
 
 
+class SheetsError(TableError):
+    """A workbook has several sheets that could be the table."""
+
+    def __init__(self, cause: str, *, hint: str = "", sheets: Iterable[str] = ()) -> None:
+        super().__init__(cause, hint=hint)
+        self.sheets = list(sheets)
+
+
 class FormulaError(BootfitError):
     """A mistake in a formula or expression. `position` is its offset in `text`, from 0."""
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from bootfit import errors
-from bootfit.errors import BootfitError, FormulaError
+from bootfit.errors import BootfitError, FormulaError, SheetsError
 from bootfit.spec import Alternative, EffectScale, IntervalName, TestMethod
 
 
@@ -32,13 +32,23 @@ class Problem(Answer):
     detail: str
     text: str | None = None
     position: int | None = None
+    sheets: list[str] | None = Field(
+        default=None, description="Those to choose from, if a workbook has several."
+    )
 
     @classmethod
     def of(cls, error: BootfitError) -> Self:
         text, position = (error.text, error.position) if isinstance(error, FormulaError) else (None, None)
+        sheets = error.sheets if isinstance(error, SheetsError) else None
         kind = f"urn:bootfit:problem:{error.code}"
         return cls(
-            type=kind, title=error.title, status=error.status, detail=str(error), text=text, position=position
+            type=kind,
+            title=error.title,
+            status=error.status,
+            detail=str(error),
+            text=text,
+            position=position,
+            sheets=sheets,
         )
 
     def marked(self) -> str:
@@ -50,6 +60,8 @@ class Problem(Answer):
         """The error that this was made of, for a client to raise."""
         if self.position is not None:
             return FormulaError(self.detail, text=self.text or "", position=self.position)
+        if self.sheets:
+            return SheetsError(self.detail, sheets=self.sheets)
         by_code = (errors.SpecError, errors.TableError, errors.FitError, errors.SeparationError)
         by_status = (
             errors.LimitError,

@@ -36,7 +36,10 @@ ELEMENTWISE = (
     *("round", "floor", "ceiling", "pmin", "pmax", "ifelse"),
 )
 _ONE_SIDE = "For one side, write = and set alternative to less or greater."
-_JOINTLY = 'To test several together, put them in an inner list: [["a = 0", "b = 0"]].'
+_JOINTLY = (
+    'To test several together, put them in an inner list: [["a = 0", "b = 0"]]. '
+    "In the form, give each its own line of one test."
+)
 _QUOTED_OR_SIGN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[()]|[<>!=]=?""")
 
 

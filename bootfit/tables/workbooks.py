@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import python_calamine as calamine
 
-from bootfit.errors import TableError, did_you_mean
+from bootfit.errors import SheetsError, TableError, did_you_mean
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.grid import Grid, Heading, batches_of, cell_text, enforce_shape, enforce_size, tidy
@@ -93,9 +93,10 @@ def _only_sheet(book: calamine.CalamineWorkbook) -> str:
     if not names:
         raise TableError("The workbook's visible sheets are empty.", hint="Export the table again.")
     if len(names) > 1:
-        raise TableError(
+        raise SheetsError(
             f"The workbook has several sheets with data: {_listed(names)}.",
             hint="Choose one with the option 'sheet'.",
+            sheets=names,
         )
     return names[0]
 

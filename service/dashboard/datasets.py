@@ -7,10 +7,10 @@ from typing import BinaryIO, cast
 
 from flask import Blueprint, Response, request
 
-from bootfit.errors import BootfitError, SpecError
+from bootfit.errors import BootfitError, SheetsError, SpecError
 from bootfit.resources import Dataset, JobFilter, PulledDataset
 from bootfit.results import Problem
-from bootfit.service.dashboard import form
+from bootfit.service.dashboard import form, spec_form
 from bootfit.service.dashboard.jobs import with_datasets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.dashboard.schedules import TIMES
@@ -75,9 +75,12 @@ def pull() -> Response:
 def add_version(id: str) -> Response:
     """Rows go after the newest version's, which may be a colleague's since the page was loaded."""
     name = service().datasets.get(id).name
-    if request.form.get("how") == "replace":
-        return go_to("datasets.show", id=service().add_dataset(_sent_file(name), of_form()).id)
-    longer = service().append_rows(name or id, _sent_file(None), of_form())
+    try:
+        if request.form.get("how") == "replace":
+            return go_to("datasets.show", id=service().add_dataset(_sent_file(name), of_form()).id)
+        longer = service().append_rows(name or id, _sent_file(None), of_form())
+    except SheetsError as error:
+        return _form_page(service().datasets.get(id), {}, upload_problem=Problem.of(error))
     return go_to("datasets.show", id=longer.id, appended=1)
 
 
@@ -96,11 +99,13 @@ def summary(id: str) -> Response:
 @routes.post("/datasets/<id>")
 def run(id: str) -> Response:
     dataset = service().datasets.get(id)
+    if "more" in request.form:
+        return _form_page(dataset, request.form)
     try:
         spec, once = form.read_spec(request.form, dataset), of_form()
         return go_to("jobs.show", id=service().submit(spec, key=once.key if once else None))
     except BootfitError as error:
-        return _form_page(dataset, request.form, Problem.of(error))
+        return _form_page(dataset, request.form, error)
 
 
 @routes.post("/datasets/<id>/check")
@@ -110,7 +115,7 @@ def check(id: str) -> Response:
     try:
         service().check(form.read_spec(request.form, dataset))
     except BootfitError as error:
-        return page("verdict.html", problem=Problem.of(error))
+        return page("verdict.html", **spec_form.values(dataset, request.form, error))
     return page("verdict.html")
 
 
@@ -120,23 +125,31 @@ def delete(id: str) -> Response:
     return go_to("datasets.index")
 
 
-def _form_page(dataset: Dataset, typed: Mapping[str, str], problem: Problem | None = None) -> Response:
+def _form_page(
+    dataset: Dataset,
+    typed: Mapping[str, str],
+    error: BootfitError | None = None,
+    upload_problem: Problem | None = None,
+) -> Response:
     versions = service().datasets.versions(dataset.name, _VERSIONS) if dataset.name else []
     jobs = service().jobs.page(
         None, _RECENT, JobFilter.parse({"dataset": dataset.name or dataset.id, "scheduled": False})
     )
-    values = {"dataset": dataset, "versions": versions, "typed": typed, "problem": problem, "times": TIMES}
+    values = spec_form.values(dataset, typed, error) | {"versions": versions, "times": TIMES}
     values |= {
         "jobs": with_datasets(jobs.items),
         "schedules": service().schedules.of_datasets({dataset.id, dataset.name or ""}),
     }
-    return page("dataset.html", problem.status if problem else 200, **values)
+    refusal = error or upload_problem
+    return page("dataset.html", refusal.status if refusal else 200, upload_problem=upload_problem, **values)
 
 
 def _sent_file(name: str | None) -> SentFile:
     if not (sent := request.files.get("file")):
         raise SpecError("No file was chosen.", hint="Choose one, or drop it on the page.")
     options = {field: [text] for field in ReadOptions.model_fields if (text := request.form.get(field))}
+    if sheet := request.form.get("picked_sheet"):
+        options["sheet"] = [sheet]
     return SentFile(cast(BinaryIO, sent.stream), sent.filename or "", name, ReadOptions.parse_text(options))
 
 

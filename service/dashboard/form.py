@@ -1,97 +1,197 @@
-"""Between a spec and the form that edits it, where questions are typed one to a line."""
+"""Between a spec and the controls of the form that edits it."""
 
-import json
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
-from bootfit import display
-from bootfit.errors import BootfitError, SpecError
+from bootfit.errors import SpecError
 from bootfit.resources import Dataset
-from bootfit.service.http.bodies import spec_from_text
-from bootfit.spec import Spec
+from bootfit.service.dashboard import cells, rows
+from bootfit.service.http.bodies import fields_from_text
+from bootfit.spec import Effect, ModelSpec, Spec, Test
 
-_NAMED_WITH_COLON = re.compile(r"[\w.]+\s*:")
-_BEFORE_NEXT_NAME = re.compile(r"[,;](?=[^,;=]+=)")
+_SECTIONS = ("baselines", "derived", "models", "effects", "tests", "intervals")
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+
+
+class ControlError(SpecError):
+    """A mistake in what one control holds."""
+
+    def __init__(self, control: str, cause: str) -> None:
+        super().__init__(cause)
+        self.control = control
 
 
 def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
-    fields = {name: text for name in Spec.model_fields if (text := typed.get(name, "").strip())}
-    if typed.get("nested"):
-        if not fields.keys() >= {"strata", "cluster"}:
-            raise SpecError(
-                "Numbering within strata needs both clusters and strata.",
-                hint="Choose both.",
-            )
-        fields["cluster"] = f"{fields['strata']}^{fields['cluster']}"
-    labels = {column.name for column in dataset.columns if column.type in ("text", "date")}
-    readers: dict[str, Callable[[list[str]], object]] = {
-        "tests": list,
-        "derived": lambda lines: _named(lines, "derived quantity", "ratio = a / b"),
-        "effects": list,
-        "models": lambda lines: _named(
-            [line.replace(":", "=", 1) if _NAMED_WITH_COLON.match(line) else line for line in lines],
-            "model",
-            "m: y ~ x",
-        ),
-        "predict": lambda lines: [_new_row(line, labels) for line in lines],
+    texts = {name: text for name in Spec.model_fields if (text := typed.get(name, "").strip())}
+    labels = _labels(dataset)
+    own = {
+        "dataset": dataset.id,
+        "cluster": _read_cluster(typed),
+        "quantile": _read_quantile(texts.pop("quantile", "")),
+        "simultaneous": _read_family(typed),
+        "baselines": _read_named(typed, "baselines", "level"),
+        "derived": _read_named(typed, "derived", "expression"),
+        "models": _read_models(typed),
+        "effects": [_read_effect(*each, labels) for each in rows.filled(typed, "effects").items()],
+        "tests": [_read_test(*each) for each in rows.filled(typed, "tests").items()],
+        "intervals": [row.get("name") for row in rows.filled(typed, "intervals").values()],
     }
-    for name in fields.keys() & readers.keys():
-        if not fields[name].startswith(("[", "{")):
-            lines = [line.strip() for line in fields[name].splitlines() if line.strip()]
-            fields[name] = json.dumps(readers[name](lines))
-    texts = {name: [text] for name, text in (fields | {"dataset": dataset.id}).items()}
-    if second := typed.get("second_cluster"):
-        texts["cluster"] = [*texts.get("cluster", ()), second]
-    return spec_from_text(texts)
+    if not texts.get("predict", "").startswith(("[", "{")):
+        with _in_control("predict"):
+            own["predict"] = [cells.read_row(line, labels) for line in lines(texts.pop("predict", ""))]
+    fields = fields_from_text({name: [text] for name, text in texts.items()})
+    return Spec.parse(fields | {name: value for name, value in own.items() if value})
 
 
 def as_typed(spec: Spec, dataset: Dataset) -> dict[str, str]:
     """Of a spec as it was asked for, so that what was chosen for the user follows whatever they change."""
-    fields = spec.model_dump(exclude_none=True, exclude_defaults=True)
-    typed = {
-        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in fields.items()
+    labels = _labels(dataset)
+    defaults = Spec.parse({"formula": "y ~ 1", "kind": spec.kind})
+    given = {name for name, value in spec if value != getattr(defaults, name)} | {"formula", "kind"}
+    apart = {"dataset", "cluster", "predict", "simultaneous", *_SECTIONS}
+    typed = _texts(spec.model_dump(include=given - apart, exclude_none=True))
+    typed |= dict(zip(("cluster", "second_cluster"), spec.clusters, strict=False))
+    typed["predict"] = "\n".join(cells.write_row(row, labels) for row in spec.predict or ())
+    if isinstance(spec.simultaneous, list):
+        typed["family"] = "\n".join(map(_text, spec.simultaneous))
+    elif spec.simultaneous:
+        typed["simultaneous"] = "true"
+    sections = {
+        "baselines": [{"name": name, "level": level} for name, level in (spec.baselines or {}).items()],
+        "derived": [
+            _texts({"name": name, "expression": text}) for name, text in (spec.derived or {}).items()
+        ],
+        "models": [_write_model(name, each) for name, each in (spec.models or {}).items()],
+        "effects": [_write_effect(each, labels) for each in spec.effects or ()],
+        "tests": [_write_test(each) for each in spec.tests or ()],
+        "intervals": [{"name": str(name)} for name in spec.intervals or ()],
     }
-    if spec.is_two_way:
-        typed["cluster"], typed["second_cluster"] = spec.clusters
-    lines = {
-        "derived": "\n".join(f"{name} = {text}" for name, text in (spec.derived or {}).items()),
-        "effects": "\n".join(each.of for each in spec.effects or ()),
-        "models": "\n".join(f"{name}: {each.formula}" for name, each in (spec.models or {}).items()),
-        "predict": "\n".join(map(display.new_row, spec.predict or ())),
+    for section in _SECTIONS:
+        typed |= rows.controls(section, sections[section])
+    return typed
+
+
+def lines(text: str) -> list[str]:
+    return [line.strip() for line in _LINE_BREAK.split(text) if line.strip()]
+
+
+def _labels(dataset: Dataset) -> set[str]:
+    return {column.name for column in dataset.columns if column.type in ("text", "date")}
+
+
+@contextmanager
+def _in_control(control: str) -> Iterator[None]:
+    try:
+        yield
+    except SpecError as error:
+        raise ControlError(control, str(error)) from None
+
+
+def _require(start: str, row: rows.Row, field: str, what: str) -> str:
+    if field not in row:
+        raise ControlError(start + field, f"This row needs {what}. Fill it in, or clear the row.")
+    return row[field]
+
+
+def _read_cluster(typed: Mapping[str, str]) -> list[str]:
+    first, within, second = (typed.get(name, "").strip() for name in ("cluster", "within", "second_cluster"))
+    if within and not first:
+        raise ControlError(
+            "within", f"No clusters are chosen to be numbered within {within:.80}. Choose them."
+        )
+    return [name for name in (f"{within}^{first}" if within else first, second) if name]
+
+
+def _read_quantile(text: str) -> str | list[str]:
+    """A comma makes a list, even of one."""
+    return [part.strip() for part in text.split(",") if part.strip()] or text if "," in text else text
+
+
+def _read_family(typed: Mapping[str, str]) -> list[str]:
+    family = lines(typed.get("family", ""))
+    if family and typed.get("simultaneous"):
+        raise ControlError("family", "Either all the intervals hold together, or only these. Clear one.")
+    return family
+
+
+def _named_rows(typed: Mapping[str, str], section: str) -> Iterator[tuple[str, str, rows.Row]]:
+    names = set()
+    for start, row in rows.filled(typed, section).items():
+        name = _require(start, row, "name", "a name")
+        if name in names:
+            raise ControlError(f"{start}name", f"An earlier row is already for {name!r:.80}.")
+        names.add(name)
+        yield name, start, {field: text for field, text in row.items() if field != "name"}
+
+
+def _read_named(typed: Mapping[str, str], section: str, field: str) -> dict[str, str]:
+    return {
+        name: _require(start, row, field, f"its {field}") for name, start, row in _named_rows(typed, section)
     }
-    for name, text in lines.items():
-        # A name or label with an equals sign in it would be misread, and so stays JSON.
-        with suppress(BootfitError):
-            if getattr(read_spec(typed | {name: text}, dataset), name) == getattr(spec, name):
-                typed[name] = text
-    return typed | {"intervals": ", ".join(spec.intervals or ())}
 
 
-def _named(parts: list[str], what: str, example: str) -> dict[str, str]:
-    named: dict[str, str] = {}
-    for part in parts:
-        name, equals, value = (each.strip() for each in part.partition("="))
-        if not (name and equals):
-            raise SpecError(f"{part!r:.80} is not a {what}.", hint=f"Write it as in: {example}")
-        if name in named:
-            raise SpecError(
-                f"{name!r:.80} is given twice in a {what}.", hint="Put each on a line of its own."
-            )
-        named[name] = value
-    return named
+def _read_models(typed: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    models: dict[str, dict[str, Any]] = {}
+    for name, start, row in _named_rows(typed, "models"):
+        _require(start, row, "formula", "a formula")
+        models[name] = {**row, "quantile": _read_quantile(row.get("quantile", "")) or None}
+        with _in_control(f"{start}quantile"):
+            ModelSpec.parse({"formula": row["formula"], "quantile": models[name]["quantile"]})
+    return models
 
 
-def _new_row(line: str, labels: set[str]) -> dict[str, object]:
-    cells = _named(_BEFORE_NEXT_NAME.split(line), "new row", "area = 2000, rooms = 3")
-    return {name.strip("`"): _cell(text, name.strip("`") in labels) for name, text in cells.items()}
+def _write_model(name: str, model: ModelSpec) -> rows.Row:
+    return _texts({"name": name} | model.model_dump(exclude_none=True))
 
 
-def _cell(text: str, is_label: bool) -> object:
-    if not is_label:
-        if text.lower() in ("true", "false"):
-            return text.lower() == "true"
-        with suppress(ValueError):
-            return float(text)
-    return text.strip("\"'")
+def _read_effect(start: str, row: rows.Row, labels: Collection[str]) -> dict[str, Any]:
+    of = _require(start, row, "of", "a column")
+    effect: dict[str, Any] = dict(row)
+    if "values" in row:
+        with _in_control(f"{start}values"):
+            effect["values"] = _all_present(cells.read_values(row["values"], of.strip("`") in labels))
+    if "at" in row:
+        with _in_control(f"{start}at"):
+            settings = cells.read_settings(lines(row["at"]), labels)
+            effect["at"] = {name: _all_present(values) for name, values in settings.items()}
+    return effect
+
+
+def _all_present(values: list[cells.Cell]) -> list[cells.Cell]:
+    if not values or None in values:
+        raise SpecError("A value is missing.", hint='For a label that is spelt NA, write "NA".')
+    return values
+
+
+def _write_effect(effect: Effect, labels: Collection[str]) -> rows.Row:
+    return _texts(effect.model_dump(exclude_defaults=True, exclude={"values", "at"})) | {
+        "values": cells.write_values(effect.values or (), effect.of.strip("`") in labels),
+        "at": cells.write_settings(effect.at or {}, labels),
+    }
+
+
+def _read_test(start: str, row: rows.Row) -> dict[str, Any]:
+    hypotheses = lines(_require(start, row, "hypothesis", "a hypothesis"))
+    return {**row, "hypothesis": hypotheses if len(hypotheses) > 1 else hypotheses[0]}
+
+
+def _write_test(test: Test) -> rows.Row:
+    hypotheses = "\n".join(map(_text, test.hypotheses))
+    return _texts(test.model_dump(exclude_defaults=True)) | {"hypothesis": hypotheses}
+
+
+def _texts(fields: Mapping[str, object]) -> dict[str, str]:
+    return {name: _text(value) for name, value in fields.items()}
+
+
+def _text(value: object) -> str:
+    """On one line, since a browser would drop a line break and so join two words."""
+    if isinstance(value, list):
+        return ", ".join(map(_text, value)) + ("," if len(value) == 1 else "")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return _LINE_BREAK.sub(" ", str(value))

@@ -11,7 +11,7 @@ from bootfit import display
 from bootfit.errors import BootfitError, SpecError
 from bootfit.resources import UNFINISHED, Dataset, NewSchedule, Schedule, ScheduleChange, ScheduleFields
 from bootfit.results import Problem
-from bootfit.service.dashboard import deliveries, form
+from bootfit.service.dashboard import deliveries, form, spec_form
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
@@ -105,16 +105,18 @@ def save(id: str) -> Response:
 
 
 @routes.get("/schedules/<id>/spec")
-def edit_spec(id: str, problem: Problem | None = None) -> Response:
+def edit_spec(id: str, error: BootfitError | None = None) -> Response:
     schedule = service().schedules.get(id)
     dataset = service().datasets.get(str(schedule.spec.dataset))
-    typed = request.form if problem else form.as_typed(schedule.as_asked, dataset)
-    values = {"schedule": schedule, "dataset": dataset, "typed": typed, "problem": problem}
-    return page("schedule_spec.html", problem.status if problem else 200, **values)
+    typed = request.form or form.as_typed(schedule.as_asked, dataset)
+    values = spec_form.values(dataset, typed, error)
+    return page("schedule_spec.html", error.status if error else 200, schedule=schedule, **values)
 
 
 @routes.post("/schedules/<id>/spec")
 def save_spec(id: str) -> Response:
+    if "more" in request.form:
+        return edit_spec(id)
     reference = service().schedules.get(id).spec.dataset
     try:
         spec = form.read_spec(request.form, service().datasets.get(str(reference)))
@@ -122,7 +124,7 @@ def save_spec(id: str) -> Response:
             id, ScheduleChange.parse({"spec": spec.model_copy(update={"dataset": reference})})
         )
     except BootfitError as error:
-        return edit_spec(id, Problem.of(error))
+        return edit_spec(id, error)
     return go_to("schedules.show", id=id)
 
 

@@ -29,7 +29,7 @@ def read_upload() -> SentFile:
 def read_submission() -> tuple[Spec, SentFile | None]:
     if request.mimetype == FORM:
         file, fields = _read_form(others=tuple(Spec.model_fields))
-        return spec_from_text(fields), file
+        return Spec.parse(fields_from_text(fields)), file
     return Spec.parse(read_json()), None
 
 
@@ -57,10 +57,10 @@ def refuse_repeats() -> None:
             raise given_twice(name)
 
 
-def spec_from_text(fields: dict[str, list[str]]) -> Spec:
+def fields_from_text(fields: dict[str, list[str]]) -> dict[str, Any]:
     for text in (text for name in ("derived", "predict", "tests") for text in fields.get(name, ())):
         _check_depth(text.encode(errors="replace"))
-    return Spec.parse_text(fields)
+    return Spec.from_text(fields)
 
 
 def read_json() -> object:

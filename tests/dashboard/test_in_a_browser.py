@@ -2,47 +2,21 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 import bootfit
 from bootfit import display, example
-from tests.servers import eventually
-
-TWELVE = Path(__file__).parents[1] / "data" / "twelve.csv"
-
-
-def upload(page, path=example.PATH, name=None):
-    page.goto("/")
-    file = {"name": name or path.name, "mimeType": "text/csv", "buffer": path.read_bytes()}
-    page.locator("input[type=file]").set_input_files(file)
-    expect(page.locator(".chips")).to_be_visible()
-
-
-def run(page, formula, **fields):
-    page.get_by_label("Formula", exact=True).fill(formula)
-    for fold in page.locator("#model-form details:not([open]) summary").element_handles():
-        fold.click()
-    for name, text in fields.items():
-        control = page.locator(f"#{name}")
-        (control.select_option if control.evaluate("each => 'options' in each") else control.fill)(text)
-    page.get_by_role("button", name="Run").click()
-
-
-def cells(page, caption):
-    table = page.get_by_role("table", name=caption)
-    expect(table).to_be_visible()
-    return [row.get_by_role("cell").all_inner_texts() for row in table.locator("tbody tr").all()]
+from tests.dashboard.steps import TWELVE, cells, fill, run, upload
 
 
 def test_a_dropped_file_and_clicks_on_its_columns_give_the_librarys_numbers(page):
-    dropped = page.evaluate_handle(
-        "text => { const held = new DataTransfer(); held.items.add(new File([text], 'a.csv')); return held }",
-        example.PATH.read_text(),
-    )
-    page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
+    box, devtools = page.locator(".drop").bounding_box(), page.context.new_cdp_session(page)
+    dragged = {"items": [], "files": [str(example.PATH)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        where = {"x": box["x"] + 50, "y": box["y"] + 50}
+        devtools.send("Input.dispatchDragEvent", {"type": step, "data": dragged, **where})
     expect(page.get_by_role("columnheader", name="central_air")).to_contain_text("text")
     for name in ("price", "area", "rooms"):
         page.get_by_role("button", name=name, exact=True).click()
@@ -89,8 +63,9 @@ def test_a_long_job_shows_its_progress_and_can_be_cancelled(page):
             {
                 "compare": "price ~ area",
                 "predict": "area = 2000, central_air = Y",
-                "tests": "area = 100\narea = 110",
-                "derived": "per 100 = 100 * area",
+                "tests-0-hypothesis": "area = 100",
+                "derived-0-name": "per 100",
+                "derived-0-expression": "100 * area",
             },
             ["Against the smaller model", "Predictions", "Tests", "Derived quantities"],
         ),
@@ -133,7 +108,7 @@ def test_names_stay_text_on_the_page_and_in_the_code_that_it_offers(page, tmp_pa
     assert shown[1][5] in by_python.decode()
 
 
-def test_a_schedule_made_from_a_job_shows_what_a_new_version_changed(page):
+def test_an_open_schedule_page_shows_what_a_new_version_changed(page):
     upload(page, TWELVE, "nightly.csv")
     run(page, "y ~ x", replicates="500")
     page.get_by_role("link", name="Schedule", exact=True).click()
@@ -143,17 +118,23 @@ def test_a_schedule_made_from_a_job_shows_what_a_new_version_changed(page):
     page.get_by_label("Whenever the dataset").check()
     page.get_by_role("button", name="Create").click()
     expect(page.get_by_text("The first result.")).to_be_visible()
-    schedule = page.url
-    page.get_by_role("link", name="nightly", exact=True).click()
-    page.get_by_text("Add a version").click()
-    page.get_by_label("File", exact=True).set_input_files(TWELVE)
-    page.get_by_role("button", name="Append").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("nightly, version 2")
-    eventually(lambda: "Version 2." in page.request.get(schedule).text())
-    page.goto(schedule)
+    other = page.context.new_page()
+    other.goto(page.get_by_role("link", name="nightly", exact=True).get_attribute("href"))
+    other.get_by_text("Add a version").click()
+    other.get_by_label("more rows").check()
+    other.get_by_label("File", exact=True).set_input_files(TWELVE)
+    other.get_by_role("button", name="Make the version").click()
+    expect(other.get_by_role("heading", level=1)).to_have_text("nightly, version 2")
+    other.close()
     assert [row[0] for row in cells(page, "Against the run on version 1")] == ["(Intercept)", "x"]
     page.get_by_role("button", name="Pause").click()
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    page.goto(f"{page.url}/spec")
+    fill(page, {"effects-0-of": "x"})
+    page.get_by_role("button", name="Save to the schedule").click()
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    page.goto(f"{page.url}/spec")
+    expect(page.get_by_label("Of", exact=True)).to_have_value("x")
 
 
 def test_it_works_from_the_keyboard_at_a_phones_width(visit, address):
@@ -200,7 +181,7 @@ def test_with_keys_an_empty_service_signs_in_and_offers_the_example(visit, comma
 
 def test_a_survey_and_a_panel_can_be_asked_for_and_run_again(page):
     upload(page, TWELVE.parent / "designs" / "survey.csv")
-    run(page, "y ~ x", cluster="psu", strata="stratum", nested="within strata")
+    run(page, "y ~ x", cluster="psu", strata="stratum", within="stratum")
     first = cells(page, "Coefficients")
     page.get_by_role("link", name="Change and run again").click()
     expect(page.locator("#cluster")).to_have_value("stratum^psu")

@@ -24,8 +24,8 @@ from bootfit.stats.resampling.scheme import Errors, Weights
 from bootfit.stats.testing.methods import procedure_named
 from bootfit.stats.testing.planning import check_joint, uses_wild_weights
 
-_KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
-_SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
+KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
+SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
 _SUGGESTED = ("jackknife", "studentized", "percentile")
 """The first of these that is valid is offered in place of an interval or test that is not."""
 
@@ -42,6 +42,16 @@ def tests_for(offered: Capabilities) -> list[TestMethod]:
     return [
         name for name in get_args(TestMethod) if procedure_named(name).needs <= offered and name != "order"
     ]
+
+
+def suits_model(spec: Spec) -> bool:
+    """Whether its kind, comparison and options go with its model, whatever the formula and the rows."""
+    try:
+        _check_sections(spec)
+        _check_options(spec)
+    except SpecError:
+        return False
+    return True
 
 
 def capabilities(spec: Spec, lags_response: bool = False) -> Capabilities:
@@ -263,7 +273,7 @@ def _check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
         raise SpecError(
             f"The {name} scheme draws each model's own errors, so models cannot share it.", hint=instead
         )
-    for field in _SCHEME_FIELDS:
+    for field in SCHEME_FIELDS:
         if getattr(spec, field) is not None and field not in scheme.fields:
             others = [other for other in valid if field in scheme_named(other).fields]
             hint = f"Use scheme: {' or '.join(others)}, or drop {field}."
@@ -341,7 +351,7 @@ def _has_additive_errors(spec: Spec) -> bool:
 
 
 def _check_options(spec: Spec) -> None:
-    for field, kind in _KIND_FIELDS.items():
+    for field, kind in KIND_FIELDS.items():
         if getattr(spec, field) is not None and spec.kind != kind:
             raise SpecError(
                 f"{field} has no meaning outside a {kind}.", hint=f"Add kind: {kind}, or drop {field}."

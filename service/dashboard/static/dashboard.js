@@ -3,66 +3,53 @@
 
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
+// The page stays, and the chosen file with it, so a sheet can be picked though the service has stored nothing.
+function keepFileIfRefused(form) {
+  const say = (words) => form.querySelector("[role=status]")?.replaceChildren(words);
+  let picked;
+  form.elements.file.addEventListener("input", () => {
+    if (form.elements.sheet.value === picked) form.elements.sheet.value = "";
+  });
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const body = new FormData(form, event.submitter);
+    if (body.has("picked_sheet")) form.elements.sheet.value = picked = body.get("picked_sheet");
+    form.querySelector(".problem")?.remove();
+    say(`Reading ${body.get("file").name}…`);
+    const answer = await fetch(form.action, { method: "POST", body, headers: { Accept: "text/html" } }).catch(() => null);
+    if (answer?.redirected) return location.assign(answer.url);
+    const problem = new DOMParser().parseFromString((await answer?.text()) ?? "", "text/html").querySelector(".problem");
+    if (!problem) return form.submit();
+    say(body.get("file").name);
+    problem.querySelector("noscript")?.remove();
+    // After the form's own button, which Enter presses.
+    form.querySelector(".send, .actions").after(problem);
+    const sheet = problem.querySelector("button");
+    if (sheet) sheet.focus();
+    else form.querySelector("details").open = true;
+  });
+}
+
 function uploadOnDrop(form) {
   const input = form.elements.file;
-  const send = () => {
-    if (!input.files.length) return;
-    form.querySelector("[role=status]").textContent = `Reading ${input.files[0].name}…`;
-    form.submit();
-  };
+  const send = () => input.files.length && form.requestSubmit();
   const highlight = (on) => (event) => {
     event.preventDefault();
     form.classList.toggle("dragging", on);
   };
+  input.addEventListener("click", () => (input.value = ""));
   input.addEventListener("change", send);
   addEventListener("dragover", highlight(true));
   addEventListener("dragleave", highlight(false));
   addEventListener("drop", (event) => {
     highlight(false)(event);
     input.files = event.dataTransfer.files;
+    input.dispatchEvent(new Event("input"));
     send();
   });
   // Going back restores the chosen file, and choosing it again would then be no change.
   addEventListener("pageshow", () => {
     input.value = form.querySelector("[role=status]").textContent = "";
-  });
-}
-
-// The first column is the response, and each later one is added to what is there.
-function offerColumns(toolbar) {
-  const formula = document.getElementById("formula");
-  toolbar.hidden = false;
-  toolbar.addEventListener("click", ({ target, detail }) => {
-    if (!target.value) return;
-    const before = formula.value.slice(0, formula.selectionStart);
-    const joint = /[\p{L}\p{N}_.)`]\s*$/u.test(before) ? (formula.value.includes("~") ? "+ " : "~ ") : "";
-    const space = joint && !before.endsWith(" ") ? " " : "";
-    const text = formula.value.trim() ? space + joint + target.value : `${target.value} ~ `;
-    formula.setRangeText(text, formula.selectionStart, formula.selectionEnd, "end");
-    formula.dispatchEvent(new Event("input", { bubbles: true }));
-    if (detail) formula.focus();
-  });
-  toolbar.addEventListener("keydown", (event) => {
-    const { previousElementSibling: ArrowLeft, nextElementSibling: ArrowRight } = event.target;
-    const next = { ArrowLeft, ArrowRight }[event.key];
-    if (!next) return;
-    [event.target.tabIndex, next.tabIndex] = [-1, 0];
-    next.focus();
-  });
-}
-
-function checkWhileTyping(form) {
-  const verdict = document.getElementById("verdict");
-  let latest = 0;
-  form.addEventListener("input", async () => {
-    const mine = ++latest;
-    await pause(600);
-    if (mine !== latest) return;
-    const unfinished = /^[^~]*$|[~+*:]\s*$/.test(form.elements.formula.value);
-    const answer = !unfinished && (await fetch(form.dataset.check, { method: "POST", body: new FormData(form) }));
-    // The server has escaped whatever the user typed.
-    const html = answer && answer.ok ? await answer.text() : "";
-    if (mine === latest) verdict.innerHTML = html;
   });
 }
 
@@ -122,8 +109,7 @@ function chooseCronWhenTyped(input) {
 document.documentElement.classList.add("scripted");
 for (const [selector, enhance] of Object.entries({
   "[data-upload]": uploadOnDrop,
-  ".chips": offerColumns,
-  "[data-check]": checkWhileTyping,
+  "[data-upload], [data-keep-file]": keepFileIfRefused,
   "[data-follow]": followJob,
   "[data-refresh]": refreshOnChange,
   "[data-in-own-zone]": drawInOwnZone,

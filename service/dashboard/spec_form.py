@@ -1,0 +1,25 @@
+"""What a page needs to draw the form of a spec."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bootfit.errors import BootfitError
+from bootfit.resources import Dataset
+from bootfit.results import Problem
+from bootfit.service.dashboard import applies, faults, rows
+from bootfit.service.http.routing import service
+from bootfit.spec import Effect, ModelSpec, Test
+
+
+def values(dataset: Dataset, typed: Mapping[str, str], error: BootfitError | None = None) -> dict[str, Any]:
+    return {
+        "dataset": dataset,
+        "typed": typed,
+        "problem": Problem.of(error) if error else None,
+        "fault": faults.control_at_fault(error, typed, dataset, service().check) if error else None,
+        "rules": applies.rules(),
+        "shown_rows": rows.shown,
+        "Effect": Effect,
+        "ModelSpec": ModelSpec,
+        "Test": Test,
+    }

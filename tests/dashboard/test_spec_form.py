@@ -1,0 +1,129 @@
+import openpyxl
+import pytest
+from playwright.sync_api import expect
+
+from tests.dashboard.steps import TWELVE, cells, fill, run, upload
+
+
+def request_of(page):
+    expect(page.locator(".status")).to_have_text("succeeded")
+    return page.evaluate("fetch('/v1' + location.pathname).then(answer => answer.json())")["request"]
+
+
+def offered(page, name):
+    return page.locator(f"#{name} option:not([hidden])").all_text_contents()
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, heading in ((book.active, "first"), (book.create_sheet("<b>2nd"), "second")):
+        for row in ([heading, "x"], [1, 2], [3, 5]):
+            sheet.append(row)
+    book.save(tmp_path / "book.xlsx")
+    return tmp_path / "book.xlsx"
+
+
+def test_a_dropped_file_and_added_rows_make_a_job_and_back_keeps_them(each_browser):
+    page = each_browser
+    page.evaluate(
+        """text => {
+          const dataTransfer = new DataTransfer();
+          dataTransfer.items.add(new File([text], "dropped.csv"));
+          document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }""",
+        TWELVE.read_text(),
+    )
+    expect(page.locator(".chips")).to_be_visible()
+    fill(page, {"models-0-name": "a", "models-0-formula": "y ~ x"})
+    page.get_by_role("button", name="Add a model").click()
+    fill(page, {"models-1-name": "b", "models-1-formula": "y ~ x + g", "models-1-model": "poisson"})
+    fill(page, {"effects-0-of": "x", "effects-0-values": "2, 4", "effects-0-model": "b"})
+    run(page, "", replicates="200", **{"tests-0-hypothesis": "a$x = 0\nb$x = 0"})
+    asked = request_of(page)
+    assert asked["models"]["b"]["model"] == "poisson"
+    assert asked["effects"] == [{"of": "x", "values": [2, 4], "model": "b"}]
+    assert asked["tests"] == [{"hypothesis": ["a$x = 0", "b$x = 0"]}]
+    page.evaluate("history.back()")
+    expect(page.locator("#models-1-formula")).to_be_visible()
+    expect(page.locator("#models-1-model")).to_have_value("poisson")
+    page.get_by_role("button", name="Remove this test").click()
+    page.get_by_role("button", name="Run").click()
+    assert request_of(page) == {name: value for name, value in asked.items() if name != "tests"}
+
+
+def test_a_workbook_offers_its_sheets_and_back_takes_it_again(each_browser, workbook):
+    page = each_browser
+    for sheet, heading in (("<b>2nd", "second"), ("Sheet", "first")):
+        page.locator("input[type=file]").set_input_files(workbook)
+        page.get_by_role("button", name=sheet, exact=True).click()
+        expect(page.get_by_role("columnheader", name=heading)).to_be_visible()
+        page.evaluate("history.back()")
+        expect(page.locator(".drop")).to_be_visible()
+        page.wait_for_function("() => document.readyState === 'complete'")
+
+
+def test_a_refusal_unfolds_and_marks_its_field(each_browser):
+    page = each_browser
+    upload(page, TWELVE)
+    fill(page, {"formula": "y ~ x", "subset": "z > 1"})
+    page.get_by_text("Which rows").click()
+    page.locator("#formula").press("Enter")
+    expect(page.locator("#subset")).to_be_focused()
+    expect(page.locator("[aria-invalid]")).to_have_id("subset")
+    expect(page.locator(".field:has(#subset) + .fault mark")).to_have_text("z")
+    page.locator("#subset").fill("x > 1")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_only_what_applies_is_shown_but_nothing_filled_is_hidden(page):
+    upload(page, TWELVE)
+    fill(page, {"formula": "y ~ x", "seed": "1"})
+    for name in ("quantile", "block_type", "criterion"):
+        expect(page.locator(f".field:has(#{name})")).to_have_attribute("hidden", "")
+    fill(page, {"scheme": "block", "block_type": "moving", "model": "quantile", "quantile": "0.9"})
+    assert offered(page, "kind") == ["bootstrap"]
+    assert "wild" not in offered(page, "scheme")
+    fill(page, {"model": "linear", "scheme": ""})
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator("[aria-invalid]")).to_have_id("quantile")
+    expect(page.locator("#quantile")).to_be_visible()
+    expect(page.locator("#block_type")).to_be_visible()
+
+
+def test_a_columns_button_never_corrupts_the_formula(page):
+    upload(page, TWELVE)
+    for text, start, end, expected in [
+        ("y ~ x", 0, 0, "y ~ x + g"),
+        ("y ~ x", 0, 5, "y ~ x + g"),
+        ("y ~ x", 4, 4, "y ~ x + g"),
+        ("y ~ x", 4, 5, "y ~ g"),
+        ("y", 0, 0, "y ~ g"),
+        (" ~ x", 0, 0, "g ~ x"),
+        ("y ~ x +", 0, 0, "y ~ x + g"),
+        ("y ~ log(x)", 6, 6, "y ~ log(x) + g"),
+        ("y ~ log()", 8, 8, "y ~ log(g)"),
+        ("y ~ `a + + b`", 8, 8, "y ~ `a + + b` + g"),
+        ("y ~ x | firm", 0, 0, "y ~ x + g | firm"),
+    ]:
+        page.locator("#formula").fill(text)
+        page.locator("#formula").evaluate("(input, at) => input.setSelectionRange(...at)", [start, end])
+        page.get_by_role("button", name="g", exact=True).dispatch_event("click")
+        assert page.locator("#formula").input_value() == expected
+
+
+def test_rows_are_added_and_refusals_marked_without_javascript(visit, address):
+    with visit(address, java_script_enabled=False) as page:
+        page.locator("input[type=file]").set_input_files(TWELVE)
+        page.get_by_role("button", name="Upload").click()
+        page.get_by_text("Statistics and derived").click()
+        page.locator("#derived-0-name").fill("a")
+        page.locator("#derived-0-expression").fill("mean(x)")
+        page.get_by_role("button", name="Add a quantity").click()
+        page.locator("#derived-1-name").fill("b")
+        page.locator("#derived-1-expression").fill("a / mean(z)")
+        page.keyboard.press("Enter")
+        expect(page.locator("[aria-invalid]")).to_have_id("derived-1-expression")
+        page.locator("#derived-1-expression").fill("a / mean(y)")
+        page.keyboard.press("Enter")
+        assert [row[0] for row in cells(page, "Derived quantities")] == ["a", "b"]
