@@ -38,10 +38,13 @@ def control_at_fault(
     changing = []
     for name in suspects[:_MOST_TRIALS]:
         if (remaining := refusal(_without(given, name))) is None:
-            return name
+            narrower = (
+                other for other in _options_beside(name, given) if not refusal(_without(given, other))
+            )
+            return next(narrower, name)
         if remaining != str(error):
             changing.append(name)
-    return changing[0] if changing else "formula"
+    return next(iter(changing), "formula" if len(suspects) <= _MOST_TRIALS else None)
 
 
 def _is_given(name: str, text: str) -> bool:
@@ -60,9 +63,18 @@ def _first_mention(name: str, text: str, message: str) -> tuple[bool, int]:
     return name == "formula", min(places, default=len(message))
 
 
-def _without(given: Mapping[str, str], name: str) -> dict[str, str]:
-    """A row goes whole, where it could not do without that control."""
+def _row_resting_on(name: str) -> str | None:
+    """The start of the names in its row, if the row cannot do without this control."""
     row, _, field = name.rpartition("-")
-    if row and field in _IDENTIFYING:
-        return {other: text for other, text in given.items() if not other.startswith(f"{row}-")}
+    return f"{row}-" if row and field in _IDENTIFYING else None
+
+
+def _options_beside(name: str, given: Mapping[str, str]) -> list[str]:
+    row = _row_resting_on(name)
+    return [other for other in given if row and other.startswith(row) and not _row_resting_on(other)]
+
+
+def _without(given: Mapping[str, str], name: str) -> dict[str, str]:
+    if row := _row_resting_on(name):
+        return {other: text for other, text in given.items() if not other.startswith(row)}
     return {other: text for other, text in given.items() if other != name}

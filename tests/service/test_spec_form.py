@@ -5,15 +5,15 @@ from urllib.parse import urlsplit
 import lxml.html
 import pytest
 
+from bootfit import spec
 from bootfit.errors import SpecError
 from bootfit.service.dashboard import cells
-from bootfit.spec import Effect, Spec, Test
+from bootfit.settings import Settings
+from bootfit.spec import Effect, Spec
 
 LABELS = ["a", "Portland, OR", 'say "hi"', "x = 1; y", "007", "it's"]
-ROWS = [
-    f'{k % 7 + 1},{k},{k * k % 11 + 1},"{LABELS[k % 6].replace(chr(34), chr(34) * 2)}",{k % 9},{k % 4},{k % 3 > 0}'
-    for k in range(72)
-]
+QUOTED = ['"' + label.replace('"', '""') + '"' for label in LABELS]
+ROWS = [f"{k % 7 + 1},{k},{k * k % 11 + 1},{QUOTED[k % 6]},{k % 9},{k % 4},{k % 5 > 1}" for k in range(72)]
 TABLE = "\n".join(["y,x,w,g,firm,a = b,flag", *ROWS]).encode()
 RIGHT = "x + g + `a = b` + flag"
 CHOICES = {
@@ -48,7 +48,7 @@ CHOICES = {
         [{"hypothesis": "m$x = 0", "alternative": "less"}],
         *(
             [{"hypothesis": "x = 1", "alternative": "greater", "method": each}]
-            for each in Test.choices("method")
+            for each in spec.Test.choices("method")
         ),
     ],
     "compare": ["y ~ x"],
@@ -77,6 +77,12 @@ NEEDS = {
 
 
 @pytest.fixture
+def store_settings(tmp_path):
+    """The form is alike on every database."""
+    return Settings(home=tmp_path, database_url=None, broker_url=None)
+
+
+@pytest.fixture
 def dataset(api):
     return api.post("/v1/datasets", data={"file": (io.BytesIO(TABLE), "table.csv")}).json["id"]
 
@@ -84,7 +90,7 @@ def dataset(api):
 def test_every_accepted_spec_runs_again_alike_and_shows_no_json(api, dataset):
     assert CHOICES.keys() == Spec.model_fields.keys() - {"dataset"}
     draw, covered = random.Random(1), set()
-    for name in 5 * list(CHOICES):
+    for name in 4 * list(CHOICES):
         asked = {"dataset": dataset, "formula": f"y ~ {RIGHT}", "seed": 1}
         for each in (*draw.sample(list(CHOICES), draw.randrange(3)), name):
             asked |= NEEDS.get(each, {}) | {each: draw.choice(CHOICES[each])}

@@ -6,14 +6,13 @@ const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milli
 // The page stays, and the chosen file with it, so a sheet can be picked though the service has stored nothing.
 function keepFileIfRefused(form) {
   const say = (words) => form.querySelector("[role=status]")?.replaceChildren(words);
-  let picked;
-  form.elements.file.addEventListener("input", () => {
-    if (form.elements.sheet.value === picked) form.elements.sheet.value = "";
-  });
+  let picked = "";
+  for (const name of ["file", "sheet"]) form.elements[name].addEventListener("input", () => (picked = ""));
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const body = new FormData(form, event.submitter);
-    if (body.has("picked_sheet")) form.elements.sheet.value = picked = body.get("picked_sheet");
+    picked = body.get("picked_sheet") ?? picked;
+    body.set("picked_sheet", picked);
     form.querySelector(".problem")?.remove();
     say(`Reading ${body.get("file").name}…`);
     const answer = await fetch(form.action, { method: "POST", body, headers: { Accept: "text/html" } }).catch(() => null);
