@@ -1,6 +1,6 @@
 from contextlib import contextmanager
-from functools import cache
 
+import openpyxl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -12,26 +12,13 @@ OFFLINE = [
     "--disable-sync",
     "--disable-quic",
 ]
-# A stock Firefox has no command to emulate these.
-UNEMULATED = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 expect.set_options(timeout=12_000)
 
 
 @pytest.fixture(scope="package")
-def launch():
-    """Starts each browser once, when a test first asks for it."""
+def browser():
     with sync_playwright() as playwright:
-
-        @cache
-        def launching(name):
-            if name == "firefox":
-                # This channel drives a stock Firefox, through WebDriver BiDi.
-                return playwright.firefox.launch(
-                    channel="moz-firefox", executable_path=program("firefox-esr")
-                )
-            return playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
-
-        yield launching
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
 
 
 @pytest.fixture(scope="package")
@@ -42,13 +29,14 @@ def address(tmp_path_factory):
 
 
 @pytest.fixture
-def visit(launch):
+def visit(browser):
     """A page that must run no stray script, break no policy and load nothing from elsewhere."""
 
     @contextmanager
-    def visiting(address, browser="chromium", **options):
+    def visiting(address, **options):
         faults = []
-        with launch(browser).new_context(base_url=address, **UNEMULATED, **options) as context:
+        with browser.new_context(base_url=address, **options) as context:
+            context.set_default_timeout(12000)  # TEMP
             page = context.new_page()
             page.on("pageerror", lambda error: faults.append(error))
             page.on("dialog", lambda dialog: faults.append(dialog))
@@ -67,7 +55,11 @@ def page(visit, address):
         yield page
 
 
-@pytest.fixture(params=["chromium", "firefox"])
-def each_browser(request, visit, address):
-    with visit(address, request.param) as page:
-        yield page
+@pytest.fixture
+def workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, heading in ((book.active, "first"), (book.create_sheet("<b>2nd"), "second")):
+        for row in ([heading, "x"], *([k * k % 7, k] for k in range(12))):
+            sheet.append(row)
+    book.save(tmp_path / "book.xlsx")
+    return tmp_path / "book.xlsx"

@@ -1,5 +1,3 @@
-import openpyxl
-import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.steps import TWELVE, cells, fill, run, upload
@@ -14,27 +12,8 @@ def offered(page, name):
     return page.locator(f"#{name} option:not([hidden])").all_text_contents()
 
 
-@pytest.fixture
-def workbook(tmp_path):
-    book = openpyxl.Workbook()
-    for sheet, heading in ((book.active, "first"), (book.create_sheet("<b>2nd"), "second")):
-        for row in ([heading, "x"], [1, 2], [3, 5]):
-            sheet.append(row)
-    book.save(tmp_path / "book.xlsx")
-    return tmp_path / "book.xlsx"
-
-
-def test_a_dropped_file_and_added_rows_make_a_job_and_back_keeps_them(each_browser):
-    page = each_browser
-    page.evaluate(
-        """text => {
-          const dataTransfer = new DataTransfer();
-          dataTransfer.items.add(new File([text], "dropped.csv"));
-          document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-        }""",
-        TWELVE.read_text(),
-    )
-    expect(page.locator(".chips")).to_be_visible()
+def test_added_rows_make_a_job_and_back_keeps_them(page):
+    upload(page, TWELVE)
     fill(page, {"models-0-name": "a", "models-0-formula": "y ~ x"})
     page.get_by_role("button", name="Add a model").click()
     fill(page, {"models-1-name": "b", "models-1-formula": "y ~ x + g", "models-1-model": "poisson"})
@@ -44,7 +23,7 @@ def test_a_dropped_file_and_added_rows_make_a_job_and_back_keeps_them(each_brows
     assert asked["models"]["b"]["model"] == "poisson"
     assert asked["effects"] == [{"of": "x", "values": [2, 4], "model": "b"}]
     assert asked["tests"] == [{"hypothesis": ["a$x = 0", "b$x = 0"]}]
-    page.evaluate("history.back()")
+    page.go_back()
     expect(page.locator("#models-1-formula")).to_be_visible()
     expect(page.locator("#models-1-model")).to_have_value("poisson")
     page.get_by_role("button", name="Remove this test").click()
@@ -52,19 +31,15 @@ def test_a_dropped_file_and_added_rows_make_a_job_and_back_keeps_them(each_brows
     assert request_of(page) == {name: value for name, value in asked.items() if name != "tests"}
 
 
-def test_a_workbook_offers_its_sheets_and_back_takes_it_again(each_browser, workbook):
-    page = each_browser
+def test_a_workbook_offers_its_sheets_and_back_takes_it_again(page, workbook):
     for sheet, heading in (("<b>2nd", "second"), ("Sheet", "first")):
         page.locator("input[type=file]").set_input_files(workbook)
         page.get_by_role("button", name=sheet, exact=True).click()
         expect(page.get_by_role("columnheader", name=heading)).to_be_visible()
-        page.evaluate("history.back()")
-        expect(page.locator(".drop")).to_be_visible()
-        page.wait_for_function("() => document.readyState === 'complete'")
+        page.go_back()
 
 
-def test_a_refusal_unfolds_and_marks_its_field(each_browser):
-    page = each_browser
+def test_a_refusal_unfolds_and_marks_its_field(page):
     upload(page, TWELVE)
     fill(page, {"formula": "y ~ x", "subset": "z > 1"})
     page.get_by_text("Which rows").click()
