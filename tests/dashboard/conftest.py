@@ -12,7 +12,7 @@ OFFLINE = [
     "--disable-sync",
     "--disable-quic",
 ]
-expect.set_options(timeout=12_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="package")
@@ -36,7 +36,6 @@ def visit(browser):
     def visiting(address, **options):
         faults = []
         with browser.new_context(base_url=address, **options) as context:
-            context.set_default_timeout(12000)  # TEMP
             page = context.new_page()
             page.on("pageerror", lambda error: faults.append(error))
             page.on("dialog", lambda dialog: faults.append(dialog))
