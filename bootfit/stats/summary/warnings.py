@@ -93,7 +93,7 @@ def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note
     if fit.views:
         message = (
             "Two-way resampling counts each cell's own noise three times, so the SD and the percentile "
-            f"interval are too wide, by up to √3. {advice.for_a_rough_sd(spec)}"
+            f"interval are too wide, often by half or more. {advice.for_a_rough_sd(spec)}"
         )
         yield Note(code="two_way", message=message)
         fit = min(fit.views, key=lambda each: each.informative_units)

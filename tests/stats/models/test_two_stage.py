@@ -56,6 +56,7 @@ MANY = FIRMS.assign(shop=np.arange(len(FIRMS)) % 70, till=np.arange(len(FIRMS)) 
         ("1 | firm + year", ["firm", "year"], {"weights": "w"}),
         ("x | shop + till", ["x", "shop", "till"], {"scheme": "bayesian"}),
         ("x | shop + till", ["x", "shop", "till"], {"cluster": "shop"}),
+        ("x | till", ["x", "till"], {}),
         ("x | g", ["x", "g"], {"cluster": ["firm", "year"]}),
     ],
 )

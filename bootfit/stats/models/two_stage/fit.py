@@ -7,6 +7,7 @@ from scipy import special
 
 from bootfit.arrays import Floats
 from bootfit.results import FitStatistics
+from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fit import LinearFit
 from bootfit.stats.models.least_squares.qr import solve
@@ -24,9 +25,12 @@ _UNMOVED = 1e-9
 class TwoStageFit(LinearFit):
     stage: FirstStage
 
-    @property
+    @cached
     def first_stage(self) -> FirstStage:
-        return self.stage
+        """With this fit's units, which may have been regrouped since it was made."""
+        whole, sample = self.stage.whole, self.sample
+        regrouped = replace(sample, x=whole.sample.x, instruments=None, instrumented=0)
+        return replace(self.stage, whole=replace(whole, sample=regrouped))
 
     def statistics(self, intercept: bool) -> FitStatistics:
         """R² can be negative, and F is Wald's. There is no likelihood."""
