@@ -1,10 +1,15 @@
 from collections import defaultdict
 
 import numpy as np
+import pytest
 
+from benchmarks import simulation
 from benchmarks.sweep import trial
 from benchmarks.sweep.settings import QUESTIONS, all_settings, cases
+from benchmarks.sweep.tables import simulate
 from bootfit.spec import Spec
+from bootfit.stats.job import steps
+from bootfit.stats.kernels.streams import open_streams, stream_key
 
 TUNING = {
     *("dataset", "formula", "subset", "replicates", "seed", "level", "intervals", "tests"),
@@ -28,6 +33,21 @@ def test_every_pair_runs_on_its_table():
     for case in found.values():
         quantities = trial.run_trial(case, defaultdict(float), 0).quantities
         assert np.isfinite(quantities["slope"]).all(), case.name
+
+
+def test_in_every_pair_a_replicate_is_the_exact_refit_of_its_resample():
+    for case in cases():
+        columns = simulate(dict(case.settings), simulation.generator(case.name, 0))
+        spec = Spec.parse(case.fields() | {"replicates": 1, "seed": 0, "intervals": ["percentile"]})
+        table = simulation.as_table(columns)
+        job = steps.prepare(steps.check(spec, table.profile, simulation.SETTINGS), table, simulation.SETTINGS)
+        stream = open_streams(stream_key(0, "any"), 0, 1)
+        for model in job.fitted.models.values():
+            fit, refitter = model.part.fit, model.part.refitter
+            targets = fit.targets(np.eye(len(fit.coefficients)))
+            changes = fit.changes_on(fit.sample.redrawn(refitter.draw(stream.copy())), targets.contrasts)
+            found = refitter.refit(stream.copy(), targets).values[0]
+            assert found == pytest.approx(targets.estimates + changes, abs=1e-5), case.name
 
 
 def test_a_wrong_sd_or_a_narrow_interval_is_a_miss():
