@@ -1,10 +1,12 @@
 """The recipes run and print what they show, and every link in the manual leads somewhere."""
 
 import io
+import json
 import re
 import shlex
 import shutil
-from contextlib import redirect_stdout
+import sqlite3
+from contextlib import closing, redirect_stdout
 from decimal import Decimal
 from pathlib import Path
 
@@ -17,7 +19,12 @@ from bootfit.cli import main
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
 RECIPES = sorted((ROOT / "docs" / "recipes").glob("*.md"))
-PAGES = [README, ROOT / "CHANGELOG.md", example.PATH.with_name("CREDIT.md"), *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [
+    README,
+    ROOT / "CHANGELOG.md",
+    example.PATH.with_name("CREDIT.md"),
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 ADDRESS = "http://127.0.0.1:8000"
 
 FENCE = re.compile(r"^```.*?^```$", re.DOTALL | re.MULTILINE)
@@ -62,7 +69,12 @@ def agrees(shown, given):
 
 
 @pytest.fixture
-def address(commands):
+def address(commands, receiver, tmp_path):
+    """A service with the source and the hook that the nightly recipe names."""
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as shop:
+        shop.execute("CREATE TABLE sessions (user, arm, revenue)")
+    source = {"url": f"sqlite:///{tmp_path}/shop.db", "workspaces": ["team"]}
+    commands.settings |= {"sources": json.dumps({"warehouse": source}), "hooks": receiver.setting("chat")}
     return str(commands.serve()[1].base_url)
 
 
@@ -119,7 +131,7 @@ def resolves(page, link):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: "/".join(page.parts[-2:]))
 def test_every_link_and_anchor_resolves(page):
-    # `make coverage` has yet to write this section.
+    # The coverage page does not have this section yet.
     pending = "coverage.md#looking-again-and-again"
     assert [link for link in links(page) if not (resolves(page, link) or link.endswith(pending))] == []
 
