@@ -34,7 +34,7 @@ PLOT_TITLES = {
     "added-variable": "Each term's own effect",
     "pairs": "The variables in pairs",
 }
-_RATIOS = {"odds_ratio": "odds ratio", "rate_ratio": "rate ratio"}
+RATIOS = {"odds_ratio": "odds ratio", "rate_ratio": "rate ratio"}
 _SCORES = {
     "rmse": "RMSE",
     "r_squared": "R²",
@@ -170,7 +170,7 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     if stages := [row for each in fitted for row in each.first_stage or ()]:
         strengths = [(each.term, number(each.statistic, 4)) for each in stages]
         yield Sheet("First stage", ("instrumented term", "robust F"), strengths)
-    for field, name in _RATIOS.items():
+    for field, name in RATIOS.items():
         if ratios := [(term.term, ratio) for term in result.terms if (ratio := getattr(term, field))]:
             rows = [(term, number(ratio.estimate), span(ratio)) for term, ratio in ratios]
             own = result.vocabulary.ratio or name

@@ -34,6 +34,7 @@ DEFAULT_QUANTILE, _MOST_QUANTILES = 0.5, 100
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]{0,200}\))")
 _GROUPED, _PERCENT = re.compile(r"\s*[1-9]\d{0,2}([,\s]\d{3})+\s*"), re.compile(r"\s*(\d+\.?\d*)\s*%\s*")
+_NAMED = re.compile(r"([\w.]{1,100})\s*=(?!=)\s*(.+)", re.DOTALL)
 _PLAIN_NAME = re.compile(r"[^\W\d_][\w.]{0,99}")
 
 ModelName = Literal["linear", "logistic", "probit", "poisson", "negative_binomial", "gamma", "quantile"]
@@ -96,7 +97,8 @@ class Request(BaseModel):
     def parse_text(cls, fields: Mapping[str, Sequence[str]]) -> Self:
         """From a form or flags, with each field's text as often as it was given.
 
-        A list or object is JSON text, and a list may use commas. Only those may come in several parts.
+        A list or object is JSON text. A list may use commas, and an entry of an object be name=value.
+        Only those may come in several parts.
         """
         return cls.parse(cls.from_text(fields))
 
@@ -133,6 +135,8 @@ class Request(BaseModel):
             return text.lower() == "true"
         if list in shapes and not text.lstrip().startswith(("[", "{")):
             return [item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(text)]
+        if dict in shapes and (named := _NAMED.fullmatch(text.strip())):
+            return {named[1]: named[2]}
         try:
             value = parse_json(text)
         except (ValueError, TypeError) as error:

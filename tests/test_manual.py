@@ -131,9 +131,7 @@ def resolves(page, link):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: "/".join(page.parts[-2:]))
 def test_every_link_and_anchor_resolves(page):
-    # The coverage page does not have this section yet.
-    pending = "coverage.md#looking-again-and-again"
-    assert [link for link in links(page) if not (resolves(page, link) or link.endswith(pending))] == []
+    assert [link for link in links(page) if not resolves(page, link)] == []
 
 
 def test_the_readme_lists_every_page():

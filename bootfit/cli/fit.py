@@ -72,7 +72,8 @@ def fit(
     """Bootstrap the regression FORMULA on the table in FILE. With --server and --dataset, leave FILE out.
 
     A list takes commas, as in --intervals bca,basic, or its flag again.
-    --derived, --models and --predict take JSON, and so may --effects and --tests.
+    --derived and --models take NAME=TEXT, as often as needed.
+    Those, --effects, --tests and --predict also take JSON.
     With --models, or statistics in --derived, leave FORMULA out.
     """
     from bootfit.terminal import print_result

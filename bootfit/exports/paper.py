@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-from bootfit.display import MISSING, absorbed, new_row, number, share
+from bootfit.display import MISSING, RATIOS, absorbed, new_row, number, share
 from bootfit.exports.tidy import model_of
 from bootfit.results import ModelSummary, Result, RowSection, Term
 from bootfit.spec import Spec
@@ -17,6 +17,14 @@ _TITLES: dict[RowSection, str] = {
     "effects": "Average effects",
     "derived": "Derived quantities",
     "predictions": "Predictions",
+}
+_METHODS = {"anderson_rubin": "Anderson-Rubin", "bca": "BCa", "conditional": "conditional likelihood ratio"}
+_DESIGN = {
+    "strata": "within strata of",
+    "weights": "weighted by",
+    "counts": "counted by",
+    "order_by": "in order of",
+    "subset": "on the rows with",
 }
 _FIGURES: dict[str, Callable[[Fitted], str | None]] = {
     "Observations": lambda model: f"{model.rows.used:,}",
@@ -52,9 +60,11 @@ class PaperTable:
         panels = [
             _panel(result, spec, section, list(models)) for section in _TITLES if result.section(section)
         ]
-        figures = [
-            (name, [figure(each) or "" for each in models.values()]) for name, figure in _FIGURES.items()
-        ]
+        panels += _ratios(result, spec, list(models))
+        # A likelihood takes weights for precisions or counts, which sampling weights are not.
+        weighted = any(each.weights for each in spec.by_model().values())
+        shown = {name: figure for name, figure in _FIGURES.items() if not (name == "AIC" and weighted)}
+        figures = [(name, [figure(each) or "" for each in models.values()]) for name, figure in shown.items()]
         if len(kinds := [each.vocabulary.model for each in models.values()]) > 1 and len(set(kinds)) > 1:
             figures.insert(0, ("Model", kinds))
         if spec.cluster and result.units:
@@ -102,16 +112,35 @@ def _entry(row: Term) -> Entry:
     return Entry(shown(row.estimate), f"[{('; ' if ',' in ''.join(ends) else ', ').join(ends)}]")
 
 
+def _ratios(result: Result, spec: Spec, models: list[str]) -> Iterator[Panel]:
+    for field, name in RATIOS.items():
+        rows = [
+            row.model_copy(update={"estimate": ratio.estimate, "intervals": {row.recommended: ratio}})
+            for row in result.terms
+            if (ratio := getattr(row, field)) and not row.term.endswith("(Intercept)")
+        ]
+        if rows:
+            title = (result.vocabulary.ratio or name).replace("ratio", "ratios").capitalize()
+            yield replace(
+                _panel(result.model_copy(update={"terms": rows}), spec, "terms", models), title=title
+            )
+
+
 def _note(result: Result, spec: Spec) -> Iterator[str]:
     rows = result.quantities()
-    methods = ", ".join(
-        dict.fromkeys(row.recommended.replace("_", "-") for row in rows if row.estimate is not None)
+    methods = dict.fromkeys(
+        _METHODS.get(row.recommended, row.recommended) for row in rows if row.estimate is not None
     )
-    yield f"In brackets, {share(spec.level)} intervals ({methods})."
-    clustered = f", clustered by {' and '.join(spec.clusters)}" if spec.cluster else ""
-    yield f"{result.replicates:,} bootstrap replicates{clustered}."
+    yield f"In brackets, {share(spec.level)} intervals ({', '.join(methods)})."
+    design = [f"{words} {getattr(spec, field)}" for field, words in _DESIGN.items() if getattr(spec, field)]
+    clustered = [f"clustered by {' and '.join(spec.clusters)}"] * bool(spec.cluster)
+    yield f"{', '.join([f'{result.replicates:,} {spec.scheme} bootstrap replicates', *clustered, *design])}."
     if scale := None if result.models else result.vocabulary.linear_predictor:
         yield f"The model is {result.vocabulary.model}, and its coefficients are on {scale}."
+    if result.derived and len(result.models or ()) > 1:
+        yield "The derived quantities stand in the first column, whichever models they use."
+    if any(note.code == "weak_instruments" for note in result.notes):
+        yield "The instruments are weak."
     if any(
         None in (row.intervals[row.recommended].lower, row.intervals[row.recommended].upper) for row in rows
     ):

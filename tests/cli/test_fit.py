@@ -81,3 +81,11 @@ def test_statistics_need_no_formula():
     assert (found["terms"], twice) == ([], 2 * middle)
     assert "twice" in run(*flags).stdout
     assert "statistics in --derived" in run().stderr
+
+
+def test_a_derived_quantity_needs_no_json():
+    flags = ["--derived", "share = mean(g == 'a')", "--derived", "twice=2 * x", "--replicates", "20", "--csv"]
+    assert [line.partition(",")[0] for line in run("y ~ x", *flags).stdout.splitlines()[-2:]] == [
+        "share",
+        "twice",
+    ]
