@@ -199,10 +199,10 @@ EMBEDDED = (
     worker_terminated,
     api_killed,
     api_killed_during_appends,
-    source_fails,
     disk_full,
-    receiver_fails,
 )
+OF_OTHERS = (source_fails, receiver_fails)
+"""These wait out leases and retries, so the short form in the tests leaves them out."""
 DISTRIBUTED = (
     *EMBEDDED,
     redis_flushed,

@@ -35,7 +35,10 @@ ROWS = {"required": True, "content": {"application/json": _RECORDS, FORM: {"sche
 def upload_dataset(header: Once) -> Response:
     """Store a table, from a file or from a source"""
     if request.is_json:
-        asked = PulledDataset.parse(read_json())
+        if not isinstance(body := read_json(), dict) or not body.keys() & {"source", "table"}:
+            hint = "To upload a file, send a form: with curl, -F file=@PATH."
+            raise TableError("As JSON, a dataset needs its `name`, `source` and `table`.", hint=hint)
+        asked = PulledDataset.parse(body)
         dataset = service().pull_dataset(asked, header.of_request(io.BytesIO(request.data)))
     else:
         dataset = service().add_dataset(read_upload(), header.of_request())

@@ -112,6 +112,7 @@ def test_an_open_schedule_page_shows_what_a_new_version_changed(page):
     upload(page, TWELVE, "nightly.csv")
     run(page, "y ~ x", replicates="500")
     page.get_by_role("link", name="Schedule", exact=True).click()
+    page.wait_for_url("**/schedule")
     page.get_by_label("Cron expression", exact=True).press_sequentially("61 * * * *")
     page.get_by_role("button", name="Create").click()
     expect(page.get_by_role("alert")).to_contain_text("61")

@@ -5,7 +5,8 @@ from tests.dashboard.steps import TWELVE, cells, fill, run, upload
 
 def request_of(page):
     expect(page.locator(".status")).to_have_text("succeeded")
-    return page.evaluate("fetch('/v1' + location.pathname).then(answer => answer.json())")["request"]
+    page.wait_for_url("**/jobs/job_*")
+    return page.request.get(page.url.partition("#")[0].replace("/jobs/", "/v1/jobs/")).json()["request"]
 
 
 def offered(page, name):

@@ -44,8 +44,14 @@ def schedule(api, service):
 
 
 def send(service, hook="chat"):
-    while send_next(service, hook):
+    while send_one(service, hook):
         pass
+
+
+def send_one(service, hook):
+    """On a thread, as in the service: a browser test may have left an event loop running on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(send_next, service, hook).result()
 
 
 def listed(api, location):
@@ -139,7 +145,7 @@ def test_retries_back_off_for_a_day_under_one_id(api, database, service, schedul
     receiver.answers["chat"] = 500
     api.post(f"{schedule}/test")
     pauses = []
-    while send_next(service, "chat") and (row := database.read(deliveries.select())[0]).next_try_at:
+    while send_one(service, "chat") and (row := database.read(deliveries.select())[0]).next_try_at:
         pauses.append(round(row.next_try_at - row.last_try_at))
         let_pass(database, pauses[-1] if len(pauses) < 13 else 86_400)
     assert pauses == [2**n for n in range(1, 12)] + [3600] * 2
@@ -178,7 +184,7 @@ def test_a_bad_answer_is_kept_without_the_url(
         monkeypatch.setattr(calling, "TIMEOUT_SECONDS", 0.3)
     receiver.answers["chat"] = answer
     api.post(f"{schedule}/test")
-    send_next(service, "chat")
+    send_one(service, "chat")
     (delivery,) = listed(api, schedule)
     assert delivery["state"] == "pending"
     assert words in delivery["last_answer"]

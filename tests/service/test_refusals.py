@@ -103,10 +103,10 @@ def test_no_repeated_field_is_dropped(api):
     dataset = api.upload().json["id"]
     body = f'{{"dataset": "{dataset}", "formula": "y ~ x", "cluster": "g", "cluster": "x"}}'
     for refused in (
-        api.submit(cluster=["g", "x"]),
+        api.submit(strata=["g", "x"]),
         api.submit(derived=['{"a": "x"}', '{"a": "2 * x"}']),
         api.post("/v1/jobs", data=body, content_type="application/json"),
-        api.post(f"/datasets/{dataset}", data={"formula": "y ~ x", "cluster": ["g", "x"]}),
+        api.post(f"/datasets/{dataset}", data={"formula": "y ~ x", "strata": ["g", "x"]}),
         api.get("/v1/jobs?limit=1&limit=2"),
     ):
         assert refused.status_code == 422
