@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
+from bootfit.request import Request, parse_json
 from bootfit.results import Answer
-from bootfit.spec import Request, parse_json
 
 Occasion = Literal["decided", "failed", "succeeded"]
 EventType = Literal["run.decided", "run.failed", "run.succeeded", "job.ended", "test"]

@@ -11,8 +11,9 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, field_validator
 
 from bootfit.errors import SpecError
 from bootfit.notifications import Notify
+from bootfit.request import Request
 from bootfit.results import Answer, Note, Number, Problem, Result, RowSection
-from bootfit.spec import IntervalName, ReadOptions, Request, Spec
+from bootfit.spec import IntervalName, ReadOptions, Spec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")

@@ -10,7 +10,8 @@ import click
 
 from bootfit.cli.commands import Command
 from bootfit.cli.remote import key_option, table_option
-from bootfit.spec import ReadOptions, Request, Spec, given_twice
+from bootfit.request import Request, given_twice
+from bootfit.spec import ReadOptions, Spec
 
 if TYPE_CHECKING:
     from bootfit.analysis import Analysis

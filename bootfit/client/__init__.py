@@ -17,6 +17,7 @@ from bootfit.client.connection import Connection
 from bootfit.errors import BootfitError, CancelledError, TableError, UnavailableError
 from bootfit.files import opened
 from bootfit.notifications import Delivery, DeliveryPage, HookList
+from bootfit.request import Request
 from bootfit.resources import (
     UNFINISHED,
     Dataset,
@@ -37,7 +38,7 @@ from bootfit.resources import (
 )
 from bootfit.results import Answer, Description, RowSection
 from bootfit.sketch import Sketch
-from bootfit.spec import ReadOptions, Request, Spec
+from bootfit.spec import ReadOptions, Spec
 from bootfit.terminal import progress_bar
 
 if TYPE_CHECKING:

@@ -10,7 +10,9 @@ from typing import get_args
 from bootfit.spec import Spec, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.intervals.method import all_but_one_models
-from bootfit.stats.job.combinations import KIND_FIELDS, SCHEME_FIELDS, schemes_for, suits_model
+from bootfit.stats.job.combinations import KIND_FIELDS, suits_model
+from bootfit.stats.job.offers import schemes_for
+from bootfit.stats.job.schemes import SCHEME_FIELDS
 from bootfit.stats.registry import INTERVALS, MODELS, SCHEMES, estimator_named, interval_named, scheme_named
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.testing.methods import procedure_named

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from bootfit.errors import SpecError
-from bootfit.spec import given_twice
+from bootfit.request import given_twice
 
 Cell = bool | float | str | None
 

@@ -7,10 +7,11 @@ from flask import Response, g, request
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 
 from bootfit.errors import LimitError, SpecError, did_you_mean
+from bootfit.request import Request, given_twice, parse_json
 from bootfit.service.http.exchange import exchange
 from bootfit.service.http.routing import whole_service
 from bootfit.service.operations import SentFile
-from bootfit.spec import ReadOptions, Request, Spec, given_twice, parse_json
+from bootfit.spec import ReadOptions, Spec
 
 MAX_SPEC_BYTES = 8 * 2**20
 _MOST_PUBLIC_BYTES = 2**16

@@ -8,10 +8,10 @@ from flask import current_app, g
 from flask_openapi.types import ResponseDict
 from pydantic import BaseModel, Field, WithJsonSchema
 
+from bootfit.request import Request
 from bootfit.resources import UNFINISHED, Job, Search
 from bootfit.service.http.exchange import exchange
 from bootfit.service.operations import Service
-from bootfit.spec import Request
 
 MAX_WAIT_SECONDS = 60
 _PROBLEM = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}

@@ -7,6 +7,7 @@ from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
+from bootfit.request import Request
 from bootfit.resources import (
     UNFINISHED,
     History,
@@ -21,7 +22,6 @@ from bootfit.service.http.answers import answer
 from bootfit.service.http.bodies import read_json
 from bootfit.service.http.idempotency import Once
 from bootfit.service.http.routing import REFUSALS, ById, Paging, Searching, service
-from bootfit.spec import Request
 
 routes = APIBlueprint("schedules_api", __name__, abp_tags=[{"name": "schedules"}], abp_responses=REFUSALS)
 

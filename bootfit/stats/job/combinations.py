@@ -1,47 +1,39 @@
 """Which models, schemes, intervals and tests go together, by what each needs. Anything else is refused."""
 
 from collections.abc import Iterator, Sequence
-from typing import cast, get_args
+from typing import cast
 
 from bootfit.errors import SpecError, naming_model
 from bootfit.formula import Model
 from bootfit.formula.submission import Reading, model_of_effect
-from bootfit.spec import IntervalName, ModelName, SchemeName, Spec, Test, TestMethod
+from bootfit.spec import IntervalName, Spec, Test
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.intervals.method import all_but_one_models
 from bootfit.stats.intervals.weak_instruments import not_instrumented
-from bootfit.stats.models.small_groups import MANY_LEVELS, SmallGroups
+from bootfit.stats.job.designs import as_terms, check_absorbing, check_instrumented, check_two_way
+from bootfit.stats.job.offers import (
+    capabilities,
+    has_additive_errors,
+    intervals_for,
+    model_name,
+    tests_for,
+)
+from bootfit.stats.job.schemes import check_scheme, default_scheme, may_leave_pairs
+from bootfit.stats.models.small_groups import MANY_LEVELS
 from bootfit.stats.registry import (
     INTERVALS,
-    SCHEMES,
     estimator_for,
     estimator_named,
     interval_named,
     scheme_named,
     with_sampling,
 )
-from bootfit.stats.resampling.scheme import Errors, Weights
 from bootfit.stats.testing.methods import procedure_named
 from bootfit.stats.testing.planning import check_joint, uses_wild_weights
 
 KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
-SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
 _SUGGESTED = ("jackknife", "studentized", "percentile")
 """The first of these that is valid is offered in place of an interval or test that is not."""
-
-
-def schemes_for(model: ModelName) -> list[SchemeName]:
-    return [name for name in SCHEMES if scheme_named(name).needs <= estimator_named(model).offers]
-
-
-def intervals_for(offered: Capabilities) -> list[IntervalName]:
-    return [name for name in INTERVALS if interval_named(name).needs <= offered and name != "order"]
-
-
-def tests_for(offered: Capabilities) -> list[TestMethod]:
-    return [
-        name for name in get_args(TestMethod) if procedure_named(name).needs <= offered and name != "order"
-    ]
 
 
 def suits_model(spec: Spec) -> bool:
@@ -54,22 +46,14 @@ def suits_model(spec: Spec) -> bool:
     return True
 
 
-def capabilities(spec: Spec, lags_response: bool = False) -> Capabilities:
-    """What the job's model, scheme and rows offer together."""
-    offered = with_sampling(spec, estimator_for(spec).offers | scheme_named(spec.scheme or "pairs").offers)
-    if lags_response and not (spec.cluster or spec.panel):
-        offered |= {Capability.LAGGED_RESPONSE}
-    return offered
-
-
 def with_defaults(spec: Spec, reading: Reading) -> Spec:
     """The spec with the defaults that need no rows, once all is known to fit together."""
     _check_what_is_asked(spec, reading)
-    asked, scheme = spec.scheme, spec.scheme or _default_scheme(spec, reading)
+    asked, scheme = spec.scheme, spec.scheme or default_scheme(spec, reading)
     fields = scheme_named(scheme).fields
-    _check_scheme(spec, reading, scheme)
+    check_scheme(spec, reading, scheme)
     if spec.is_two_way:
-        _check_two_way(spec, scheme)
+        check_two_way(spec, scheme)
     spec = spec.model_copy(update={"scheme": scheme})
     if spec.panel and not spec.cluster and "cluster" in fields:
         spec = spec.model_copy(update={"cluster": spec.panel})
@@ -85,7 +69,7 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     _check_beyond_models(spec, reading, [test for test, owner in tests if owner is None])
     _check_options(spec)
     has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
-    if not asked and scheme == "pairs" and has_levels and _may_leave_pairs(spec):
+    if not asked and scheme == "pairs" and has_levels and may_leave_pairs(spec):
         spec = spec.model_copy(update={"scheme": None})
     if spec.kind == "selection":
         return spec.model_copy(
@@ -125,9 +109,9 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
         raise SpecError("bias_correction has no meaning without a lag of the response.", hint="Drop it.")
     specs = spec.by_model()
     for text, (name, _) in reading.questions.fit_statistics.items():
-        if not _has_additive_errors(specs[name]):
+        if not has_additive_errors(specs[name]):
             raise SpecError(
-                f"A {_model_name(specs[name])} model has no {text}.", hint="kind: validation scores its fit."
+                f"A {model_name(specs[name])} model has no {text}.", hint="kind: validation scores its fit."
             )
     for effect in spec.effects or ():
         name = model_of_effect(effect, reading.models)
@@ -136,7 +120,7 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
             and effect.scale == "difference"
         ):
             cause = f"The effect of {effect.of} depends on the absorbed effects, which are not estimated."
-            raise SpecError(cause, hint=_as_terms(reading.models[name]))
+            raise SpecError(cause, hint=as_terms(reading.models[name]))
 
 
 def _check_sections(spec: Spec) -> None:
@@ -145,10 +129,10 @@ def _check_sections(spec: Spec) -> None:
         return
     if spec.compare is not None:
         hint = 'Test the extra terms, as in tests: [["a = 0", "b = 0"]], or put both formulas in models.'
-        raise SpecError(f"compare does not go with a {_model_name(spec)} model.", hint=hint)
+        raise SpecError(f"compare does not go with a {model_name(spec)} model.", hint=hint)
     if spec.kind != "bootstrap":
         hint = "Put the candidates in models, and compare their AIC; or use a linear model."
-        raise SpecError(f"A {spec.kind} does not go with a {_model_name(spec)} model.", hint=hint)
+        raise SpecError(f"A {spec.kind} does not go with a {model_name(spec)} model.", hint=hint)
 
 
 def _check_shared_fields(spec: Spec, reading: Reading) -> None:
@@ -165,9 +149,9 @@ def _check_shared_fields(spec: Spec, reading: Reading) -> None:
 def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
     offered = capabilities(spec, bool(model.response_lags))
     if model.formula.instrumented:
-        _check_instrumented(spec, offered)
+        check_instrumented(spec, offered)
     if model.formula.counts_events and Capability.BINARY not in offered:
-        cause = f"cbind(events, others) is for a model of events, not for a {_model_name(spec)} one."
+        cause = f"cbind(events, others) is for a model of events, not for a {model_name(spec)} one."
         raise SpecError(cause, hint="Set model: logistic.")
     for name in spec.intervals or ():
         _check_needs(
@@ -176,7 +160,7 @@ def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
     for test in tests:
         _check_test(spec, test, offered)
     if model.formula.absorbed:
-        _check_absorbing(spec, model, offered, tests)
+        check_absorbing(spec, model, offered, tests)
 
 
 def _check_tests_across_models(spec: Spec, reading: Reading) -> None:
@@ -225,68 +209,6 @@ def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) ->
             raise SpecError(cause, hint=f"Leave the choice to bootfit. The others are {valid}.")
 
 
-def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool) -> SchemeName:
-    """The scheme, which `with_defaults` leaves open where it depends on the sizes of a factor's levels."""
-    if spec.scheme or not groups:
-        return spec.scheme or "pairs"
-    if all(map(_has_additive_errors, spec.by_model().values())) and not (
-        spec.cluster or spec.compare or needs_rows
-    ):
-        return "wild"
-    return "rescaled" if groups.drawn_whole else "pairs"
-
-
-def _default_scheme(spec: Spec, reading: Reading) -> SchemeName:
-    models = reading.models.values()
-    if spec.order_by and not (
-        spec.cluster or spec.panel or (models and all(each.response_lags for each in models))
-    ):
-        alone = spec.formula is not None and not (reading.questions.resample_rows or spec.effects)
-        return "sieve" if alone and _has_additive_errors(spec) else "block"
-    return "rescaled" if spec.strata and "calibrated" not in (spec.intervals or ()) else "pairs"
-
-
-def _may_leave_pairs(spec: Spec) -> bool:
-    absorbs = any(Capability.ABSORPTION in estimator_for(each).offers for each in spec.by_model().values())
-    plain = absorbs and spec.kind == "bootstrap"
-    return plain and not spec.strata and "calibrated" not in (spec.intervals or ())
-
-
-def _check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
-    scheme = scheme_named(name)
-    if scheme.is_for_series() and spec.panel and not spec.subset:
-        cause = f"The {name} scheme is for one series, but panel names several."
-        raise SpecError(cause, hint="Leave scheme out to resample whole series, or pick one with subset.")
-    if scheme.is_for_series() and spec.counts and spec.scheme:
-        cause = f"counts cannot be used with the {name} scheme: the copies of a row have no order."
-        raise SpecError(cause, hint="For a series of averages, use weights.")
-    valid, instead = list(SCHEMES), f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}."
-    for own in spec.by_model().values():
-        valid = [each for each in valid if scheme_named(each).needs <= estimator_for(own).offers]
-        if name not in valid:
-            cause = f"The {name} scheme adds errors to fitted values, as a {_model_name(own)} model cannot."
-            raise SpecError(cause, hint=instead)
-    if issubclass(scheme, Errors) and reading.questions.resample_rows:
-        cause = f"The {name} scheme keeps the rows fixed, so a statistic of them would not vary as it should."
-        raise SpecError(cause, hint=instead)
-    if spec.models and Capability.SHARED_DRAWS not in scheme.offers:
-        raise SpecError(
-            f"The {name} scheme draws each model's own errors, so models cannot share it.", hint=instead
-        )
-    for field in SCHEME_FIELDS:
-        if getattr(spec, field) is not None and field not in scheme.fields:
-            others = [other for other in valid if field in scheme_named(other).fields]
-            hint = f"Use scheme: {' or '.join(others)}, or drop {field}."
-            raise SpecError(f"{field} has no meaning with the {name} scheme.", hint=hint)
-    if (
-        scheme.is_for_series()
-        and issubclass(scheme, Errors)
-        and any(each.response_lags for each in reading.models.values())
-    ):
-        cause = f"The {name} scheme holds the predictors fixed, so it cannot have a lag of the response."
-        raise SpecError(cause, hint="Use scheme: pairs, or block if the residuals are still correlated.")
-
-
 def _check_needs(spec: Spec, what: str, lacking: Capabilities, valid: Sequence[str]) -> None:
     if Capability.LAGGED_RESPONSE in lacking:
         cause = (
@@ -301,35 +223,11 @@ def _check_needs(spec: Spec, what: str, lacking: Capabilities, valid: Sequence[s
     if lacking:
         others = ", ".join(name for name in valid if name != _suggested(valid))
         hint = f"Use {_suggested(valid)}, or leave the choice to bootfit. The others are {others}."
-        raise SpecError(f"{what} is not valid for a {_model_name(spec)} model {_under(spec)}.", hint=hint)
+        raise SpecError(f"{what} is not valid for a {model_name(spec)} model {_under(spec)}.", hint=hint)
 
 
 def _under(spec: Spec) -> str:
     return "with two-way clusters" if spec.is_two_way else f"under the {spec.scheme} scheme"
-
-
-def _check_two_way(spec: Spec, scheme: SchemeName) -> None:
-    refused = {
-        f"the {scheme} scheme": (not issubclass(scheme_named(scheme), Weights), "Leave scheme out."),
-        "strata": (spec.strata, "Drop strata, which errs wide, or cluster one way."),
-        "compare": (spec.compare, "Test the extra terms together in tests, or fit both in models."),
-        "a validation": (spec.kind == "validation", "Cluster by the groups that new rows will come from."),
-    }
-    for what, (asked, hint) in refused.items():
-        if asked:
-            raise SpecError(f"Two-way clusters do not go with {what}.", hint=hint)
-
-
-def _check_instrumented(spec: Spec, offered: Capabilities) -> None:
-    if Capability.INSTRUMENTS not in offered:
-        cause = f"Instruments do not go with a {_model_name(spec)} model."
-        raise SpecError(cause, hint="Use the linear one, which suits a response of 0 and 1 too.")
-    if spec.compare:
-        hint = "Test the extra terms together in tests, or fit both in models."
-        raise SpecError("compare goes by the fit, which instruments do not try to improve.", hint=hint)
-    if spec.kind != "bootstrap":
-        cause = f"A {spec.kind} judges predictions, which instruments do not try to improve."
-        raise SpecError(cause, hint="Leave out the instruments, or kind.")
 
 
 def _suggested(valid: Sequence[str]) -> str:
@@ -346,20 +244,16 @@ def _check_test(spec: Spec, test: Test, offered: Capabilities) -> None:
         check_joint(test, _suggested(valid))
 
 
-def _has_additive_errors(spec: Spec) -> bool:
-    return Capability.ADDITIVE_ERRORS in estimator_for(spec).offers
-
-
 def _check_options(spec: Spec) -> None:
     for field, kind in KIND_FIELDS.items():
         if getattr(spec, field) is not None and spec.kind != kind:
             raise SpecError(
                 f"{field} has no meaning outside a {kind}.", hint=f"Add kind: {kind}, or drop {field}."
             )
-    if spec.kind == "selection" and not _has_additive_errors(spec):
+    if spec.kind == "selection" and not has_additive_errors(spec):
         raise SpecError(
             "A selection searches linear models only.",
-            hint=f"Test a smaller {_model_name(spec)} model with compare.",
+            hint=f"Test a smaller {model_name(spec)} model with compare.",
         )
     # Given wild_weights, a test that names no method is a wild one.
     tests = [test.method or "wild" for test in spec.tests or ()]
@@ -372,43 +266,3 @@ def _check_options(spec: Spec) -> None:
     if spec.block_length and spec.block_type != "stationary" and not spec.block_length.is_integer():
         hint = "Round it, or use block_type: stationary, whose length is a mean."
         raise SpecError(f"A {spec.block_type} block has a whole number of rows.", hint=hint)
-
-
-def _check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Sequence[Test]) -> None:
-    """These need the levels' own effects, or a standard error in each reweighted refit."""
-    scheme = scheme_named(spec.scheme or "pairs")
-    methods = {*(spec.intervals or ()), *(test.method for test in tests)}
-    studentizes = "studentized" in methods and issubclass(scheme, Weights)
-    refused = {
-        f"a {spec.kind}": spec.kind != "bootstrap",
-        "predict": bool(spec.predict),
-        f"a bootstrap-t under the {spec.scheme} scheme": studentizes,
-    }
-    if scheme.is_for_series():
-        cause = f"The {spec.scheme} scheme is for one series, not for a panel with absorbed effects."
-        raise SpecError(cause, hint="Set panel to the column that names each series.")
-    if Capability.CHECK_LOSS in offered:
-        cause = (
-            f"Effects cannot be absorbed in a {_model_name(spec)} model, as no mean can be taken out of it."
-        )
-        raise SpecError(cause, hint=f"Levels with dozens of rows are safe. {_as_terms(model)}")
-    if Capability.ABSORPTION not in offered:
-        cause = f"Absorbed effects do not go with a {_model_name(spec)} model, whose slopes they would bias."
-        raise SpecError(
-            cause,
-            hint=f"Use a linear or Poisson model. Levels with dozens of rows are safe. {_as_terms(model)}",
-        )
-    for what in (what for what, asked in refused.items() if asked):
-        raise SpecError(f"Absorbed effects do not go with {what}.", hint=_as_terms(model))
-
-
-def _as_terms(model: Model) -> str:
-    return f"Write them as terms: + {' + '.join(_as_term(label) for label in model.formula.absorbed)}."
-
-
-def _as_term(absorbed: str) -> str:
-    return ":".join(f"factor({part})" for part in absorbed.split("^"))
-
-
-def _model_name(spec: Spec) -> str:
-    return estimator_for(spec).vocabulary.model

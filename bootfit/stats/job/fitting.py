@@ -19,7 +19,7 @@ from bootfit.formula.submission import model_of_effect
 from bootfit.results import Resample
 from bootfit.settings import Limits
 from bootfit.spec import Spec
-from bootfit.stats.job.combinations import scheme_for
+from bootfit.stats.job.schemes import scheme_for
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.fitting import build_design, fit_design, fit_frame

@@ -3,8 +3,8 @@ import pytest
 from bootfit.errors import BootfitError, SpecError
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.job import combinations
-from bootfit.stats.job.combinations import capabilities, intervals_for, schemes_for
+from bootfit.stats.job import offers
+from bootfit.stats.job.offers import capabilities, intervals_for, schemes_for
 from bootfit.stats.registry import MODELS
 from tests.stats.twins import ends, finish, result, uneven
 
@@ -69,7 +69,7 @@ def test_all_that_the_table_offers_gives_numbers(model, scheme, monkeypatch):
     monkeypatch.setattr("bootfit.stats.intervals.calibrated.OUTER", 50)
     offered = capabilities(Spec(formula="y ~ x", model=model, scheme=scheme))
     intervals = intervals_for(offered)
-    tests = [JOINT, *({"hypothesis": "z", "method": method} for method in combinations.tests_for(offered))]
+    tests = [JOINT, *({"hypothesis": "z", "method": method} for method in offers.tests_for(offered))]
     found = result(
         uneven(),
         "I(y > median(y)) ~ x + z" if Capability.BINARY in offered else "abs(y) ~ x + z",

@@ -1,0 +1,46 @@
+"""What a job's model, scheme and rows offer, and so which methods it may use."""
+
+from typing import get_args
+
+from bootfit.spec import IntervalName, ModelName, SchemeName, Spec, TestMethod
+from bootfit.stats.capabilities import Capabilities, Capability
+from bootfit.stats.registry import (
+    INTERVALS,
+    SCHEMES,
+    estimator_for,
+    estimator_named,
+    interval_named,
+    scheme_named,
+    with_sampling,
+)
+from bootfit.stats.testing.methods import procedure_named
+
+
+def schemes_for(model: ModelName) -> list[SchemeName]:
+    return [name for name in SCHEMES if scheme_named(name).needs <= estimator_named(model).offers]
+
+
+def intervals_for(offered: Capabilities) -> list[IntervalName]:
+    return [name for name in INTERVALS if interval_named(name).needs <= offered and name != "order"]
+
+
+def tests_for(offered: Capabilities) -> list[TestMethod]:
+    return [
+        name for name in get_args(TestMethod) if procedure_named(name).needs <= offered and name != "order"
+    ]
+
+
+def capabilities(spec: Spec, lags_response: bool = False) -> Capabilities:
+    """What the job's model, scheme and rows offer together."""
+    offered = with_sampling(spec, estimator_for(spec).offers | scheme_named(spec.scheme or "pairs").offers)
+    if lags_response and not (spec.cluster or spec.panel):
+        offered |= {Capability.LAGGED_RESPONSE}
+    return offered
+
+
+def has_additive_errors(spec: Spec) -> bool:
+    return Capability.ADDITIVE_ERRORS in estimator_for(spec).offers
+
+
+def model_name(spec: Spec) -> str:
+    return estimator_for(spec).vocabulary.model

@@ -1,0 +1,78 @@
+"""A job's scheme: the default, and what each one refuses."""
+
+from bootfit.errors import SpecError
+from bootfit.formula.submission import Reading
+from bootfit.spec import SchemeName, Spec
+from bootfit.stats.capabilities import Capability
+from bootfit.stats.job.offers import has_additive_errors, model_name
+from bootfit.stats.models.small_groups import SmallGroups
+from bootfit.stats.registry import (
+    SCHEMES,
+    estimator_for,
+    scheme_named,
+)
+from bootfit.stats.resampling.scheme import Errors
+
+SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
+
+
+def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool) -> SchemeName:
+    """The scheme, which `with_defaults` leaves open where it depends on the sizes of a factor's levels."""
+    if spec.scheme or not groups:
+        return spec.scheme or "pairs"
+    if all(map(has_additive_errors, spec.by_model().values())) and not (
+        spec.cluster or spec.compare or needs_rows
+    ):
+        return "wild"
+    return "rescaled" if groups.drawn_whole else "pairs"
+
+
+def default_scheme(spec: Spec, reading: Reading) -> SchemeName:
+    models = reading.models.values()
+    if spec.order_by and not (
+        spec.cluster or spec.panel or (models and all(each.response_lags for each in models))
+    ):
+        alone = spec.formula is not None and not (reading.questions.resample_rows or spec.effects)
+        return "sieve" if alone and has_additive_errors(spec) else "block"
+    return "rescaled" if spec.strata and "calibrated" not in (spec.intervals or ()) else "pairs"
+
+
+def may_leave_pairs(spec: Spec) -> bool:
+    absorbs = any(Capability.ABSORPTION in estimator_for(each).offers for each in spec.by_model().values())
+    plain = absorbs and spec.kind == "bootstrap"
+    return plain and not spec.strata and "calibrated" not in (spec.intervals or ())
+
+
+def check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
+    scheme = scheme_named(name)
+    if scheme.is_for_series() and spec.panel and not spec.subset:
+        cause = f"The {name} scheme is for one series, but panel names several."
+        raise SpecError(cause, hint="Leave scheme out to resample whole series, or pick one with subset.")
+    if scheme.is_for_series() and spec.counts and spec.scheme:
+        cause = f"counts cannot be used with the {name} scheme: the copies of a row have no order."
+        raise SpecError(cause, hint="For a series of averages, use weights.")
+    valid, instead = list(SCHEMES), f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}."
+    for own in spec.by_model().values():
+        valid = [each for each in valid if scheme_named(each).needs <= estimator_for(own).offers]
+        if name not in valid:
+            cause = f"The {name} scheme adds errors to fitted values, as a {model_name(own)} model cannot."
+            raise SpecError(cause, hint=instead)
+    if issubclass(scheme, Errors) and reading.questions.resample_rows:
+        cause = f"The {name} scheme keeps the rows fixed, so a statistic of them would not vary as it should."
+        raise SpecError(cause, hint=instead)
+    if spec.models and Capability.SHARED_DRAWS not in scheme.offers:
+        raise SpecError(
+            f"The {name} scheme draws each model's own errors, so models cannot share it.", hint=instead
+        )
+    for field in SCHEME_FIELDS:
+        if getattr(spec, field) is not None and field not in scheme.fields:
+            others = [other for other in valid if field in scheme_named(other).fields]
+            hint = f"Use scheme: {' or '.join(others)}, or drop {field}."
+            raise SpecError(f"{field} has no meaning with the {name} scheme.", hint=hint)
+    if (
+        scheme.is_for_series()
+        and issubclass(scheme, Errors)
+        and any(each.response_lags for each in reading.models.values())
+    ):
+        cause = f"The {name} scheme holds the predictors fixed, so it cannot have a lag of the response."
+        raise SpecError(cause, hint="Use scheme: pairs, or block if the residuals are still correlated.")
