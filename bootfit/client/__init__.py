@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from bootfit.analysis import Analysis, path_of, read_fields
 from bootfit.arrays import Floats
 from bootfit.client.connection import Connection
-from bootfit.errors import BootfitError, CancelledError, TableError, UnavailableError
+from bootfit.errors import BootfitError, CancelledError, NotFoundError, TableError, UnavailableError
 from bootfit.files import opened
 from bootfit.notifications import Delivery, DeliveryPage, HookList
 from bootfit.request import Request
@@ -101,8 +101,10 @@ class Client:
         with _upload(data, options, name, _form(spec)) as request:
             return self._make(Job, "/v1/jobs", params=query, **request)
 
-    def wait(self, job: ListedJob | str, *, progress: bool = True) -> Analysis:
+    def wait(self, job: ListedJob | str | None, *, progress: bool = True) -> Analysis:
         """The job's result once it has ended, or its error."""
+        if job is None:
+            raise NotFoundError("There is no job to wait for.", hint="If it is a run's, see the run's error.")
         with progress_bar(progress) as show:
             while True:
                 asked = time.monotonic()
@@ -194,7 +196,12 @@ class Client:
         return self._ask(Schedule, "POST", _path("schedules", schedule, "resume"))
 
     def run_now(self, schedule: Schedule | str) -> Run:
-        return self._make(Run, _path("schedules", schedule, "run"))
+        """Returns once the run has its job, or has failed. With `pull`, that is after the table is read."""
+        run = self._make(Run, _path("schedules", schedule, "run"))
+        while run.pulling:
+            time.sleep(_POLL_SECONDS)
+            run = next(each for each in self.runs(schedule) if each.scheduled_for == run.scheduled_for)
+        return run
 
     def runs(self, schedule: Schedule | str) -> Iterator[Run]:
         return self._each(RunPage, _path("schedules", schedule, "runs"))

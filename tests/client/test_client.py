@@ -7,6 +7,7 @@ import pytest
 
 import bootfit
 from bootfit import errors, example
+from bootfit.resources import Run
 from tests.stats.toolkit import HOUSES
 
 FRAME = HOUSES.assign(central_air=pd.Categorical(HOUSES.central_air, ["Y", "N"]))
@@ -72,6 +73,19 @@ def test_a_schedule_follows_appended_rows(client):
     assert client.pause(schedule).paused and not client.resume(schedule).paused
     client.delete_schedule(schedule)
     assert schedule.id not in [each.id for each in client.schedules()]
+
+
+def test_running_now_waits_for_the_table_to_be_read(client, monkeypatch):
+    fields = {"trigger": "manual", "job": None, "error": None, "dataset_version": None, "changes": None}
+    reading = Run(scheduled_for="2026-01-01T00:00Z", status="running", pulling=True, **fields)
+    later = Run(scheduled_for="2026-01-02T00:00Z", status="skipped", **fields)
+    read = reading.model_copy(update={"pulling": False, "job": "job_1"})
+    pages = iter([[reading], [later, read]])
+    monkeypatch.setattr(client, "_make", lambda *_: reading)
+    monkeypatch.setattr(client, "runs", lambda _: next(pages))
+    assert client.run_now("sch_1") == read
+    with pytest.raises(errors.NotFoundError, match="the run's error"):
+        client.wait(later.job)
 
 
 def test_a_lost_answer_is_retried_and_makes_nothing_twice(client, monkeypatch):
