@@ -92,6 +92,19 @@ def test_only_changed_rows_make_a_version(shop):
 
 
 @on_sqlite
+def test_the_page_says_when_the_last_change_is_of_an_earlier_spec(shop, database, store_settings):
+    schedule = shop.create().location
+    shop.run(schedule)
+    shop.change("INSERT INTO sales VALUES (30, 31)")
+    shop.run(schedule)
+    Worker(database, store_settings, "test").drain(lambda: None)
+    page = schedule.removeprefix("/v1")
+    assert "<h2>The last change</h2>" in shop.api.get(page).text
+    shop.api.patch(schedule, json={"spec": SPEC | {"subset": "x > 2"}})
+    assert "The last change, under an earlier spec" in shop.api.get(page).text
+
+
+@on_sqlite
 def test_each_run_reads_the_table_first(shop, database, store_settings):
     schedule = shop.create().location
     seed = shop.api.get(schedule).json["spec"]["seed"]
