@@ -139,6 +139,7 @@ def _note(result: Result, spec: Spec) -> Iterator[str]:
         yield f"The model is {result.vocabulary.model}, and its coefficients are on {scale}."
     if result.derived and len(result.models or ()) > 1:
         yield "The derived quantities stand in the first column, whichever models they use."
+    yield from (note.message for note in result.notes if note.code == "rows_skipped")
     if any(note.code == "weak_instruments" for note in result.notes):
         yield "The instruments are weak."
     if any(
