@@ -57,7 +57,8 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
     if crossed:
         groups["b"] = random.integers(len(rows) // _CROSSING_ROWS, size=len(rows))
         effects = random.normal(size=len(rows))[groups["b"]]
-        x, errors = x + 0.7 * effects, errors + effects
+        # A statistic absorbs nothing, so effects in x would be clusters that its job does not declare.
+        x, errors = x + 0.7 * effects * ("statistics" not in settings.values()), errors + effects
     if settings.get("cluster") == TWO_WAY:
         groups["h"] = random.integers(len(rows) // _CROSSING_ROWS, size=len(rows))
         effects = random.normal(size=(2, len(rows)))[:, groups["h"]]
