@@ -1,0 +1,83 @@
+"""The jobs to time. A model, scheme, interval or test joins by being in the spec."""
+
+from typing import Any, get_args
+
+from benchmarks.everything.table import TERMS
+from bootfit.spec import TestMethod
+from bootfit.stats.registry import INTERVALS, MODELS, SCHEMES
+
+Fields = dict[str, Any]
+
+PLAIN = "linear"
+_LINEAR, _LOGISTIC = {"formula": f"y ~ {TERMS}"}, {"formula": f"event ~ {TERMS}", "model": "logistic"}
+_OTHERS = TERMS.removeprefix("x + ")
+_RESPONSES = {
+    "logistic": "event",
+    "probit": "event",
+    "poisson": "visits",
+    "negative_binomial": "visits",
+    "gamma": "revenue",
+}
+_HOMES: dict[str, Fields] = {
+    "profile": _LOGISTIC,
+    "saddlepoint": _LOGISTIC,
+    "score": _LOGISTIC,
+    "envelope": {"formula": f"revenue ~ {TERMS}"},
+    "grid": {"formula": f"y ~ lag(y) + {TERMS}", "order_by": "time"},
+    "order": {"derived": {"x": "median(revenue)"}},
+    "anderson_rubin": {"formula": f"y ~ {_OTHERS} | x ~ z1"},
+    "conditional": {"formula": f"y ~ {_OTHERS} | x ~ z1 + z2"},
+    "dithered": {"formula": f"visits ~ {TERMS}", "model": "quantile"},
+}
+"""The job in which a method is timed, unless that is the plain one."""
+
+_LIFT = "mean(revenue[treated == 1]) / mean(revenue[treated == 0]) - 1"
+_DESIGNS: dict[str, Fields] = {
+    "a skewed response": _HOMES["envelope"],
+    "weights": _LINEAR | {"weights": "weight"},
+    "clusters": _LINEAR | {"cluster": "firm"},
+    "two-way clusters": _LINEAR | {"cluster": ["firm", "year"]},
+    "a survey": _LINEAR | {"cluster": "firm", "strata": "stratum", "weights": "weight"},
+    "a large factor": {"formula": f"y ~ {TERMS} + factor(zip)"},
+    "a large factor, by cluster": {"formula": f"y ~ {TERMS} + factor(zip)", "cluster": "firm"},
+    "a large factor, logistic": _LOGISTIC | {"formula": f"event ~ {TERMS} + factor(zip)"},
+    "absorbed firms": {"formula": f"y ~ {TERMS} | firm"},
+    "absorbed firms and years, by cluster": {"formula": f"y ~ {TERMS} | firm + year", "cluster": "firm"},
+    "absorbed workers and firms": {"formula": f"y ~ {TERMS} | worker + firm", "cluster": "worker"},
+    "absorbed firms, Poisson": {"formula": f"visits ~ {TERMS} | firm", "model": "poisson", "cluster": "firm"},
+    "an event study": {"formula": "y ~ i(year, treated, ref = 5) | firm + year", "cluster": "firm"},
+    "logistic by cluster": _LOGISTIC | {"cluster": "firm"},
+}
+_QUESTIONS: dict[str, Fields] = {
+    "a ratio of coefficients": _LINEAR | {"derived": {"ratio": "treated / x"}},
+    "a lift": {"derived": {"lift": _LIFT}},
+    "a correlation": {"derived": {"r": "cor(x, y)"}},
+    "predictions": _LINEAR
+    | {"predict": [{"x": 1, "size": 2, "treated": 1, "region": "east", "skewed": 1, "heavy": 0, "share": 0}]},
+    "linear effects": _LINEAR | {"effects": ["treated", "x"]},
+    "logistic effects": _LOGISTIC | {"effects": ["treated", "x"]},
+    "mediation": {
+        "models": {"m": f"x ~ {_OTHERS}", "y": f"y ~ {TERMS}"},
+        "derived": {"indirect": "m$treated * y$x"},
+    },
+    "simultaneous intervals": _LINEAR | {"simultaneous": True},
+    "a joint test": _LINEAR | {"tests": ["region"]},
+    "a comparison": _LINEAR | {"compare": f"y ~ {_OTHERS}"},
+    "selection": _LINEAR | {"kind": "selection"},
+    "validation": _LINEAR | {"kind": "validation"},
+    "logistic validation": _LOGISTIC | {"kind": "validation"},
+}
+
+
+def jobs() -> dict[str, Fields]:
+    found: dict[str, Fields] = {
+        model: {"formula": f"{_RESPONSES.get(model, 'y')} ~ {TERMS}", "model": model} for model in MODELS
+    }
+    for scheme in SCHEMES:
+        found[f"{scheme} scheme"] = _LINEAR | {"scheme": scheme}
+    for interval in INTERVALS:
+        found[f"{interval} interval"] = _HOMES.get(interval, _LINEAR) | {"intervals": [interval]}
+    for method in get_args(TestMethod):
+        test = {"hypothesis": "x = 0", "method": method}
+        found[f"{method} test"] = _HOMES.get(method, _LINEAR) | {"tests": [test]}
+    return found | _DESIGNS | _QUESTIONS
