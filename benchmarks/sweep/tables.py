@@ -54,11 +54,13 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
             x, errors = x + 0.7 * shared[0], errors + shared[1] + (role == "absorbed") * shared[0]
             slopes += 0.4 * shared[2] * (role != "absorbed")
     crossed = settings.get("absorbed") == CROSSED
+    # Effects that an uneven spread multiplied could not be absorbed, and would be undeclared clusters.
+    additive = np.zeros(len(rows))
     if crossed:
         groups["b"] = random.integers(len(rows) // _CROSSING_ROWS, size=len(rows))
-        effects = random.normal(size=len(rows))[groups["b"]]
+        additive = random.normal(size=len(rows))[groups["b"]]
         # A statistic absorbs nothing, so effects in x would be clusters that its job does not declare.
-        x, errors = x + 0.7 * effects * ("statistics" not in settings.values()), errors + effects
+        x = x + 0.7 * additive * ("statistics" not in settings.values())
     if settings.get("cluster") == TWO_WAY:
         groups["h"] = random.integers(len(rows) // _CROSSING_ROWS, size=len(rows))
         effects = random.normal(size=(2, len(rows)))[:, groups["h"]]
@@ -73,7 +75,7 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
         weights, errors = weights * np.exp(0.3 * np.tanh(errors)), errors * np.sqrt(0.5 + 0.5 * np.abs(z))
     elif "weights" in settings:
         errors = errors / np.sqrt(weights)
-    y = RESPONSES[settings.get("model", "linear")](slopes * cause + 2 * z + 1.5 * errors, random)
+    y = RESPONSES[settings.get("model", "linear")](slopes * cause + 2 * z + 1.5 * (errors + additive), random)
     columns = {"y": y, "x": x, "z": z, "v": instrument, "w": 50 * weights} | {
         name: each * 1.0 for name, each in groups.items()
     }
