@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Reals = NDArray[np.floating[Any]]
+"""Doubles or singles."""
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]

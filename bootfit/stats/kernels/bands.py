@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bootfit.arrays import Bools, Floats, Ints
-from bootfit.stats.kernels.compile import kernel
+from bootfit.arrays import Floats, Ints
+from bootfit.stats.kernels.compile import kernel, subroutine
 from bootfit.stats.kernels.products import add_dots
 from bootfit.stats.kernels.simplex import (
     CYCLING,
@@ -64,12 +64,23 @@ def minimise(rows: Rows, drawn: Floats, shift: Floats, basis: Ints, edges: Float
         weights[i] = drawn[np.uint64(rows.units[i])] * rows.weights[i]
         scores[0, i] = weights[i] * rows.sides[i]
         total += weights[i]
-    pull = np.zeros((1, rank))
+    pull = np.empty((1, rank))
+    for place in range(rank):
+        basis[place], pull[0, place] = UNFILLED, 0.0
+        for j in range(rank):
+            edges[place, j] = place == j
     add_dots(pull, scores, rows.columns)
-    vertex = Vertex(np.full(rank, UNFILLED), np.eye(rank), pull[0])
-    members, is_member, size = np.empty(count, np.int64), np.zeros(count, np.bool_), 0
+    vertex = Vertex(basis, edges, pull[0])
+    members, wanted, is_member = (
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+    )
+    size = 0
+    for i in range(count):
+        is_member[i] = i < rows.band
     for i in range(rows.band):
-        members[size], is_member[i] = i, True
+        members[size] = i
         size += weights[i] > 0
     nudge, may_grow = 1.0, True
     while True:
@@ -85,28 +96,27 @@ def minimise(rows: Rows, drawn: Floats, shift: Floats, basis: Ints, edges: Float
             nudge, may_grow = max(np.sqrt(inner(shift, shift)) / rows.spread, 1.0), False
             continue
         if outcome == OPTIMAL:
-            wanted = _on_wrong_side(rows, scores[0], shift)
+            found = _on_wrong_side(rows, scores[0], shift, wanted)
         else:
-            wanted = _moving(rows, weights, vertex.edges[outcome])
-        before, size = size, _admit(wanted, members, is_member, size, 2 * size + rank)
+            found = _moving(rows, weights, vertex.edges[outcome], wanted)
+        before, size = size, _admit(wanted[:found], members, is_member, size, 2 * size + rank)
         if size > before:
             continue
         if outcome != OPTIMAL:
             if vertex.basis[outcome] >= 0:
                 return False
             vertex.basis[outcome] = UNFILLABLE
-        elif len(wanted) and may_grow and nudge > _LEAST_NUDGE:
+        elif found and may_grow and nudge > _LEAST_NUDGE:
             nudge *= _SHRINK
         else:
             break
-    for place, member in enumerate(vertex.basis):
-        basis[place] = members[member] if member >= 0 else member
-        for j in range(rank):
-            edges[place, j] = vertex.edges[place, j]
+    for place in range(rank):
+        if basis[place] >= 0:
+            basis[place] = members[basis[place]]
     return True
 
 
-@kernel
+@subroutine
 def _gather(rows: Rows, members: Ints, weights: Floats, scores: Floats, vertex: Vertex, nudge: float) -> Band:
     """The band, with each row scored by its side of the vertex."""
     rank, size = len(rows.columns), len(members)
@@ -127,42 +137,47 @@ def _gather(rows: Rows, members: Ints, weights: Floats, scores: Floats, vertex: 
     return band
 
 
-@kernel
+@subroutine
 def _through_basis(rows: Rows, members: Ints, vertex: Vertex, nudge: float, shift: Floats) -> None:
-    responses = np.zeros(len(shift))
-    for place, member in enumerate(vertex.basis):
-        if member >= 0:
-            responses[place] = rows.residuals[members[member]] + nudge * rows.nudges[members[member]]
+    responses = np.empty(len(shift))
+    for place in range(len(shift)):
+        responses[place] = 0.0
+        if vertex.basis[place] >= 0:
+            row = members[vertex.basis[place]]
+            responses[place] = rows.residuals[row] + nudge * rows.nudges[row]
     combine(vertex.edges, responses, shift)
 
 
-@kernel
-def _on_wrong_side(rows: Rows, scores: Floats, shift: Floats) -> Ints:
-    distance = np.sqrt(inner(shift, shift))
-    moves = np.empty(np.searchsorted(rows.clearances, distance, side="right"))
+@subroutine
+def _on_wrong_side(rows: Rows, scores: Floats, shift: Floats, found: Ints) -> int:
+    """Put those rows first in `found`, and give their count."""
+    distance, reached, count = np.sqrt(inner(shift, shift)), 0, 0
+    while reached < len(scores) and rows.clearances[reached] <= distance:
+        reached += 1
+    moves = np.empty(reached)
     combine(rows.columns, shift, moves)
-    wrong = np.empty(len(moves), np.bool_)
-    for i in range(len(moves)):
-        residual = rows.residuals[i] - moves[i]
-        wrong[i] = (residual * scores[i] < 0) & (abs(residual) > _ON_THE_FIT * distance * rows.lengths[i])
-    return np.nonzero(wrong)[0]
+    for i in range(reached):
+        residual, found[count] = rows.residuals[i] - moves[i], i
+        count += (residual * scores[i] < 0) & (abs(residual) > _ON_THE_FIT * distance * rows.lengths[i])
+    return count
 
 
-@kernel
-def _moving(rows: Rows, weights: Floats, edge: Floats) -> Ints:
+@subroutine
+def _moving(rows: Rows, weights: Floats, edge: Floats, found: Ints) -> int:
     moves, least = np.empty(len(weights)), PARALLEL * np.sqrt(inner(edge, edge))
     combine(rows.columns, edge, moves)
-    moving = np.empty(len(moves), np.bool_)
+    count = 0
     for i in range(len(moves)):
-        moving[i] = (weights[i] > 0) & (abs(moves[i]) > least * rows.lengths[i])
-    return np.nonzero(moving)[0]
+        found[count] = i
+        count += (weights[i] > 0) & (abs(moves[i]) > least * rows.lengths[i])
+    return count
 
 
-@kernel
-def _admit(wanted: Ints, members: Ints, is_member: Bools, size: int, most: int) -> int:
+@subroutine
+def _admit(wanted: Ints, members: Ints, is_member: Ints, size: int, most: int) -> int:
     """Add rows to the band, up to a size of `most`, and give its new size."""
     for row in wanted:
         if size < most and not is_member[row]:
-            members[size], is_member[row] = row, True
+            members[size], is_member[row] = row, 1
             size += 1
     return size

@@ -35,12 +35,22 @@ _CACHE = _cache_folder()
 
 
 def kernel(function: Function) -> Function:
-    """Compile without the GIL. Never with `parallel=True`, which is unsafe under threads."""
+    """Compile without the GIL. Never with `parallel=True`, which is unsafe under threads.
+
+    Each NumPy function that a kernel calls is compiled with it, and a first job waits for that. So the
+    kernels that most jobs need are plain loops, and their callers allocate.
+    """
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
     try:
-        return cast(Function, numba.njit(function, nogil=True, cache=bool(_CACHE), error_model="numpy"))
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return cast(Function, numba.njit(function, cache=bool(_CACHE), **options))
     finally:
         numba.config.CACHE_DIR = theirs
+
+
+def subroutine(function: Function) -> Function:
+    """Compile only for the kernels that call it. That is quicker, as it needs no entry from Python."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 def inlined(function: Function) -> Function:

@@ -4,16 +4,19 @@ A binomial decides how many of a stratum's remaining draws fall in the tile; tho
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import kernel, multiply_high
+from bootfit.stats.kernels.compile import kernel, multiply_high, subroutine
 from bootfit.stats.kernels.streams import State, Words, load, next_binomial, next_word, save, u64
+
+Tally = NDArray[np.uint8]
+"""A unit is drawn about once, and never 256 times."""
 
 TILE = 1024
 _PER_WORD = 6  # TILE ** 6 fits in a 64-bit word
 
 
-@kernel
 def draw_counts(states: Words, owed: Ints, bounds: Ints, sampled: Ints, start: int, counts: Floats) -> None:
     """Fill `counts` (replicates by units) for the units from `start` on. Tiles must come in order.
 
@@ -21,11 +24,24 @@ def draw_counts(states: Words, owed: Ints, bounds: Ints, sampled: Ints, start: i
     stratum draws as many as it holds. Or, given the units `sampled` from each, it draws one fewer than those,
     and keeps the draws that fall on its own; a lone unit is then drawn by a coin.
     """
-    stop = start + counts.shape[1]
-    first = np.searchsorted(bounds, start, side="right") - 1
+    first = int(bounds.searchsorted(start, side="right")) - 1
+    _draw(states, owed, bounds, sampled, first, start, np.zeros(counts.shape[1], np.uint8), counts)
+
+
+@kernel
+def _draw(
+    states: Words,
+    owed: Ints,
+    bounds: Ints,
+    sampled: Ints,
+    first: int,
+    start: int,
+    tally: Tally,
+    counts: Floats,
+) -> None:
+    stop = start + len(tally)
     for replicate in range(len(counts)):
-        state, row = load(states, replicate), counts[replicate]
-        row[:] = 0.0
+        state = load(states, replicate)
         at, stratum = start, first
         while at < stop:
             end = bounds[stratum + 1]
@@ -39,14 +55,17 @@ def draw_counts(states: Words, owed: Ints, bounds: Ints, sampled: Ints, start: i
             size, draws = min(end, stop) - at, owed[replicate]
             if end > stop:
                 draws, state = next_binomial(state, draws, size / (end - at))
-            state = _place(state, draws, u64(size), u64(at - start), row)
+            state = _place(state, draws, u64(size), u64(at - start), tally)
             owed[replicate] -= draws
             at, stratum = at + size, stratum + 1
         save(states, replicate, state)
+        row = counts[replicate]
+        for i in range(len(row)):
+            row[i], tally[i] = tally[i], 0
 
 
-@kernel
-def _place(state: State, draws: int, size: np.uint64, offset: np.uint64, counts: Floats) -> State:
+@subroutine
+def _place(state: State, draws: int, size: np.uint64, offset: np.uint64, tally: Tally) -> State:
     """Six exactly uniform indices from each word (Brackett-Rozinsky and Lemire's batched method)."""
     outcomes = (size * size * size) * (size * size * size)
     unfair = (u64(0) - outcomes) % outcomes
@@ -56,11 +75,11 @@ def _place(state: State, draws: int, size: np.uint64, offset: np.uint64, counts:
             continue
         if draws >= _PER_WORD:  # a constant count lets the compiler unroll the loop
             for _ in range(_PER_WORD):
-                counts[offset + multiply_high(word, size)] += 1.0
+                tally[offset + multiply_high(word, size)] += 1
                 word *= size
         else:
             for _ in range(draws):
-                counts[offset + multiply_high(word, size)] += 1.0
+                tally[offset + multiply_high(word, size)] += 1
                 word *= size
         draws -= _PER_WORD
     return state

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bootfit.arrays import Floats
-from bootfit.stats.kernels.compile import inlined, kernel
+from bootfit.stats.kernels.compile import inlined, kernel, subroutine
 
 Indices = NDArray[np.uint32]
 """Unsigned, so that a compiled loop need not allow for counting from the end."""
@@ -149,7 +149,7 @@ def conjugate_gradients(
     return solution, False
 
 
-@kernel
+@subroutine
 def _multiply(graph: Graph, vector: Floats, product: Floats) -> None:
     bounds, places, masses, inverses = graph
     entries, totals = vector.reshape(-1), product.reshape(-1)

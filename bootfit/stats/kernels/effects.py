@@ -6,7 +6,7 @@ Indices are unsigned, since numba tests each signed one for counting from the en
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import kernel
+from bootfit.stats.kernels.compile import kernel, subroutine
 from bootfit.stats.kernels.products import add_dots
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.kernels.streams import u64
@@ -41,7 +41,7 @@ def slope_sums(
     return sums
 
 
-@kernel
+@subroutine
 def _add_rows(matrix: Floats, weights: Floats, unit: Ints, places: Ints, values: Floats) -> None:
     for row in range(len(unit)):
         weight = weights[unit[row]]
@@ -52,7 +52,7 @@ def _add_rows(matrix: Floats, weights: Floats, unit: Ints, places: Ints, values:
                     matrix[place, u64(places[row, j])] += weighted * values[row, j]
 
 
-@kernel
+@subroutine
 def _remove_means(
     matrix: Floats, weights: Floats, unit: Ints, bounds: Ints, roots: Floats, places: Ints, values: Floats
 ) -> None:
@@ -77,7 +77,7 @@ def _remove_means(
                 matrix[max(one, touched[j]), min(one, touched[j])] -= mean * totals[touched[j]]
 
 
-@kernel
+@subroutine
 def _factor_dummies(matrix: Floats, lengths: Floats) -> None:
     """Cholesky's columns for the dummies, a panel at a time. One that the others explain is left zero."""
     for first in range(0, len(lengths), PANEL):

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import kernel, multiply_high
+from bootfit.stats.kernels.compile import kernel, multiply_high, subroutine
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.elementary import log
 from bootfit.stats.kernels.streams import State, Words, load, next_uniform, next_word, save, u64
 
 
-@kernel
+@subroutine
 def _next_fair(state: State, outcomes: np.uint64) -> tuple[np.uint64, State]:
     """A word that maps onto `outcomes` values with no bias (Lemire, 2019)."""
     while True:
@@ -21,7 +21,7 @@ def _next_fair(state: State, outcomes: np.uint64) -> tuple[np.uint64, State]:
             return word, state
 
 
-@kernel
+@subroutine
 def _next_below(state: State, bound: int) -> tuple[int, State]:
     word, state = _next_fair(state, u64(bound))
     return int(np.int64(multiply_high(word, u64(bound)))), state
@@ -43,7 +43,7 @@ def draw_from(states: Words, pool: Floats, out: Floats) -> None:
         save(states, replicate, state)
 
 
-@kernel
+@subroutine
 def _fill(state: State, pool: Floats, outcomes: np.uint64, per_word: int, tile: Floats) -> State:
     size, unfair, at = u64(len(pool)), (u64(0) - outcomes) % outcomes, 0
     while at < len(tile):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.stats.kernels.compile import fused_multiply_add, kernel
+from bootfit.stats.kernels.compile import fused_multiply_add, kernel, subroutine
 
 
-@kernel
+@subroutine
 def _add_product(high: float, low: float, left: float, right: float) -> tuple[float, float]:
     product = left * right
     total = high + product
@@ -15,19 +15,23 @@ def _add_product(high: float, low: float, left: float, right: float) -> tuple[fl
     return total, low + lost
 
 
-@kernel
 def residuals_and_gradient(x: Floats, y: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
     """e = y − Xb, and X'e."""
-    rows, columns = x.shape
-    residuals, high, low = np.empty(rows), np.zeros(columns), np.zeros(columns)
-    for i in range(rows):
-        upper, lower = y[i], 0.0
-        for j in range(columns):
-            upper, lower = _add_product(upper, lower, x[i, j], -coefficients[j])
-        residuals[i] = upper + lower
-        for j in range(columns):
-            high[j], low[j] = _add_product(high[j], low[j] + x[i, j] * lower, x[i, j], upper)
+    residuals, (high, low) = y.copy(), np.zeros((2, len(coefficients)))
+    _subtract_fit(x, coefficients, residuals, high, low)
     return residuals, high + low
+
+
+@kernel
+def _subtract_fit(x: Floats, coefficients: Floats, y: Floats, high: Floats, low: Floats) -> None:
+    for i in range(len(x)):
+        upper, lower = y[i], 0.0
+        for j in range(len(high)):
+            if x[i, j] != 0:
+                upper, lower = _add_product(upper, lower, x[i, j], -coefficients[j])
+        y[i] = upper + lower
+        for j in range(len(high)):
+            high[j], low[j] = _add_product(high[j], low[j] + x[i, j] * lower, x[i, j], upper)
 
 
 @kernel

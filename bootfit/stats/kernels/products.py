@@ -1,30 +1,34 @@
 """The products of columns whose weighted sums make a replicate's normal equations."""
 
-import numpy as np
+import ctypes
+from typing import Any
 
-from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import kernel
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from bootfit.arrays import Floats, Ints, Reals
+from bootfit.stats.kernels.compile import kernel, subroutine
 from bootfit.stats.kernels.dots import dots
 
 # Twelve sums and their four operands fill the sixteen registers that AVX2 has.
 _TILE_OF_DOTS, _ROW_OF_DOTS, _DOT = dots(3, 4), dots(1, 4), dots(1, 1)
 # A panel of products this size stays in the first-level cache while every replicate passes over it.
-_PANEL_PAIRS, _PANEL_ROWS = 6, 512
+_PANEL_PAIRS, _PANEL_BYTES = 6, 4096
 
 
-@kernel
-def aligned(rows: int, columns: int) -> Floats:
+def aligned(rows: int, columns: int, *, kind: DTypeLike = np.float64) -> NDArray[Any]:
     """An empty matrix that starts on a cache line.
 
     A vector that straddles two takes twice as long to load.
     """
-    room = np.empty(rows * columns + 7)
-    start = -np.int64(room.ctypes.data) % 64 // 8
-    return room[start : start + rows * columns].reshape(rows, columns)
+    room = np.empty(rows * columns * np.dtype(kind).itemsize + 63, np.uint8)
+    return np.ndarray(
+        (rows, columns), kind, room, -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % 64
+    )
 
 
-@kernel
-def add_dots(sums: Floats, table: Floats, weights: Floats) -> None:
+@subroutine
+def add_dots(sums: Floats, table: Reals, weights: Reals) -> None:
     """sums += table @ weights.T, where all three have contiguous rows."""
     length, fours, threes = table.shape[1], len(weights) // 4 * 4, len(table) // 3 * 3
     for k in range(0, fours, 4):
@@ -38,44 +42,59 @@ def add_dots(sums: Floats, table: Floats, weights: Floats) -> None:
 
 
 @kernel
-def add_table(sums: Floats, table: Floats, weights: Floats) -> None:
+def add_table(sums: Floats, table: Reals, weights: Reals) -> None:
     """`add_dots`, a panel at a time."""
-    for at in range(0, table.shape[1], _PANEL_ROWS):
+    length = _PANEL_BYTES // table.itemsize
+    for at in range(0, table.shape[1], length):
         for first in range(0, len(table), _PANEL_PAIRS):
-            some, part = slice(first, first + _PANEL_PAIRS), slice(at, at + _PANEL_ROWS)
-            add_dots(sums[some], table[some, part], weights[:, part])
+            add_dots(sums[first:], table[first : first + _PANEL_PAIRS, at : at + length], weights[:, at:])
+
+
+def add_row_products(sums: Floats, columns: Reals, pairs: Ints, start: int, weights: Reals) -> None:
+    """Add the weighted sums of the products of `pairs` of `columns`, over the rows from `start` on."""
+    panel = aligned(_PANEL_PAIRS, _PANEL_BYTES // columns.itemsize, kind=columns.dtype)
+    _add_panels(sums, columns, pairs, start, weights, panel)
 
 
 @kernel
-def add_row_products(sums: Floats, columns: Floats, pairs: Ints, start: int, weights: Floats) -> None:
-    """Add the weighted sums of the products of `pairs` of `columns`, over the rows from `start` on."""
-    panel = aligned(_PANEL_PAIRS, _PANEL_ROWS)
-    for at in range(0, weights.shape[1], _PANEL_ROWS):
-        length = min(_PANEL_ROWS, weights.shape[1] - at)
+def _add_panels(sums: Floats, columns: Reals, pairs: Ints, start: int, weights: Reals, panel: Reals) -> None:
+    for at in range(0, weights.shape[1], panel.shape[1]):
+        length = min(panel.shape[1], weights.shape[1] - at)
         for first in range(0, len(pairs), _PANEL_PAIRS):
             count = min(_PANEL_PAIRS, len(pairs) - first)
             for j in range(count):
-                left, right = (
-                    columns[pairs[first + j, 0], start + at :],
-                    columns[pairs[first + j, 1], start + at :],
-                )
+                left = columns[pairs[first + j, 0], start + at :]
+                right = columns[pairs[first + j, 1], start + at :]
                 for i in range(length):
                     panel[j, i] = left[i] * right[i]
             add_dots(sums[first:], panel[:count, :length], weights[:, at:])
 
 
 @kernel
+def fill_excess(weights: Floats, excess: Reals) -> None:
+    """Each weight less 1."""
+    for replicate in range(len(weights)):
+        row, own = weights[replicate], excess[replicate]
+        for i in range(len(row)):
+            own[i] = row[i] - 1
+
+
 def cluster_products(columns: Floats, pairs: Ints, bounds: Ints) -> Floats:
     """For each pair of `columns`, its product summed over the rows between consecutive `bounds`."""
     products = aligned(len(pairs), len(bounds) - 1)
+    _sum_by_cluster(columns, pairs, bounds, products)
+    return products
+
+
+@kernel
+def _sum_by_cluster(columns: Floats, pairs: Ints, bounds: Ints, products: Floats) -> None:
     for k in range(len(pairs)):
         left, right = columns[pairs[k, 0]], columns[pairs[k, 1]]
         for cluster in range(len(bounds) - 1):
             total = 0.0
-            for i in range(bounds[cluster], bounds[cluster + 1]):
+            for i in range(np.uint64(bounds[cluster]), np.uint64(bounds[cluster + 1])):
                 total += left[i] * right[i]
             products[k, cluster] = total
-    return products
 
 
 @kernel

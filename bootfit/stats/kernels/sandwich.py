@@ -2,22 +2,27 @@
 
 import numpy as np
 
-from bootfit.arrays import Floats
-from bootfit.stats.kernels.compile import kernel
+from bootfit.arrays import Bools, Floats
+from bootfit.stats.kernels.compile import kernel, subroutine
 from bootfit.stats.kernels.solve import LOST
 
 
-@kernel
 def invert(matrices: Floats) -> Floats:
     """Overwrite each symmetric matrix with a generalised inverse, and give its rank.
 
     Any such inverse gives the same variance to what the resample identifies. Sweeping the largest pivot first
     (Goodnight, 1979) reveals the rank, at a twentieth of the cost of eigenvalues.
     """
-    size, ranks = matrices.shape[1], np.zeros(len(matrices))
-    swept, pivot_row = np.empty(size, np.bool_), np.empty(size)
+    swept = np.zeros(matrices.shape[:2], np.bool_)
+    _sweep_all(matrices, swept, np.empty(matrices.shape[1]))
+    return np.asarray(swept.sum(axis=1), float)
+
+
+@kernel
+def _sweep_all(matrices: Floats, all_swept: Bools, pivot_row: Floats) -> None:
+    size = len(pivot_row)
     for replicate in range(len(matrices)):
-        matrix, swept[:] = matrices[replicate], False
+        matrix, swept = matrices[replicate], all_swept[replicate]
         for _ in range(size):
             best, pivot = -1, LOST
             for i in range(size):
@@ -27,14 +32,12 @@ def invert(matrices: Floats) -> Floats:
                 break
             _sweep(matrix, best, pivot_row)
             swept[best] = True
-            ranks[replicate] += 1
         for i in range(size):
             for j in range(size):
                 matrix[i, j] = -matrix[i, j] if swept[i] and swept[j] else 0.0
-    return ranks
 
 
-@kernel
+@subroutine
 def _sweep(matrix: Floats, k: int, pivot_row: Floats) -> None:
     inverse = 1 / matrix[k, k]
     for j in range(len(matrix)):

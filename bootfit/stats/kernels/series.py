@@ -3,10 +3,10 @@
 import numpy as np
 
 from bootfit.arrays import Bools, Floats
-from bootfit.stats.kernels.compile import kernel
+from bootfit.stats.kernels.compile import kernel, subroutine
 
 
-@kernel
+@subroutine
 def _extend(coefficients: Floats, order: int, partial: float) -> None:
     """Levinson's step, in place, from the best predictor of `order` lags to that of one more."""
     for j in range((order + 1) // 2):

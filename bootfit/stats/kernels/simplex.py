@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import kernel
+from bootfit.stats.kernels.compile import subroutine
 
 UNFILLED, UNFILLABLE = -1, -2
 """A place in the basis that has no row holds its coordinate at 0. No row can fill one that is lost."""
@@ -40,10 +40,11 @@ class Vertex(NamedTuple):
     """The scores times the columns, summed over all rows, in the band or not."""
 
 
-@kernel
+@subroutine
 def combine(columns: Floats, factors: Floats, out: Floats) -> None:
     """out = factors @ columns, for as many of the first rows as `out` holds."""
-    out[:] = 0.0
+    for i in range(len(out)):
+        out[i] = 0.0
     fours = len(factors) // 4 * 4
     for j in range(0, fours, 4):
         a, b, c, d = factors[j], factors[j + 1], factors[j + 2], factors[j + 3]
@@ -56,7 +57,7 @@ def combine(columns: Floats, factors: Floats, out: Floats) -> None:
             out[i] += factor * column[i]
 
 
-@kernel
+@subroutine
 def inner(left: Floats, right: Floats) -> float:
     total = 0.0
     for j in range(len(left)):
@@ -64,7 +65,7 @@ def inner(left: Floats, right: Floats) -> float:
     return total
 
 
-@kernel
+@subroutine
 def rescore(band: Band, pull: Floats, row: int, score: float) -> None:
     change = score - band.scores[row]
     band.scores[row] = score
@@ -72,23 +73,25 @@ def rescore(band: Band, pull: Floats, row: int, score: float) -> None:
         pull[j] += change * band.columns[j, row]
 
 
-@kernel
+@subroutine
 def descend(band: Band, vertex: Vertex, tau: float, total_weight: float) -> int:
     """Pivot until no edge lowers the loss. Gives OPTIMAL, CYCLING, or an edge that the band does not end."""
     size = len(band.weights)
     moves, times, crossed = np.empty(size), np.empty(size), np.empty(size, np.int64)
+    edge, column = np.empty(len(vertex.basis)), np.empty(len(vertex.basis))
     horizon, pivots_since_inverting = np.inf, 0
     for _ in range(500 + 200 * len(vertex.basis)):
         place, sign, slope = _steepest_edge(band, vertex, tau, _ROUNDING * np.sqrt(total_weight))
         if place == OPTIMAL and not pivots_since_inverting:
             return OPTIMAL
         if place == OPTIMAL or pivots_since_inverting > 50 + len(vertex.basis):
-            _invert(band, vertex)
+            _invert(band, vertex, column)
             pivots_since_inverting = 0
             continue
-        edge = vertex.edges[place]
+        for j in range(len(edge)):
+            edge[j] = sign * vertex.edges[place, j]
         length = np.sqrt(inner(edge, edge))
-        combine(band.columns, sign * edge, moves)
+        combine(band.columns, edge, moves)
         _crossing_times(band, moves, PARALLEL * length, times)
         count = _rows_to_cross(band.weights, moves, times, -slope, horizon / length, crossed)
         if not count:
@@ -102,12 +105,15 @@ def descend(band: Band, vertex: Vertex, tau: float, total_weight: float) -> int:
         leaving = vertex.basis[place]
         if leaving >= 0:
             rescore(band, vertex.pull, leaving, band.weights[leaving] * (tau - (sign > 0)))
-        _enter(band, vertex, place, entering)
+        _copy_row(band, entering, column)
+        _pivot(vertex.edges, place, column)
+        vertex.basis[place], band.residuals[entering] = entering, 0.0
+        rescore(band, vertex.pull, entering, 0.0)
         horizon, pivots_since_inverting = 2 * step * length, pivots_since_inverting + 1
     return CYCLING
 
 
-@kernel
+@subroutine
 def _steepest_edge(band: Band, vertex: Vertex, tau: float, rounding: float) -> tuple[int, float, float]:
     """Its place in the basis, the way to follow it, and the loss's slope. An unfilled place is never left."""
     best, steepest = (OPTIMAL, 0.0, 0.0), 0.0
@@ -125,7 +131,7 @@ def _steepest_edge(band: Band, vertex: Vertex, tau: float, rounding: float) -> t
     return best
 
 
-@kernel
+@subroutine
 def _crossing_times(band: Band, moves: Floats, least: float, times: Floats) -> None:
     """How far along the edge the fit meets each row, which is infinite if it moves away."""
     scores, lengths, residuals = band.scores, band.lengths, band.residuals
@@ -135,7 +141,7 @@ def _crossing_times(band: Band, moves: Floats, least: float, times: Floats) -> N
         times[i] = time if approaches else np.inf
 
 
-@kernel
+@subroutine
 def _rows_to_cross(
     weights: Floats, moves: Floats, times: Floats, needed: float, horizon: float, rows: Ints
 ) -> int:
@@ -154,7 +160,7 @@ def _rows_to_cross(
     return 0
 
 
-@kernel
+@subroutine
 def _select(weights: Floats, moves: Floats, times: Floats, needed: float, rows: Ints) -> int:
     """Hoare's selection, by weight: the place at which the rises first add up to `needed`."""
     low, high = 0, len(rows) - 1
@@ -179,9 +185,14 @@ def _select(weights: Floats, moves: Floats, times: Floats, needed: float, rows: 
     return low
 
 
-@kernel
-def _enter(band: Band, vertex: Vertex, place: int, row: int) -> None:
-    edges, entering = vertex.edges, band.columns[:, row].copy()
+@subroutine
+def _copy_row(band: Band, row: int, entries: Floats) -> None:
+    for j in range(len(entries)):
+        entries[j] = band.columns[j, row]
+
+
+@subroutine
+def _pivot(edges: Floats, place: int, entering: Floats) -> None:
     edge = edges[place]
     pivot = inner(edge, entering)
     for j in range(len(edge)):
@@ -191,18 +202,23 @@ def _enter(band: Band, vertex: Vertex, place: int, row: int) -> None:
             factor = inner(edges[other], entering)
             for j in range(len(edge)):
                 edges[other, j] -= factor * edge[j]
-    vertex.basis[place], band.residuals[row] = row, 0.0
-    rescore(band, vertex.pull, row, 0.0)
 
 
-@kernel
-def _invert(band: Band, vertex: Vertex) -> None:
-    """Find the edges afresh, without the rounding that pivots gather."""
-    matrix = np.eye(len(vertex.basis))
-    for place, row in enumerate(vertex.basis):
-        for j in range(len(matrix) if row >= 0 else 0):
-            matrix[j, place] = band.columns[j, row]
-    inverse = np.linalg.inv(matrix)
-    for place in range(len(matrix)):
-        for j in range(len(matrix)):
-            vertex.edges[place, j] = inverse[place, j]
+@subroutine
+def _invert(band: Band, vertex: Vertex, entries: Floats) -> None:
+    """Find the edges afresh, without the rounding that pivots gather. By Gauss and Jordan's elimination."""
+    basis, edges = vertex.basis, vertex.edges
+    for place in range(len(basis)):
+        for j in range(len(basis)):
+            edges[place, j] = place == j
+    for place in range(len(basis)):
+        if basis[place] >= 0:
+            _copy_row(band, basis[place], entries)
+            best, largest = place, 0.0
+            for other in range(place, len(basis)):
+                size = abs(inner(edges[other], entries))
+                if basis[other] >= 0 and size > largest:
+                    best, largest = other, size
+            for j in range(len(basis)):
+                edges[place, j], edges[best, j] = edges[best, j], edges[place, j]
+            _pivot(edges, place, entries)

@@ -7,14 +7,13 @@ row with the others of its kind, d'W[Q, e, d]. Those are eliminated first, at a 
 import numpy as np
 
 from bootfit.arrays import Bools, Floats
-from bootfit.stats.kernels.compile import kernel
+from bootfit.stats.kernels.compile import kernel, subroutine
 
 # Q'WQ is the identity on average, so its pivots can be judged on an absolute scale.
 LOST = 1e-12
 _SOUND = 1e-6
 
 
-@kernel
 def solve_block(dense: Floats, levels: Floats) -> tuple[Floats, Floats, Bools]:
     """Each replicate's solution, a null vector, and whether it is too near singular to trust.
 
@@ -22,30 +21,25 @@ def solve_block(dense: Floats, levels: Floats) -> tuple[Floats, Floats, Bools]:
     zero if it lost nothing: a combination of coefficients is identified just where it is orthogonal to it.
     """
     size, block = levels.shape[1] - 2, levels.shape[2]
-    inverse = np.zeros((size + len(levels), block))
-    doubtful = np.zeros(block, np.bool_)
-    eliminate_levels(dense, levels, inverse[size:])
+    inverse, doubtful = np.empty((size + len(levels), block)), np.zeros(block, np.bool_)
+    if len(levels):
+        eliminate_levels(dense, levels, inverse[size:])
     _factor(dense, inverse[:size], doubtful)
-    solution, null = np.zeros_like(inverse), np.zeros_like(inverse)
-    lost_any = False
-    for i in range(len(inverse)):
-        side = dense[_start(size) + i] if i < size else levels[i - size, size]
-        for k in range(block):
-            solution[i, k] = side[k] * inverse[i, k]
-            if inverse[i, k] == 0:
-                null[i, k], lost_any = 1 + np.sqrt(i + np.pi) % 1, True
+    solution = np.concatenate([dense[_start(size) :], levels[:, size]]) * inverse
     _substitute(dense, levels, inverse, solution)
-    if lost_any:
+    null = np.zeros(inverse.shape)
+    if not inverse.all():
+        null = (inverse == 0) * (1 + np.sqrt(np.arange(len(inverse)) + np.pi) % 1)[:, None]
         _substitute(dense, levels, inverse, null)
     return solution, null, doubtful
 
 
-@kernel
+@subroutine
 def _start(row: int) -> int:
     return row * (row + 1) // 2
 
 
-@kernel
+@subroutine
 def _subtract(target: Floats, left: Floats, right: Floats, scale: Floats) -> None:
     for k in range(len(target)):
         target[k] -= left[k] * right[k] * scale[k]
@@ -73,7 +67,8 @@ def _factor(dense: Floats, inverse: Floats, doubtful: Bools) -> None:
                 left, right = dense[_start(i) + earlier], dense[_start(j) + earlier]
                 _subtract(dense[_start(i) + j], left, right, inverse[earlier])
         if i < size:
-            for k, pivot in enumerate(dense[_start(i) + i]):
+            for k in range(len(doubtful)):
+                pivot = dense[_start(i) + i, k]
                 inverse[i, k] = 1 / pivot if pivot > _SOUND else 0.0
                 doubtful[k] |= pivot <= _SOUND and abs(pivot) > LOST
 
@@ -107,7 +102,7 @@ def project_block(products: Floats, size: int) -> None:
                 matrix[i, j] = _dot(factor[i], factor[j], size)
 
 
-@kernel
+@subroutine
 def _dot(left: Floats, right: Floats, count: int) -> float:
     total = 0.0
     for k in range(count):

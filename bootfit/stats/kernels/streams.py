@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bootfit.stats.kernels.compile import kernel
+from bootfit.stats.kernels.compile import kernel, subroutine
 
 DRAWS_VERSION = 1
 
@@ -23,20 +23,24 @@ def stream_key(seed: int, name: str) -> Words:
     return np.frombuffer(digest, "<u8").astype(u64)
 
 
-@kernel
 def open_streams(key: Words, start: int, stop: int) -> Words:
     """The first states of replicates `start` to `stop`, a row each."""
     states = np.empty((stop - start, 4), u64)
-    for k in range(start, stop):
-        shift = u64(k) * u64(0x9E3779B97F4A7C15)
-        state = (_mix(key[0] + shift), _mix(key[1] + shift), _mix(key[2] + shift), u64(1))
-        for _ in range(12):
-            state = next_word(state)[1]
-        save(states, k - start, state)
+    _seed(key, start, states)
     return states
 
 
 @kernel
+def _seed(key: Words, start: int, states: Words) -> None:
+    for row in range(len(states)):
+        shift = u64(start + row) * u64(0x9E3779B97F4A7C15)
+        state = (_mix(key[0] + shift), _mix(key[1] + shift), _mix(key[2] + shift), u64(1))
+        for _ in range(12):
+            state = next_word(state)[1]
+        save(states, row, state)
+
+
+@subroutine
 def _mix(word: np.uint64) -> np.uint64:
     """SplitMix64's finaliser."""
     word = (word ^ (word >> u64(30))) * u64(0xBF58476D1CE4E5B9)
@@ -44,18 +48,18 @@ def _mix(word: np.uint64) -> np.uint64:
     return word ^ (word >> u64(31))
 
 
-@kernel
+@subroutine
 def load(states: Words, row: int) -> State:
     """A state travels as a tuple, which stays in registers."""
     return states[row, 0], states[row, 1], states[row, 2], states[row, 3]
 
 
-@kernel
+@subroutine
 def save(states: Words, row: int, state: State) -> None:
     states[row, 0], states[row, 1], states[row, 2], states[row, 3] = state
 
 
-@kernel
+@subroutine
 def next_word(state: State) -> tuple[np.uint64, State]:
     """Doty-Humphrey's SFC64: the same raw stream as NumPy's generator of that name."""
     a, b, c, counter = state
@@ -64,14 +68,14 @@ def next_word(state: State) -> tuple[np.uint64, State]:
     return word, (b ^ (b >> u64(11)), c + (c << u64(3)), rotated + word, counter + u64(1))
 
 
-@kernel
+@subroutine
 def next_uniform(state: State) -> tuple[float, State]:
     """Strictly between 0 and 1."""
     word, state = next_word(state)
     return (float(np.int64(word >> u64(12))) + 0.5) * 2.0**-52, state
 
 
-@kernel
+@subroutine
 def next_binomial(state: State, trials: int, chance: float) -> tuple[int, State]:
     rarer = min(chance, 1 - chance)
     if trials * rarer < 10:
@@ -81,7 +85,7 @@ def next_binomial(state: State, trials: int, chance: float) -> tuple[int, State]
     return (count if chance <= 0.5 else trials - count), state
 
 
-@kernel
+@subroutine
 def _binomial_by_inversion(state: State, trials: int, chance: float) -> tuple[int, State]:
     left, state = next_uniform(state)
     count, mass = 0, math.exp(trials * math.log1p(-chance))
@@ -92,7 +96,7 @@ def _binomial_by_inversion(state: State, trials: int, chance: float) -> tuple[in
     return count, state
 
 
-@kernel
+@subroutine
 def _binomial_by_rejection(state: State, trials: int, chance: float) -> tuple[int, State]:
     """Hörmann's transformed rejection with a squeeze (BTRS, 1993), exact for a mean of 10 or more."""
     spread = math.sqrt(trials * chance * (1 - chance))
@@ -114,6 +118,6 @@ def _binomial_by_rejection(state: State, trials: int, chance: float) -> tuple[in
             return count, state
 
 
-@kernel
+@subroutine
 def _log_orders(trials: int, count: int) -> float:
     return math.lgamma(count + 1.0) + math.lgamma(trials - count + 1.0)

@@ -8,7 +8,7 @@ a few operations on average. The matrix is the last axis, so every loop vectoris
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import kernel
+from bootfit.stats.kernels.compile import kernel, subroutine
 
 _ALIASED = 1e-13
 _TIE = 1e-12
@@ -48,7 +48,7 @@ def search(products: Floats, bounds: Ints, needs: Ints, penalties: Floats, score
     return best
 
 
-@kernel
+@subroutine
 def _take(left: Floats, ranks: Ints, depth: int, start: int, stop: int, inverse: Floats) -> None:
     """Eliminate the columns `start` to `stop` from the lower triangle at `depth`, into the next."""
     source, target, size = np.uint64(depth), np.uint64(depth + 1), np.uint64(left.shape[1])

@@ -1,31 +1,34 @@
 """Weighted sums of products of columns, for a block of replicates: one matrix product a tile."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import iadd
 from typing import Protocol, Self
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Floats, Ints, Reals
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.products import (
     add_level_sums,
     add_row_products,
     add_table,
+    aligned,
     cluster_products,
+    fill_excess,
     row_products,
 )
 from bootfit.stats.kernels.solve import eliminate_levels
+from bootfit.stats.models.conditioning import in_singles
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.levels import Levels
 from bootfit.stats.resampling.design import SamplingDesign
 
 _PANEL = 128
 _KEPT_BYTES = 256 * 2**20
-_FEW_LEVELS = 8
+_FEW_LEVELS = _FEWEST_SINGLES = 8
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,32 @@ class Products:
                 for some in panels
             ),
         )
+
+
+@dataclass(frozen=True)
+class SingleProducts(Products):
+    """For rows. What the weights change in Q′Q is summed in single precision, and Q′We in double."""
+
+    size: int
+    """Of Q, whose pairs come first."""
+
+    @cached
+    def _singles(self) -> Reals:
+        return in_singles(self.columns[: self.size])
+
+    @cached
+    def _unweighted(self) -> Floats:
+        basis = self.columns[: self.size]
+        return np.asarray((basis @ basis.T)[np.tril_indices(self.size)])
+
+    def add(self, sums: Floats, start: int, weights: Floats) -> None:
+        weights, excess = np.ascontiguousarray(weights), aligned(*weights.shape, kind=np.float32)
+        triangle = len(self._unweighted)
+        if not start:
+            sums[:triangle] += self._unweighted[:, None]
+        fill_excess(weights, excess)
+        add_row_products(sums, self._singles, self.pairs[:triangle], start, excess)
+        add_row_products(sums[triangle:], self.columns, self.pairs[triangle:], start, weights)
 
 
 def in_tiles(weights: Floats) -> Iterator[Floats]:
@@ -125,7 +154,7 @@ def unpacked(dense: Floats, levels: Floats, rotation: Floats) -> Floats:
     """Each replicate's [Q, e]′W[Q, e] within any absorbed levels, with 0 for e′We."""
     size, width = levels.shape[1] - 2, rotation.shape[1]
     matrices, places = np.zeros((dense.shape[1], width + 1, width + 1)), np.append(np.arange(size), width)
-    if width == size:
+    if width == size and len(levels):
         eliminate_levels(dense, levels, np.empty((len(levels), dense.shape[1])))
     left, right = places[lower_pairs(size, 1)].T
     matrices[:, left, right] = matrices[:, right, left] = dense.T
@@ -203,6 +232,16 @@ class Moments:
         entries = levels.entries[units.order] * (1.0 if stretch is None else stretch)
         products = (column * entries for column in (*columns, entries))
         return cls(dense, Cells.of(levels.codes[units.order], products, units), rotation, responses)
+
+    @property
+    def gains_from_singles(self) -> bool:
+        return not self.cells and self.size >= _FEWEST_SINGLES
+
+    def with_singles(self) -> Self:
+        """Only for weights and a design that `Conditioning` allows."""
+        return replace(
+            self, dense=SingleProducts(self.dense.columns, self.dense.pairs, self.dense.units, self.size)
+        )
 
     @property
     def levels(self) -> int:

@@ -60,7 +60,9 @@ class RefitGroup:
     @cached
     def _moments(self) -> Moments:
         first, *others = (each.refitter.fit for each in self.members)
-        return Moments.of(first, others=[each.residuals for each in others])
+        moments = Moments.of(first, others=[each.residuals for each in others])
+        allowed = all(cast(Reweighted, each.refitter).allows_singles for each in self.members)
+        return moments.with_singles() if allowed else moments
 
 
 def _share_a_design(one: Wanted, other: Wanted) -> bool:

@@ -76,6 +76,11 @@ class Weights(Scheme):
         """Whether the weights count copies."""
         return True
 
+    @property
+    def is_by_row(self) -> bool:
+        """Whether each row's weight is drawn apart from its neighbours'."""
+        return not (self.is_for_series() or self.sampling.clustered)
+
     def scales(self, means: Floats) -> Floats:
         """What each replicate's weights are multiplied by, given their mean over the rows."""
         return np.ones(len(means))

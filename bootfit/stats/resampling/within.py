@@ -29,6 +29,10 @@ class Within(Scheme):
 class WeightsWithin(Within, Weights):
     whole: Weights
 
+    @property
+    def is_by_row(self) -> bool:
+        return self.whole.is_by_row
+
     def tiles(self, streams: Words) -> Iterator[Floats]:
         pending = np.empty((len(streams), 0))
         for start, tile in zip(

@@ -49,7 +49,7 @@ def estimate(sample: Sample, start: Solution, tau: float) -> Estimate:
 
 
 def _residuals(x: Floats, y: Floats, coefficients: Floats, basis: Ints) -> Floats:
-    residuals = residuals_and_gradient(x, y.copy(), coefficients)[0]
+    residuals = residuals_and_gradient(x, y, coefficients)[0]
     sizes = np.concatenate([np.abs(x[rows]) @ np.abs(coefficients) for rows in row_slices(*x.shape)])
     # Refinement takes a coefficient of 0 ever nearer to 0, but never there.
     sizes += np.abs(y[basis]).max(initial=0) + _ROUNDING * np.abs(y).max()

@@ -136,7 +136,7 @@ def _fill_basis(basis: Floats, x: Floats, transform: Floats, ill_conditioned: bo
 
 def _refined(x: Floats, y: Floats, basis: Floats, transform: Floats) -> tuple[Floats, Floats]:
     """Coefficients and residuals, by iterative refinement with residuals in extended precision."""
-    x, y = np.ascontiguousarray(x), np.array(y)
+    x = np.ascontiguousarray(x)
     coefficients = transform @ (basis @ y)
     for _ in range(2):
         residuals, gradient = residuals_and_gradient(x, y, coefficients)

@@ -6,8 +6,10 @@ from bootfit.arrays import Floats
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.solve import solve_block
 from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.conditioning import Conditioning
 from bootfit.stats.models.crossed.moments import CrossedMoments
 from bootfit.stats.models.fit import ORTHOGONAL, Fit, Targets
+from bootfit.stats.models.least_squares.conjugate_gradients import ConjugateGradients
 from bootfit.stats.models.least_squares.reweighted_sandwich import ReweightedSandwich
 from bootfit.stats.models.least_squares.sparse_effects import SparseEffects
 from bootfit.stats.models.moments import Moments, NormalEquations
@@ -26,20 +28,42 @@ class Reweighted(WeightedRefitter):
         return moments_of(self.fit)
 
     @cached
+    def _conditioning(self) -> Conditioning | None:
+        dense = isinstance(self.moments, Moments) and self.moments.gains_from_singles
+        return Conditioning.of(self.fit, self.scheme) if dense else None
+
+    @property
+    def allows_singles(self) -> bool:
+        return bool(self._conditioning and self._conditioning.allows_singles)
+
+    @cached
+    def _quickest_moments(self) -> NormalEquations:
+        return self._all_moments.with_singles() if self.allows_singles else self.moments
+
+    @cached
+    def _solver(self) -> ConjugateGradients | None:
+        return ConjugateGradients.if_cheaper(self.fit, self._conditioning) if self._conditioning else None
+
+    @cached
     def _sandwich(self) -> ReweightedSandwich:
         return ReweightedSandwich(self.fit)
 
     @property
     def block(self) -> int:
         """Each of many levels needs sums of its own."""
-        return min(super().block, self.moments.block)
+        return min(super().block, (self._solver or self.moments).block)
 
     @property
     def cost(self) -> float:
-        return self.moments.cost
+        return (self._solver or self.moments).cost
 
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
-        sums = self.moments.sums(self.scheme.tiles(streams.copy()), len(streams))
+        shifts = (
+            self._solver.shifts(self.scheme.tiles(streams.copy()), len(streams)) if self._solver else None
+        )
+        if shifts is not None:
+            return self._refits(targets.estimates + shifts @ targets.loadings.T, shifts, streams, studentized)
+        sums = self._quickest_moments.sums(self.scheme.tiles(streams.copy()), len(streams))
         return self.solved(sums, streams, targets, studentized)
 
     def solved(
@@ -54,7 +78,9 @@ class Reweighted(WeightedRefitter):
             values[np.abs(null.T @ loadings.T) > ORTHOGONAL * lengths] = np.nan
         for k in np.flatnonzero(doubtful):
             values[k] = self._refit_gathered(streams[k : k + 1], targets)
-        shifts = solution.T @ self.moments.rotation.T
+        return self._refits(values, solution.T @ self.moments.rotation.T, streams, studentized)
+
+    def _refits(self, values: Floats, shifts: Floats, streams: Words, studentized: bool) -> Refits:
         if not studentized:
             return Refits(values, shifts)
         return Refits(
