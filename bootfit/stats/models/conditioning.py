@@ -79,8 +79,7 @@ def _floor(fit: Fit) -> float:
 
 def _score_covariance(fit: Fit) -> Floats:
     """Only its part within the strata, which is all that a resample varies."""
-    pieces = (fit.q[rows] * fit.residuals[rows, None] for rows in row_slices(*fit.q.shape))
-    covariance: Floats = sum(scores.T @ scores for scores in pieces) + np.zeros(1)
+    covariance = fit.gram(fit.residuals**2)
     if strata := fit.sampling.strata:
         totals = np.array([np.bincount(strata.codes, column * fit.residuals) for column in fit.q.T])
         covariance -= totals / strata.used @ totals.T

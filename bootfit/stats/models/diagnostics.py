@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Bools, Floats, Ints
 from bootfit.formula import Design, Term
 from bootfit.results import InfluentialRow, Note
 from bootfit.stats.kernels.solve import LOST
@@ -21,13 +21,17 @@ def inflation_factors(design: Design, fit: Fit, terms: Sequence[Term]) -> dict[s
     columns, with V the slopes' covariance. An aliased column is left out."""
     slopes, coordinates = _centred(design, fit)
     wanted = np.isin(slopes, [column for term in terms for column in term.columns])
-    slopes, triangle = slopes[wanted], np.asarray(np.linalg.qr(coordinates[:, wanted], mode="r"))
-    root = np.asarray(np.linalg.inv(triangle), float)
-    own = {term.label: np.isin(slopes, term.columns) for term in terms}
-    return {
-        label: np.exp(_log_volume(root[at]) + _log_volume(triangle.T[at])) if at.any() else np.nan
-        for label, at in own.items()
-    }
+    if design.intercept and wanted.all():
+        triangle, root = coordinates, fit.inverse_triangle[1:, 1:]
+    else:
+        triangle = np.asarray(np.linalg.qr(coordinates[:, wanted], mode="r"))
+        root = np.asarray(np.linalg.inv(triangle), float)
+
+    def factor(own: Bools) -> float:
+        fewer = own if 2 * own.sum() <= len(own) else ~own  # the others' factor against a term is the same
+        return np.exp(_log_volume(root[fewer]) + _log_volume(triangle.T[fewer])) if own.any() else np.nan
+
+    return {term.label: factor(np.isin(slopes[wanted], term.columns)) for term in terms}
 
 
 def _centred(design: Design, fit: Fit) -> tuple[Ints, Floats]:
@@ -35,16 +39,13 @@ def _centred(design: Design, fit: Fit) -> tuple[Ints, Floats]:
 
     A full set of dummies holds one, and then loses its first column, as it would to an intercept.
     """
-    kept = fit.kept
-    own = slice(fit.rank - len(kept), None)  # past the directions of any absorbed dummies
-    transform = np.triu(fit.transform[kept, own] * fit.scale[kept, None])
-    coordinates = np.asarray(np.linalg.inv(transform), float)
+    kept, coordinates = fit.kept, fit.triangle
     if design.intercept:
         return kept[1:], coordinates[1:, 1:]
-    constant = fit.root_weights @ fit.q[:, own] / np.linalg.norm(fit.root_weights)
+    constant = fit.root_weights @ fit.q[:, fit.rank - len(kept) :] / np.linalg.norm(fit.root_weights)
     if 1 - constant @ constant > LOST:
         return kept, coordinates
-    recipe = np.abs(transform @ constant)
+    recipe = np.abs(fit.inverse_triangle @ constant)
     others = np.arange(len(kept)) != np.argmax(recipe > 1e-6 * recipe.max())
     return kept[others], (coordinates - np.outer(constant, constant @ coordinates))[:, others]
 

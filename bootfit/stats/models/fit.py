@@ -19,6 +19,7 @@ from bootfit.stats.models.crossed.levels import CrossedLevels
 from bootfit.stats.models.crossed.rank import effects_rank
 from bootfit.stats.models.levels import Levels
 from bootfit.stats.models.sample import Drawn, Sample
+from bootfit.stats.models.sparse_basis import SparseBasis, disjoint_columns
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Scheme
 
@@ -39,6 +40,10 @@ class Targets:
     estimates: Floats
     loadings: Floats
     """How each moves with the coordinates of Q."""
+
+    @cached
+    def lengths(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.loadings, axis=1))
 
 
 @dataclass(frozen=True)
@@ -97,9 +102,40 @@ class Fit(ABC):
         return self.columns[self.rank, :]
 
     @cached
+    def triangle(self) -> Floats:
+        """R in X / scale = QR, for the kept columns and past the directions of any absorbed dummies."""
+        return np.asarray(np.linalg.inv(self.inverse_triangle), float)
+
+    @property
+    def inverse_triangle(self) -> Floats:
+        kept = self.kept
+        return np.triu(self.transform[kept, self.rank - len(kept) :] * self.scale[kept, None])
+
+    @cached
+    def sparse(self) -> SparseBasis | None:
+        """Another basis for Q's columns, if a large factor is among the terms."""
+        among = self.kept[self.kept < self.sample.exogenous]
+        if self.levels or not (found := disjoint_columns(self.sample.x, among)):
+            return None
+        terms, levels = found
+        return SparseBasis.of(self.q, terms, Levels.of(levels.codes, levels.entries * self.root_weights))
+
+    def along(self, loadings: Floats) -> Floats:
+        """How much each row's residual moves one target, or each of several."""
+        return self.sparse.combined(loadings @ self.sparse.rotation) if self.sparse else loadings @ self.q.T
+
+    def gram(self, weights: Floats) -> Floats:
+        """Q′WQ, for weights that are not negative."""
+        if self.sparse:
+            return self.sparse.gram(weights)
+        pieces = (self.q[rows] * np.sqrt(weights[rows, None]) for rows in row_slices(*self.q.shape))
+        return sum((each.T @ each for each in pieces), np.zeros((self.rank, self.rank)))
+
+    @cached
     def leverage(self) -> Floats:
-        leverage = np.einsum("ij,ij->i", self.q, self.q)
-        leverage = leverage + self.levels.entries**2 if self.levels else leverage
+        dense, levels = (self.sparse.dense.T, self.sparse.levels) if self.sparse else (self.q, self.levels)
+        leverage = np.einsum("ij,ij->i", dense, dense)
+        leverage = leverage + levels.entries**2 if levels else leverage
         if self.crossed:
             leverage = 1 - (1 - leverage) * self.crossed.unexplained_shares(self.q)
         return np.asarray(leverage)

@@ -1,4 +1,4 @@
-"""The columns of a factor whose effects are absorbed."""
+"""A factor's columns, held by their non-zeros."""
 
 from dataclasses import dataclass
 
@@ -31,8 +31,12 @@ class Levels:
         """How many effects `within` takes out."""
         return self.count
 
+    def totals(self, column: Floats) -> Floats:
+        """Its product with each level's column."""
+        return np.asarray(np.bincount(self.codes, self.entries * column), float)
+
     def projected(self, column: Floats) -> Floats:
-        return np.asarray(np.bincount(self.codes, self.entries * column)[self.codes] * self.entries)
+        return np.asarray(self.totals(column)[self.codes] * self.entries)
 
     def residuals(self, columns: Floats) -> Floats:
         """Each column is stored as a row."""

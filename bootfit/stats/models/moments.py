@@ -28,7 +28,7 @@ from bootfit.stats.resampling.design import SamplingDesign
 
 _PANEL = 128
 _KEPT_BYTES = 256 * 2**20
-_FEW_LEVELS = _FEWEST_SINGLES = 8
+_FEWEST_SINGLES = 8
 
 
 @dataclass(frozen=True)
@@ -127,12 +127,12 @@ class Cells:
 
     @classmethod
     def of(cls, level: Ints, products: Iterable[Floats], units: SamplingDesign) -> Self:
-        """From each row's level (-1 for none) and products, in the units' order."""
+        """From each row's level and products, in the units' order."""
         unit = np.arange(units.count)
         unit = unit if units.bounds is None else np.repeat(unit, np.diff(units.bounds))
-        count, rows = level.max() + 1, level >= 0
-        cells, cell = np.unique(unit[rows] * count + level[rows], return_inverse=True)
-        totals = np.column_stack([np.bincount(cell, product[rows]) for product in products]).astype(float)
+        count = level.max() + 1
+        cells, cell = np.unique(unit * count + level, return_inverse=True)
+        totals = np.column_stack([np.bincount(cell, product) for product in products]).astype(float)
         return cls(
             np.searchsorted(cells // count, np.arange(units.count + 1)), cells % count, totals, int(count)
         )
@@ -173,8 +173,7 @@ def unpacked(dense: Floats, levels: Floats, rotation: Floats) -> Floats:
 class Moments:
     """A fit's normal equations under any weights on its units.
 
-    Columns that share no row, such as a factor's, stay orthogonal under any weights. Where there are many,
-    they join the basis as they are, and cost their non-zeros rather than their number squared.
+    A large factor, absorbed or not, costs its non-zeros.
     """
 
     dense: Products
@@ -190,21 +189,10 @@ class Moments:
 
         `others` are the residuals of more responses on the same design.
         """
-        if (
-            not fit.levels
-            and fit.rank >= _FEW_LEVELS
-            and len(disjoint := _disjoint_columns(fit)) >= _FEW_LEVELS
-        ):
-            level, value, along = _levels(fit, disjoint)
-            across = np.linalg.qr(along, mode="complete")[0][:, along.shape[1] :]
-            columns = np.vstack([across.T @ fit.q.T, fit.residuals, *others])
+        if sparse := fit.sparse:
+            columns = np.vstack([sparse.dense, fit.residuals, *others])
             return cls._arranged(
-                fit.sampling,
-                columns,
-                np.hstack([across, along]),
-                Levels(level, value),
-                stretch,
-                1 + len(others),
+                fit.sampling, columns, sparse.rotation, sparse.levels, stretch, 1 + len(others)
             )
         columns = np.vstack([fit.columns, *others]) if others else fit.columns
         return cls._arranged(
@@ -301,22 +289,3 @@ def lower_pairs(size: int, responses: int) -> Ints:
     """The lower triangle of Q'Q by rows, and then each response's Q'e."""
     pairs = np.column_stack(np.tril_indices(size + responses))
     return np.asarray(pairs[pairs[:, 1] < size])
-
-
-def _disjoint_columns(fit: Fit) -> Ints:
-    """The longest run of columns that share no row."""
-    best, start, taken = fit.kept[:0], 0, np.zeros(len(fit.residuals), bool)
-    for index, nonzero in enumerate((fit.sample.x != 0).T[fit.kept[fit.kept < fit.sample.exogenous]]):
-        if (taken & nonzero).any():
-            start, taken[:] = index, False
-        taken |= nonzero
-        best = max(best, fit.kept[start : index + 1], key=len)
-    return best
-
-
-def _levels(fit: Fit, disjoint: Ints) -> tuple[Ints, Floats, Floats]:
-    """Each row's level (-1 for none), its value in that unit-length column, and those columns in Q."""
-    columns = fit.sample.x[:, disjoint] * fit.root_weights[:, None]
-    columns /= np.linalg.norm(columns, axis=0)
-    value = columns.sum(axis=1)
-    return np.where(value != 0, (columns != 0).argmax(axis=1), -1), value, fit.q.T @ columns

@@ -65,7 +65,7 @@ def _compares_clusters(design: Design, fit: Fit, label: str) -> bool:
     assert design.cluster is not None
     cells = Levels.of(design.factors[label] * np.int64(fit.sampling.count) + design.cluster, fit.root_weights)
     others = (column for term in design.terms if term.label != label for column in term.columns)
-    pulls = (fit.q @ fit.transform[column] for column in others)
+    pulls = (fit.along(fit.transform[column]) for column in others)
     return any(cells.projected(pull) @ pull > _BETWEEN * (pull @ pull) for pull in pulls)
 
 

@@ -86,10 +86,11 @@ def covariance(chunks: Iterable[Floats], centre: Floats) -> Floats:
     """Each entry is from the replicates that identify both of its terms."""
     counts, sums, products = np.zeros((3, len(centre), len(centre)))
     for chunk in chunks:
-        known = np.isfinite(chunk).astype(float)
-        deviations = np.where(known, chunk - centre, 0.0)
-        counts += known.T @ known
-        sums += deviations.T @ known
+        known = np.isfinite(chunk)
+        deviations, partial = np.where(known, chunk - centre, 0.0), ~known.all(axis=1)
+        flags = known[partial].astype(float)
+        counts += flags.T @ flags + (len(chunk) - len(flags))
+        sums += deviations[partial].T @ flags + deviations[~partial].sum(axis=0)[:, None]
         products += deviations.T @ deviations
     return np.where(counts > 1, (products - sums * sums.T / counts) / (counts - 1), np.nan)
 

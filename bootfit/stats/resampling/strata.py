@@ -12,6 +12,13 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+def adding(codes: Ints) -> "csr_array":
+    """The matrix that sums by group: groups by members, with 1 where a member belongs."""
+    from scipy import sparse
+
+    return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+
+
 @dataclass(frozen=True)
 class Strata:
     codes: Ints
@@ -33,12 +40,9 @@ class Strata:
         """For each stratum, what the variance takes away for a product of two of its units: 1 / (n − 1)."""
         return np.divide(1, self.sizes - 1, out=np.zeros(len(self.sizes)), where=self.sizes > 1)
 
+    @cached
     def members(self) -> "csr_array":
-        """Strata by units, with 1 where a unit belongs."""
-        from scipy import sparse
-
-        count = len(self.codes)
-        return sparse.csr_array((np.ones(count), (self.codes, np.arange(count))))
+        return adding(self.codes)
 
     def centred(self, values: Floats) -> Floats:
         """Along the last axis, scaled by √(n / (n − 1)) so that the sum of squares is a variance.

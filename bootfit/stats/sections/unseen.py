@@ -7,6 +7,7 @@ import numpy as np
 from bootfit.arrays import Bools, Floats
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.study import Study
+from bootfit.stats.variance.leave_one_out import LeaveOneOut
 
 _EXACT_CELLS = 2**26
 _BLOCK_CELLS = 2**17
@@ -41,7 +42,7 @@ class Unseen:
                 1 - fit.leverage > LOST, fit.leverage * fit.residuals / (fit.leverage - 1), np.nan
             )
             return fit.linear_predictor + moved / fit.root_weights
-        leave_one_out, place = self.study.variances.leave_one_out, unit.astype(int)
+        leave_one_out, place = LeaveOneOut.of(fit), unit.astype(int)
         moved = np.einsum("ir,ri->i", fit.q, leave_one_out.changes(np.eye(fit.rank))[:, place])
         alone = leave_one_out.total(leave_one_out.q.T * (1 - leave_one_out.leverage <= LOST))
         lost = np.abs(np.einsum("ir,ri->i", fit.q, alone[:, place])) > 1e-8 * np.sqrt(fit.leverage)

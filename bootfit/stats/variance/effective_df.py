@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Floats, Ints
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.solve import LOST
-from bootfit.stats.models.fit import Fit, row_slices
+from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.moments import Moments
 from bootfit.stats.resampling.strata import Strata
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
 from bootfit.stats.variance.probed import ProbedChanges, probed_changes
+from bootfit.stats.variance.sparse_clusters import SparseClusters
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -95,9 +96,13 @@ def hotelling(statistic: Floats | float, count: int, df: float) -> Floats:
     return np.asarray(special.fdtrc(count, df - count + 1, statistic * (df - count + 1) / (df * count)))
 
 
-def jackknife_adjustments(fit: Fit, leave_one_out: LeaveOneOut, loadings: Floats) -> list[Adjustment]:
+def jackknife_adjustments(
+    fit: Fit, leave_one_out: LeaveOneOut | SparseClusters, loadings: Floats
+) -> list[Adjustment]:
     directions = loadings / np.linalg.norm(loadings, axis=1, keepdims=True)
     strata = fit.sampling.strata
+    if isinstance(leave_one_out, SparseClusters):
+        return [_from_traces(strata, *each) for each in leave_one_out.traces(directions, strata)]
     if fit.crossed:
         return list(map(_by_probes, probed_changes(fit, leave_one_out, directions)))
     if leave_one_out.starts is not None:
@@ -137,12 +142,18 @@ def _by_cluster(leave_one_out: LeaveOneOut, strata: Strata | None, direction: Fl
     among_light = (product**2).sum() - ((light**2).sum(axis=0) ** 2).sum()
     among_heavy = (weighty.T @ weighty) ** 2 * (1 - np.eye(heavy.sum()))
     crossed = among_heavy.sum() + 2 * ((weighty.T @ light) ** 2).sum()
-    plain = Adjustment.of(own.sum(), own @ own + among_light + crossed)
-    return plain.within(strata, own, _overlaps(strata, u)) if strata else plain
+    return _from_traces(strata, own, among_light + crossed, _overlaps(strata, u) if strata else None)
+
+
+def _from_traces(
+    strata: Strata | None, own: Floats, off_diagonal: float, overlaps: Floats | None
+) -> Adjustment:
+    plain = Adjustment.of(own.sum(), float(own @ own) + off_diagonal)
+    return plain.within(strata, own, overlaps) if strata and overlaps is not None else plain
 
 
 def _overlaps(strata: Strata, u: "Floats | csc_array") -> Floats:
-    members = strata.members()
+    members = strata.members
     return np.asarray(((members @ u.T) ** 2).sum(axis=1) - members @ (u**2).sum(axis=0))
 
 
@@ -152,9 +163,10 @@ def _row_overlaps(
     """As `Adjustment.within` takes them. A row's u is its pull times its row of Q and any absorbed level."""
     from scipy import sparse
 
-    members, bases = strata.members(), [np.ascontiguousarray(fit.q)]
-    if fit.levels:
-        bases.append(sparse.csr_array((fit.levels.entries, (np.arange(len(fit.q)), fit.levels.codes))))
+    dense, levels = (fit.sparse.dense.T, fit.sparse.levels) if fit.sparse else (fit.q, fit.levels)
+    members, bases = strata.members.copy(), [np.ascontiguousarray(dense)]
+    if levels:
+        bases.append(sparse.csr_array((levels.entries, (np.arange(len(dense)), levels.codes))))
     for pull in map(leave_one_out.pull, directions):
         members.data = pull[members.indices]
         totals = sum(((members @ basis) ** 2).sum(axis=1) for basis in bases)
@@ -164,25 +176,33 @@ def _row_overlaps(
 
 def _by_row(fit: Fit, leave_one_out: LeaveOneOut, moments: Moments, directions: Floats) -> list[Adjustment]:
     """Here Σ u u′ is Q′WQ with the squared pulls as weights, so a term costs what a replicate does."""
-    leverage, heavy = (
-        leave_one_out.leverage,
-        np.flatnonzero((leave_one_out.leverage > _HEAVY) & (1 - leave_one_out.leverage > LOST)),
-    )
-    heavy_weights = np.square(leave_one_out.pull(directions, heavy))
-    trace, square = np.zeros((2, len(directions)))
-    for rows in row_slices(len(leverage), len(directions)):
-        weights, h = np.square(leave_one_out.pull(directions, rows)), leverage[rows]
-        trace += weights @ (1 - h)
-        square += weights**2 @ ((1 - h) ** 2 - h**2 * (h <= _HEAVY))
-        hat = leave_one_out.q[heavy] @ leave_one_out.q[rows].T
-        if fit.levels:
-            codes, entries = fit.levels.codes, fit.levels.entries
-            hat += (codes[heavy, None] == codes[rows]) * entries[heavy, None] * entries[rows]
-        crossed = np.square(hat) * (2 - (h > _HEAVY))
-        crossed[heavy[:, None] == np.arange(rows.start, rows.start + len(h))] = 0
-        square += (heavy_weights @ crossed * weights).sum(axis=1)
-    order = np.arange(len(leverage))[fit.sampling.order]
-    pieces = (order[start : start + TILE] for start in range(0, len(order), TILE))
-    tiles = (np.square(leave_one_out.pull(directions, rows)) * (leverage[rows] <= _HEAVY) for rows in pieces)
-    square += moments.squared_norms(tiles, len(directions))
-    return [Adjustment.of(*traces) for traces in zip(trace, square, strict=True)]
+    leverage, pull = leave_one_out.leverage, leave_one_out.pulling(directions)
+    heavy = np.flatnonzero((leverage > _HEAVY) & (1 - leverage > LOST))
+    heavy_weights, (trace, square) = np.square(pull(heavy)), np.zeros((2, len(directions)))
+
+    def light_weights(rows: slice | Ints) -> Floats:
+        """Adds to both traces all that these rows give but for their products with light rows."""
+        weights, h = np.square(pull(rows)), leverage[rows]
+        trace[:] += weights @ (1 - h)
+        square[:] += np.square(weights) @ ((1 - h) ** 2 - h**2 * (h <= _HEAVY))
+        if len(heavy):
+            square[:] += np.vecdot(
+                heavy_weights @ (_squared_hats(fit, heavy, rows) * (2 - (h > _HEAVY))), weights
+            )
+        weights[:, h > _HEAVY] = 0
+        return weights
+
+    order, pieces = fit.sampling.order, (slice(at, at + TILE) for at in range(0, len(leverage), TILE))
+    tiles = (light_weights(rows if isinstance(order, slice) else order[rows]) for rows in pieces)
+    among_light = moments.squared_norms(tiles, len(directions))
+    return [Adjustment.of(*traces) for traces in zip(trace, square + among_light, strict=True)]
+
+
+def _squared_hats(fit: Fit, some: Ints, rows: slice | Ints) -> Floats:
+    """The hat matrix's entries between `some` and `rows`, with 0 for its diagonal."""
+    hat = fit.q[some] @ fit.q[rows].T
+    if fit.levels:
+        codes, entries = fit.levels.codes, fit.levels.entries
+        hat += (codes[some, None] == codes[rows]) * entries[some, None] * entries[rows]
+    numbers = np.arange(*rows.indices(len(fit.q))) if isinstance(rows, slice) else rows
+    return np.where(some[:, None] == numbers, 0, np.square(hat))

@@ -27,7 +27,8 @@ class Feature:
     high: float
 
     def of(self, x: Floats) -> Floats:
-        return self.reshape(x @ self.direction)
+        used = np.flatnonzero(self.direction)
+        return self.reshape(x[:, used[0]] * self.direction[used[0]] if len(used) == 1 else x @ self.direction)
 
     def reshape(self, values: Floats) -> Floats:
         values = np.clip(values, self.low, self.high)
@@ -47,19 +48,21 @@ class Spread:
     def of(cls, fit: Fit, evidence: float, residuals: Floats | None = None) -> Self:
         """Add features by their score test, while that passes `evidence` and the cost of the search."""
         rows, size = _sizes(fit, fit.residuals if residuals is None else residuals)
-        x = fit.sample.x[rows]
-        candidates = dict(enumerate(_candidates(fit, x)))
-        chosen: list[Feature] = []
+        candidates, levels = _Candidates.of(fit, rows), _LevelCandidates.of(fit, rows)
+        chosen, basis = list[Feature](), np.ones((1, len(rows)))
         while True:
-            basis = _basis(chosen, x)
-            coefficients = _gamma_regression(basis, size)
-            misfit, q = size / np.exp(basis @ coefficients) - 1, np.linalg.qr(basis)[0]
-            scores = {index: _score(values, q, misfit) for index, (_, values) in candidates.items()}
+            coefficients = _gamma_regression(basis.T, size)
+            misfit, q = size / np.exp(coefficients @ basis) - 1, np.linalg.qr(basis.T)[0]
+            scores = [each.scores(q, misfit) for each in (candidates, levels) if each]
+            count = sum(map(len, scores)) - len(chosen)
             full = len(chosen) >= min(_MOST_FEATURES, 1 + len(rows) // _ROWS_A_FEATURE)
-            if full or not scores or not max(scores.values()) > evidence + np.log(len(scores)):
-                root = np.linalg.inv(q.T @ basis) * misfit.std()
-                return cls(tuple(chosen), coefficients, root)
-            chosen.append(candidates.pop(max(scores, key=scores.__getitem__))[0])
+            if full or not count or not np.concatenate(scores).max() > evidence + np.log(count):
+                return cls(tuple(chosen), coefficients, np.linalg.inv((basis @ q).T) * misfit.std())
+            best, dense = int(np.concatenate(scores).argmax()), len(candidates.features)
+            chosen.append(
+                levels.feature(fit, best - dense) if levels and best >= dense else candidates.features[best]
+            )
+            basis = np.vstack([basis, chosen[-1].of(fit.sample.x)[rows]])
 
     def at(self, x: Floats) -> Floats:
         return np.exp(_basis(self.features, x) @ self.coefficients)
@@ -86,28 +89,75 @@ def _sizes(fit: Fit, residuals: Floats) -> tuple[Ints, Floats]:
     return rows, np.abs(over_leverage(residuals[rows], fit.leverage[rows], 0.5))
 
 
-def _candidates(fit: Fit, x: Floats) -> Iterator[tuple[Feature, Floats]]:
-    columns = [(np.eye(1, x.shape[1], j)[0], x[:, j]) for j in fit.kept]
-    for direction, values in [
-        *columns,
-        *([(fit.coefficients, x @ fit.coefficients)] if fit.rank > 2 else []),
-    ]:
-        low, middle, high = values.min(), np.median(values), values.max()
-        graded = ((low < values) & (values < high)).any()
-        shapes: dict[Literal["line", "log", "fold"], bool]
-        shapes = {"line": low < high, "log": graded and low > 0, "fold": low < middle < high}
-        features = (Feature(direction, shape, low, middle, high) for shape, fits in shapes.items() if fits)
-        yield from ((feature, feature.reshape(values)) for feature in features)
+@dataclass(frozen=True)
+class _Candidates:
+    features: list[Feature]
+    values: Floats
+    """Features by rows."""
+
+    @classmethod
+    def of(cls, fit: Fit, rows: Ints) -> Self:
+        x, dense = fit.sample.x, np.setdiff1d(fit.kept, fit.sparse.terms) if fit.sparse else fit.kept
+        directions = [np.eye(1, x.shape[1], j)[0] for j in dense]
+        columns = list(np.ascontiguousarray(x[np.ix_(rows, dense)].T))
+        if fit.rank > 2:
+            directions.append(fit.coefficients)
+            columns.append((x @ fit.coefficients)[rows])
+        found = [pair for each in zip(directions, columns, strict=True) for pair in _reshaped(*each)]
+        return cls([each for each, _ in found], np.reshape([each for _, each in found], (-1, len(rows))))
+
+    def scores(self, q: Floats, misfit: Floats) -> Floats:
+        return _scores(
+            self.values @ np.column_stack([q, misfit]), np.vecdot(self.values, self.values), q, misfit
+        )
 
 
-def _basis(features: list[Feature] | tuple[Feature, ...], x: Floats) -> Floats:
+@dataclass(frozen=True)
+class _LevelCandidates:
+    """The columns of a large factor, each as it is."""
+
+    terms: Ints
+    codes: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, fit: Fit, rows: Ints) -> Self | None:
+        if not fit.sparse:
+            return None
+        terms, codes = fit.sparse.terms, fit.sparse.levels.codes[rows]
+        return cls(terms, codes, fit.sample.x[rows, terms[codes]])
+
+    def scores(self, q: Floats, misfit: Floats) -> Floats:
+        columns = (*q.T, misfit, self.values)
+        sums = np.column_stack(
+            [np.bincount(self.codes, self.values * each, len(self.terms)) for each in columns]
+        )
+        return _scores(sums[:, :-1].astype(float), sums[:, -1].astype(float), q, misfit)
+
+    def feature(self, fit: Fit, level: int) -> Feature:
+        direction = np.eye(1, len(fit.coefficients), self.terms[level])[0]
+        return next(_reshaped(direction, np.where(self.codes == level, self.values, 0.0)))[0]
+
+
+def _reshaped(direction: Floats, values: Floats) -> Iterator[tuple[Feature, Floats]]:
+    low, middle, high = values.min(), np.median(values), values.max()
+    graded = ((low < values) & (values < high)).any()
+    shapes: dict[Literal["line", "log", "fold"], bool]
+    shapes = {"line": low < high, "log": graded and low > 0, "fold": low < middle < high}
+    features = (Feature(direction, shape, low, middle, high) for shape, fits in shapes.items() if fits)
+    yield from ((feature, feature.reshape(values)) for feature in features)
+
+
+def _basis(features: tuple[Feature, ...], x: Floats) -> Floats:
     return np.column_stack([np.ones(len(x)), *(feature.of(x) for feature in features)])
 
 
-def _score(values: Floats, q: Floats, misfit: Floats) -> float:
-    rest = values - q @ (values @ q)
-    new = rest @ rest > 1e-10 * (values @ values)
-    return float((rest @ misfit) ** 2 / (rest @ rest) / misfit.var()) if new else 0.0
+def _scores(products: Floats, squares: Floats, q: Floats, misfit: Floats) -> Floats:
+    """From each candidate's products with `q` and then `misfit`, and with itself. 0 if `q` explains it."""
+    along = products[:, :-1]
+    rest = squares - np.vecdot(along, along)
+    rest[rest <= 1e-10 * squares] = np.inf
+    return np.asarray((products[:, -1] - along @ (misfit @ q)) ** 2 / rest / misfit.var())
 
 
 def _gamma_regression(basis: Floats, size: Floats) -> Floats:

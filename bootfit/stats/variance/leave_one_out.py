@@ -1,17 +1,20 @@
 """What leaving out each row or cluster does to a fit, in closed form."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
+from bootfit.stats.cached import cached
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.models.crossed.levels import UNSOLVED
 from bootfit.stats.models.crossed.moments import CrossedMoments
 from bootfit.stats.models.fit import ORTHOGONAL, Fit
 from bootfit.stats.models.levels import Levels
+from bootfit.stats.models.sparse_basis import SparseBasis
 
 _REFITTED = 0.02
 """A cluster's leverage. At most about 50 clusters a term can pass it."""
@@ -38,12 +41,14 @@ class LeaveOneOut:
     """Where each cluster's rotated rows start. None if units are rows."""
     shared: "SharedLevels | None" = None
     left_out: LeftOut | None = None
+    sparse: SparseBasis | None = None
+    """The fit's, if units are rows."""
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
         units = fit.sampling
         if units.bounds is None:
-            return cls(fit.q, fit.residuals, fit.leverage, None)
+            return cls(fit.q, fit.residuals, fit.leverage, None, sparse=fit.sparse)
         columns, shared = fit.columns, None
         if fit.split_levels:
             shared = SharedLevels.of(fit, fit.split_levels)
@@ -60,10 +65,8 @@ class LeaveOneOut:
                     columns[-1, rows[:, 0]],
                 )
                 continue
-            left, values, right = np.linalg.svd(columns[:-1].T[rows], full_matrices=False)
-            places = bounds[alike, None] + np.arange(values.shape[1])
-            q[places] = values[..., None] * right
-            residuals[places] = np.einsum("gik,gi->gk", left, columns[-1, rows])
+            places = bounds[alike, None] + np.arange(min(size, fit.rank))
+            q[places], residuals[places] = rotated_rows(columns[:-1].T[rows], columns[-1, rows])
         found = cls(q, residuals, np.einsum("ij,ij->i", q, q), bounds[:-1], shared)
         if not fit.crossed:
             return found
@@ -89,12 +92,23 @@ class LeaveOneOut:
 
     def rests_on_one(self, loadings: Floats, cosine: float = ORTHOGONAL) -> Bools:
         """Which targets some single row or cluster is needed to identify."""
-        alone = self.q[1 - self.leverage <= LOST]
+        alone = self.q[np.flatnonzero(1 - self.leverage <= LOST)]
         return np.asarray((np.abs(alone @ loadings.T) > cosine * np.linalg.norm(loadings, axis=1)).any(0))
 
-    def pull(self, loadings: Floats, rows: slice | Ints = slice(None)) -> Floats:
+    def pull(self, loadings: Floats) -> Floats:
         """Targets by rows: leaving a unit out takes away the sum of its pulls times residuals."""
-        return over_leverage(loadings @ self.q[rows].T, self.leverage[rows])
+        return self.pulling(loadings)(slice(None))
+
+    def pulling(self, loadings: Floats) -> Callable[[slice | Ints], Floats]:
+        """Gives the pulls of some of the rows."""
+        if not (sparse := self.sparse):
+            return lambda rows: loadings @ self.q[rows].T * self._inflation[rows]
+        coordinates = loadings @ sparse.rotation
+        return lambda rows: sparse.combined(coordinates, rows) * self._inflation[rows]
+
+    @cached
+    def _inflation(self) -> Floats:
+        return over_leverage(np.ones(len(self.leverage)), self.leverage)
 
     def changes(self, loadings: Floats) -> Floats:
         """Targets by units: the change in the estimate when the unit is left out."""
@@ -103,6 +117,18 @@ class LeaveOneOut:
     def total(self, values: Floats) -> Floats:
         """Each unit's sum, along the last axis."""
         return values if self.starts is None else np.add.reduceat(values, self.starts, axis=-1)
+
+
+def rotated_rows(q: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+    """For clusters of one size: rows at right angles to each other, with the same Q′Q and Q′e."""
+    if q.shape[1] <= q.shape[2]:
+        turn = np.linalg.eigh(q @ q.swapaxes(1, 2))[1].swapaxes(1, 2)
+        return turn @ q, np.matvec(turn, residuals)
+    leverage, directions = np.linalg.eigh(q.swapaxes(1, 2) @ q)
+    lengths = np.sqrt(np.maximum(leverage, 1e-30))
+    return directions.swapaxes(1, 2) * lengths[..., None], np.vecmat(
+        np.vecmat(residuals, q), directions
+    ) / lengths
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,18 @@ from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.variance.effective_df import Adjustment, jackknife_adjustments
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
 from bootfit.stats.variance.skew import ClusterSkew, Skew, deciding_units, skewness_of_sum
+from bootfit.stats.variance.sparse_clusters import SparseClusters
 
 _LENT_SKEW = 0.55
 """Set by the coverage study."""
 _LARGE_SHARE = 0.45
 """A cosine: one unit then holds a fifth of the variance."""
+
+
+def leave_out_units(fit: Fit) -> LeaveOneOut | SparseClusters:
+    if fit.sampling.clustered and fit.sparse:
+        return SparseClusters.of(fit, fit.sparse)
+    return LeaveOneOut.of(fit)
 
 
 class Part(ABC):
@@ -67,12 +74,12 @@ class ModelPart(Part):
         return [ModelPart(fit, resampling, self.rows) for fit, resampling in views]
 
     @cached
-    def leave_one_out(self) -> LeaveOneOut:
-        return LeaveOneOut.of(self.fit)
+    def leave_one_out(self) -> LeaveOneOut | SparseClusters:
+        return leave_out_units(self.fit)
 
     @cached
-    def leave_one_drawn_out(self) -> LeaveOneOut:
-        return LeaveOneOut.of(self.refitter.fit) if self.resampling.draws_groups else self.leave_one_out
+    def leave_one_drawn_out(self) -> LeaveOneOut | SparseClusters:
+        return leave_out_units(self.refitter.fit) if self.resampling.draws_groups else self.leave_one_out
 
     @cached
     def skew(self) -> Skew | ClusterSkew:

@@ -56,7 +56,7 @@ class ProbedChanges:
         self._of_largest.append(changes[self.largest])
         self._squares = self._squares + np.einsum("ij,ij->i", changes, changes)
         if self.strata:
-            totals = self.strata.members() @ changes
+            totals = self.strata.members @ changes
             self._stratum_squares = self._stratum_squares + np.einsum("ij,ij->i", totals, totals)
 
     @property
@@ -79,7 +79,7 @@ class ProbedChanges:
     def overlaps(self) -> Floats:
         """As `Adjustment.within` takes them."""
         assert self.strata
-        return np.asarray((self.strata.members() @ self._squares - self._stratum_squares) / self._count)
+        return np.asarray((self.strata.members @ self._squares - self._stratum_squares) / self._count)
 
     @property
     def _count(self) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.stats.corrections import cr1_factor, over_leverage
-from bootfit.stats.models.fit import Fit, row_slices
+from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.perturbation import gram
 from bootfit.stats.resampling.strata import Strata
 
@@ -22,12 +22,16 @@ def robust_covariance(fit: Fit, strata: Strata | None = None) -> Floats:
         first, second, cells = map(robust_covariance, fit.views)
         return first + second - cells
     if fit.sampling.bounds is not None:
-        count, scores = fit.sampling.count, fit.sampling.total(fit.q * fit.residuals[:, None])
+        count, sparse = fit.sampling.count, fit.sparse
+        if sparse:
+            scores = sparse.sums(fit.residuals, fit.sampling.of_rows, count)
+        else:
+            scores = fit.sampling.total(fit.q * fit.residuals[:, None])
         if strata:  # each stratum's own n / (n − 1) takes the place of CR1's
             scores = strata.centred(scores.T).T * np.sqrt(1 - 1 / count)
-        return scores.T @ scores * cr1_factor(count, len(fit.residuals), fit.parameters)
+        covariance = scores.T @ scores * cr1_factor(count, len(fit.residuals), fit.parameters)
+        return np.asarray(sparse.rotation @ covariance @ sparse.rotation.T if sparse else covariance)
     inflated = over_leverage(fit.residuals, fit.leverage)
     if strata:
         return gram(strata.centred(fit.q.T * inflated))
-    pieces = (fit.q[rows] * inflated[rows, None] for rows in row_slices(*fit.q.shape))
-    return sum((scores.T @ scores for scores in pieces), np.zeros((fit.rank, fit.rank)))
+    return fit.gram(inflated**2)

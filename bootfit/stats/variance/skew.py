@@ -57,14 +57,14 @@ class Skew:
         """
         if not self._skewness:
             return 0.0
-        along = self.fit.q @ loadings
+        along = self.fit.along(loadings)
         return self._skewness * max((skewness_of_sum(along * scale) for scale in self.scales), key=abs)
 
     def concentrates(self, loadings: Floats) -> bool:
         """Whether a few rows of high variance dominate the estimate, though the design alone hides that."""
         if not self.uneven:
             return False
-        along = self.fit.q @ loadings
+        along = self.fit.along(loadings)
         even, uneven = (deciding_units(along * scale) for scale in self.scales)
         return uneven < min(even / _CONCENTRATION, _FEW_DECIDING)
 
@@ -82,7 +82,7 @@ class Skew:
 
     def inflation(self, loadings: Floats) -> float:
         """How much the standard error in those t statistics exceeds an unbiased one."""
-        along = self.fit.q @ loadings
+        along = self.fit.along(loadings)
         return float(np.linalg.norm(over_leverage(along, self.fit.leverage, 0.5)) / np.linalg.norm(along))
 
     @cached
@@ -127,7 +127,7 @@ class ClusterSkew:
 
     def _scores(self, loadings: Floats) -> tuple[Floats, Floats]:
         """The sizes and errors of the clusters that matter. A size has the sign of the skew it passes on."""
-        along, total = self.fit.q @ loadings, self.fit.sampling.total
+        along, total = self.fit.along(loadings), self.fit.sampling.total
         pulls = along * self.fit.root_weights
         together, apart = total(pulls) * np.sqrt(self.shared), pulls * np.sqrt(1 - self.shared)
         squares = apart * apart

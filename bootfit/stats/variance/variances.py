@@ -9,7 +9,6 @@ from bootfit.arrays import Bools, Floats
 from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.variance.effective_df import Adjustment
-from bootfit.stats.variance.leave_one_out import LeaveOneOut
 from bootfit.stats.variance.parts import ModelPart
 from bootfit.stats.variance.sandwich import nesting_factor, robust_covariance
 
@@ -24,10 +23,6 @@ class Variances:
     @property
     def fit(self) -> Fit:
         return self.part.fit
-
-    @property
-    def leave_one_out(self) -> LeaveOneOut:
-        return self.part.leave_one_out
 
     @cached
     def rests_on_one(self) -> Bools:

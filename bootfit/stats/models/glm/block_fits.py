@@ -10,7 +10,7 @@ from bootfit.errors import FitError
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.sandwich import invert
 from bootfit.stats.kernels.solve import LOST
-from bootfit.stats.models.fit import Fit, row_slices
+from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm import newton, quasi_newton
 from bootfit.stats.models.glm.absorbed_scores import AbsorbedScores
 from bootfit.stats.models.glm.likelihood import Likelihood
@@ -94,9 +94,7 @@ class BlockFits:
     @cached
     def _noise(self) -> float:
         """About the least standard deviation in any direction that has one, and at most the model's own."""
-        q, residuals = self.fit.q, self.fit.residuals
-        pieces = (q[rows] * residuals[rows, None] for rows in row_slices(*q.shape))
-        variances = np.linalg.eigvalsh(sum(scores.T @ scores for scores in pieces))
+        variances = np.linalg.eigvalsh(self.fit.gram(self.fit.residuals**2))
         least = variances[variances >= LOST * variances[-1]].min()
         model = np.sqrt(np.median(self.likelihood.own))
         return float(np.clip(np.sqrt(least), _LEAST_NOISE * model, model))

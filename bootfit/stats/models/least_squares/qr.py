@@ -11,11 +11,13 @@ from bootfit.stats.models.crossed.levels import CrossedLevels
 from bootfit.stats.models.fit import row_slices
 from bootfit.stats.models.levels import Levels
 from bootfit.stats.models.sample import Sample
+from bootfit.stats.models.sparse_basis import SparseBasis, disjoint_columns
 
 # R's 1e-7 drops a real term of NIST's Filip, of which 5e-8 is left after the earlier columns.
 _ALIASED = 1e-9
 _ROUNDING = 2e-14
 _ILL_CONDITIONED = 1e5
+_WIDE = 24
 
 
 class Solution(NamedTuple):
@@ -74,16 +76,70 @@ def _solve_crossed(x: Floats, y: Floats, levels: CrossedLevels) -> Solution:
     return _solve(columns[:-1].T, columns[-1])._replace(levels=levels)
 
 
+class _Factors(NamedTuple):
+    kept: Ints
+    transform: Floats
+    scale: Floats
+    aliases: Floats
+    ill_conditioned: bool
+
+
 def _solve(x: Floats, y: Floats) -> Solution:
-    triangle = _triangle(x)
-    scale = np.ldexp(1.0, np.frexp(np.abs(triangle).max(axis=0))[1])
-    kept, inverse, aliases = _independent_columns(triangle / scale)
-    transform = np.zeros((x.shape[1], len(kept)))
-    transform[kept] = inverse / scale[kept, None]
-    columns = np.empty((len(kept) + 1, len(y)))
-    transform = _fill_basis(columns[:-1], x, transform, np.abs(inverse).max(initial=0) > _ILL_CONDITIONED)
+    (kept, transform, scale, aliases, _), columns = _sparse_basis(x) or _dense_basis(x)
     coefficients, columns[-1] = _refined(x, y, columns[:-1], transform)
     return Solution(kept, coefficients, transform, columns, scale, aliases)
+
+
+def _dense_basis(x: Floats) -> tuple[_Factors, Floats]:
+    """Gives Q′, with room for one more row."""
+    factors = _factors(_triangle(x))
+    columns = np.empty((len(factors.kept) + 1, len(x)))
+    transform = _fill_basis(columns[:-1], x, factors.transform, factors.ill_conditioned)
+    return factors._replace(transform=transform), columns
+
+
+def _sparse_basis(x: Floats) -> tuple[_Factors, Floats] | None:
+    """The same, from X's coordinates in a basis that holds its large factor. None if it has none."""
+    if x.shape[1] < _WIDE or not (found := disjoint_columns(x, np.arange(x.shape[1]))):
+        return None
+    terms, levels = found
+    others = np.setdiff1d(np.arange(x.shape[1]), terms)
+    columns = np.ascontiguousarray(x[:, others].T)
+    within = np.reshape([levels.within(each) for each in columns], columns.shape)
+    dense = _dense_basis(within.T)[1][:-1] if len(others) else within
+    coordinates = np.zeros((len(dense) + len(terms), x.shape[1]))
+    for j, column, rest in zip(others, columns, within, strict=True):
+        coordinates[:, j] = np.append(dense @ rest, levels.totals(column))
+    coordinates[len(dense) :, terms] = np.diag(levels.totals(x[np.arange(len(x)), terms[levels.codes]]))
+    rotation, triangle = np.linalg.qr(coordinates)
+    factors = _factors(triangle)
+    if factors.ill_conditioned or len(factors.kept) != len(coordinates):
+        return None
+    if len(factors.kept) < x.shape[1]:
+        rotation, triangle = np.linalg.qr(coordinates[:, factors.kept])
+    basis = SparseBasis(dense, levels, (rotation * np.sign(np.diag(triangle))).T, terms)
+    columns = np.empty((len(factors.kept) + 1, len(x)))
+    for first in range(0, len(factors.kept), _WIDE):
+        columns[:-1][first : first + _WIDE] = basis.combined(basis.rotation[first : first + _WIDE])
+    return factors, columns
+
+
+def _factors(triangle: Floats) -> _Factors:
+    scale = np.ldexp(1.0, np.frexp(np.abs(triangle).max(axis=0))[1])
+    kept, inverse, aliases = _all_independent(triangle / scale) or _independent_columns(triangle / scale)
+    transform = np.zeros((len(scale), len(kept)))
+    transform[kept] = inverse / scale[kept, None]
+    return _Factors(kept, transform, scale, aliases, np.abs(inverse).max(initial=0) > _ILL_CONDITIONED)
+
+
+def _all_independent(triangle: Floats) -> tuple[Ints, Floats, Floats] | None:
+    """As `_independent_columns`, in one call, where no column is near being dropped."""
+    width, diagonal = triangle.shape[1], np.diag(triangle)
+    if len(diagonal) < width or not (np.abs(diagonal) > 1 / _ILL_CONDITIONED).all():
+        return None
+    inverse = np.linalg.inv(triangle) * np.sign(diagonal)
+    sound = np.abs(inverse).max(initial=0) < _ILL_CONDITIONED
+    return (np.arange(width), inverse, np.empty((width, 0))) if sound else None
 
 
 def _triangle(x: Floats) -> Floats:

@@ -71,14 +71,17 @@ class Reweighted(WeightedRefitter):
     ) -> Refits:
         solution, null, doubtful = solve_block(*sums)
         solution, null = (each[: len(self.moments.rotation)] for each in (solution, null))
-        loadings = targets.loadings @ self.moments.rotation
-        values = targets.estimates + solution.T @ loadings.T
-        if null.any():
-            lengths = np.outer(np.linalg.norm(null, axis=0), np.linalg.norm(loadings, axis=1))
-            values[np.abs(null.T @ loadings.T) > ORTHOGONAL * lengths] = np.nan
+        shifts = solution.T @ self.moments.rotation.T
+        values = targets.estimates + shifts @ targets.loadings.T
+        if len(some := np.flatnonzero(null.any(axis=0))):
+            lost = null.T[some] @ self.moments.rotation.T
+            lengths = np.outer(np.linalg.norm(lost, axis=1), targets.lengths)
+            values[some] = np.where(
+                np.abs(lost @ targets.loadings.T) > ORTHOGONAL * lengths, np.nan, values[some]
+            )
         for k in np.flatnonzero(doubtful):
             values[k] = self._refit_gathered(streams[k : k + 1], targets)
-        return self._refits(values, solution.T @ self.moments.rotation.T, streams, studentized)
+        return self._refits(values, shifts, streams, studentized)
 
     def _refits(self, values: Floats, shifts: Floats, streams: Words, studentized: bool) -> Refits:
         if not studentized:
