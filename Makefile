@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test bench faults coverage sweep up constraints
+.PHONY: run test bench everything faults coverage sweep up constraints
 
 run: .venv/installed
 	$(BIN)/bootfit serve --example --port $(PORT)
@@ -16,6 +16,9 @@ test: .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+everything: .venv/installed-dev
+	$(BIN)/python -m benchmarks.everything --only '$(ONLY)'
 
 faults: .venv/installed-dev
 	$(BIN)/python -m benchmarks.faults $(SEED)

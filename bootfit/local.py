@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,10 +19,11 @@ from bootfit.spec import Spec
 from bootfit.stats.blas import one_thread
 from bootfit.stats.job import steps
 from bootfit.stats.job.stages import Plan
+from bootfit.stats.kernels.compile import on_first_compile
 from bootfit.stats.names import REPLICATES, SECTION_ARRAYS
 from bootfit.stats.summary.parts import Summary
 from bootfit.tables import Table
-from bootfit.terminal import Progress, progress_bar
+from bootfit.terminal import Progress, progress_bar, say_compiling
 
 if TYPE_CHECKING:
     from bootfit.analysis import Data
@@ -45,7 +47,7 @@ def fit(data: "Data", formula: str | None = None, *, progress: bool = True, **fi
         raise SpecError("A dataset is stored on a server.", hint="Pass client.dataset(name) to client.fit.")
     path = path_of(data, options)
     table = tables.read(path, options, settings) if path else tables.from_frame(data, settings, options)
-    with progress_bar(progress) as show:
+    with progress_bar(progress) as show, on_first_compile(say_compiling) if progress else nullcontext():
         finished = run_job(spec, table, settings, show)
     summary, shown = finished.summary, set(SECTION_ARRAYS.values())
     chunks = [{name: chunk[name] for name in shown & chunk.keys()} for chunk in finished.chunks[REPLICATES]]

@@ -89,6 +89,7 @@ class Settings(Limits):
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     concurrency: PositiveInt = Field(default_factory=usable_cores)
+    precompile: bool = True
     lease_seconds: PositiveFloat = 10
     sources: Annotated[dict[str, Source], NoDecode, BeforeValidator(_by_name)] = Field(default_factory=dict)
     max_pull_seconds: PositiveFloat = 300

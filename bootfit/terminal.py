@@ -1,5 +1,6 @@
 """Tables and progress in a terminal."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -71,6 +72,13 @@ def print_result(result: Result, spec: Spec, *, details: bool = False, file: IO[
     more = display.details(result) if details or len(spec.intervals or ()) > 1 else ()
     print_sheets([*display.sheets(result, spec), *more], result.notes, file)
     print(f"{plain(display.headline(result))} Seed {spec.seed}.", file=file)
+
+
+def say_compiling() -> None:
+    print(
+        "Compiling for this CPU, which takes some seconds the first time for each kind of job.",
+        file=sys.stderr,
+    )
 
 
 @contextmanager

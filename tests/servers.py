@@ -158,7 +158,7 @@ class Commands:
     """Runs `bootfit` as a user would, with `settings` as its BOOTFIT_* variables."""
 
     def __init__(self, folder):
-        self.settings = {"home": folder / "home", "concurrency": 1}
+        self.settings = {"home": folder / "home", "concurrency": 1, "precompile": False}
         self.environment = {}
         self._folder, self._processes = folder, []
 

@@ -17,8 +17,10 @@ from functools import partial
 
 from bootfit.settings import Settings
 from bootfit.stats.job.warm_up import warm_up
+from bootfit.stats.kernels.compile import keeps_kernels, on_first_compile
 from bootfit.store.database import UNAVAILABLE, Database
 from bootfit.workers import broker
+from bootfit.workers.background import start_compiling
 from bootfit.workers.logs import start_logging
 from bootfit.workers.upkeep import drop_ended_jobs, enforce_limits, stand_in, sweep
 from bootfit.workers.worker import Worker
@@ -44,7 +46,12 @@ def main(holder: str) -> None:
     threading.Thread(target=_follow_supervisor, args=(worker, bell), daemon=True).start()
     worker.leases.reclaim_own()
     _every(settings.lease_seconds / 4, worker.renew)
-    warm_up()
+    with on_first_compile(
+        partial(log.info, "Compiling for this CPU. The first job waits some seconds for it.")
+    ):
+        warm_up()
+    if settings.precompile and keeps_kernels():
+        start_compiling()
     gc.freeze()
     _every(BROKER_PATIENCE_SECONDS, partial(stand_in, worker, bell, BROKER_PATIENCE_SECONDS))
     _every(settings.lease_seconds / 4, partial(database.evict_frozen_workers, settings.lease_seconds))

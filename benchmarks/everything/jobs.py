@@ -11,7 +11,7 @@ Fields = dict[str, Any]
 PLAIN = "linear"
 _LINEAR, _LOGISTIC = {"formula": f"y ~ {TERMS}"}, {"formula": f"event ~ {TERMS}", "model": "logistic"}
 _OTHERS = TERMS.removeprefix("x + ")
-_RESPONSES = {
+RESPONSES = {
     "logistic": "event",
     "probit": "event",
     "poisson": "visits",
@@ -71,7 +71,7 @@ _QUESTIONS: dict[str, Fields] = {
 
 def jobs() -> dict[str, Fields]:
     found: dict[str, Fields] = {
-        model: {"formula": f"{_RESPONSES.get(model, 'y')} ~ {TERMS}", "model": model} for model in MODELS
+        model: {"formula": f"{RESPONSES.get(model, 'y')} ~ {TERMS}", "model": model} for model in MODELS
     }
     for scheme in SCHEMES:
         found[f"{scheme} scheme"] = _LINEAR | {"scheme": scheme}

@@ -85,7 +85,10 @@ def _submit(stack: Stack, spec: dict[str, Any], run: str, api: int = 0) -> str:
 
 
 def _bits(stack: Stack, location: str) -> tuple[str, str]:
-    job = stack.call("GET", f"{location}?wait=60").json()
+    """Workers on a new machine all compile first, on the same few cores."""
+    for _ in range(3):
+        if (job := stack.call("GET", f"{location}?wait=60").json())["finished_at"]:
+            break
     assert job["status"] == "succeeded", job
     assert job["progress"]["done"] == job["progress"]["total"], job["progress"]
     replicates = stack.call("GET", f"{location}/replicates.parquet").raise_for_status().content

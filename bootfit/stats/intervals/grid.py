@@ -87,7 +87,7 @@ def _work(study: Study, _quantities: Sequence[ModelQuantity]) -> Work:
     def compute(_first: int, streams: Words) -> Arrays:
         return {VALUES: series.pivots(wild_weights(streams, "rademacher", len(series.linked)))}
 
-    block, cost = whole_row_block(study.fit), 4 * len(GRID) * perturbation_cost(study.fit, 1)
+    block, cost = whole_row_block(study.fit), len(GRID) * perturbation_cost(study.fit, 1)
     return Work(study.own(GRID_STAGE), study.key(GRID_STAGE), compute, pivot_count, block, cost, len(GRID))
 
 

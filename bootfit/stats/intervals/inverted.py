@@ -40,7 +40,7 @@ def _parts(fixed: Perturbation, growing: Perturbation, weights: Floats) -> Float
     for (_, a), (_, b) in zip(
         fixed.scores(weights, shifts[0]), growing.scores(weights, shifts[1]), strict=True
     ):
-        quadratic += [np.einsum("bkm,bkm->b", *pair) for pair in ((a, a), (a, b), (b, b))]
+        quadratic += [np.vecdot(*pair)[:, 0] for pair in ((a, a), (a, b), (b, b))]
     return np.column_stack([*(each @ fixed.directions[0] for each in shifts), *quadratic])
 
 

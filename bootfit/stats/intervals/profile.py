@@ -12,7 +12,7 @@ from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
 from bootfit.stats.intervals.mapped import through_function
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
 from bootfit.stats.models.glm.likelihood import Likelihood
-from bootfit.stats.models.glm.restricted import least_deviance
+from bootfit.stats.models.glm.restricted import held_predictor
 
 BY_LIKELIHOOD = frozenset({Capability.LIKELIHOOD, Capability.INDEPENDENT_UNITS, Capability.UNCLUSTERED})
 """What a method needs that takes each row for an independent draw from the model."""
@@ -50,18 +50,15 @@ class Profile(ConfidenceCurve):
         return ndtr(score), ndtr(-score)
 
     @cached
-    def _directions(self) -> Floats:
-        """The change of the linear predictor that adds a standard error, then those that add nothing."""
-        rotation = np.linalg.qr(self.loadings[:, None], mode="complete")[0]
-        return np.asarray((rotation * np.sign(rotation[:, 0] @ self.loadings)).T @ self.likelihood.basis)
+    def _direction(self) -> Floats:
+        return np.asarray(self.loadings / np.linalg.norm(self.loadings))[None]
 
     def _signed_root(self, steps: float) -> float:
         """Of the deviance that is lost by holding the quantity `steps` standard errors from its estimate."""
         if not steps:
             return 0.0
-        likelihood = self.likelihood
-        deviance = least_deviance(
-            likelihood.moved(self._directions[1:], likelihood.start + steps * self._directions[0])
+        deviance = self.likelihood.deviance(
+            held_predictor(self.likelihood, self._direction, np.array([-steps]))
         )
         return float(np.copysign(np.sqrt(np.maximum(deviance - self.likelihood.at_estimate, 0)), steps))
 

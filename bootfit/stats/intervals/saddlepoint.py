@@ -24,8 +24,7 @@ class Saddlepoint(Profile):
         return root + correction if np.isfinite(correction) else root
 
     def _root_and_correction(self, steps: float) -> Pair:
-        direction = self.loadings / np.linalg.norm(self.loadings)
-        restricted = Restricted.of(self.likelihood, direction[None], np.array([-steps]))
+        restricted = Restricted.of(self.likelihood, self._direction, np.array([-steps]))
         root = np.copysign(np.sqrt(np.maximum(restricted.deviance - self.likelihood.at_estimate, 0)), steps)
         return root, (np.log(steps / root) - restricted.log_nuisance / 2) / root
 

@@ -3,12 +3,14 @@
 import hashlib
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from llvmlite import ir
+from numba.core import event
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -46,6 +48,30 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(function, cache=bool(_CACHE), **options))
     finally:
         numba.config.CACHE_DIR = theirs
+
+
+def keeps_kernels() -> bool:
+    """Whether one process's compiling serves the next."""
+    return bool(_CACHE)
+
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, action: Callable[[], object]) -> None:
+        self._actions = [action]
+
+    def on_start(self, _event: event.Event) -> None:
+        while self._actions:
+            self._actions.pop()()
+
+    def on_end(self, _event: event.Event) -> None:
+        pass
+
+
+def on_first_compile(action: Callable[[], object]) -> AbstractContextManager[object]:
+    """Within it, `action` is called as the first kernel that is not in the cache starts to be compiled."""
+    return cast(
+        AbstractContextManager[object], event.install_listener("numba:compile", _FirstCompile(action))
+    )
 
 
 def subroutine(function: Function) -> Function:

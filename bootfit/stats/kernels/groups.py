@@ -1,4 +1,4 @@
-"""A generalized linear model's sums over the groups of its absorbed factors."""
+"""A generalized linear model's sums over the levels of its large factors."""
 
 import numpy as np
 
@@ -53,3 +53,20 @@ def profile_levels(gradients: Floats, curvatures: Floats, bounds: Ints) -> None:
             step = gradient / curvature if curvature > 0 else 0.0
             for i in rows:
                 row[i] -= step * curved[i]
+
+
+@kernel
+def add_level_moves(moves: Floats, shifts: Floats, codes: Ints, entries: Floats) -> None:
+    for replicate in range(len(moves)):
+        row, own = moves[replicate], shifts[replicate]
+        for i in range(len(row)):
+            row[i] += own[u64(codes[i])] * entries[i]
+
+
+@kernel
+def add_level_scores(scores: Floats, gradients: Floats, codes: Ints, entries: Floats) -> None:
+    """`scores` are levels by replicates."""
+    for i in range(len(codes)):
+        own, entry = scores[u64(codes[i])], entries[i]
+        for replicate in range(len(gradients)):
+            own[replicate] += gradients[replicate, i] * entry

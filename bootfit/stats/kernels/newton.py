@@ -3,7 +3,7 @@
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import inlined, kernel
+from bootfit.stats.kernels.compile import kernel, subroutine
 
 _LONGEST_STEP = 10.0
 
@@ -31,35 +31,44 @@ def reach(
 
 
 @kernel
-def bfgs_steps(inverses: Floats, replicates: Ints, steps: Floats, falls: Floats, scores: Floats) -> None:
-    """Update these replicates' inverses for their last `steps`, which are overwritten with the next.
+def bfgs_steps(
+    updates: Floats,
+    replicates: Ints,
+    steps: Floats,
+    falls: Floats,
+    predicted: Floats,
+    scores: Floats,
+    plain: Floats,
+) -> None:
+    """Fill in the last of the `updates` for these replicates' `steps`, which are overwritten with the next.
 
-    Each then takes the `falls` in its scores to its step (Nocedal and Wright, equation 6.17).
+    An inverse is the first one plus, for each update's two vectors, ab′ + ba′. It then takes the `falls` in
+    the scores to the step (Nocedal and Wright, equation 6.17). The first inverse takes the falls to
+    `predicted`, and the `scores` to `plain`.
     """
-    size = steps.shape[1]
-    predicted, scaled, other = np.empty(size), np.empty(size), np.empty(size)
+    last, size = len(updates) - 1, steps.shape[1]
     for k in range(len(replicates)):
-        inverse, step, fall = inverses[replicates[k]], steps[k], falls[k]
-        _multiply(inverse, fall, predicted)
-        curvature, expected = 0.0, 0.0
+        own, step, fall, expected = replicates[k], steps[k], falls[k], predicted[k]
+        for count in range(last):
+            _add_update(updates[count, own], fall, expected)
+        curvature, foreseen = 0.0, 0.0
         for i in range(size):
             curvature += step[i] * fall[i]
-            expected += predicted[i] * fall[i]
-        if curvature > 0:
-            for i in range(size):
-                scaled[i] = step[i] / curvature
-                other[i] = (step[i] + scaled[i] * expected) / 2 - predicted[i]
-            for i in range(size):
-                for j in range(size):
-                    inverse[i, j] += scaled[i] * other[j] + other[i] * scaled[j]
-        _multiply(inverse, scores[k], step)
+            foreseen += expected[i] * fall[i]
+        scale = 1 / curvature if curvature > 0 else 0.0
+        for i in range(size):
+            updates[last, own, 0, i] = step[i] * scale
+            updates[last, own, 1, i] = step[i] * (1 + scale * foreseen) / 2 - expected[i]
+            step[i] = plain[k, i]
+        for count in range(last + 1):
+            _add_update(updates[count, own], scores[k], step)
 
 
-@inlined
-def _multiply(symmetric: Floats, vector: Floats, product: Floats) -> None:
-    for j in range(len(product)):
-        product[j] = 0.0
+@subroutine
+def _add_update(update: Floats, vector: Floats, product: Floats) -> None:
+    first, second = 0.0, 0.0
     for i in range(len(vector)):
-        entry = vector[i]
-        for j in range(len(product)):
-            product[j] += symmetric[i, j] * entry
+        first += update[0, i] * vector[i]
+        second += update[1, i] * vector[i]
+    for i in range(len(vector)):
+        product[i] += update[0, i] * second + update[1, i] * first

@@ -36,23 +36,27 @@ def draw_from(states: Words, pool: Floats, out: Floats) -> None:
     size, outcomes, per_word = u64(len(pool)), u64(len(pool)), 1
     while per_word < 20 and outcomes <= u64(2**58) // size:
         outcomes, per_word = outcomes * size, per_word + 1
+    words = np.empty(TILE, u64)
     for replicate in range(len(out)):
         state, row = load(states, replicate), out[replicate]
         for start in range(0, len(row), TILE):
-            state = _fill(state, pool, outcomes, per_word, row[start : start + TILE])
+            state = _fill(state, pool, outcomes, per_word, words, row[start : start + TILE])
         save(states, replicate, state)
 
 
 @subroutine
-def _fill(state: State, pool: Floats, outcomes: np.uint64, per_word: int, tile: Floats) -> State:
-    size, unfair, at = u64(len(pool)), (u64(0) - outcomes) % outcomes, 0
-    while at < len(tile):
-        word, state = next_word(state)
-        if word * outcomes >= unfair:
-            for i in range(at, min(at + per_word, len(tile))):
-                tile[u64(i)] = pool[multiply_high(word, size)]
-                word *= size
-            at += per_word
+def _fill(
+    state: State, pool: Floats, outcomes: np.uint64, per_word: int, words: Words, tile: Floats
+) -> State:
+    """Each word gives `per_word` neighbours. Taking one from every word in turn keeps the loops long."""
+    size, unfair, count = u64(len(pool)), (u64(0) - outcomes) % outcomes, 0
+    while count * per_word < len(tile):
+        words[u64(count)], state = next_word(state)
+        count += words[u64(count)] * outcomes >= unfair
+    for turn in range(per_word):
+        for k in range((len(tile) - turn + per_word - 1) // per_word):
+            word = words[k]
+            tile[u64(k * per_word + turn)], words[k] = pool[multiply_high(word, size)], word * size
     return state
 
 

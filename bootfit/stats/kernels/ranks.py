@@ -1,4 +1,4 @@
-"""Where a running sum of weights passes a target."""
+"""Running sums of weights over sorted rows."""
 
 import numpy as np
 
@@ -21,3 +21,26 @@ def count_up_to(drawn: Floats, units: Ints, own: Floats, start: Floats, targets:
                 count += 1
             counts[replicate, j] = count
     return counts
+
+
+@kernel
+def count_ranked_pairs(
+    order: Ints, values: Floats, y: Floats, weights: Floats, tie: float, pairs: Floats
+) -> None:
+    """For each row of `weights`: the pairs of an event and another trial that `values` rank rightly, and all.
+
+    `y` is each row's share of events. Values within `tie` of their neighbours in `order` count as half right.
+    """
+    for k in range(len(weights)):
+        right = all_events = below = events = others = 0.0
+        last = -np.inf
+        for place in order:
+            row = np.uint64(place)
+            if values[row] - last > tie:
+                right += events * (below + others / 2)
+                all_events, below, events, others = all_events + events, below + others, 0.0, 0.0
+            last = values[row]
+            events += weights[k, row] * y[row]
+            others += weights[k, row] * (1 - y[row])
+        pairs[k, 0] = right + events * (below + others / 2)
+        pairs[k, 1] = (all_events + events) * (below + others)

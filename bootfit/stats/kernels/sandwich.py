@@ -68,3 +68,16 @@ def square_residuals(fitted: Floats, multipliers: Floats, base: Floats, start: i
         row, own, scale = fitted[replicate], multipliers[replicate, start:], base[start:]
         for i in range(len(row)):
             row[i] = (own[i] * scale[i] - row[i]) ** 2
+
+
+@kernel
+def fill_scores(
+    fitted: Floats, multipliers: Floats, base: Floats, pulls: Floats, start: int, scores: Floats
+) -> None:
+    """Replicates by directions by rows, from row `start` on: the refits' residuals times the `pulls`."""
+    for replicate in range(len(fitted)):
+        row, own, scale = fitted[replicate], multipliers[replicate, start:], base[start:]
+        for direction in range(len(pulls)):
+            pull, score = pulls[direction, start:], scores[replicate, direction]
+            for i in range(len(row)):
+                score[i] = (own[i] * scale[i] - row[i]) * pull[i]

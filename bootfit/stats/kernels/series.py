@@ -1,9 +1,11 @@
 """Autoregressions, each held as its partial autocorrelations: any within (−1, 1) give a stationary series."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bootfit.arrays import Bools, Floats
 from bootfit.stats.kernels.compile import kernel, subroutine
+from bootfit.stats.kernels.products import add_dots
 
 
 @subroutine
@@ -16,15 +18,41 @@ def _extend(coefficients: Floats, order: int, partial: float) -> None:
 
 
 @kernel
-def lagged_responses(persistence: float, rest: Floats, observed: Floats, linked: Bools) -> Floats:
-    """Each row's lag in y = persistence · lag + rest, a series a row. It is `observed` where not `linked`."""
-    lags = np.empty_like(rest)
-    for series in range(len(rest)):
-        previous = 0.0
-        for row in range(rest.shape[1]):
-            lags[series, row] = previous if linked[row] else observed[row]
-            previous = persistence * lags[series, row] + rest[series, row]
-    return lags
+def fill_lags(
+    persistence: float,
+    exogenous: Floats,
+    errors: Floats,
+    roots: Floats,
+    observed: Floats,
+    linked: Bools,
+    lags: Floats,
+) -> None:
+    """Each row's lag in y = persistence · lag + exogenous + errors, a series a column.
+
+    It is `observed` where not `linked`. All are on the scale of the `roots` of the weights.
+    """
+    for row in range(len(lags)):
+        own, earlier, their_errors = lags[row], lags[row - 1], errors[row - 1]
+        if linked[row]:
+            scale, shared = roots[row] / roots[row - 1], exogenous[row - 1]
+            for k in range(len(own)):
+                own[k] = scale * (persistence * earlier[k] + shared + their_errors[k])
+        else:
+            own[:] = observed[row]
+
+
+@kernel
+def add_slope_sums(sums: Floats, x: Floats, fitted: Floats, y: Floats) -> None:
+    """For each column, with r = x − fitted: the sums of r², ry, r²y², r³y and r⁴."""
+    for row in range(len(x)):
+        for k in range(x.shape[1]):
+            rest = x[row, k] - fitted[row, k]
+            square, product = rest * rest, rest * y[row, k]
+            sums[0, k] += square
+            sums[1, k] += product
+            sums[2, k] += product * product
+            sums[3, k] += product * square
+            sums[4, k] += square * square
 
 
 @kernel
@@ -42,27 +70,53 @@ def colour(partials: Floats, series: Floats) -> None:
             _extend(coefficients, t, partials[t])
 
 
-@kernel
 def burg(series: Floats, most: int) -> tuple[Floats, Floats]:
-    """Burg's partial autocorrelations of each column, and its innovation variance at each order from 0."""
-    rows, count = series.shape
-    forward, backward = series.copy(), series.copy()
-    partials, variances = np.zeros((most, count)), np.zeros((most + 1, count))
-    variances[0] = (series**2).sum(axis=0) / rows
-    for order in range(most):
-        partial, squares = partials[order], np.full(count, 1e-300)
-        for t in range(rows - order - 1):
-            ahead, behind = forward[t + order + 1], backward[t]
-            for k in range(count):
-                partial[k] += 2 * ahead[k] * behind[k]
-                squares[k] += ahead[k] ** 2 + behind[k] ** 2
-        partial[:] = np.clip(partial / squares, -0.9999, 0.9999)
-        variances[order + 1] = variances[order] * (1 - partial**2)
-        for t in range(rows - order - 1):
-            ahead, behind = forward[t + order + 1], backward[t]
-            for k in range(count):
-                ahead[k], behind[k] = ahead[k] - partial[k] * behind[k], behind[k] - partial[k] * ahead[k]
-    return partials, variances
+    """Burg's partial autocorrelations of each row, and its innovation variance at each order from 0.
+
+    With zeros on both sides of a series, the errors' sums follow from its autocovariances. The few errors
+    that reach into those zeros are then taken away (Vos, 2013).
+    """
+    count, rows = series.shape
+    padded, sums = np.zeros((count, rows + most)), np.zeros((count, 1, most + 1))
+    padded[:, :rows] = series
+    _add_lagged_sums(sums, sliding_window_view(padded, rows, axis=1))
+    edges, partials = np.hstack([padded[:, rows - most :], series[:, :most]]), np.empty((count, most))
+    _fill_partials(sums[:, 0], edges, edges.copy(), np.zeros((count, most + 1)), partials)
+    return partials, np.hstack([sums[:, :, 0] / rows, 1 - partials**2]).cumprod(axis=1)
+
+
+@kernel
+def _add_lagged_sums(sums: Floats, shifted: Floats) -> None:
+    for k in range(len(sums)):
+        add_dots(sums[k], shifted[k, :1], shifted[k])
+
+
+@kernel
+def _fill_partials(
+    sums: Floats, forwards: Floats, backwards: Floats, filters: Floats, partials: Floats
+) -> None:
+    """The errors are those of a series' last values, then as many zeros, then as many of its first values."""
+    most = partials.shape[1]
+    for k in range(len(sums)):
+        lagged, forward, backward, weights = sums[k], forwards[k], backwards[k], filters[k]
+        weights[0] = -1.0  # the rest are the predictor's
+        for order in range(most):
+            products, squares = 0.0, 1e-14 * lagged[0] + 1e-300
+            for i in range(order + 1):
+                for j in range(order + 1):
+                    squares += 2 * weights[i] * weights[j] * lagged[np.uint64(abs(i - j))]
+                    products += weights[i] * weights[j] * lagged[np.uint64(abs(order + 1 - i - j))]
+                for t in (most + i, 2 * most + i):
+                    squares -= forward[t] ** 2 + backward[t - 1] ** 2
+                    products -= forward[t] * backward[t - 1]
+            partial = min(max(2 * products / squares, -0.9999), 0.9999) if squares > 0 else 0.0
+            for t in range(len(forward) - 1, 0, -1):
+                forward[t], backward[t] = (
+                    forward[t] - partial * backward[t - 1],
+                    backward[t - 1] - partial * forward[t],
+                )
+            _extend(weights[1:], order, partial)
+            partials[k, order] = partial
 
 
 @kernel

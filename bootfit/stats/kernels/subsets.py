@@ -1,8 +1,7 @@
 """Every subset of a model's terms, for a block of cross-product matrices at once (Furnival, 1971).
 
 Terms are decided in turn. Taking one eliminates its columns from the matrix of the later ones, so a subset
-costs
-a few operations on average. The matrix is the last axis, so every loop vectorises.
+costs a few operations on average. The matrix is the last axis, so every loop vectorises.
 """
 
 import numpy as np
@@ -14,7 +13,6 @@ _ALIASED = 1e-13
 _TIE = 1e-12
 
 
-@kernel
 def search(products: Floats, bounds: Ints, needs: Ints, penalties: Floats, scores: Floats) -> Ints:
     """The subset, as bits, with the least RSS × penalties[its rank] in each matrix.
 
@@ -23,8 +21,23 @@ def search(products: Floats, bounds: Ints, needs: Ints, penalties: Floats, score
     """
     terms, size, block = len(needs), len(products), products.shape[2]
     left, ranks = np.empty((terms + 1, size, size, block)), np.zeros((terms + 1, block), np.int64)
-    left[0] = products
-    best, least, inverse = np.zeros(block, np.int64), np.full(block, np.inf), np.empty(block)
+    left[0], best = products, np.zeros(block, np.int64)
+    _visit(left, ranks, bounds, needs, penalties, scores, best, np.full(block, np.inf))
+    return best
+
+
+@kernel
+def _visit(
+    left: Floats,
+    ranks: Ints,
+    bounds: Ints,
+    needs: Ints,
+    penalties: Floats,
+    scores: Floats,
+    best: Ints,
+    least: Floats,
+) -> None:
+    terms, size, block, inverse = len(needs), left.shape[1], len(best), np.empty(len(best))
     taken, depth, subset, term = np.empty(terms, np.int64), 0, 0, 0
     while depth > 0 or term < terms:
         if term == terms:
@@ -45,7 +58,6 @@ def search(products: Floats, bounds: Ints, needs: Ints, penalties: Floats, score
                     max(left[depth, size - 1, size - 1, 0], _ALIASED) * penalties[ranks[depth, 0]]
                 )
         term += 1
-    return best
 
 
 @subroutine

@@ -13,7 +13,7 @@ from bootfit.arrays import Bools, Floats
 from bootfit.formula import Design
 from bootfit.stats.cached import cached
 from bootfit.stats.corrections import over_leverage
-from bootfit.stats.kernels.series import lagged_responses
+from bootfit.stats.kernels.series import add_slope_sums, fill_lags
 from bootfit.stats.models.fit import Fit
 
 GRID = np.array([-3.5, -2, -1, 0, 1, 2, 3, 4.5])
@@ -61,27 +61,25 @@ class Autoregressive:
 
     def pivots(self, signs: Floats) -> Floats:
         """Draws by grid points: the t statistic of the true value, with the residuals times `signs`."""
-        fit, roots = self.fit, self.fit.root_weights
-        errors = signs * over_leverage(fit.residuals, fit.leverage, 0.5)
-        unexplained, observed = self._rest_of(errors), np.ascontiguousarray(fit.sample.x[:, self.column])
-        columns = []
-        for value in self.estimate + self.error * GRID:
-            held = (fit.sample.y - value * observed) * roots
-            exogenous = held - fit.residuals - (self.estimate - value) * self._rest_of(observed * roots)
-            lags = self._rest_of(
-                lagged_responses(value, (exogenous + errors) / roots, observed, self.linked) * roots
+        fit, roots = self.fit, np.array(self.fit.root_weights)
+        errors = np.ascontiguousarray((signs * over_leverage(fit.residuals, fit.leverage, 0.5)).T)
+        observed, others = fit.sample.x[:, self.column] * roots, self._others
+        unexplained, own = (each - others @ (others.T @ each) for each in (errors, observed))
+        (lags, fitted), sums = np.empty((2, *errors.shape)), np.zeros((len(GRID), 5, len(signs)))
+        for value, its_sums in zip(self.estimate + self.error * GRID, sums, strict=True):
+            exogenous = (
+                fit.sample.y * roots - value * observed - fit.residuals - (self.estimate - value) * own
             )
-            pulls = lags / np.square(lags).sum(axis=1, keepdims=True)
-            gaps = (pulls * unexplained).sum(axis=1)
-            columns.append(gaps / np.linalg.norm(pulls * (unexplained - gaps[:, None] * lags), axis=1))
-        return np.asarray(np.nan_to_num(np.column_stack(columns)))
-
-    def _rest_of(self, series: Floats) -> Floats:
-        """What the other terms leave unexplained."""
-        return np.asarray(series - series @ self._others @ self._others.T)
+            fill_lags(value, exogenous, errors, roots, observed, self.linked, lags)
+            add_slope_sums(its_sums, lags, np.matmul(others, others.T @ lags, out=fitted), unexplained)
+        squares, products, *fourths = sums.transpose(1, 2, 0)
+        gaps = products / squares
+        variances = fourths[0] - 2 * gaps * fourths[1] + gaps**2 * fourths[2]
+        return np.asarray(np.nan_to_num(products / np.sqrt(np.maximum(variances, 0))))
 
     @cached
     def _others(self) -> Floats:
+        """A basis for the other terms."""
         return np.asarray(self.fit.q @ np.linalg.qr(self.loadings[:, None], mode="complete")[0][:, 1:])
 
 

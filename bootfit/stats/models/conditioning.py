@@ -57,7 +57,8 @@ class Conditioning:
 def in_singles(columns: Floats) -> Reals:
     """Without the rounding errors in place of zeros, whose products would be subnormal, and slow."""
     singles = columns.astype(np.float32, order="C")
-    singles[np.abs(singles) < 1e-15] = 0
+    for column in singles:
+        column *= np.abs(column) > 1e-15
     return singles
 
 

@@ -209,7 +209,7 @@ class Moments:
         stretch: Floats | None,
         responses: int,
     ) -> Self:
-        columns = np.ascontiguousarray(columns[:, units.order])
+        columns = units.in_order(columns)
         if stretch is not None:
             residuals = columns[-1] / stretch
             columns = columns * stretch

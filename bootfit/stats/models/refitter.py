@@ -83,6 +83,6 @@ class WeightedRefitter(Refitter):
 
     @cached
     def _all_products(self) -> Products:
-        columns = np.vstack([self.fit.columns, self.fit.root_weights])[:, self.fit.sampling.order]
+        columns = self.fit.sampling.in_order(np.vstack([self.fit.columns, self.fit.root_weights]))
         pairs = np.column_stack(np.tril_indices(len(columns)))
-        return Products(np.ascontiguousarray(columns), pairs, self.fit.sampling)
+        return Products(columns, pairs, self.fit.sampling)

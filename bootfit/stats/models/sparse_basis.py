@@ -4,7 +4,7 @@ Columns that share no row, such as a factor's, are at right angles under any wei
 as they are, and only the few other directions are dense.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -67,12 +67,21 @@ class SparseBasis:
         values += coordinates[..., :size] @ self.dense[:, rows]
         return values
 
+    def totals(self, column: Floats) -> Floats:
+        """Its columns' products with `column`."""
+        return np.append(self.dense @ column, self.levels.totals(column))
+
+    def over(self, divisors: Floats, order: Ints | slice) -> Self:
+        """With each row divided, and the rows in that order."""
+        levels = Levels(self.levels.codes[order].copy(), (self.levels.entries / divisors)[order].copy())
+        return replace(self, dense=np.ascontiguousarray((self.dense / divisors)[:, order]), levels=levels)
+
     def gram(self, weights: Floats) -> Floats:
         """Q′WQ"""
         size, levels, weighted = len(self.dense), self.levels, self.dense * weights
         products = np.diag(np.append(np.zeros(size), levels.totals(levels.entries * weights)))
         for j, column in enumerate(weighted):
-            products[j] = products[:, j] = np.append(self.dense @ column, levels.totals(column))
+            products[j] = products[:, j] = self.totals(column)
         return np.asarray(self.rotation @ products @ self.rotation.T)
 
     def sums(self, values: Floats, groups: Ints, count: int) -> Floats:

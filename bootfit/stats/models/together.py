@@ -55,7 +55,13 @@ class RefitGroup:
             return
         tiles = cast(Reweighted, first.refitter).scheme.tiles(streams.copy())
         for each, sums in zip(self.members, self._moments.sums_by_response(tiles, len(streams)), strict=True):
-            yield cast(Reweighted, each.refitter).solved(sums, streams, each.targets, each.studentized)
+            refitter = cast(Reweighted, each.refitter)
+            refits = refitter.solved(sums, streams, each.targets)
+            yield (
+                refitter.studentized(refits, refitter.scheme.passes(streams, several=True))
+                if each.studentized
+                else refits
+            )
 
     @cached
     def _moments(self) -> Moments:

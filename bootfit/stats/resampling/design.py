@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
+from bootfit.stats.cached import cached
 from bootfit.stats.resampling.strata import Strata
 
 
@@ -55,7 +56,7 @@ class SamplingDesign:
         """How many units are left out in turn: with two-way clusters, those of every view."""
         return sum(each.count for each in self.views) or self.count
 
-    @property
+    @cached
     def of_rows(self) -> Ints:
         """Each row's unit."""
         return self.spread(np.arange(self.count, dtype=float)).astype(np.int64)
@@ -75,8 +76,21 @@ class SamplingDesign:
 
     def total(self, values: Floats) -> Floats:
         """From a value a row to each unit's sum, along the first axis."""
-        in_order = values[self.order]
-        return in_order if self.bounds is None else np.add.reduceat(in_order, self.bounds[:-1])
+        if self.bounds is None:
+            return values[self.order]
+        if values.ndim == 1:
+            return np.asarray(np.bincount(self.of_rows, values), float)
+        if values.flags.f_contiguous:
+            return np.reshape([self.total(column) for column in values.T], (-1, self.count)).T
+        return np.add.reduceat(values[self.order], self.bounds[:-1])
+
+    def in_order(self, columns: Floats) -> Floats:
+        """Each column is stored as a row."""
+        return (
+            np.ascontiguousarray(columns)
+            if isinstance(self.order, slice)
+            else columns.take(self.order, axis=1)
+        )
 
 
 def _bounds(keys: Ints) -> Ints:

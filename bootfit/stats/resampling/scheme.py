@@ -1,7 +1,7 @@
 """What every scheme offers. It draws either new weights for the units, or new errors for the fit."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self
 
@@ -12,6 +12,10 @@ from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.resampling.design import SamplingDesign
+
+Tiles = Callable[[], Iterator[Floats]]
+"""Gives a block's weights for one more pass over the units."""
+_HELD_WEIGHTS = 2**22
 
 
 class Fitted(Protocol):
@@ -70,6 +74,12 @@ class Weights(Scheme):
     @abstractmethod
     def tiles(self, streams: Words) -> Iterator[Floats]:
         """The weights, streams by units, for each tile of units in turn. Advances the streams."""
+
+    def passes(self, streams: Words, several: bool) -> Tiles:
+        """Weights that are wanted for `several` are held if they are few, and otherwise drawn anew."""
+        if several and len(streams) * self.sampling.count <= _HELD_WEIGHTS:
+            return list(self.tiles(streams.copy())).__iter__
+        return lambda: self.tiles(streams.copy())
 
     @property
     def is_whole(self) -> bool:

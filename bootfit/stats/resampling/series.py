@@ -36,13 +36,11 @@ class Autoregressions:
 
     @classmethod
     def of(cls, series: Floats) -> Self:
-        """From a series a column."""
-        rows, most = len(series), longest_order(len(series))
-        partials, variances = burg(np.ascontiguousarray(series), most)
-        orders = (rows * np.log(variances) + 2 * np.arange(most + 1)[:, None]).argmin(axis=0)
-        return cls(
-            np.ascontiguousarray(partials.T) * (np.arange(most) < orders[:, None]), orders, variances[0]
-        )
+        """From a series a row."""
+        rows, most = series.shape[1], longest_order(series.shape[1])
+        partials, variances = burg(series, most)
+        orders = (rows * np.log(variances) + 2 * np.arange(most + 1)).argmin(axis=1)
+        return cls(partials * (np.arange(most) < orders[:, None]), orders, variances[:, 0])
 
     def autocovariances(self, lags: int) -> Floats:
         return autocorrelations(self.partials, lags) * self.variances[:, None]

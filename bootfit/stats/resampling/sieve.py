@@ -30,7 +30,7 @@ class Sieve(Errors):
         simulated from it look like the real ones. A fixed stream keeps this independent of the seed.
         """
         residuals, rows = self.fit.residuals, len(self.fit.residuals)
-        fitted = Autoregressions.of(residuals[:, None])
+        fitted = Autoregressions.of(residuals[None])
         partials = fitted.partials[0, : fitted.orders[0]]
         order, wanted = len(partials), np.arctanh(partials)
         innovations = np.convolve(residuals, [1, *-predictor(partials)], "valid")
@@ -39,7 +39,7 @@ class Sieve(Errors):
         for _ in range(_CORRECTION_STEPS if order else 0):
             errors = _simulate(streams.copy(), partials, pool, rows)
             seen = burg(refit_residuals(self.fit, errors, errors @ self.fit.q), order)[0]
-            moved = np.arctanh(partials) + wanted - np.arctanh(seen).mean(axis=1)
+            moved = np.arctanh(partials) + wanted - np.arctanh(seen).mean(axis=0)
             bound = np.maximum(np.abs(wanted), _MOST_PARTIAL)
             partials = np.tanh(np.clip(moved, -bound, bound))
         return partials, pool
@@ -49,8 +49,8 @@ class Sieve(Errors):
 
 
 def refit_residuals(fit: Fitted, errors: Floats, shifts: Floats) -> Floats:
-    """Those of the refits on each row of `errors`, a replicate a column."""
-    return np.ascontiguousarray(errors.T) - fit.q @ shifts.T
+    """Those of the refits on each row of `errors`."""
+    return np.asarray(errors - shifts @ fit.q.T)
 
 
 def _simulate(streams: Words, partials: Floats, pool: Floats, rows: int) -> Floats:

@@ -85,8 +85,7 @@ class Validating(Section):
         fit, scheme = self.study.fit, self.study.refitter.scheme
         if fit.likelihood and isinstance(scheme, Weights):
             counts = scheme.row_weights(streams)
-            pairs = zip(fit.predictions_under(counts), counts, strict=True)
-            return {VALUES: np.array([self._gap(predictions, count) for predictions, count in pairs])}
+            return {VALUES: np.array(list(map(self.scorer.optimism, fit.predictions_under(counts), counts)))}
         products = self.study.refitter.cross_products(streams)
         sizes, directions = np.linalg.eigh(products[:, :-2, :-2])
         along = np.einsum("bij,bi->bj", directions, products[:, :-2, -2])
@@ -94,11 +93,6 @@ class Validating(Section):
         _, _, weight, variation = self.scorer.sums(self.study.fit.linear_predictor)
         gap = (fit.residuals @ fit.residuals + np.square(along / sizes).sum(axis=1)) / weight - own
         return {VALUES: np.outer(np.where(sizes[:, 0] > LOST, gap, np.nan), [1, weight / variation])}
-
-    def _gap(self, predictions: Floats, counts: Floats) -> Floats:
-        if np.isnan(predictions).any():
-            return np.full(2, np.nan)
-        return measures(self.scorer.sums(predictions)) - measures(self.scorer.sums(predictions, counts))
 
     def _cross_validate(self, repeat: int, stream: Words) -> Arrays:
         predictions, scored = np.full(len(self.study.fit.q), np.nan), np.zeros(len(self.study.fit.q), bool)

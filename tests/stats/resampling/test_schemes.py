@@ -186,7 +186,7 @@ def test_the_block_length_is_politis_and_whites(kind, constant, persistence):
 
 def test_the_autoregression_is_that_of_r(from_r):
     burg = from_r["burg"]
-    found = Autoregressions.of(np.array(burg["series"])[:, None])
+    found = Autoregressions.of(np.array(burg["series"])[None])
     assert found.orders[0] == burg["order"]
     np.testing.assert_allclose(found.partials[0, : burg["order"]], burg["partials"], rtol=1e-8)
     expected = np.mean(np.square(burg["series"])) * np.array(burg["correlations"])
@@ -200,7 +200,7 @@ def test_a_sieve_pivot_uses_the_dense_covariance_of_its_own_autoregression():
     for k, pivots in enumerate(drawn(finished, REPLICATES, PIVOTS), 1):
         response = resample(finished, k)[2]
         residuals = response - design(frame) @ pull @ response
-        dense = linalg.toeplitz(Autoregressions.of(residuals[:, None]).autocovariances(80)[0])
+        dense = linalg.toeplitz(Autoregressions.of(residuals[None]).autocovariances(80)[0])
         np.testing.assert_allclose(
             pivots, pull @ (response - frame.y) / np.sqrt(np.diag(pull @ dense @ pull.T))
         )

@@ -36,7 +36,7 @@ class CrossedMoments:
         keys, pieces = np.unique(cells.of_rows * np.int64(units.count) + units.of_rows, return_inverse=True)
         sums = sum_by_cell(pieces.astype(np.uint32), len(keys), roots, np.vstack([roots, fit.columns]))
         pairs = np.column_stack(np.tril_indices(len(fit.columns)))
-        plain = Products(np.ascontiguousarray(fit.columns[:, units.order]), pairs, units)
+        plain = Products(units.in_order(fit.columns), pairs, units)
         return cls(plain, cells, (keys // units.count).astype(np.uint32), keys % units.count, sums)
 
     @property

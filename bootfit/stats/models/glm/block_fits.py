@@ -8,15 +8,15 @@ import numpy as np
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.errors import FitError
 from bootfit.stats.cached import cached
-from bootfit.stats.kernels.sandwich import invert
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm import newton, quasi_newton
 from bootfit.stats.models.glm.absorbed_scores import AbsorbedScores
 from bootfit.stats.models.glm.likelihood import Likelihood
-from bootfit.stats.models.glm.scores import SOUND, Scores
-from bootfit.stats.models.glm.separation import leans_on, lost_and_diverging
+from bootfit.stats.models.glm.scores import Scores, SharedStartScores
+from bootfit.stats.models.glm.separation import lost_and_diverging
 from bootfit.stats.models.glm.shape import maximise_with_shape
+from bootfit.stats.models.glm.sparse_scores import SparseScores
 
 _LEAST_NOISE = 1e-4  # below this, rounding would keep steps from settling
 
@@ -35,10 +35,16 @@ class Maxima:
 class BlockFits:
     fit: Fit
     likelihood: Likelihood
+    well_conditioned: bool = False
+    """Whether every replicate's information will be near the estimate's."""
 
     @cached
     def scores(self) -> Scores:
-        return (AbsorbedScores if self.fit.levels else Scores)(self.fit, self.likelihood)
+        if self.fit.levels:
+            return AbsorbedScores(self.fit, self.likelihood)
+        if self.fit.sparse:
+            return SparseScores(self.fit, self.likelihood)
+        return (SharedStartScores if self.well_conditioned else Scores)(self.fit, self.likelihood)
 
     @property
     def cost(self) -> float:
@@ -56,13 +62,7 @@ class BlockFits:
 
     @np.errstate(all="ignore")
     def _together(self, tiles: list[Floats], weights: Floats, loadings: Floats) -> tuple[Maxima, Bools]:
-        matrices, first_scores = self.scores.at_estimate(tiles, weights)
-        inverses = matrices.copy()
-        deficient = invert(inverses) < matrices.shape[1]
-        sound = np.einsum("kii->ki", inverses).max(axis=1) < 1 / SOUND
-        null = np.eye(matrices.shape[1]) - matrices[deficient] @ inverses[deficient]
-        lost = np.zeros((len(weights), len(loadings)), bool)
-        lost[deficient] = leans_on(self.scores.in_q(null).swapaxes(1, 2), loadings)
+        solve, first_scores, sound, lost = self.scores.start(tiles, weights, loadings)
         if self._has_certain_rows:  # they carry no information, but what rests on them is not lost
             sound &= ~lost.any(axis=1)
 
@@ -72,11 +72,13 @@ class BlockFits:
 
             moved = shifts.any() or (shapes != self.likelihood.shape).any()
             scores = scores_at(replicates, shifts[replicates])[0] if moved else first_scores[replicates]
-            return quasi_newton.settle(scores_at, replicates, shifts, inverses, scores, self._noise)
+            return quasi_newton.settle(scores_at, replicates, shifts, solve, scores, self._noise)
 
         shifts, shapes = np.zeros(first_scores.shape), np.full(len(weights), self.likelihood.shape)
         settled, replicates = np.zeros(len(weights), bool), np.flatnonzero(sound)
-        settled[sound] = maximise_with_shape(self.likelihood, maximise, weights, replicates, shifts, shapes)
+        settled[sound] = maximise_with_shape(
+            self.likelihood, maximise, weights, replicates, shifts, shapes, self.scores.in_q
+        )
         return Maxima(self.scores.in_q(shifts), shapes, lost, np.zeros_like(lost)), settled
 
     def _by_newton(self, weights: Floats, loadings: Floats) -> Maxima:

@@ -10,6 +10,7 @@ from scipy import special
 from bootfit.arrays import Bools, Floats
 from bootfit.results import FitStatistics
 from bootfit.stats.cached import cached
+from bootfit.stats.models.conditioning import Conditioning
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.block_fits import BlockFits
 from bootfit.stats.models.glm.estimation import estimate
@@ -25,6 +26,7 @@ from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.scheme import Scheme, Weights
 
 _EXACT = 1e-12
+_WIDE, _QUICK_RATE = 16, 0.15
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,10 @@ class GlmFit(Fit):
 
     def refitter(self, scheme: Scheme) -> Refitter:
         assert isinstance(scheme, Weights)
-        return GlmRefitter(self, scheme, self._block_fits)
+        fits, wide = self._block_fits, self.rank >= _WIDE and not self.sparse
+        if wide and (conditioning := Conditioning.of(self, scheme)) and conditioning.rate < _QUICK_RATE:
+            fits = replace(fits, well_conditioned=True)
+        return GlmRefitter(self, scheme, fits)
 
     def predictions_under(self, weights: Floats) -> Floats:
         """Under separation a probability has a limit, which is nearly reached. A mean has none to score."""

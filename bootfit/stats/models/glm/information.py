@@ -13,6 +13,7 @@ from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.moments import cross_products, in_tiles
 
 _RIDGE = 1e-15  # of the trace: about what rounding can take from a pivot
+_WIDE = 32
 _SHARING = 4  # for fewer replicates, the rows' products cost more to form than they save
 
 
@@ -31,7 +32,9 @@ class Information:
     @classmethod
     def of(cls, likelihood: Likelihood, curvatures: Floats) -> Self:
         basis = likelihood.basis
-        if len(curvatures) >= _SHARING:
+        if likelihood.sparse and len(basis) > _WIDE:
+            matrices = np.array([likelihood.sparse.gram(each) for each in curvatures])
+        elif len(curvatures) >= _SHARING:
             matrices = cross_products(likelihood.products, in_tiles(curvatures), len(curvatures))
         else:
             matrices = np.zeros((len(curvatures), len(basis), len(basis)))

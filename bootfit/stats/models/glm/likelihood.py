@@ -17,6 +17,7 @@ from bootfit.stats.models.glm.family import Family, Landmarks
 from bootfit.stats.models.levels import Levels
 from bootfit.stats.models.moments import Products
 from bootfit.stats.models.sample import Sample
+from bootfit.stats.models.sparse_basis import SparseBasis
 from bootfit.stats.resampling.design import SamplingDesign
 
 _TILE_CELLS = 2**15
@@ -47,6 +48,8 @@ class Likelihood:
     """Where each absorbed level's rows start, and the last's end. Their shifts follow the basis's."""
     cells: CrossedCells | None = None
     """With several large factors, `levels` are these. Their shifts stay sums of the factors' effects."""
+    sparse: SparseBasis | None = None
+    """The basis again, if it holds a large factor."""
 
     @classmethod
     def of(
@@ -58,7 +61,10 @@ class Likelihood:
         levels = np.append(0, np.cumsum(np.bincount(_groups(working.levels)))) if working.levels else None
         y, own = sample.y[order].copy(), sample.row_weights[order].copy()
         cells = working.crossed.cells if working.crossed else None
-        return cls(family, basis, start[order].copy(), y, own, family.landmarks(y), shape, levels, cells)
+        sparse = working.sparse.over(roots, order) if working.sparse else None
+        return cls(
+            family, basis, start[order].copy(), y, own, family.landmarks(y), shape, levels, cells, sparse
+        )
 
     @property
     def width(self) -> int:
@@ -66,10 +72,12 @@ class Likelihood:
 
     def moved(self, basis: Floats, start: Floats) -> Self:
         """The same rows, along other directions from another point."""
-        return replace(self, basis=basis, start=start)
+        return replace(self, basis=basis, start=start, sparse=None)
 
     def moves(self, shifts: Floats) -> Floats:
         """Of each row's linear predictor."""
+        if self.sparse:
+            return self.sparse.combined(shifts @ self.sparse.rotation)
         moves = shifts[:, : len(self.basis)] @ self.basis
         if self.levels is not None:
             moves += np.repeat(shifts[:, len(self.basis) :], np.diff(self.levels), axis=1)
@@ -95,6 +103,8 @@ class Likelihood:
         return np.asarray(zeros * own * self.family.information(np.where(zeros, lower, 0), self.shape))
 
     def scores(self, gradients: Floats) -> Floats:
+        if self.sparse:
+            return np.array([self.sparse.totals(each) for each in gradients]) @ self.sparse.rotation.T
         scores = gradients @ self.basis.T
         return scores if self.levels is None else np.hstack([scores, self.level_sums(gradients)])
 
@@ -133,8 +143,12 @@ class Likelihood:
     ) -> Floats:
         """The sums over the rows of both of a tile function's results."""
         totals, flattened = np.zeros((2, len(shifts))), np.zeros(len(shifts), np.int64)
+        coordinates = shifts @ self.sparse.rotation if self.sparse else shifts
         for rows, moves, curvatures in self.tiles(len(shifts)):
-            np.matmul(shifts, self.basis[:, rows], out=moves)
+            if self.sparse:
+                moves[:] = self.sparse.combined(coordinates, rows)
+            else:
+                np.matmul(shifts, self.basis[:, rows], out=moves)
             function(moves, curvatures, self.table, rows.start, weights, replicates, shapes, flattened)
             totals += moves.sum(axis=1), curvatures.sum(axis=1)
         return totals

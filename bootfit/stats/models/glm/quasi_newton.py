@@ -9,6 +9,8 @@ from bootfit.stats.kernels.newton import bfgs_steps
 
 Scores = Callable[[Ints, Floats], tuple[Floats, Bools]]
 """From some replicates and their shifts to their scores, and whether each is still near enough to trust."""
+Solve = Callable[[Ints, Floats], Floats]
+"""From some replicates and their scores to Newton's steps, by the information that they start from."""
 
 _MOST_PASSES = 30
 _LAST_STEP, _ERROR = 5e-7, 1e-8  # the root mean square over the coordinates, in units of `noise`
@@ -16,16 +18,17 @@ _LAST_STEP, _ERROR = 5e-7, 1e-8  # the root mean square over the coordinates, in
 
 @np.errstate(all="ignore")
 def settle(
-    scores_at: Scores, replicates: Ints, shifts: Floats, inverses: Floats, scores: Floats, noise: float
+    scores_at: Scores, replicates: Ints, shifts: Floats, solve: Solve, scores: Floats, noise: float
 ) -> Bools:
     """Move the `shifts` of these `replicates`, which have these `scores`, and say which of them settled.
 
-    Their `inverses` are updated too. `noise` is about the standard deviation of a coordinate.
+    `noise` is about the standard deviation of a coordinate.
     """
     settled, active = np.zeros(len(shifts), bool), replicates
-    steps, trusted = np.matvec(inverses[active], scores), np.ones(len(active), bool)
+    plain, trusted = np.ascontiguousarray(solve(active, scores)), np.ones(len(active), bool)
+    steps, updates = plain.copy(), np.empty((_MOST_PASSES, len(shifts), 2, shifts.shape[1]))
     last_sizes, last_rates = np.zeros(len(active)), np.ones(len(active))
-    for _ in range(_MOST_PASSES):
+    for count in range(1, _MOST_PASSES + 1):
         shifts[active] += steps
         # A wild step can spoil an inverse, so a short step alone shows nothing.
         squares = np.maximum(np.vecdot(steps, steps), np.vecdot(scores, scores))
@@ -36,8 +39,9 @@ def settle(
         going = np.flatnonzero(trusted & np.isfinite(sizes) & ~done)
         if not len(going):
             break
-        active, steps, last_scores = active[going], steps[going], scores[going]
+        active, steps, last_scores, last_plain = active[going], steps[going], scores[going], plain[going]
         last_sizes, last_rates = sizes[going], rates[going]
         scores, trusted = scores_at(active, shifts[active])
-        bfgs_steps(inverses, active, steps, last_scores - scores, scores)
+        plain = np.ascontiguousarray(solve(active, scores))
+        bfgs_steps(updates[:count], active, steps, last_scores - scores, last_plain - plain, scores, plain)
     return settled[replicates]

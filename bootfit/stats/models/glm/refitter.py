@@ -1,11 +1,9 @@
 """Refits by maximum likelihood under new weights."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.arrays import Floats
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.fit import Targets
 from bootfit.stats.models.glm.block_fits import BlockFits
@@ -23,8 +21,9 @@ class GlmRefitter(WeightedRefitter):
 
     @property
     def block(self) -> int:
-        """Every pass reads a block's weights whole, and each replicate has a matrix of its own."""
-        cells = len(self.fit.residuals) + 4 * self.fit.rank**2
+        """Every pass reads a block's weights whole, and each replicate has matrices of its own."""
+        dense = len(self.fit.sparse.dense) if self.fit.sparse else self.fit.rank
+        cells = len(self.fit.residuals) + 4 * self.fit.rank * (dense + 4)
         most = _FEWEST if self.fit.crossed else super().block
         return min(most, max(1, _BLOCK_CELLS // cells // _FEWEST) * _FEWEST)
 
@@ -37,9 +36,7 @@ class GlmRefitter(WeightedRefitter):
         return super().studentizing_cost + len(self.fit.residuals) * (30 + self.fit.rank)
 
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
-        def tiles() -> Iterator[Floats]:
-            return self.scheme.tiles(streams.copy())
-
+        tiles = self.scheme.passes(streams, several=studentized)
         found = self.fits.under(list(tiles()), targets.loadings)
         values = targets.estimates + found.shifts @ targets.loadings.T
         values = np.where(found.diverging, np.copysign(np.inf, values), values)

@@ -5,10 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.models.glm import newton
 from bootfit.stats.models.glm.information import Information
 from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.glm.quasi_newton import settle
+
+_NOISE = 3.0
+"""Looser than a replicate's, as the deviance's error is the square of the fit's."""
 
 
 @dataclass(frozen=True)
@@ -23,20 +27,50 @@ class Restricted:
     @classmethod
     def of(cls, likelihood: Likelihood, directions: Floats, gaps: Floats) -> Self:
         """The best fit that lies `gaps` back from the estimate along the orthonormal `directions`."""
-        others = np.linalg.qr(directions.T, mode="complete")[0][:, len(directions) :].T
-        basis = np.vstack([others, directions]) @ likelihood.basis
-        free, held = slice(len(others)), slice(len(others), None)
-        best = _best_predictor(likelihood.moved(basis[free], likelihood.start - gaps @ basis[held]))
+        best = held_predictor(likelihood, directions, gaps)
         if np.isnan(best).any():
             return cls(np.nan, np.full(len(gaps), np.nan), np.full((len(gaps), len(gaps)), np.nan), np.nan)
-        family, shape = likelihood.family, likelihood.shape
-        scores = basis[held] @ (likelihood.own * family.rows(best, likelihood.y, shape)[0])
-        weights = likelihood.own * family.information(np.array([best, likelihood.start]), shape)
-        matrix = Information.of(likelihood.moved(basis, best), weights[:1]).matrices[0]
-        explained = matrix[held, free] @ np.linalg.lstsq(matrix[free, free], matrix[free, held])[0]
-        levels, levels_at_estimate = likelihood.level_sums(weights)
-        log_nuisance = np.linalg.slogdet(matrix[free, free])[1] + np.log(levels / levels_at_estimate).sum()
-        return cls(likelihood.deviance(best), scores, matrix[held, held] - explained, log_nuisance)
+        family, shape, size = likelihood.family, likelihood.shape, len(likelihood.basis)
+        gradients = likelihood.own * family.rows(best, likelihood.y, shape)[0]
+        weights = likelihood.own * family.information(best, shape)[None]
+        matrix = Information.of(likelihood, weights).matrices[0]
+        # With the identity in place of the held directions, it has the free ones' determinant and inverse.
+        across = matrix @ directions.T
+        held = directions @ across
+        across -= directions.T @ held
+        free = (
+            matrix - across @ directions - directions.T @ (across.T + (held - np.eye(len(gaps))) @ directions)
+        )
+        sign, log_nuisance = np.linalg.slogdet(free)
+        solved = np.linalg.solve(free, across) if sign > 0 else np.linalg.lstsq(free, across)[0]
+        if likelihood.levels is not None:
+            at_estimate = likelihood.own * family.information(likelihood.start, shape)[None]
+            log_nuisance += np.log(likelihood.level_sums(weights) / likelihood.level_sums(at_estimate)).sum()
+        scores = directions @ likelihood.scores(gradients[None])[0, :size]
+        return cls(likelihood.deviance(best), scores, held - across.T @ solved, log_nuisance)
+
+
+def held_predictor(likelihood: Likelihood, directions: Floats, gaps: Floats) -> Floats:
+    """That fit's linear predictor. NaN if there is no convergence."""
+    shifts = (-gaps @ directions)[None]
+    if likelihood.levels is None and _settle(likelihood, directions, shifts):
+        return np.asarray(likelihood.start + likelihood.moves(shifts)[0])
+    others = np.linalg.qr(directions.T, mode="complete")[0][:, len(directions) :].T
+    start = likelihood.start - gaps @ directions @ likelihood.basis
+    return _best_predictor(likelihood.moved(others @ likelihood.basis, start))
+
+
+def _settle(likelihood: Likelihood, directions: Floats, shifts: Floats) -> bool:
+    """By quasi-Newton steps at right angles to the `directions`, from the estimate's own information."""
+    weights, shapes, one = np.ones((1, len(likelihood.y))), np.array([likelihood.shape]), np.arange(1)
+
+    def scores_at(_: Ints, at: Floats) -> tuple[Floats, Bools]:
+        scores = likelihood.scores(likelihood.derivatives(likelihood.moves(at), weights, shapes)[0])
+        return scores - scores @ directions.T @ directions, np.ones(1, bool)
+
+    return bool(
+        settle(scores_at, one, shifts, lambda _, scores: scores, scores_at(one, shifts)[0], _NOISE)[0]
+    )
 
 
 def least_deviance(likelihood: Likelihood) -> float:

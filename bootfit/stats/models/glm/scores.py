@@ -1,6 +1,7 @@
 """What the fast refit needs of the rows: each resample's information at the estimate, and its scores."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +9,12 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.products import add_table
 from bootfit.stats.kernels.rows import row_table
+from bootfit.stats.kernels.sandwich import invert
 from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.glm.information import Information
 from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.glm.quasi_newton import Solve
+from bootfit.stats.models.glm.separation import leans_on
 from bootfit.stats.models.moments import Moments
 
 SOUND = 1e-4
@@ -17,6 +22,25 @@ SOUND = 1e-4
 
 _FLATTENED = 0.01
 _LEAST_RATIO = 1e-100
+
+
+class Start(NamedTuple):
+    """A block's, at the estimate."""
+
+    solve: Solve
+    scores: Floats
+    sound: Bools
+    """Whether there is enough information, in every direction that has any, for quasi-Newton steps."""
+    lost: Bools
+    """Replicates by targets: those that the resample does not identify."""
+
+
+def inverted(matrices: Floats) -> tuple[Floats, Bools, Ints, Floats]:
+    """Their generalised inverses, whether each is sound, which are singular, and those ones' null vectors."""
+    inverses = matrices.copy()
+    singular = np.flatnonzero(invert(inverses) < matrices.shape[1])
+    sound = np.einsum("kii->ki", inverses).max(axis=1, initial=0) < 1 / SOUND
+    return inverses, sound, singular, np.eye(matrices.shape[1]) - matrices[singular] @ inverses[singular]
 
 
 @dataclass(frozen=True)
@@ -34,6 +58,13 @@ class Scores:
     def row_weights(self, unit_weights: Floats) -> Floats:
         bounds = self.fit.sampling.bounds
         return unit_weights if bounds is None else np.repeat(unit_weights, np.diff(bounds), axis=1)
+
+    def start(self, tiles: list[Floats], weights: Floats, loadings: Floats) -> Start:
+        matrices, scores = self.at_estimate(tiles, weights)
+        inverses, sound, singular, null = inverted(matrices)
+        lost = np.zeros((len(weights), len(loadings)), bool)
+        lost[singular] = leans_on(self.in_q(null).swapaxes(1, 2), loadings)
+        return Start(lambda some, their_scores: np.matvec(inverses[some], their_scores), scores, sound, lost)
 
     def at_estimate(self, tiles: list[Floats], weights: Floats) -> tuple[Floats, Floats]:
         """The observed information and the scores, from the units' weights in `tiles` or the rows'."""
@@ -82,3 +113,26 @@ class Scores:
         expected = np.square(self.fit.root_weights[self.fit.sampling.order])
         ratios = self.likelihood.own * self._curvatures / expected
         return Moments.of(self.fit, np.sqrt(np.maximum(ratios, _LEAST_RATIO)))
+
+
+class SharedStartScores(Scores):
+    """Every replicate starts from the estimate's information, as a step costs less than forming its own."""
+
+    @property
+    def cost(self) -> float:
+        return len(self.likelihood.y) * (8 + self.fit.rank / 3)
+
+    def start(self, tiles: list[Floats], weights: Floats, loadings: Floats) -> Start:
+        (inverse, table), scores = self._at_estimate, np.zeros((self.fit.rank, len(weights)))
+        add_table(scores, table, weights)
+        sound, lost = np.ones(len(weights), bool), np.zeros((len(weights), len(loadings)), bool)
+        return Start(lambda _, their_scores: their_scores @ inverse, scores.T.copy(), sound, lost)
+
+    @cached
+    def _at_estimate(self) -> tuple[Floats, Floats]:
+        """The inverse of the observed information, and the rows' scores."""
+        likelihood = self.likelihood
+        gradients, curvatures = likelihood.derivatives(
+            np.zeros((1, len(likelihood.y))), np.ones((1, len(likelihood.y))), np.array([likelihood.shape])
+        )
+        return inverted(Information.of(likelihood, curvatures).matrices)[0][0], likelihood.basis * gradients

@@ -24,8 +24,12 @@ def maximise_with_shape(
     replicates: Ints,
     shifts: Floats,
     shapes: Floats,
+    in_basis: Callable[[Floats], Floats] = np.asarray,
 ) -> Bools:
-    """As `maximise`, but it moves the shapes too, if the family has one. By secants, within a bracket."""
+    """As `maximise`, but it moves the shapes too, if the family has one. By secants, within a bracket.
+
+    `in_basis` takes the shifts to the likelihood's own coordinates.
+    """
     score_shape = likelihood.family.shape
     if score_shape is None:
         return maximise(weights, replicates, shifts, shapes)
@@ -37,7 +41,7 @@ def maximise_with_shape(
         if not len(active):
             break
         shape = shapes[active]
-        score, information = likelihood.totals(score_shape, shifts[active], weights, active, shape)
+        score, information = likelihood.totals(score_shape, in_basis(shifts[active]), weights, active, shape)
         step = np.where(information > 0, score / information, 0.0)
         lower[active] = np.where(step > 0, shape, lower[active])
         upper[active] = np.where(step > 0, upper[active], shape)

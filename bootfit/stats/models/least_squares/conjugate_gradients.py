@@ -36,7 +36,7 @@ class ConjugateGradients:
     @property
     def block(self) -> int:
         """A block's weights are held whole."""
-        return int(np.clip(_HELD_BYTES // self._basis.itemsize // len(self.fit.residuals) // 4 * 4, 8, 64))
+        return int(np.clip(_HELD_BYTES // self._basis.itemsize // len(self.fit.residuals) // 4 * 4, 8, 128))
 
     @property
     def cost(self) -> float:
@@ -87,10 +87,10 @@ class ConjugateGradients:
 
     @cached
     def _basis(self) -> Reals:
-        columns = self.fit.columns[:-1, self.fit.sampling.order]
-        return in_singles(columns) if self.conditioning.allows_singles else np.ascontiguousarray(columns)
+        columns = self.fit.sampling.in_order(self.fit.columns[:-1])
+        return in_singles(columns) if self.conditioning.allows_singles else columns
 
     @cached
     def _scores(self) -> Floats:
-        columns = self.fit.columns[:, self.fit.sampling.order]
-        return np.ascontiguousarray(columns[:-1] * columns[-1])
+        columns = self.fit.sampling.in_order(self.fit.columns)
+        return np.asarray(columns[:-1] * columns[-1])

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Bools, Floats
 from bootfit.results import FitStatistics
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fixed_x import FixedX, SerialFixedX
@@ -16,6 +16,8 @@ from bootfit.stats.models.least_squares.reweighted import Reweighted
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.scheme import Errors, Scheme, Weights
+
+_LEAST_LEFT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,16 @@ class LinearFit(Fit):
 
     def refit(self, sample: Sample) -> Fit:
         return fit_linear(sample)
+
+    def predict(self, train: Bools, test: Bools) -> Floats:
+        """The rows left out are taken from the normal equations, unless a direction rests on them."""
+        left_out = self.columns[:, ~train]
+        products = left_out[:-1] @ left_out.T
+        matrix = np.eye(self.rank) - products[:, :-1]
+        if self.levels or self.first_stage or np.linalg.eigvalsh(matrix)[0] < _LEAST_LEFT:
+            return super().predict(train, test)
+        moves = np.linalg.solve(matrix, -products[:, -1]) @ self.columns[:-1, test] - self.residuals[test]
+        return np.asarray(self.sample.y[test] + moves / self.root_weights[test])
 
     def refitter(self, scheme: Scheme) -> Refitter:
         if isinstance(scheme, Weights):

@@ -93,17 +93,17 @@ class SerialFixedX(FixedX):
     @property
     def studentizing_cost(self) -> float:
         rows = self.fit.sampling.count
-        return rows * (2 * longest_order(rows) + self.fit.rank / 10) + self._lag_weights.size / 20
+        return rows * (5 + longest_order(rows) / 10 + self.fit.rank / 10) + self._lag_weights.size / 20
 
     @cached
     def serial_covariance(self) -> Floats:
-        return self._covariances(self.fit.residuals[:, None])[0, :, :]
+        return self._covariances(self.fit.residuals[None])[0, :, :]
 
     def covariances(self, multipliers: Floats, shifts: Floats) -> Floats:
         return self._covariances(refit_residuals(self.fit, multipliers, shifts))
 
     def _covariances(self, residuals: Floats) -> Floats:
-        """Q'ΣQ, with Σ that of the autoregression fitted to each column."""
+        """Q'ΣQ, with Σ that of the autoregression fitted to each row."""
         weights = self._lag_weights
         return np.tensordot(Autoregressions.of(residuals).autocovariances(len(weights)), weights, 1)
 

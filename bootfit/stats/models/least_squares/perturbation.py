@@ -11,11 +11,11 @@ from bootfit.stats.corrections import cr1_factor, over_leverage
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.crossed import LANES
 from bootfit.stats.kernels.products import add_row_products, add_table, aligned
-from bootfit.stats.kernels.sandwich import square_residuals
+from bootfit.stats.kernels.sandwich import fill_scores, square_residuals
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.levels import Levels
 
-_SCORE_CELLS = 2**17
+_SCORE_CELLS = 2**15
 
 
 def gram(scores: Floats) -> Floats:
@@ -53,11 +53,11 @@ class Perturbation:
         if levels := self.fit.crossed or self.fit.split_levels:
             yield slice(None), self._absorbed_scores(levels, multipliers, shifts)
             return
-        step = max(16, _SCORE_CELLS // (len(shifts) * len(self.directions)))
+        step = max(64, _SCORE_CELLS // (len(shifts) * len(self.directions)))
         score = self._row_scores if self.fit.sampling.bounds is None else self._cluster_scores
         for start in range(0, self.fit.sampling.count, step):
             units = slice(start, start + step)
-            yield units, score(multipliers[:, units], shifts, units)
+            yield units, score(multipliers, shifts, units)
 
     def covariances(self, multipliers: Floats, shifts: Floats) -> Floats:
         if not self._plain_rows:
@@ -104,9 +104,13 @@ class Perturbation:
 
     def _row_scores(self, multipliers: Floats, shifts: Floats, rows: slice) -> Floats:
         base, q, inflated = self._by_row
-        return (multipliers * base[rows] - shifts @ q[:, rows])[:, None, :] * inflated[:, rows]
+        fitted = shifts @ q[:, rows]
+        scores = np.empty((len(shifts), len(inflated), fitted.shape[1]))
+        fill_scores(fitted, multipliers, base, inflated, rows.start, scores)
+        return scores
 
     def _cluster_scores(self, multipliers: Floats, shifts: Floats, clusters: slice) -> Floats:
+        multipliers = multipliers[:, clusters]
         own = self.unit_scores[clusters] @ self.directions.T
         drift = shifts @ self.information[clusters].reshape(-1, self.fit.rank).T
         scores = multipliers[:, :, None] * own - drift.reshape(*multipliers.shape, -1)
@@ -116,7 +120,7 @@ class Perturbation:
     @cached
     def _by_row(self) -> tuple[Floats, Floats, Floats]:
         order = self.fit.sampling.order
-        q = np.ascontiguousarray(self.fit.columns[:-1, order])
+        q = self.fit.sampling.in_order(self.fit.columns[:-1])
         return self.base[order], q, over_leverage(self.directions @ q, self.fit.leverage[order])
 
     @cached

@@ -1,5 +1,7 @@
 """Least squares under new weights W. With X = QR and residuals e, the refit is β + R⁻¹ (Q'WQ)⁻¹ Q'We."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bootfit.arrays import Floats
@@ -14,6 +16,9 @@ from bootfit.stats.models.least_squares.reweighted_sandwich import ReweightedSan
 from bootfit.stats.models.least_squares.sparse_effects import SparseEffects
 from bootfit.stats.models.moments import Moments, NormalEquations
 from bootfit.stats.models.refitter import Refits, WeightedRefitter
+from bootfit.stats.resampling.scheme import Tiles
+
+_QUICK_BLOCK = 128
 
 
 def moments_of(fit: Fit) -> NormalEquations:
@@ -50,25 +55,23 @@ class Reweighted(WeightedRefitter):
 
     @property
     def block(self) -> int:
-        """Each of many levels needs sums of its own."""
-        return min(super().block, (self._solver or self.moments).block)
+        """Each of many levels needs sums of its own. In singles a tile is quick, so more share its cost."""
+        most = max(super().block, _QUICK_BLOCK) if self.allows_singles else super().block
+        return min(most, (self._solver or self.moments).block)
 
     @property
     def cost(self) -> float:
         return (self._solver or self.moments).cost
 
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
-        shifts = (
-            self._solver.shifts(self.scheme.tiles(streams.copy()), len(streams)) if self._solver else None
-        )
-        if shifts is not None:
-            return self._refits(targets.estimates + shifts @ targets.loadings.T, shifts, streams, studentized)
-        sums = self._quickest_moments.sums(self.scheme.tiles(streams.copy()), len(streams))
-        return self.solved(sums, streams, targets, studentized)
+        tiles = self.scheme.passes(streams, several=studentized)
+        if self._solver and (shifts := self._solver.shifts(tiles(), len(streams))) is not None:
+            refits = Refits(targets.estimates + shifts @ targets.loadings.T, shifts)
+        else:
+            refits = self.solved(self._quickest_moments.sums(tiles(), len(streams)), streams, targets)
+        return self.studentized(refits, tiles) if studentized else refits
 
-    def solved(
-        self, sums: tuple[Floats, Floats], streams: Words, targets: Targets, studentized: bool
-    ) -> Refits:
+    def solved(self, sums: tuple[Floats, Floats], streams: Words, targets: Targets) -> Refits:
         solution, null, doubtful = solve_block(*sums)
         solution, null = (each[: len(self.moments.rotation)] for each in (solution, null))
         shifts = solution.T @ self.moments.rotation.T
@@ -81,14 +84,10 @@ class Reweighted(WeightedRefitter):
             )
         for k in np.flatnonzero(doubtful):
             values[k] = self._refit_gathered(streams[k : k + 1], targets)
-        return self._refits(values, shifts, streams, studentized)
+        return Refits(values, shifts)
 
-    def _refits(self, values: Floats, shifts: Floats, streams: Words, studentized: bool) -> Refits:
-        if not studentized:
-            return Refits(values, shifts)
-        return Refits(
-            values, shifts, self._sandwich.covariances(lambda: self.scheme.tiles(streams.copy()), shifts)
-        )
+    def studentized(self, refits: Refits, tiles: Tiles) -> Refits:
+        return replace(refits, covariances=self._sandwich.covariances(tiles, refits.shifts))
 
     def explained(self, streams: Words) -> Floats:
         """How far each refit lowers its resample's sum of squared residuals."""

@@ -1,6 +1,6 @@
 """Robust covariances of refits under new weights, where each copy of a row or cluster is its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from bootfit.stats.kernels.sandwich import inflate_weights, invert
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.perturbation import Perturbation, gram
 from bootfit.stats.models.moments import Products, cross_products
+from bootfit.stats.resampling.scheme import Tiles
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,8 @@ class ReweightedSandwich:
 
     fit: Fit
 
-    def covariances(self, tiles: Callable[[], Iterator[Floats]], shifts: Floats) -> Floats:
-        """`tiles` gives the weights anew each time, so that they need not be held for both passes."""
+    def covariances(self, tiles: Tiles, shifts: Floats) -> Floats:
+        """The last pass overwrites the weights."""
         bread = self._information(tiles(), shifts)
         ranks = invert(bread)
         if self.fit.sampling.bounds is None:
@@ -33,7 +34,7 @@ class ReweightedSandwich:
 
     @cached
     def _columns(self) -> Floats:
-        return np.ascontiguousarray(self.fit.columns[:, self.fit.sampling.order])
+        return self.fit.sampling.in_order(self.fit.columns)
 
     @cached
     def _products(self) -> Products:
