@@ -6,14 +6,15 @@ import numpy as np
 
 from benchmarks import peers, shapes
 from benchmarks.peers import Peers, microseconds
-from benchmarks.report import Row, seconds
+from benchmarks.report import Row
 
-SHAPES = [(128, 7), (1728, 4), (21_613, 10), (21_613, 40), (1_000_000, 10)]
-WITHIN_FLOOR = {10: 2.5, 40: 1.5}
+SHAPES = [(128, 7), (1728, 4), (21_613, 10), (21_613, 40), (50_000, 150), (1_000_000, 10)]
+WITHIN_FLOOR = {10: 1.5, 40: 0.6, 150: 0.3}
+"""The floor is that of forming the matrix in doubles, which a wide design does not do."""
 
 
 def measure() -> Iterator[Row]:
-    rate = max(map(_dgemm_rate, (256, 512, 1024, 2048)))
+    rate = peers.dgemm_rate()
     for rows, columns in SHAPES:
         frame, what = shapes.dense(rows, columns), f"pairs at {rows:,} × {columns}"
         job = shapes.study(frame, "y ~ .")
@@ -34,13 +35,8 @@ def measure() -> Iterator[Row]:
         if columns in WITHIN_FLOOR:
             floor = rows * columns * (columns + 3) / rate
             detail = f"{microseconds(floor)} µs at {rate / 1e9:.0f} Gflop/s"
-            yield Row(f"{what}, over the floor", own / floor, WITHIN_FLOOR[columns], True, detail)
+            yield Row(f"{what}, over the floor in doubles", own / floor, WITHIN_FLOOR[columns], True, detail)
     yield _wide()
-
-
-def _dgemm_rate(size: int) -> float:
-    matrix, out = np.ones((size, size)), np.empty((size, size))
-    return 2 * size**3 / seconds(lambda: np.matmul(matrix, matrix.copy(), out=out), repeats=5)
 
 
 def _wide() -> Row:

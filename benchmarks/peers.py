@@ -46,6 +46,16 @@ def against_fastest(what: str, own: float, peers: dict[str, float], target: floa
     )
 
 
+def dgemm_rate() -> float:
+    """The most flops a second that BLAS reaches in doubles."""
+
+    def rate(size: int) -> float:
+        left, right, out = np.ones((3, size, size))
+        return 2 * size**3 / seconds(lambda: np.matmul(left, right, out=out), repeats=5)
+
+    return max(map(rate, (256, 512, 1024, 2048)))
+
+
 def microseconds(taken: float) -> str:
     return f"{taken * 1e6:,.{2 if taken < 1e-5 else 0}f}"
 

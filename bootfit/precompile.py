@@ -19,6 +19,7 @@ _ROWS, _COLUMNS = 8000, 48
 def jobs() -> Iterator[dict[str, Any]]:
     """The commonest first."""
     yield {"formula": "y ~ x0", "cluster": "group"}
+    yield {"formula": "y ~ x0"}
     for model in MODELS:
         # A model may refuse one of these responses.
         yield {"formula": "event ~ x0", "model": model}

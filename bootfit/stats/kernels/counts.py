@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bootfit.arrays import Floats, Ints
-from bootfit.stats.kernels.compile import kernel, multiply_high, subroutine
+from bootfit.stats.kernels.compile import inlined, kernel, multiply_high, subroutine
 from bootfit.stats.kernels.streams import State, Words, load, next_binomial, next_word, save, u64
 
 Tally = NDArray[np.uint8]
@@ -24,14 +24,15 @@ def draw_counts(states: Words, owed: Ints, bounds: Ints, sampled: Ints, start: i
     stratum draws as many as it holds. Or, given the units `sampled` from each, it draws one fewer than those,
     and keeps the draws that fall on its own; a lone unit is then drawn by a coin.
     """
-    first = int(bounds.searchsorted(start, side="right")) - 1
-    _draw(states, owed, bounds, sampled, first, start, np.zeros(counts.shape[1], np.uint8), counts)
+    first, tally = int(bounds.searchsorted(start, side="right")) - 1, np.zeros(counts.shape[1], np.uint8)
+    needs_binomials = bounds[-1] > TILE or len(sampled)
+    _draw(states, owed if needs_binomials else None, bounds, sampled, first, start, tally, counts)
 
 
 @kernel
 def _draw(
     states: Words,
-    owed: Ints,
+    owed: Ints | None,
     bounds: Ints,
     sampled: Ints,
     first: int,
@@ -39,24 +40,19 @@ def _draw(
     tally: Tally,
     counts: Floats,
 ) -> None:
+    """numba leaves out a branch that None rules out, so a small first job compiles no binomial."""
     stop = start + len(tally)
     for replicate in range(len(counts)):
         state = load(states, replicate)
         at, stratum = start, first
         while at < stop:
-            end = bounds[stratum + 1]
-            if at == bounds[stratum]:
-                owed[replicate] = end - at
-                if len(sampled):
-                    slots = max(sampled[stratum], 2)
-                    owed[replicate] = slots - 1
-                    if slots > end - at:
-                        owed[replicate], state = next_binomial(state, slots - 1, (end - at) / slots)
-            size, draws = min(end, stop) - at, owed[replicate]
-            if end > stop:
-                draws, state = next_binomial(state, draws, size / (end - at))
-            state = _place(state, draws, u64(size), u64(at - start), tally)
-            owed[replicate] -= draws
+            size = draws = min(bounds[stratum + 1], stop) - at
+            if owed is not None:
+                draws, state = _share(state, owed[replicate:], bounds, sampled, stratum, at, size)
+            if owed is not None and size == TILE:  # a constant size turns the products into shifts
+                state = _place(state, draws, u64(TILE), u64(0), tally)
+            else:
+                state = _place(state, draws, u64(size), u64(at - start), tally)
             at, stratum = at + size, stratum + 1
         save(states, replicate, state)
         row = counts[replicate]
@@ -65,6 +61,26 @@ def _draw(
 
 
 @subroutine
+def _share(
+    state: State, owed: Ints, bounds: Ints, sampled: Ints, stratum: int, at: int, size: int
+) -> tuple[int, State]:
+    """How many of a stratum's draws fall on its `size` units from `at`. They are taken from `owed[0]`."""
+    left = bounds[stratum + 1] - at
+    if at == bounds[stratum]:
+        owed[0] = left
+        if len(sampled):
+            slots = max(sampled[stratum], 2)
+            owed[0] = slots - 1
+            if slots > left:
+                owed[0], state = next_binomial(state, slots - 1, left / slots)
+    draws = owed[0]
+    if size < left:
+        draws, state = next_binomial(state, draws, size / left)
+    owed[0] -= draws
+    return draws, state
+
+
+@inlined
 def _place(state: State, draws: int, size: np.uint64, offset: np.uint64, tally: Tally) -> State:
     """Six exactly uniform indices from each word (Brackett-Rozinsky and Lemire's batched method)."""
     outcomes = (size * size * size) * (size * size * size)

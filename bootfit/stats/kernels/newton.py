@@ -8,7 +8,6 @@ from bootfit.stats.kernels.compile import kernel, subroutine
 _LONGEST_STEP = 10.0
 
 
-@kernel
 def reach(
     predictors: Floats, steps: Floats, weights: Floats, guess: Floats, lower: Floats, upper: Floats
 ) -> Floats:
@@ -18,6 +17,20 @@ def reach(
     likelihood is nearly straight, and is allowed longer steps.
     """
     found = np.empty((2, len(steps)))
+    _measure(predictors, steps, weights, guess, lower, upper, found)
+    return found
+
+
+@kernel
+def _measure(
+    predictors: Floats,
+    steps: Floats,
+    weights: Floats,
+    guess: Floats,
+    lower: Floats,
+    upper: Floats,
+    found: Floats,
+) -> None:
     for k in range(len(steps)):
         longest, excess = 0.0, 0.0
         for i in range(steps.shape[1]):
@@ -27,7 +40,6 @@ def reach(
             longest = max(longest, (length - abs(beyond)) * shrink)
             excess = max(excess, length * shrink)
         found[0, k], found[1, k] = longest, _LONGEST_STEP / excess
-    return found
 
 
 @kernel

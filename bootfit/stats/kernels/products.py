@@ -14,6 +14,7 @@ from bootfit.stats.kernels.dots import dots
 _TILE_OF_DOTS, _ROW_OF_DOTS, _DOT = dots(3, 4), dots(1, 4), dots(1, 1)
 # A panel of products this size stays in the first-level cache while every replicate passes over it.
 _PANEL_PAIRS, _PANEL_BYTES = 6, 4096
+_NO_PAIRS = np.empty((0, 2), np.int64)
 
 
 def aligned(rows: int, columns: int, *, kind: DTypeLike = np.float64) -> NDArray[Any]:
@@ -41,13 +42,11 @@ def add_dots(sums: Floats, table: Reals, weights: Reals) -> None:
             _DOT(sums, table, i, weights, k, length)
 
 
-@kernel
-def add_table(sums: Floats, table: Reals, weights: Reals) -> None:
-    """`add_dots`, a panel at a time."""
-    length = _PANEL_BYTES // table.itemsize
-    for at in range(0, table.shape[1], length):
-        for first in range(0, len(table), _PANEL_PAIRS):
-            add_dots(sums[first:], table[first : first + _PANEL_PAIRS, at : at + length], weights[:, at:])
+def add_table(sums: Floats, table: Reals, weights: Reals, start: int = 0) -> None:
+    """sums += table[:, start:] @ weights.T, for as many columns as `weights` has."""
+    _add_panels(
+        sums, table, _NO_PAIRS, start, weights, np.empty((0, _PANEL_BYTES // table.itemsize), table.dtype)
+    )
 
 
 def add_row_products(sums: Floats, columns: Reals, pairs: Ints, start: int, weights: Reals) -> None:
@@ -58,16 +57,19 @@ def add_row_products(sums: Floats, columns: Reals, pairs: Ints, start: int, weig
 
 @kernel
 def _add_panels(sums: Floats, columns: Reals, pairs: Ints, start: int, weights: Reals, panel: Reals) -> None:
+    """Of the products or, if the `panel` has no room for any, of the columns themselves."""
+    total = len(pairs) if len(panel) else len(columns)
     for at in range(0, weights.shape[1], panel.shape[1]):
         length = min(panel.shape[1], weights.shape[1] - at)
-        for first in range(0, len(pairs), _PANEL_PAIRS):
-            count = min(_PANEL_PAIRS, len(pairs) - first)
-            for j in range(count):
+        for first in range(0, total, _PANEL_PAIRS):
+            count = min(_PANEL_PAIRS, total - first)
+            for j in range(min(count, len(panel))):
                 left = columns[pairs[first + j, 0], start + at :]
                 right = columns[pairs[first + j, 1], start + at :]
                 for i in range(length):
                     panel[j, i] = left[i] * right[i]
-            add_dots(sums[first:], panel[:count, :length], weights[:, at:])
+            table = panel if len(panel) else columns[first:, start + at :]
+            add_dots(sums[first:], table[:count, :length], weights[:, at:])
 
 
 @kernel

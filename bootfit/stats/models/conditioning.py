@@ -38,7 +38,9 @@ class Conditioning:
             return None
         if not (floor := _floor(fit)):
             return None
-        least, most = np.sqrt(np.maximum(np.linalg.eigvalsh(_score_covariance(fit))[[0, -1]], 0))
+        covariance = fit.gram(fit.residuals**2)
+        least = np.sqrt(max(np.linalg.eigvalsh(covariance - _between_strata(fit))[0], 0))
+        most = np.sqrt(np.linalg.eigvalsh(covariance)[-1])
         if not most < _MOST_UNEVEN * least:
             return None
         return cls(floor, np.sqrt(np.einsum("ij,ij,i->j", fit.q, fit.q, fit.leverage)), least, most)
@@ -78,10 +80,9 @@ def _floor(fit: Fit) -> float:
     return 0.0
 
 
-def _score_covariance(fit: Fit) -> Floats:
-    """Only its part within the strata, which is all that a resample varies."""
-    covariance = fit.gram(fit.residuals**2)
-    if strata := fit.sampling.strata:
-        totals = np.array([np.bincount(strata.codes, column * fit.residuals) for column in fit.q.T])
-        covariance -= totals / strata.used @ totals.T
-    return covariance
+def _between_strata(fit: Fit) -> Floats | float:
+    """The part of the scores' covariance that a resample within strata does not vary."""
+    if not (strata := fit.sampling.strata):
+        return 0.0
+    totals = np.array([np.bincount(strata.codes, column * fit.residuals) for column in fit.q.T])
+    return np.asarray(totals / np.maximum(strata.used, 1) @ totals.T)

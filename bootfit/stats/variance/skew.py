@@ -18,6 +18,7 @@ from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.fit import ORTHOGONAL, Fit
 from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.least_squares.perturbation import Perturbation
+from bootfit.stats.models.least_squares.sparse_perturbation import SparsePerturbation
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.residual import picks, residual_pool
 from bootfit.stats.variance.heteroskedasticity import Spread, by_weight
@@ -31,6 +32,7 @@ FEWEST_CLUSTERS = 12
 """Fewer cannot show the shape of their errors."""
 _SPREAD_EVIDENCE = 1.0
 _SIGNIFICANT = 2.3
+_WIDE = 60
 _CONCENTRATION, _FEW_DECIDING = 2.0, 10
 
 
@@ -69,7 +71,8 @@ class Skew:
         return uneven < min(even / _CONCENTRATION, _FEW_DECIDING)
 
     def pivots(self, loadings: Floats) -> Pivots:
-        models = [Perturbation(self.fit, scale, loadings) for scale in self.scales]
+        kind = SparsePerturbation if self.fit.sparse and self.fit.rank > _WIDE else Perturbation
+        models = [kind(self.fit, scale, loadings) for scale in self.scales]
 
         def draw(streams: Words, model: Perturbation, pool: Floats) -> Floats:
             errors = picks(streams.copy(), pool, self.fit.sampling.count)

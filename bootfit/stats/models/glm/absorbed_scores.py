@@ -51,7 +51,7 @@ class AbsorbedScores(Scores):
         for codes in self._others:
             add_group_sums(sums, gradients, codes[rows])
         scores[: len(self._scales)] += (sums * self._scales).T
-        add_table(scores[len(self._scales) :], self._slopes[:, rows], gradients)
+        add_table(scores[len(self._scales) :], self._slopes, gradients, rows.start)
 
     @property
     def _slopes(self) -> Floats:

@@ -92,7 +92,7 @@ class Scores:
 
     def _add_scores(self, scores: Floats, gradients: Floats, curvatures: Floats, rows: slice) -> None:
         """`scores` are coordinates by replicates."""
-        add_table(scores, self.likelihood.basis[:, rows], gradients)
+        add_table(scores, self.likelihood.basis, gradients, rows.start)
 
     @cached
     def _curvatures(self) -> Floats:

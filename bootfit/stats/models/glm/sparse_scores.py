@@ -53,7 +53,7 @@ class SparseScores(Scores):
 
     def _add_scores(self, scores: Floats, gradients: Floats, curvatures: Floats, rows: slice) -> None:
         dense, levels = self._basis.dense, self._basis.levels
-        add_table(scores, dense[:, rows], gradients)
+        add_table(scores, dense, gradients, rows.start)
         add_level_scores(scores[len(dense) :], gradients, levels.codes[rows], levels.entries[rows])
 
     @property

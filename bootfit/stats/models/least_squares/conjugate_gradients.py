@@ -48,7 +48,7 @@ class ConjugateGradients:
         sides, excesses = np.zeros((self.fit.rank, block)), []
         for start, weights in zip(range(0, len(self.fit.residuals), TILE), tiles, strict=True):
             weights = np.ascontiguousarray(weights)
-            add_table(sides, self._scores[:, start : start + TILE], weights)
+            add_table(sides, self._scores, weights, start)
             excesses.append(aligned(*weights.shape, kind=self._basis.dtype))
             fill_excess(weights, excesses[-1])
         residuals = sides.T / self.conditioning.least_sd
@@ -72,7 +72,7 @@ class ConjugateGradients:
             basis = self._basis[:, start : start + TILE]
             moves = np.matmul(rounded, basis, out=room if excess.shape == room.shape else None)
             moves *= excess
-            add_table(products, basis, moves)
+            add_table(products, self._basis, moves, start)
         return products.T
 
     @property

@@ -53,8 +53,8 @@ class FixedX(Refitter):
                 [self.perturbation.shifts(self.scheme.multipliers(part)) for part in self._parts(streams)]
             )
         scores, sums = self.perturbation.by_coordinate, np.zeros((self.fit.rank, len(streams)))
-        for tile in (scores[:, start : start + TILE] for start in range(0, scores.shape[1], TILE)):
-            add_table(sums, tile, self.scheme.next_multipliers(streams, tile.shape[1]))
+        for start in range(0, count := scores.shape[1], TILE):
+            add_table(sums, scores, self.scheme.next_multipliers(streams, min(TILE, count - start)), start)
         return sums.T
 
     def cross_products(self, streams: Words) -> Floats:
