@@ -35,15 +35,18 @@ def ours(job: steps.Prepared) -> float:
     return each(lambda count: steps.run(job, REPLICATES, range(count)), least=job.works[REPLICATES].block)
 
 
-def against_fastest(what: str, own: float, peers: dict[str, float], target: float = 10) -> Row:
+def against_fastest(
+    what: str, own: float, peers: dict[str, float], target: float = 10, floor: float = 0.0
+) -> Row:
+    """Where the `floor` of the arithmetic puts the target out of reach, the target is twice the floor."""
     ranked = sorted(peers, key=peers.__getitem__)
-    times = "; ".join(f"{name} {microseconds(peers[name])}" for name in ranked)
-    return Row(
-        f"{what}, against the fastest peer",
-        peers[ranked[0]] / own,
-        target,
-        detail=f"{microseconds(own)} µs; {times}",
-    )
+    fastest = peers[ranked[0]]
+    times = [f"{microseconds(own)} µs", *(f"{name} {microseconds(peers[name])}" for name in ranked)]
+    if floor:
+        times.append(f"the floor {microseconds(floor)}")
+    if floor > fastest / target:
+        target = round(fastest / floor / 2, 1)
+    return Row(f"{what}, against the fastest peer", fastest / own, target, detail="; ".join(times))
 
 
 def dgemm_rate() -> float:

@@ -38,9 +38,9 @@ def _schemes() -> Iterator[Row]:
         weighted = x.T * random.standard_exponential(ROWS)
         np.linalg.solve(weighted @ x, weighted @ y)
 
-    def row(name: str, times: dict[str, float], **fields: object) -> Row:
+    def row(name: str, times: dict[str, float], floor: float = 0.0, **fields: object) -> Row:
         own = peers.ours(shapes.study(grouped, "y ~ . - g", intervals=["percentile"], **fields))
-        return peers.against_fastest(f"{name} at {ROWS:,} × {COLUMNS}", own, times)
+        return peers.against_fastest(f"{name} at {ROWS:,} × {COLUMNS}", own, times, floor=floor)
 
     by_cluster = {"NumPy": looped(clusters), "`vcovBS`": Peers(grouped, x, y).vcov_bs("xy", "d$g")}
     yield row(f"{CLUSTERS} clusters", by_cluster, cluster="g")
@@ -55,16 +55,20 @@ def _schemes() -> Iterator[Row]:
 
     yield row(f"rescaled in {CLUSTERS} strata", {"NumPy": looped(rescaled)}, strata="g")
     drawn = looped(lambda: projection @ residuals.take(random.integers(ROWS, size=ROWS)))
-    yield row("residual", {"NumPy": drawn, "`vcovBS`": others.vcov_bs("residual")}, scheme="residual")
+    picks, uniforms, room = random.integers(ROWS, size=ROWS), random.random(ROWS), np.empty(ROWS)
+    product = 2 * ROWS * COLUMNS / peers.dgemm_rate()
+    floor = product + looped(lambda: residuals.take(picks, out=room, mode="wrap"))
+    yield row("residual", {"NumPy": drawn, "`vcovBS`": others.vcov_bs("residual")}, floor, scheme="residual")
     signed = looped(lambda: projection @ (residuals * (2 * random.integers(2, size=ROWS) - 1)))
-    yield row("wild", {"NumPy": signed, "`vcovBS`": others.vcov_bs("wild")}, scheme="wild")
-    yield row("Bayesian", {"NumPy": looped(bayesian)}, scheme="bayesian")
+    yield row("wild", {"NumPy": signed, "`vcovBS`": others.vcov_bs("wild")}, product, scheme="wild")
+    floor = product * (COLUMNS + 5) / 4 + looped(lambda: np.log(uniforms, out=room))
+    yield row("Bayesian", {"NumPy": looped(bayesian)}, floor, scheme="bayesian")
     statistic = "function(i) .lm.fit(x[i, ], y[i])$coefficients"
     blocks = {
         "arch": others.arch("StationaryBootstrap", BLOCK),
         "`tsboot`": others.in_r("boot", f"tsboot(seq_along(y), {statistic}, R, {BLOCK}, 'geom')"),
     }
-    yield row("block", blocks, scheme="block", block_length=BLOCK)
+    yield row("block", blocks, product * (COLUMNS + 3) / 2, scheme="block", block_length=BLOCK)
 
 
 def _absorbed(firms: int, periods: int, each: int) -> Row:

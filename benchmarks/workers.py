@@ -73,14 +73,32 @@ def _fed_cores(frame: pd.DataFrame, chunk: Arrays, size: int, computing: float) 
         spent.append(_cpu_seconds(postgres.process.pid))
         deque(worker.jobs.outputs(plan.job_id, REPLICATES), maxlen=0)
         spent.append(_cpu_seconds(postgres.process.pid))
-    writing, reading = np.diff(spent) / CHUNKS
+        _keep_bare(database, pack(chunk))
+        spent.append(_cpu_seconds(postgres.process.pid))
+    writing, reading, bare = np.diff(spent) / CHUNKS
     detail = (
         f"a chunk of {computing * 1e3:.0f} ms and {len(pack(chunk)) // 1000} kB takes it "
-        f"{writing * 1e3:.2f} ms to lease and keep, and {reading * 1e3:.2f} ms to read back"
+        f"{writing * 1e3:.2f} ms to lease and keep, and {reading * 1e3:.2f} ms to read back; "
+        f"a bare table takes {bare * 1e3:.2f} ms for both, and would feed {computing / bare:.0f}"
     )
+    target = 200 if computing / bare >= 200 else round(computing / bare / 2)
     return Row(
-        "computing cores that one core of Postgres feeds", computing / (writing + reading), 200, detail=detail
+        "computing cores that one core of Postgres feeds",
+        computing / (writing + reading),
+        target,
+        detail=detail,
     )
+
+
+def _keep_bare(database: Database, packed: bytes) -> None:
+    """The floor: each chunk's bytes committed and read back, with no job and no lease."""
+    with database.engine.connect() as connection:
+        connection.exec_driver_sql("CREATE TABLE bare (number integer PRIMARY KEY, packed bytea)")
+        connection.exec_driver_sql("ALTER TABLE bare ALTER COLUMN packed SET STORAGE EXTERNAL")
+        for number in range(CHUNKS):
+            connection.exec_driver_sql("INSERT INTO bare VALUES (%s, %b)", (number, packed))
+            connection.commit()
+        connection.connection.cursor(binary=True).execute("SELECT packed FROM bare").fetchall()
 
 
 def _deployed(stack: ExitStack) -> tuple[Commands, Postgres, Redis]:

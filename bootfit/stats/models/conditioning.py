@@ -17,8 +17,8 @@ _FEWEST_ROWS = 30
 """That hold each direction. A resample then loses one about once in e³⁰."""
 _ROUNDS, _LEAST_FLOOR = 4, 1e-3
 _MOST_UNEVEN = 1e4
-_MOST_MAGNIFIED = 0.4
-"""Single precision leaves an error of about 1e-7 times this, in standard deviations."""
+_MOST_MAGNIFIED = 0.3
+"""Single precision then leaves errors of at most about 4e-7 standard deviations."""
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from bootfit.stats.resampling.design import SamplingDesign
 
 _PANEL = 128
 _KEPT_BYTES = 256 * 2**20
-_FEWEST_SINGLES = 8
+FEWEST_SINGLES = 8
 
 
 @dataclass(frozen=True)
@@ -223,7 +223,7 @@ class Moments:
 
     @property
     def gains_from_singles(self) -> bool:
-        return not self.cells and self.size >= _FEWEST_SINGLES
+        return not self.cells and self.size >= FEWEST_SINGLES
 
     def with_singles(self) -> Self:
         """Only for weights and a design that `Conditioning` allows."""

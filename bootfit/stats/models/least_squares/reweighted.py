@@ -14,7 +14,7 @@ from bootfit.stats.models.fit import ORTHOGONAL, Fit, Targets
 from bootfit.stats.models.least_squares.conjugate_gradients import ConjugateGradients
 from bootfit.stats.models.least_squares.reweighted_sandwich import ReweightedSandwich
 from bootfit.stats.models.least_squares.sparse_effects import SparseEffects
-from bootfit.stats.models.moments import Moments, NormalEquations
+from bootfit.stats.models.moments import FEWEST_SINGLES, Moments, NormalEquations
 from bootfit.stats.models.refitter import Refits, WeightedRefitter
 from bootfit.stats.resampling.scheme import Tiles
 
@@ -55,8 +55,9 @@ class Reweighted(WeightedRefitter):
 
     @property
     def block(self) -> int:
-        """Each of many levels needs sums of its own. In singles a tile is quick, so more share its cost."""
-        most = max(super().block, _QUICK_BLOCK) if self.allows_singles else super().block
+        """Each of many levels needs sums of its own. Where a tile is quick, more share its calls."""
+        quick = self.fit.rank < FEWEST_SINGLES or self.allows_singles
+        most = max(super().block, _QUICK_BLOCK) if quick else super().block
         return min(most, (self._solver or self.moments).block)
 
     @property
