@@ -14,6 +14,7 @@ from bootfit.stats.models.fit import Fit
 _MOST_ROWS = 20_000
 _MOST_FEATURES = 8
 _ROWS_A_FEATURE = 40
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -141,9 +142,10 @@ class _LevelCandidates:
 
 def _reshaped(direction: Floats, values: Floats) -> Iterator[tuple[Feature, Floats]]:
     low, middle, high = values.min(), np.median(values), values.max()
-    graded = ((low < values) & (values < high)).any()
+    tie = _ROUNDING * max(abs(low), abs(high))
+    graded = ((low + tie < values) & (values < high - tie)).any()
     shapes: dict[Literal["line", "log", "fold"], bool]
-    shapes = {"line": low < high, "log": graded and low > 0, "fold": low < middle < high}
+    shapes = {"line": low + tie < high, "log": graded and low > 0, "fold": low + tie < middle < high - tie}
     features = (Feature(direction, shape, low, middle, high) for shape, fits in shapes.items() if fits)
     yield from ((feature, feature.reshape(values)) for feature in features)
 
