@@ -37,7 +37,13 @@ class Draws:
 
     @property
     def sign_share(self) -> float:
-        return float(np.mean(np.sign(self.ordered) == np.sign(self.estimate))) if self.usable else np.nan
+        """A value that is zero but for rounding is on neither side."""
+        if not self.usable:
+            return np.nan
+        values = np.append(self.ordered, self.estimate)
+        rounding = TIE * np.median(np.where(np.isfinite(values), np.abs(values), 0))
+        signs = np.where(np.abs(values) <= rounding, 0, np.sign(values))
+        return float(np.mean(signs[:-1] == signs[-1]))
 
     def quantile(self, share: float) -> float:
         """R's default, type 7."""

@@ -46,6 +46,15 @@ def test_sign_share_counts_the_replicates_on_the_estimates_side():
     assert 0.5 < term.sign_share == np.mean(coefficients(finished)[:, 2] * term.estimate > 0) < 1
 
 
+@pytest.mark.parametrize("units", [1, 3, 7e-12, 1.1e9])
+def test_a_replicate_of_exactly_zero_has_no_sign(twelve, units):
+    """Some resamples of these clusters have the line y = x."""
+    finished = finish(twelve.assign(y=twelve.y * units), "y ~ x", cluster="g", replicates=1000)
+    intercepts = coefficients(finished)[:, 0] / units
+    assert np.any(np.abs(intercepts) < 1e-12)
+    assert finished.summary.result.terms[0].sign_share == np.mean(intercepts < -1e-12)
+
+
 def test_a_description_agrees_with_pandas():
     frame = HOUSES.assign(
         area=HOUSES.area.mask(HOUSES.rooms == 5) + 1e9,
