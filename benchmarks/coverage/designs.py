@@ -30,6 +30,7 @@ from benchmarks.coverage.simulators import (
     rows,
     several,
     skewed,
+    skewed_changes,
     skewed_clusters,
     small_groups,
     trend,
@@ -141,6 +142,12 @@ DESIGNS = [
         "200 clusters with skewed effects, 20 treated",
         skewed_clusters(200, 20, skewed, normal),
         fields=BY_CLUSTER,
+    ),
+    Design(
+        "skewed changes from before to after, 15 of 120 treated",
+        skewed_changes(120, 15),
+        "y ~ x + t + arm",
+        BY_CLUSTER,
     ),
     Design(
         "revenue in 1,000 clusters, 100 treated",

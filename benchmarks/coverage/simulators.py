@@ -166,6 +166,17 @@ def skewed_clusters(count: int, treated: int, effects: Sampler, errors: Sampler)
     return simulate
 
 
+def skewed_changes(count: int, treated: int) -> Simulator:
+    """Clusters seen before and after, whose changes are skewed."""
+
+    def simulate(random: Generator) -> Columns:
+        g, t = np.divmod(np.arange(2 * count), 2)
+        y = normal(random, count)[g] + t * skewed(random, count)[g]
+        return {"x": (g < treated) * t * 1.0, "y": y, "g": g * 1.0, "t": t * 1.0, "arm": (g < treated) * 1.0}
+
+    return simulate
+
+
 def many_terms(n: int, others: int) -> Simulator:
     """Log odds of 1 for each unit of x, and 0.2 for each of the rest."""
 

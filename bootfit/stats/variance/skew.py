@@ -20,6 +20,7 @@ from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.least_squares.perturbation import Perturbation
 from bootfit.stats.models.least_squares.sparse_perturbation import SparsePerturbation
 from bootfit.stats.models.sample import Sample
+from bootfit.stats.resampling.draws import TIE
 from bootfit.stats.resampling.residual import picks, residual_pool
 from bootfit.stats.variance.heteroskedasticity import Spread, by_weight
 
@@ -71,7 +72,9 @@ class Skew:
         return uneven < min(even / _CONCENTRATION, _FEW_DECIDING)
 
     def pivots(self, loadings: Floats) -> Pivots:
-        kind = SparsePerturbation if self.fit.sparse and self.fit.rank > _WIDE else Perturbation
+        # The sparse way costs the square of the other columns, and the dense way all the columns once.
+        sparse = self.fit.sparse and self.fit.rank > _WIDE + len(self.fit.sparse.dense) ** 2 / 8
+        kind = SparsePerturbation if sparse else Perturbation
         models = [kind(self.fit, scale, loadings) for scale in self.scales]
 
         def draw(streams: Words, model: Perturbation, pool: Floats) -> Floats:
@@ -129,14 +132,29 @@ class ClusterSkew:
         return skew.inflation(direction)
 
     def _scores(self, loadings: Floats) -> tuple[Floats, Floats]:
-        """The sizes and errors of the clusters that matter. A size has the sign of the skew it passes on."""
+        """The sizes and errors of the clusters that matter. A size has the sign of the skew it passes on.
+
+        That cancels in a cluster of before against after. Its error is then its change, with a sign that
+        must mean the same in every cluster, since the changes may be skewed.
+        """
         along, total = self.fit.along(loadings), self.fit.sampling.total
         pulls = along * self.fit.root_weights
         together, apart = total(pulls) * np.sqrt(self.shared), pulls * np.sqrt(1 - self.shared)
         squares = apart * apart
-        sizes = np.copysign(np.sqrt(together**2 + total(squares)), together**3 + total(squares * apart))
-        matter = np.abs(sizes) > ORTHOGONAL * np.abs(sizes).max()
+        sizes, signs = np.sqrt(together**2 + total(squares)), together**3 + total(squares * apart)
+        matter = sizes > ORTHOGONAL * sizes.max()
+        if (cancels := matter & (np.abs(signs) < TIE * sizes**3)).any():
+            signs = np.where(cancels, total(pulls * self._period), signs)
+        sizes = np.where(signs < 0, -sizes, sizes)
         return sizes[matter], total(along * self.residuals)[matter] / sizes[matter]
+
+    @cached
+    def _period(self) -> Floats:
+        """The term or absorbed factor that varies most often within clusters, less its cluster's first."""
+        sample, clusters = self.fit.sample, self.fit.sampling.of_rows
+        firsts = np.unique(clusters, return_index=True)[1][clusters]
+        changes = (column - column[firsts] for column in [*sample.x.T, *sample.absorbed])
+        return np.asarray(max(changes, key=np.count_nonzero), float)
 
     def _collapse(self, loadings: Floats) -> tuple[Skew, Floats]:
         if (key := loadings.tobytes()) not in self._collapsed:
