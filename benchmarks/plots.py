@@ -8,6 +8,8 @@ from benchmarks.running import run_job, service
 from bootfit.plots import PLOTS
 from bootfit.tables import frame_to_parquet
 
+_OF_OTHER_JOBS = {"inclusion", "quantiles", "levels"}
+
 
 def measure() -> Iterator[Row]:
     with service() as (_, client):
@@ -15,7 +17,7 @@ def measure() -> Iterator[Row]:
         paths = [
             f"/v1/jobs/{job['id']}/plots/{name}.{suffix}"
             for name in PLOTS
-            if name != "inclusion"
+            if name not in _OF_OTHER_JOBS
             for suffix in ("svg", "png")
         ]
         slowest = max(seconds(lambda path=path: client.get(path), repeats=1) for path in paths)

@@ -59,8 +59,7 @@ class Conditioning:
 def in_singles(columns: Floats) -> Reals:
     """Without the rounding errors in place of zeros, whose products would be subnormal, and slow."""
     singles = columns.astype(np.float32, order="C")
-    for column in singles:
-        column *= np.abs(column) > 1e-15
+    singles[np.abs(singles) < 1e-15] = 0
     return singles
 
 

@@ -8,7 +8,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints, Reals
+from bootfit.arrays import Floats, Ints
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.products import (
@@ -84,10 +84,6 @@ class SingleProducts(Products):
     """Of Q, whose pairs come first."""
 
     @cached
-    def _singles(self) -> Reals:
-        return in_singles(self.columns[: self.size])
-
-    @cached
     def _unweighted(self) -> Floats:
         basis = self.columns[: self.size]
         return np.asarray((basis @ basis.T)[np.tril_indices(self.size)])
@@ -98,7 +94,8 @@ class SingleProducts(Products):
         if not start:
             sums[:triangle] += self._unweighted[:, None]
         fill_excess(weights, excess)
-        add_row_products(sums, self._singles, self.pairs[:triangle], start, excess)
+        singles = in_singles(self.columns[: self.size, start : start + weights.shape[1]])
+        add_row_products(sums, singles, self.pairs[:triangle], 0, excess)
         add_row_products(sums[triangle:], self.columns, self.pairs[triangle:], start, weights)
 
 
