@@ -42,7 +42,9 @@ class Change:
         return cls(columns, np.ascontiguousarray(matrix[:, columns].T), offset)
 
     def at(self, coefficients: Floats, rows: slice) -> Floats:
-        change = coefficients[:, self.columns] @ self.matrix[:, rows]
+        left, right = coefficients[:, self.columns], self.matrix[:, rows]
+        # With one column, `@` passes over BLAS for a loop that takes three times as long.
+        change: Floats = np.einsum("kj,ji->ki", left, right) if len(right) == 1 else left @ right
         return change if self.offset is None else change + self.offset[rows]
 
     def if_alike(self, rows: Bools) -> tuple[Floats, float] | None:
