@@ -67,7 +67,8 @@ def _for_a_composite(resampling: SharedResampling, quantity: Composite) -> Choic
         return Choice("jackknife", "It allows for the R² that chance alone gives, and can reach 0.")
     if abs(quantity.skewness) > MATERIAL:
         return Choice("envelope", "Its distribution is skewed, so a symmetric interval would miss.")
-    if quantity.bends:
+    # Two-way replicates spread too far, so the envelope would be far too wide.
+    if quantity.bends and not resampling.sampling.views:
         return Choice(
             "envelope", "It is far from linear in its estimates, which the jackknife alone would miss."
         )
