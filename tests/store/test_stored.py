@@ -58,11 +58,11 @@ def test_a_database_of_each_release_opens_whole(version, tmp_path, store_setting
         assert_holds(api.get(path).json or api.get(path).text, answer)
     queued, *_, first = (f"/v1/jobs/{job['id']}" for job in answers["/v1/jobs"]["items"])
     work()
-    # One replicate's intercept is exactly zero, and 0.1.0 took its sign from the rounding.
     numbers = [
-        {name: term[name] for name in term.keys() - {"reason", "sign_share"}}
-        for term in answers[first]["result"]["terms"]
+        {name: term[name] for name in term.keys() - {"reason"}} for term in answers[first]["result"]["terms"]
     ]
+    # 23 intercepts are negative. Another is exactly zero, and 0.1.0 took its sign from the rounding.
+    numbers[0]["sign_share"] = 23 / 40
     assert_holds(api.get(queued).json["result"]["terms"], numbers)
     (logistic,) = api.get("/v1/jobs?q=LOGISTIC").json["items"]
     assert "maximum likelihood" in api.get(f"/v1/jobs/{logistic['id']}/report.html").text
