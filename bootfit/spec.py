@@ -225,8 +225,10 @@ class Spec(Request):
     gaps: Gaps | None = Field(
         None, description="Whether a lag across a gap in time is missing. By default, chosen from the times."
     )
-    bias_correction: Literal["half_panel", "none"] | None = Field(
-        None, description="For a lagged response with effects for its units; `half_panel` by default."
+    bias_correction: Literal["moments", "half_panel", "none"] | None = Field(
+        None,
+        description="For a lagged response with unit effects, `moments` by default. "
+        "`none` accepts any estimate that is refused as biased.",
     )
     kind: Literal["bootstrap", "validation", "selection"] = Field(
         "bootstrap", description="What the job does."

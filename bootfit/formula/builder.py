@@ -60,6 +60,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         event=event,
         offset=np.sum([values[label].data for label in formula.offsets], axis=0) if formula.offsets else None,
         trials=trials,
+        periods=timeline.periods()[kept] if model.response_lags else None,
         absorbed={label: Absorbed.of(values[label]) for label in formula.absorbed},
         intercept=formula.intercept,
         names=tuple(["(Intercept)"] * formula.intercept + names),

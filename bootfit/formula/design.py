@@ -56,6 +56,8 @@ class Design(Frame):
     offset: Floats | None
     trials: Floats | None
     """For `cbind(events, others)`, whose response is the events' share of them. `weights` include them."""
+    periods: Ints | None
+    """With a lag of the response, each row's time in the steps that lag() takes."""
     absorbed: Mapping[str, Absorbed]
     intercept: bool
     names: tuple[str, ...]

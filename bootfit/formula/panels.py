@@ -1,6 +1,6 @@
 """Formulas with lags or absorbed effects that could be fitted, but would give a plausible wrong number."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -8,9 +8,11 @@ from bootfit.arrays import Ints, lies_within
 from bootfit.errors import FitError, SpecError
 from bootfit.formula.design import Design
 from bootfit.formula.frame import Frame
+from bootfit.formula.indicators import Indicators
 from bootfit.formula.instruments import check_instruments
 from bootfit.formula.model import Model
 from bootfit.formula.timeline import refuse_ties
+from bootfit.formula.tree import Call, Number, calls
 from bootfit.results import Note
 from bootfit.spec import Spec
 
@@ -18,6 +20,11 @@ _MOST_FRACTIONAL_LEVELS = 12
 _BIASED = (
     "With an effect for each series ({}), the coefficient of a lagged response is biased (Nickell's bias)"
 )
+_CORRECTED = {
+    "moments": "The method of moments corrects it, if a series' errors are uncorrelated and of one variance.",
+    "half_panel": "The half-panel jackknife removes only part of that. "
+    "In short or persistent series, what is left makes the intervals miss.",
+}
 
 
 def check_names(spec: Spec, model: Model) -> None:
@@ -63,11 +70,9 @@ def notes(spec: Spec, design: Design) -> Iterator[Note]:
                 "If those are separate series, the estimates are wrong: set panel. If not, set order_by."
             )
             yield Note(code="lag_across_levels", message=message)
-    if (effect := unit_effect(design)) and spec.bias_correction == "half_panel":
-        message = (
-            f"{_BIASED.format(effect)}. "
-            "The half-panel jackknife has corrected the estimates, but for the classical rows."
-        )
+    if (effect := unit_effect(design)) and spec.bias_correction in _CORRECTED:
+        message = f"{_BIASED.format(effect)}. {_CORRECTED[spec.bias_correction]}"
+        message += " The classical rows, the fit's figures and the residuals are uncorrected."
         yield Note(code="bias_corrected", message=message)
     elif effect and design.series is not None:
         periods = len(design.rows) / (design.series.max() + 1)
@@ -120,11 +125,79 @@ def _refuse_unknown_series(spec: Spec, design: Design, clusters: Ints) -> None:
         raise _needs_panel(spec, next(iter(design.absorbed)), spec.clusters[0])
 
 
+def effects(design: Design) -> dict[str, Ints]:
+    """The codes of each factor, or interaction of factors alone, that has an effect for every level."""
+    crossed = {
+        term.label: cells(design, term.variables)
+        for term in design.terms
+        if len(term.variables) > 1 and all(design.variables[label].coded for label in term.variables)
+    }
+    return design.factors | crossed
+
+
+def cells(design: Design, labels: Iterable[str]) -> Ints:
+    """Codes for the combinations of some of the terms' variables. A matrix must be that of i()."""
+    codes = np.zeros(len(design.rows), np.int64)
+    for variable in (design.variables[label] for label in labels):
+        data = variable.data
+        levels = data if variable.coded else (data != 0) @ np.arange(1, data.shape[1] + 1)
+        codes = np.unique(codes * (levels.max() + 1) + levels, return_inverse=True)[1]
+    return codes
+
+
 def unit_effect(design: Design) -> str | None:
-    """A factor that gives each series its own level, beside a lagged response."""
+    """The finest factor that gives each series its own level, beside a lagged response."""
     if design.series is None or not design.model.response_lags or not np.ptp(design.series):
         return None
-    return next((label for label, codes in design.factors.items() if lies_within(codes, design.series)), None)
+    levels = {
+        label: codes.max() for label, codes in effects(design).items() if lies_within(codes, design.series)
+    }
+    return max(levels, key=levels.__getitem__, default=None)
+
+
+def unit_slopes(design: Design) -> str | None:
+    """A term or factor that gives each series more than `unit_effect` does, such as a trend of its own."""
+    assert design.series is not None
+    every = effects(design)
+    groups = every[unit_effect(design) or ""]
+    for label, codes in every.items():
+        if lies_within(codes, design.series) and not lies_within(groups, codes):
+            return label
+    for term in design.terms:
+        factors = [label for label in term.variables if is_factor(design, label)]
+        if term.label not in every and factors and lies_within(cells(design, factors), design.series):
+            return term.label
+    return None
+
+
+def is_factor(design: Design, label: str) -> bool:
+    tree = design.model.formula.variables[label]
+    return design.variables[label].coded or isinstance(design.encoder.learnt.get(tree), Indicators)
+
+
+def plain_lags(design: Design) -> dict[int, int] | None:
+    """How many periods back each lag's column goes. None unless each is the response itself, at that time."""
+    assert design.periods is not None
+    model, periods, lags = design.model, design.periods, {}
+    order = np.argsort(periods)
+    for label in model.response_lags:
+        terms = [term for term in design.terms if label in term.variables]
+        if [term.variables for term in terms] != [(label,)] or design.variables[label].kind != "number":
+            return None
+        steps = sum(_steps_back(call) for call in calls(model.formula.variables[label], "lag"))
+        earlier = order[np.searchsorted(periods[order], periods - steps)]
+        found = periods[earlier] == periods - steps
+        if not steps or not np.allclose(design.variables[label].data[found], design.response[earlier[found]]):
+            return None
+        lags[terms[0].columns.start] = steps
+    return lags
+
+
+def _steps_back(lag: Call) -> int:
+    """0 if they are not written as a number."""
+    if len(lag.children) == 1:
+        return 1
+    return next((int(child.value) for child in lag.children if isinstance(child, Number)), 0)
 
 
 def _needs_panel(spec: Spec, label: str, likely: str | None) -> SpecError:

@@ -15,6 +15,9 @@ from bootfit.results import Note
 from bootfit.spec import Gaps
 from bootfit.tables.collation import sort_levels
 
+_LONGEST_GAP = 400
+"""In steps. A longer gap counts as this long, since a series has by then forgotten its past."""
+
 
 @dataclass
 class Timeline:
@@ -34,12 +37,21 @@ class Timeline:
             return earlier
         # A stride longer than the lag is as good as any other, and parts one series from the next.
         steps = min(steps, 2**31)
-        strides = np.full(len(self._linked), steps + 1)
-        strides[self._linked] = np.fmin(self._steps.lengths, steps + 1) if self._by_time else 1
-        places = np.concatenate([[0], np.cumsum(strides)])
+        places = self._places(steps + 1)
         found = np.searchsorted(places, places - steps)
         earlier[sequence] = np.where(places[found] == places - steps, sequence[found], -1)
         return earlier
+
+    def periods(self) -> Ints:
+        """Each row's time as lag() counts it. Only differences within a series have a meaning."""
+        periods = np.zeros(self.size, np.int64)
+        periods[self._sequence] = self._places(_LONGEST_GAP)
+        return periods
+
+    def _places(self, longest: int) -> Ints:
+        strides = np.full(len(self._linked), longest)
+        strides[self._linked] = np.fmin(self._steps.lengths, longest) if self._by_time else 1
+        return np.concatenate([[0], np.cumsum(strides)])
 
     def notes(self) -> Iterator[Note]:
         if not (self.used and self.order and len(self._sequence) and (count := self._steps.gaps)):

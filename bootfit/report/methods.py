@@ -29,9 +29,11 @@ def _fit(result: Result, spec: Spec) -> Iterator[str]:
     if spec.panel:
         yield f"Each group of {spec.panel} was one series."
     if spec.bias_correction == "none":
-        yield "No correction was made for Nickell's bias."
+        yield "No correction was made for bias in the estimates."
+    if spec.bias_correction == "moments":
+        yield "Nickell's bias was corrected by the moments of Breitung, Kripfganz and Hayakawa (2022)."
     if spec.bias_correction == "half_panel":
-        yield "Nickell's bias was corrected by the half-panel jackknife (Dhaene and Jochmans 2015)."
+        yield "Nickell's bias was reduced by the half-panel jackknife (Dhaene and Jochmans 2015)."
     if spec.counts:
         yield f"Each row of the file stood for as many rows as {spec.counts} gives."
 

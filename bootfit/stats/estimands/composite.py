@@ -96,7 +96,7 @@ class Composite(Quantity):
     @property
     def bends(self) -> bool:
         """Whether it is a curve of coefficients, as an indirect effect is, or is made from an R²."""
-        if any(each.squared_terms for each in self.primitives):
+        if any(each.squared_terms or each.bends for each in self.primitives):
             return True
         has_coefficients = any(each.of_model and not each.averaged for each in self.primitives)
         return has_coefficients and not self.expression.linear()

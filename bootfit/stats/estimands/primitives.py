@@ -40,6 +40,8 @@ class Primitive:
     averaged: bool = False
     has_influence: bool = True
     """False if it comes from a model that is not smooth."""
+    bends: bool = False
+    """It is itself far from linear in the rows, so that the jackknife alone may miss its noise."""
     quantile: "SampleQuantile | None" = None
     squared_terms: int = 0
     """For an R², how many terms' squared effects it adds up."""

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bootfit.errors import FitError, SpecError
-from bootfit.formula import Expression, panels
+from bootfit.errors import SpecError
+from bootfit.formula import Expression
 from bootfit.formula.deparse import deparse
 from bootfit.formula.questions import Claim
 from bootfit.formula.ranges import UNBOUNDED, range_of
@@ -32,6 +32,13 @@ from bootfit.stats.estimands.standardized import (
 )
 from bootfit.stats.estimands.statistics import Sums, fit_statistic, statistic
 from bootfit.stats.estimands.totals import Totals
+from bootfit.stats.job.dynamic import (
+    CorrectedPart,
+    choose_correction,
+    dynamic_models,
+    not_with_correction,
+    root_notes,
+)
 from bootfit.stats.job.fitting import FittedJob, FittedModel
 from bootfit.stats.listing import Hypothesis, Listing
 from bootfit.stats.models.half_panel import corrected, halves
@@ -50,11 +57,15 @@ class _Builder:
         self.job, self.spec, self.limits = job, job.spec, job.limits
         self.totals = Totals(job.resampling)
         self.notes = list(job.rows.notes)
-        self.halves = {name: _halves(model) for name, model in job.models.items() if _is_corrected(model)}
-        if self.spec.bias_correction == "half_panel" and not self.halves:
-            raise FitError(
-                "half_panel is for a lagged response with an effect for each series.", hint="Drop it."
-            )
+        self.correction, self.dynamic = choose_correction(job), dynamic_models(job)
+        self.halves: dict[str, list[ModelPart]] = {}
+        self.moments: dict[str, CorrectedPart] = {}
+        for name, model in self.dynamic.items():
+            if self.correction == "moments":
+                self.moments[name] = CorrectedPart.of(model)
+            else:
+                self.halves[name] = _halves(model)
+        self.notes += root_notes(self.moments)
         self.columns = {
             qualified(name, term): (name, column)
             for name, model in job.models.items()
@@ -97,8 +108,12 @@ class _Builder:
                     [studies[""].estimands[j] for j in studies[""].quantities.compared], smaller.values
                 )
             )
+        correction = self.correction or self.spec.bias_correction
+        costs = [each.cost for each in self.averages] + [
+            part.estimator.cost for part in self.moments.values()
+        ]
         return Listing(
-            spec=self.spec.model_copy(update={"bias_correction": "half_panel"}) if self.halves else self.spec,
+            spec=self.spec.model_copy(update={"bias_correction": correction}),
             limits=self.limits,
             resampling=self.job.resampling,
             studies=studies,
@@ -108,7 +123,7 @@ class _Builder:
             denominators={found[each]: [found[part] for part in parts] for each, parts in below.items()},
             families=self._families(sections),
             halves=[part for parts in self.halves.values() for part in parts],
-            cost=self.totals.cost + sum(each.cost for each in self.averages),
+            cost=self.totals.cost + sum(costs),
             notes=self.notes,
         )
 
@@ -124,8 +139,9 @@ class _Builder:
             smaller, spec = self.job.smaller, model.spec
             compared = smaller.contrasts if smaller else np.empty((0, len(model.design.names)))
             quantities = Quantities.of(name, spec, model.design, model.part.fit, compared, own[name])
-            if name in self.halves:
-                spec = spec.model_copy(update={"bias_correction": "half_panel"})
+            if self.correction:
+                correction = self.correction if name in self.dynamic else None
+                spec = spec.model_copy(update={"bias_correction": correction})
             studies[name] = Study(
                 name, spec, self.limits, model.design, model.part, quantities, model.small_groups
             )
@@ -138,7 +154,7 @@ class _Builder:
         names = (name for each in asked for name in each.expression.names)
         models = {self.columns[name][0] if name in self.columns else None for name in names}
         model = models.pop()
-        return None if models or model in self.halves else model
+        return None if models or model in self.dynamic else model
 
     def _composite(self, asked: Asked) -> Composite:
         for name in asked.expression.names:
@@ -149,6 +165,8 @@ class _Builder:
 
     def _coefficient(self, name: str) -> Primitive:
         model, column = self.columns[name]
+        if model in self.moments:
+            return Primitive(name, [self.moments[model].coefficient(column)], of_model=True, bends=True)
         parts = [self.job.models[model].part, *self._halves_with(model, column)]
         parameters = [coefficient(part, column) for part in parts]
         compute = corrected if len(parts) > 1 else np.asarray
@@ -169,7 +187,8 @@ class _Builder:
         uncorrected = []
         for column in study.quantities.terms:
             term = study.estimands[column]
-            if term.flaw is None and self._halves_with(study.name, column):
+            by_moments = study.name in self.moments and term.flaw != "aliased"
+            if by_moments or (term.flaw is None and self._halves_with(study.name, column)):
                 yield self._composite(Asked(term.name, Expression.named(term.name, self.limits)))
             else:
                 uncorrected += [term.name] if term.flaw is None and study.name in self.halves else []
@@ -206,8 +225,8 @@ class _Builder:
             )
             rows += effects.rows()
             self.limits.enforce("max_questions", len(rows), f"The effects have at least {len(rows):,} rows.")
-            if effects.primitives and name in self.halves:
-                raise _not_with_correction("An effect that differs from row to row")
+            if effects.primitives and name in self.dynamic:
+                raise not_with_correction("An effect that differs from row to row")
             self.primitives |= {
                 key: replace(each, has_influence=self._is_smooth(name))
                 for key, each in effects.primitives.items()
@@ -320,26 +339,9 @@ def _hypothesis(quantities: Sequence[Quantity], claims: Sequence[Claim]) -> Hypo
     return Hypothesis(quantities, np.array(values))
 
 
-def _is_corrected(model: FittedModel) -> bool:
-    return model.spec.bias_correction != "none" and panels.unit_effect(model.design) is not None
-
-
 def _halves(model: FittedModel) -> list[ModelPart]:
-    spec, whole = model.spec, model.part
-    refused = {
-        f"The {spec.scheme} scheme": not isinstance(whole.resampling.scheme, Weights),
-        f"A {spec.kind}": spec.kind != "bootstrap",
-        "predict": bool(spec.predict),
-        "compare": bool(spec.compare),
-    }
-    for what in (what for what, asked in refused.items() if asked):
-        raise _not_with_correction(what)
+    whole = model.part
     return [
         ModelPart(fit, whole.resampling, rows if whole.rows is None else whole.rows[rows])
         for fit, rows in halves(model.design, whole.fit)
     ]
-
-
-def _not_with_correction(what: str) -> SpecError:
-    cause = f"{what} does not go with the half-panel correction of a lagged response's bias."
-    return SpecError(cause, hint="Leave it out or, for the biased estimates, set bias_correction: none.")

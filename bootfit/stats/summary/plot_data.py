@@ -50,7 +50,7 @@ def sketch(study: Study, replicates: Floats) -> FitSketch:
     loadings = fit.transform[columns]
     partials = (loadings / np.square(loadings).sum(axis=1, keepdims=True)) @ fit.q[rows].T
     inputs = design.inputs(rows)
-    has_lines = not design.absorbed and study.spec.bias_correction != "half_panel"
+    has_lines = not design.absorbed and study.spec.bias_correction in (None, "none")
     lines = list(_all_lines(study, rows, inputs, replicates)) if has_lines else []
     shown = dict.fromkeys([*list(inputs)[:_PREDICTORS], *(each.x for each in lines)])
     return FitSketch(

@@ -88,7 +88,8 @@ def half_panel(rows):
 def test_the_half_panel_correction_is_in_the_fit_and_every_replicate(effects, fields):
     frame, formula = panel(), f"y ~ lag(y) + x {effects}"
     fields = {"panel": "firm", "order_by": "year", "replicates": 3, **fields}
-    finished = finish(frame, formula, derived={"long_run": "x / (1 - lag(y))"}, **fields)
+    derived = {"long_run": "x / (1 - lag(y))"}
+    finished = finish(frame, formula, derived=derived, bias_correction="half_panel", **fields)
     found, own = finished.summary.result, slice(0, 2) if "|" in effects else slice(1, 3)
     lag, x = half_panel(frame.assign(weight=frame.w if "weights" in fields else 1.0))
     assert finished.spec.bias_correction == "half_panel"

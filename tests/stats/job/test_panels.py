@@ -50,7 +50,7 @@ def test_a_lagged_response_with_unit_effects_is_corrected_unless_its_bias_is_acc
     frame = GAPS.assign(name="firm " + GAPS.firm.astype(str))
     job = {"formula": f"y ~ lag(y) {effects}", unit: "firm", "order_by": "year", "replicates": 9}
     corrected, biased = finish(frame, **job), result(frame, **job, bias_correction="none")
-    assert corrected.spec.bias_correction == "half_panel"
+    assert corrected.spec.bias_correction == "moments"
     assert ("bias_corrected", None) in codes(corrected.summary.result)
     assert ("nickell_bias", None) in codes(biased)
 
