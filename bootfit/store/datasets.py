@@ -18,7 +18,7 @@ from bootfit.store.receipts import Idempotency, write_receipt
 from bootfit.store.schedule_schema import schedules
 from bootfit.store.schema import dataset_names, datasets, jobs
 from bootfit.store.search import mentions, words
-from bootfit.tables.equality import same_parts
+from bootfit.tables.parts import same_parts
 from bootfit.tables.table import Profile
 
 AWAITED = sa.and_(

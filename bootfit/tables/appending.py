@@ -1,4 +1,4 @@
-"""A stored table with more rows below it, typed as if all had come in one file."""
+"""A stored table with more rows below it, read as its own were."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -6,14 +6,14 @@ from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from bootfit.errors import TableError, did_you_mean
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.cells import Typed
 from bootfit.tables.grid import Heading, enforce_shape
-from bootfit.tables.joining import NewCells, below, join_labels, new_values
+from bootfit.tables.joining import NewCells, below, join_labels, new_values, with_missing
+from bootfit.tables.parts import read_part
 from bootfit.tables.spool import Spool, temporary
 from bootfit.tables.table import Profile
 from bootfit.tables.upload import PREVIEW_ROWS, Upload, read_cells, store
@@ -29,33 +29,31 @@ def append(
     may_share: bool = True,
 ) -> Iterator[Upload]:
     """Take its parts within the context. They hold only the new rows, unless a stored cell changes."""
+    # Each column remembers how its own cells were written. These options are the file's.
+    carried = ReadOptions(**profile.options.model_dump(include={"encoding", "skip"}))
+    earlier = profile.model_copy(update={"options": carried})
     with ExitStack() as kept:
         values = Spool(temporary(kept))
-        with read_cells(source, options, _for_new_rows(profile), limits) as new, ExitStack() as files:
+        with read_cells(source, options, earlier, limits) as new, ExitStack() as files:
             enforce_shape(rows := profile.rows + new.bounds[-1], len(profile.columns), limits)
             places = {heading.name: at for at, heading in new.headings.items()}
             _match([column.name for column in profile.columns], list(places))
             cells = [NewCells(new, places[column.name], options) for column in profile.columns]
-            headings = [
-                Heading(old.name, each.heading.typed, old.row_names)
-                for old, each in zip(profile.columns, cells, strict=True)
-            ]
+            headings = [Heading(column.name, row_names=column.row_names) for column in profile.columns]
             joined, stand = zip(*_joined(profile, parts(), cells, Spool(temporary(files))), strict=True)
             if shares := may_share and all(stand) and profile.rows >= PREVIEW_ROWS:
-                bounds = new.bounds
-                longer = _with_stored_rows(profile, store(headings, iter(joined), bounds, values), rows)
+                bounds, columns = new.bounds, iter(joined)
             else:
                 stored = Spool(temporary(files))
                 bounds = _unpack(parts(), _places(profile, text=False), stored)
                 bounds += [profile.rows + end for end in new.bounds[1:]]
-                whole = (
+                columns = (
                     each if len(each.values) == rows else below(stored.column(at), each)
                     for at, each in enumerate(joined)
                 )
-                longer = store(headings, whole, bounds, values)
-        was = profile.options or ReadOptions.parse({})
-        missing = list(dict.fromkeys([*(was.missing or ()), *(options.missing or ())])) or None
-        read_with = {"options": was.model_copy(update={"missing": missing}), "encoding": profile.encoding}
+            written = store(headings, columns, bounds, values, new.grid)
+        longer = _with_stored_rows(profile, written) if shares else written
+        read_with = {"options": with_missing(profile.options, options.missing), "encoding": profile.encoding}
         yield Upload(longer.model_copy(update=read_with), values, len(bounds) - 1, shares)
 
 
@@ -63,18 +61,14 @@ def _joined(
     profile: Profile, parts: Iterable[bytes], cells: list[NewCells], labels: Spool
 ) -> Iterator[tuple[Typed, bool]]:
     """All the rows of a text column, or the new rows of another, and whether its stored cells stand."""
-    as_labels = (profile.options and profile.options.text) or ()
+    as_labels = profile.options.text or ()
     if text := _places(profile, text=True):
         _unpack(parts, text, labels)
     for at, (column, new) in enumerate(zip(profile.columns, cells, strict=True)):
         blank = column.missing == profile.rows and column.name not in as_labels
         if column.type == "text" and not blank:
             joined = join_labels(column, old := labels.column(at), new)
-            yield (
-                joined,
-                joined.type == "text"
-                and old.equals(pa.chunked_array([joined.values[: len(old)].dictionary_decode()])),
-            )
+            yield joined, old.equals(pa.chunked_array([joined.values[: len(old)].dictionary_decode()]))
         else:
             added = new_values(column, profile.rows, new)
             if "text" in (column.type, added.type):
@@ -83,22 +77,16 @@ def _joined(
                 yield added, True
 
 
-def _with_stored_rows(stored: Profile, added: Profile, rows: int) -> Profile:
+def _with_stored_rows(stored: Profile, added: Profile) -> Profile:
     columns = [
         new if new.type == "text" else new.model_copy(update={"missing": old.missing + new.missing})
         for old, new in zip(stored.columns, added.columns, strict=True)
     ]
-    return Profile(rows=rows, columns=columns, preview=stored.preview)
+    return Profile(rows=stored.rows + added.rows, columns=columns, preview=stored.preview)
 
 
 def _places(profile: Profile, *, text: bool) -> list[int]:
     return [at for at, column in enumerate(profile.columns) if (column.type == "text") == text]
-
-
-def _for_new_rows(profile: Profile) -> Profile:
-    """Each column remembers how its own cells were written. These options are the file's."""
-    kept = profile.options.model_dump(include={"encoding", "skip"}) if profile.options else {}
-    return profile.model_copy(update={"options": ReadOptions(**kept)})
 
 
 def _match(old: list[str], new: list[str]) -> None:
@@ -116,10 +104,8 @@ def _unpack(parts: Iterable[bytes], places: list[int], columns: Spool) -> list[i
     """Gives the rows at which the parts start and end."""
     bounds = [0]
     for part in parts:
-        file = pq.ParquetFile(pa.BufferReader(part))
-        for at, values in zip(
-            places, file.reader.read_all(column_indices=places, use_threads=False).columns, strict=True
-        ):
+        table = read_part(part, places)
+        for at, values in zip(places, table.columns, strict=True):
             columns.append(at, values.combine_chunks())
-        bounds.append(bounds[-1] + file.metadata.num_rows)
+        bounds.append(bounds[-1] + len(table))
     return bounds

@@ -12,7 +12,10 @@ from bootfit.results import Note
 from bootfit.tables.table import ColumnType, Notation
 
 AS_LABELS = "or name the column in the option 'text' to keep it as labels."
-_MOST_HEADING_ROWS = 3
+NO_VALUE = (
+    r"(?i:n/?a|-?nan|null|<na>|nat)|\p{Sc}? ?[-–—.] ?\p{Sc}?|Err:\d{3}"
+    r"|#(?:N/A|NV|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|WERT|BEZUG|ZAHL)!|NAME\?|GETTING_DATA)"
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,10 @@ class Typed:
     number_clash: tuple[str, str] | None = None
     codes: dict[str, float] | None = None
     zone: str | None = None
-    leading_strays: int = 0
-    """How many rows it takes to hold all its strays, if those are the first few."""
+
+    @property
+    def missing(self) -> int:
+        return int(pc.is_null(self.values, nan_is_null=True).true_count)
 
     def written(self, **notation: object) -> "Typed":
         return replace(self, notation=self.notation.model_copy(update=notation))
@@ -66,10 +71,9 @@ class Cells:
             f"The column {self.name!r} holds {kind}, but also {self.first(stray)}{more}. "
             f"Correct the file, list the value in the option 'missing', {AS_LABELS}"
         )
-        last = int(np.flatnonzero(stray[self.codes])[-1]) + 1
-        if last > _MOST_HEADING_ROWS or (present & ~stray)[self.codes[:last]].any():
-            return self.as_text(~present, problem)
-        return replace(self.as_text(~present, f"{problem} {skipping(last)}"), leading_strays=last)
+        if stray[self.codes[0]]:
+            problem += " If row 1 describes the columns, set the option 'skip'."
+        return self.as_text(~present, problem)
 
     def spread(self, kind: ColumnType, values: Floats, notes: tuple[Note, ...] = ()) -> Typed:
         return Typed(kind, pa.array(values[self.codes]), notes=notes)
@@ -79,11 +83,6 @@ class Cells:
         labels = self.spellings.filter(pa.array(~missing))
         values = pa.DictionaryArray.from_arrays(pa.array(codes, mask=missing[self.codes]), labels)
         return Typed("text", values, problem)
-
-
-def skipping(rows: int) -> str:
-    which = "row 1 describes" if rows == 1 else f"rows 1 to {rows} describe"
-    return f"If {which} the columns, set the option 'skip' to {rows}."
 
 
 def in_days(name: str) -> Note:

@@ -38,23 +38,15 @@ _DURATION = (
 )
 
 
-def look_like_durations(spellings: pa.Array) -> Bools:
-    return matches(_as_clock(spellings), _DURATION)
-
-
-def _as_clock(spellings: pa.Array) -> pa.Array:
-    """An ods workbook spells a long duration as PT54H00M00S."""
-    return pc.replace_substring_regex(pc.ascii_lower(spellings), r"^pt(\d+)h(\d\d)m([\d.]+)s$", r"\1:\2:\3")
-
-
 def parse_durations(spellings: pa.Array) -> Floats:
-    """Two parts are hours and minutes, unless the second has a fraction, as in 1:18.5."""
-    fields = pc.extract_regex(_as_clock(spellings), f"^{_DURATION}$")
+    """NaN for other spellings. Two parts are hours and minutes, unless the second has a fraction: 1:18.5."""
+    # An ods workbook spells a long duration as PT54H00M00S.
+    text = pc.replace_substring_regex(pc.ascii_lower(spellings), r"^pt(\d+)h(\d\d)m([\d.]+)s$", r"\1:\2:\3")
+    fields = pc.extract_regex(text, f"^{_DURATION}$")
     seconds = 60 * (60 * _hours(fields) + _number(fields, "minute") + _number(fields, "fraction"))
     seconds = seconds / np.where(_is(fields, "fraction", ""), 1, 60) + _number(fields, "second")
-    return np.asarray(
-        _number(fields, "days") + np.where(_is(fields, "sign", "-"), -seconds, seconds) / 86_400
-    )
+    days = _number(fields, "days") + np.where(_is(fields, "sign", "-"), -seconds, seconds) / 86_400
+    return np.where(fields.is_valid(), days, np.nan)
 
 
 def zone_of(spellings: pa.Array) -> str | None:

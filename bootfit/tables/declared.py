@@ -44,22 +44,16 @@ def _usual_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _without(missing: list[str], heading: Heading, values: pa.ChunkedArray) -> pa.ChunkedArray:
     """A missing value may be named as a number, as text, as an ISO date, or by its label."""
-    spellings = {each.strip() for each in missing}
+    kind, spellings = values.type, {each.strip() for each in missing}
     codes: list[float | str] = [code for code, label in heading.value_labels if label in spellings]
     if pa.types.is_string(values.type):
         comparable, codes = values, [*spellings, *map(str, codes)]
-    elif (
-        pa.types.is_floating(values.type)
-        or pa.types.is_integer(values.type)
-        or pa.types.is_decimal(values.type)
-    ):
+    elif pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+        comparable = values.cast(pa.float64(), safe=False)
+        codes = [code for code in codes if not isinstance(code, str)]
         for spelling in spellings:
             with suppress(ValueError):
                 codes.append(float(spelling))
-        comparable, codes = (
-            values.cast(pa.float64(), safe=False),
-            [code for code in codes if not isinstance(code, str)],
-        )
     elif spellings and (pa.types.is_date(values.type) or pa.types.is_timestamp(values.type)):
         times = pc.local_timestamp(values) if getattr(values.type, "tz", None) else values
         comparable = pc.replace_substring_regex(times.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")

@@ -66,12 +66,8 @@ def encoding_of(source: BinaryIO, earlier: str | None) -> str:
         raise TableError("The file is not in a known format, nor text in a known encoding.", hint=_WAY_OUT)
     if not words and len(letters := set(_LONE_LETTER.findall(block))) > 1:
         labels = b" ".join(sorted(letters))
-        readings = (
-            f"{WESTERN} ({labels.decode(WESTERN)}) or another, such as cp1251 ({labels.decode('cp1251')})"
-        )
-        raise TableError(
-            f"Labels of one letter do not tell the encoding. It may be {readings}.", hint=_WAY_OUT
-        )
+        cause = f"Labels of one letter tell no encoding. It may be {WESTERN} ({labels.decode(WESTERN)})"
+        raise TableError(f"{cause} or another, such as cp1251 ({labels.decode('cp1251')}).", hint=_WAY_OUT)
     if not words or chances[best] <= _DOUBTFUL * western:
         return WESTERN
     ours, theirs = (words.decode(each, "replace") for each in (WESTERN, best))

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import deque
+from array import array
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
@@ -13,17 +13,20 @@ import pyarrow.csv
 from bootfit.errors import TableError
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
-from bootfit.tables.dialect import ONE_COLUMN, Dialect, find_dialect, is_empty, split
+from bootfit.tables.dialect import ONE_COLUMN, Dialect, find_dialect, is_fence, split
 from bootfit.tables.grid import (
     BATCH_BYTES,
     Batch,
     Grid,
+    Row,
     batches_of,
     characters,
     enforce_shape,
+    filled,
     tidy,
 )
-from bootfit.tables.header import HEAD_ROWS, filled, read_header
+from bootfit.tables.header import HEAD_ROWS, read_header
+from bootfit.tables.margins import above_notes, may_be_note
 
 _HEAD_BYTES = 2**18
 
@@ -36,8 +39,10 @@ def read_delimited(text: IO[bytes], options: ReadOptions, limits: Limits) -> Gri
     headings = read_header(columns, dialect.body)
     text.seek(sum(len(line.encode()) for line in head[: dialect.skip]))
     spaced = dialect.delimiter == " " or any(f'{dialect.delimiter} "' in line for line in head)
-    batches = map(tidy, batches_of(_rows(text, dialect))) if spaced else _arrow_batches(text, dialect)
-    return Grid(headings, batches, dialect.delimiter)
+    notes: list[str] = []
+    rows = _rows(text, dialect, notes)
+    batches = batches_of(rows) if spaced else _arrow_batches(text, dialect, rows)
+    return Grid(headings, batches, dialect.delimiter, left_out=notes)
 
 
 def _lines(text: IO[bytes]) -> Iterator[str]:
@@ -58,7 +63,7 @@ def _head(text: IO[bytes]) -> list[str]:
     return head
 
 
-def _rows(text: IO[bytes], dialect: Dialect) -> Iterator[list[str]]:
+def _rows(text: IO[bytes], dialect: Dialect, notes: list[str]) -> Iterator[Row]:
     """Rows of the table's width. Empty cells past the last heading may be there or not."""
     columns = dialect.columns
     width = len(columns)
@@ -68,44 +73,42 @@ def _rows(text: IO[bytes], dialect: Dialect) -> Iterator[list[str]]:
     )
     lines = _lines(text) if dialect.delimiter == " " else (after_quote.sub("", line) for line in _lines(text))
     reader = split(lines, dialect.delimiter, strict=True)
-    number, line = 1, dialect.skip + 1
-    try:
+    number, starts = 1, array("q", [dialect.skip + 1])
+
+    def records() -> Iterator[Row]:
         for row in reader:
-            if not is_empty(row):
-                if len(row) < named or filled(row[width:]):
-                    raise _ragged(row, f"Row {number:,} (line {line:,})", dialect)
-                yield row[:width] + [""] * (width - len(row))
-                number += 1
-            line = dialect.skip + reader.line_num + 1
+            starts.append(dialect.skip + reader.line_num + 1)
+            yield [] if is_fence(row) else row
+
+    try:
+        for at, row in above_notes(records(), notes):
+            if len(row) < named or filled(row[width:]):
+                shown = dialect.delimiter.replace(ONE_COLUMN, " ").join(row)
+                cells = "1 cell" if len(row) == 1 else f"{len(row):,} cells"
+                raise TableError(
+                    f"Row {number:,} (line {starts[at]:,}) has {cells} where the header has {width:,}: "
+                    f"{shown!r:.120}.",
+                    hint="Correct it, quote a cell that holds the delimiter, or set the option 'delimiter'.",
+                )
+            yield [*row[:width], *[""] * (width - len(row))]
+            number += 1
     except csv.Error:
         raise TableError(
-            f"Row {number:,} (line {line:,}) opens a quote that does not close at the end of a cell.",
+            f"Row {number:,} (line {starts[-1]:,}) opens a quote that does not close at the end of a cell.",
             hint='Close it, and write a quote within a quoted cell as "".',
         ) from None
 
 
-def _ragged(row: list[str], place: str, dialect: Dialect) -> TableError:
-    shown = dialect.delimiter.replace(ONE_COLUMN, " ").join(row)
-    cells = "1 cell" if len(row) == 1 else f"{len(row):,} cells"
-    return TableError(
-        f"{place} has {cells} where the header has {len(dialect.columns):,}: {shown!r:.120}.",
-        hint="Correct the row, quote any cell that holds the delimiter, or set the option 'delimiter'.",
-    )
-
-
-def _arrow_batches(text: IO[bytes], dialect: Dialect) -> Iterator[Batch]:
-    """Split blocks of whole lines, until one is not plain rows: the csv module goes on from there."""
-    start, rows = text.tell(), 0
+def _arrow_batches(text: IO[bytes], dialect: Dialect, rows: Iterator[Row]) -> Iterator[Batch]:
+    """Split blocks of whole lines, until one is not plain rows. The slower `rows` go on from there."""
+    start, done = text.tell(), 0
     while block := text.read(BATCH_BYTES // 2) + text.readline(BATCH_BYTES):
         batch = _split_block(block, dialect)
         if batch is None:
             text.seek(start)
-            remaining = _rows(text, dialect)
-            deque(islice(remaining, rows), maxlen=0)
-            yield from map(tidy, batches_of(remaining))
+            yield from batches_of(islice(rows, done, None))
             return
-        batch = tidy(batch)
-        rows += len(batch[0])
+        done += len(batch[0])
         yield batch
 
 
@@ -122,8 +125,8 @@ def _split_block(block: bytes, dialect: Dialect) -> Batch | None:
         return None
     batch = [column.combine_chunks() for column in table.columns]
     # Arrow lets a quote that never closes swallow the rows below it.
-    return None if b'"' in block and any(map(_has_line_break, batch)) else batch
-
-
-def _has_line_break(cells: pa.Array) -> bool:
-    return bool((characters(cells) == ord("\n")).any())
+    if b'"' in block and any((characters(cells) == ord("\n")).any() for cells in batch):
+        return None
+    batch = tidy(batch)
+    last = [cell for cells in batch for cell in cells[-1:].to_pylist()]
+    return None if len(last) > 1 and may_be_note(last) else batch

@@ -2,15 +2,16 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from statistics import mode
+from statistics import fmean, mode
 from typing import TYPE_CHECKING
 
 from bootfit.errors import TableError
-from bootfit.tables.grid import BATCH_BYTES, PADDING
-from bootfit.tables.header import HEAD_ROWS, filled, find_header, is_number
+from bootfit.tables.grid import BATCH_BYTES, PADDING, filled, is_number
+from bootfit.tables.header import HEAD_ROWS, find_header
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -67,12 +68,16 @@ class Dialect:
         named = has_point and (rising or (words and numbers and not split_number))
         return self.quoted or (len(self.header) > 1 and ((counting and len(cells) >= _PROOF) or named))
 
-    @property
+    @cached_property
+    def numbers(self) -> float:
+        """The share of cells that are numbers."""
+        return fmean([is_number(cell) for row in self.body for cell in row] or [0])
+
+    @cached_property
     def fit(self) -> float:
         """The share of rows that are as wide as the header. Spaces also occur within cells, so count less."""
         width = len(self.columns)
-        is_prose = self.delimiter == " " and not any(is_number(cell) for row in self.body for cell in row)
-        if width < 2 or is_prose:
+        if width < 2 or (self.delimiter == " " and not self.numbers):
             return -1
         share = sum(len(row) == width for row in self.body) / len(self.body) if self.body else 1
         return share - 0.5 if self.delimiter == " " else share
@@ -84,34 +89,32 @@ def split(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> "Rea
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def is_empty(row: list[str]) -> bool:
-    """A row with nothing in it, or the fence of a table that was copied from Markdown."""
-    return not filled(row) or (len(row) == 1 and row[0].startswith("```"))
+def is_fence(row: list[str]) -> bool:
+    """Whether it opens or closes a table that was copied from Markdown."""
+    return len(row) == 1 and row[0].startswith("```")
 
 
 def find_dialect(lines: list[str], option: str | None) -> Dialect:
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t ]*\n', lines[0], re.IGNORECASE) if lines else None
     if declared:
-        lines = ["\n", *lines[1:]]
+        lines, option = ["\n", *lines[1:]], option or declared[1]
     if option is not None:
         return _dialect(lines, _delimiter(option))
-    if declared:
-        return _dialect(lines, _delimiter(declared[1]))
     single = _dialect(lines, ONE_COLUMN)
-    if not is_number(single.header[0]) and "," not in single.header[0] and _is_one_number_a_row(single):
+    if single.numbers == 1 and not is_number(single.header[0]) and "," not in single.header[0]:
         return single
-    best = max(_candidates(lines), key=lambda each: each.fit, default=single)
+    found = [_dialect(lines, mark) for mark in _DELIMITERS if any(mark in line for line in lines)]
+    # A mark that occurs in every row but not in the header makes the header pass for a title.
+    found = [one for one in found if not any(_heads_with_data(one, other, lines) for other in found)]
+    best = max(found, key=lambda one: (one.fit, one.header == one.columns, one.numbers), default=single)
     return best if best.fit >= 0 else single
 
 
-def _is_one_number_a_row(single: Dialect) -> bool:
-    return bool(single.body) and all(is_number(row[0]) for row in single.body)
-
-
-def _candidates(lines: list[str]) -> Iterator[Dialect]:
-    for delimiter in _DELIMITERS:
-        if any(delimiter in line for line in lines):
-            yield _dialect(lines, delimiter)
+def _heads_with_data(one: Dialect, other: Dialect, lines: list[str]) -> bool:
+    """Whether the header of `one` is an ordinary row to the `other`, which finds as many numbers."""
+    if one.skip <= other.skip or other.fit <= 0.5 or other.numbers < one.numbers:
+        return False
+    return len(next(split([lines[one.skip - 1]], other.delimiter))) == len(other.columns)
 
 
 def _delimiter(option: str) -> str:
@@ -127,7 +130,7 @@ def _dialect(lines: list[str], delimiter: str) -> Dialect:
     reader = split(lines, delimiter)
     rows, ends = [], []
     for row in islice(reader, HEAD_ROWS):
-        rows.append([] if is_empty(row) else row)
+        rows.append(row if filled(row) and not is_fence(row) else [])
         ends.append(reader.line_num)
     at = find_header(rows)
     quoted = next((line for line in lines[ends[at] :] if line.strip(PADDING)), "").startswith('"')

@@ -35,7 +35,9 @@ class Format:
         """With the options of the dataset's `earlier` version, where they apply and none is given instead."""
         for name in given.model_dump(exclude_none=True).keys() - set(self.options):
             raise TableError(f"The option {name!r} does not apply to {self.name}.", hint="Leave it out.")
-        kept = earlier.options.model_dump(include=set(self.options)) if earlier and earlier.options else {}
+        kept = earlier.options.model_dump(include=set(self.options)) if earlier else {}
+        if self is _JSON:  # Every record is an observation, whatever stood below the last file's header.
+            kept.pop("skip", None)
         # A decimal mark holds only among files of one kind: in another, a comma may end a cell.
         delimiter = earlier.columns[0].notation.delimiter if earlier else None
         options = ReadOptions(
@@ -99,9 +101,7 @@ def open_grid(
     for signature, kind in _NOT_READ.items():
         if re.match(signature, start):
             raise TableError(f"The file is {kind}, which cannot be read.", hint=WAY_OUT)
-    encoding = options.encoding or encoding_of(
-        source, earlier.options.encoding if earlier and earlier.options else None
-    )
+    encoding = options.encoding or encoding_of(source, earlier.options.encoding if earlier else None)
     decode(source, encoding, text := temporary(files))
     return replace(
         (_JSON if is_json(text) else _TEXT).open(text, options, earlier, limits), encoding=encoding

@@ -29,19 +29,11 @@ def _from_stream(frame: Any) -> pa.Table:
     table = pa.RecordBatchReader.from_stream(frame).read_all()
     for at, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type):  # Parquet keeps the order of plain strings only
-            chunks = table[at].chunks
-            plain = [
-                pa.DictionaryArray.from_arrays(
-                    each.indices.cast(pa.int32()), each.dictionary.cast(pa.string())
-                )
-                for each in chunks
-            ]
             kind = pa.dictionary(pa.int32(), pa.string())
-            table = table.set_column(at, field.with_type(kind), pa.chunked_array(plain, kind))
+            table = table.set_column(at, field.with_type(kind), table[at].cast(kind))
         elif pa.types.is_interval(field.type):  # DuckDB's durations, which Parquet cannot hold
-            table = table.set_column(
-                at, field.name, pa.array(map(_microseconds, table[at].to_pylist()), pa.duration("us"))
-            )
+            durations = pa.array(map(_microseconds, table[at].to_pylist()), pa.duration("us"))
+            table = table.set_column(at, field.name, durations)
     return table
 
 
@@ -74,8 +66,6 @@ def _values(column: Any) -> tuple[pa.Array, dict[bytes, bytes] | None]:
         codes = column.cat.codes.to_numpy("int32")
         labels = pa.array([_label(each) for each in column.cat.categories], pa.string())
         return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), labels), None
-    if column.dtype.name.startswith("period"):
-        column = column.dt.to_timestamp()
     if column.dtype.name.startswith("Sparse"):
         column = column.sparse.to_dense()
     try:

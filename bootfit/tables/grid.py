@@ -21,9 +21,13 @@ PADDING = " \t\r\n\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
 WAY_OUT = "Save the table as CSV, xlsx, Parquet or JSON, or in the own format of Stata, SPSS, SAS or R."
 
+Row = Sequence[str]
 Batch = list[pa.Array]
 NESTED = pa.struct([])
 """The type that stands for a column of lists or records, whose values are not read."""
+
+_NUMBER = re.compile(r"[-+−(]?[$€£¥]?[.,]?\d[\d.,]*([eE][-+]?\d+)?[%)]?")
+_VALUE = re.compile(rf"{_NUMBER.pattern}|\d+[-/]\d+[-/]\d+([T ]\d.*)?|\d+:\d\d(:\d\d)?|NA|TRUE|FALSE")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,20 @@ class Grid:
     encoding: str | None = None
     options: ReadOptions = field(default_factory=lambda: ReadOptions.parse({}))
     """Those that apply, given or carried over."""
+    left_out: list[str] = field(default_factory=list)
+    """The rows that were taken to hold no data, complete once the batches are read."""
+
+
+def filled(row: Row) -> int:
+    return len([cell for cell in row if cell.strip(PADDING)])
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip(PADDING)))
+
+
+def is_value(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell.strip(PADDING)))
 
 
 @contextmanager
@@ -95,8 +113,8 @@ def cell_text(value: object, decimal: str | None = None) -> str:
     return str(value)
 
 
-def batches_of(rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
-    held: list[Sequence[str]] = []
+def batches_of(rows: Iterable[Row]) -> Iterator[Batch]:
+    held: list[Row] = []
     size = 0
     for row in rows:
         held.append(row)
@@ -108,20 +126,19 @@ def batches_of(rows: Iterable[Sequence[str]]) -> Iterator[Batch]:
         yield _columns(held)
 
 
-def _columns(rows: list[Sequence[str]]) -> Batch:
-    return [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+def _columns(rows: list[Row]) -> Batch:
+    return tidy([pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
 
 
 def tidy(batch: Batch) -> Batch:
     """Trim the cells, and leave out the rows that are empty throughout."""
     batch = list(map(_trimmed, batch))
-    filled = None
+    used = pa.scalar(False)
     for cells in batch:
-        here = pc.binary_length(cells).cast(pa.bool_())
-        filled = here if filled is None else pc.or_(filled, here)
-        if pc.all(filled).as_py():
+        used = pc.or_(used, pc.binary_length(cells).cast(pa.bool_()))
+        if used.false_count == 0:
             return batch
-    return [cells.filter(filled) for cells in batch]
+    return [cells.filter(used) for cells in batch]
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:

@@ -2,37 +2,19 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 from statistics import median_high
 
 from bootfit.errors import TableError
-from bootfit.tables.grid import PADDING, Heading
+from bootfit.tables.grid import PADDING, Heading, Row, filled, is_number, is_value
+from bootfit.tables.margins import above_notes
 
 HEAD_ROWS = 200
-Row = Sequence[str]
-
-_NUMBER = re.compile(r"[-+−(]?[$€£¥]?[.,]?\d[\d.,]*([eE][-+]?\d+)?[%)]?")
-_VALUE = re.compile(rf"{_NUMBER.pattern}|\d+[-/]\d+[-/]\d+|NA|TRUE|FALSE")
 _YEAR = re.compile(r"(1[89]|2[01])\d\d")
 _MOST_TITLE_ROWS = 30
-
-
-def filled(row: Row) -> int:
-    return len([cell for cell in row if cell.strip(PADDING)])
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip(PADDING)))
-
-
-def _is_value(cell: str) -> bool:
-    return bool(_VALUE.fullmatch(cell.strip(PADDING)))
-
-
-def _is_words(row: Row) -> bool:
-    return filled(row) > 0 and not any(map(_is_value, row))
 
 
 def find_header(rows: Sequence[Row]) -> int:
@@ -40,10 +22,10 @@ def find_header(rows: Sequence[Row]) -> int:
     counts = [filled(row) for row in rows]
     if not any(counts):
         raise TableError("The file is empty.", hint="Export the table again.")
-    used = [each for each in counts if each]
+    used = [counts[at] for at, _ in above_notes(rows, [])]
     usual = median_high(used[len(used) // 2 :])
     first = next(at for at, each in enumerate(counts) if each >= usual)
-    if first and not _is_words(rows[first]):
+    if first and any(map(is_value, rows[first])):
         # Row names have no heading, so the header can be less full than the rows below it.
         fullest = max(range(first), key=lambda at: (counts[at], at))
         if 2 * counts[fullest] >= usual:
@@ -56,8 +38,8 @@ def _after_details(rows: Sequence[Row], first: int, usual: int) -> int:
     for at in range(first + 1, min(len(rows) - 1, _MOST_TITLE_ROWS)):
         if any(map(is_number, rows[at])):
             break
-        starts_table = filled(rows[at]) >= usual and _is_words(rows[at]) and any(map(is_number, rows[at + 1]))
-        if starts_table and not filled(rows[at - 1]):
+        is_header = filled(rows[at]) >= usual and not any(map(is_value, rows[at]))
+        if is_header and any(map(is_number, rows[at + 1])) and not filled(rows[at - 1]):
             return at
     return first
 
@@ -74,7 +56,16 @@ def read_header(header: Row, body: Sequence[Row]) -> list[Heading]:
             f"The table has no header: its first row holds values ({', '.join(names):.80}).",
             hint="Add a row of column names above it.",
         )
-    return [Heading(name, row_names=at == 0 and name in ("", "Unnamed: 0")) for at, name in enumerate(names)]
+    headings = [
+        Heading(name, row_names=at == 0 and name in ("", "Unnamed: 0")) for at, name in enumerate(names)
+    ]
+    totals, seen = Counter(names), Counter[str]()
+    for at, name in enumerate(names):
+        if name and totals[name] > 1:  # None keeps the bare name, so no formula picks one by chance.
+            seen[name] += 1
+            note = f"{totals[name]} columns are headed {name!r}. They are numbered in turn."
+            headings[at] = Heading(f"{name}.{seen[name]}", note=note)
+    return headings
 
 
 def _is_data(names: Row, body: Sequence[Row]) -> bool:
@@ -85,7 +76,7 @@ def _is_data(names: Row, body: Sequence[Row]) -> bool:
     over_numbers = {
         name for row in body[:20] for name, cell in zip(names, row, strict=False) if is_number(cell)
     }
-    return bool(over_numbers) and all(not name or _is_value(name) for name in over_numbers)
+    return bool(over_numbers) and all(not name or is_value(name) for name in over_numbers)
 
 
 def name_columns(headings: Sequence[Heading]) -> list[Heading]:

@@ -14,7 +14,6 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
-from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -28,6 +27,7 @@ from bootfit.tables.packing import ZIP, start_of
 from bootfit.tables.spool import temporary
 
 _REFUSED = 3
+_LEAN = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 _LEAST_BYTES, _TIMES_THE_FILE = 2**30, 60
 _LEAST_SECONDS, _BYTES_A_SECOND = 30, 200_000
 
@@ -38,25 +38,9 @@ def read_isolated(reader: str, source: BinaryIO, options: ReadOptions, limits: L
         copy, answer = temporary(files), temporary(files)
         shutil.copyfileobj(source, copy)
         copy.seek(0)
-        settings = json.dumps(
-            [options.model_dump(), {name: getattr(limits, name) for name in Limits.model_fields}]
-        )
-        command = [
-            sys.executable,
-            "-P",
-            "-W",
-            "ignore",
-            "-c",
-            f"import {__name__}; {__name__}.main()",
-            reader,
-            settings,
-        ]
-        home = {
-            "PYTHONPATH": os.pathsep.join(
-                [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]
-            ).rstrip(os.pathsep)
-        }
-        environment = os.environ | home | {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
+        settings = json.dumps([options.model_dump(), limits.model_dump(include=set(Limits.model_fields))])
+        command = [sys.executable, "-P", "-W", "ignore", "-m", __name__, reader, settings]
+        environment = os.environ | _LEAN | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         ended = subprocess.run(command, stdin=copy, stdout=answer, stderr=subprocess.PIPE, env=environment)
         if ended.returncode == _REFUSED:
             raise Problem.model_validate_json(ended.stderr.splitlines()[-1]).error()
@@ -68,20 +52,18 @@ def read_isolated(reader: str, source: BinaryIO, options: ReadOptions, limits: L
                 cause, hint=f"In a workbook, delete any cells that lie far from the table. {WAY_OUT}"
             )
         answer.seek(0)
-        stream = pa.ipc.open_stream(answer)
-        headings, encoding = json.loads(stream.schema.metadata[b"grid"])
-        return Grid(
-            [Heading(**each) for each in headings], _batches(stream, files.pop_all()), encoding=encoding
-        )
+        headings, encoding, left_out = json.loads(ended.stderr.splitlines()[-1])
+        batches = _batches(answer, files.pop_all())
+        return Grid([Heading(**each) for each in headings], batches, encoding=encoding, left_out=left_out)
 
 
-def _batches(stream: pa.RecordBatchReader, files: ExitStack) -> Iterator[Batch]:
+def _batches(answer: BinaryIO, files: ExitStack) -> Iterator[Batch]:
     with files:
-        yield from (batch.columns for batch in stream)
+        yield from (batch.columns for batch in pa.ipc.open_stream(answer))
 
 
 def _answer(reader: str, options: ReadOptions, limits: Limits) -> None:
-    """From the file on standard input to an Arrow stream on standard output."""
+    """The file is standard input. Its rows go to standard output, and then its headings to standard error."""
     read, source = pkgutil.resolve_name(f"{__package__}.{reader}"), sys.stdin.buffer
     size = os.fstat(source.fileno()).st_size
     if start_of(source).startswith(ZIP):
@@ -89,14 +71,16 @@ def _answer(reader: str, options: ReadOptions, limits: Limits) -> None:
     _limit_this_process(size)
     source.seek(0)
     grid, writer, rows, size = read(source, options, limits), None, 0, 0
-    about = {b"grid": json.dumps([list(map(asdict, grid.headings)), grid.encoding])}
     for columns in filter(None, grid.batches):
         batch = pa.record_batch(columns, list(map(str, range(len(columns)))))
         enforce_shape(rows := rows + len(batch), len(columns), limits)
         enforce_size(size := size + batch.nbytes - 3 * len(batch) * len(columns), limits)
-        writer = writer or pa.ipc.new_stream(sys.stdout.buffer, batch.schema.with_metadata(about))
+        writer = writer or pa.ipc.new_stream(sys.stdout.buffer, batch.schema)
         writer.write_batch(batch)
-    (writer or pa.ipc.new_stream(sys.stdout.buffer, pa.schema([], about))).close()
+    (writer or pa.ipc.new_stream(sys.stdout.buffer, pa.schema([]))).close()
+    print(
+        f"\n{json.dumps([list(map(asdict, grid.headings)), grid.encoding, grid.left_out])}", file=sys.stderr
+    )
 
 
 def _limit_this_process(file_bytes: int) -> None:
@@ -112,7 +96,7 @@ def _limit_this_process(file_bytes: int) -> None:
             resource.setrlimit(kind, (most if hard == resource.RLIM_INFINITY else min(most, hard), hard))
 
 
-def main() -> None:
+if __name__ == "__main__":
     given, bounds = json.loads(sys.argv[2])
     try:
         with damage_reported():

@@ -1,4 +1,4 @@
-"""One stored column joined to its new cells. Labels are typed again, all together; other values stand."""
+"""One stored column joined to its new cells. It keeps its type, and only its labels are merged anew."""
 
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,7 @@ from bootfit.spec import ReadOptions
 from bootfit.tables.cells import Typed, encode, flags
 from bootfit.tables.declared import keep_type
 from bootfit.tables.grid import Heading, cell_text
+from bootfit.tables.labels import merge_spellings
 from bootfit.tables.table import SEVERAL_ZONES, ColumnProfile, Notation
 from bootfit.tables.upload import FileCells
 
@@ -33,36 +34,32 @@ class NewCells:
         return self.file.cells.column(self.at)
 
     def declared(self, old: Notation) -> Typed:
-        return keep_type(
-            self.heading, self.cells, self.options.model_copy(update={"missing": self._missing(old)})
-        )
-
-    def _missing(self, old: Notation) -> list[str] | None:
-        return list(dict.fromkeys([*(old.missing or ()), *(self.options.missing or ())])) or None
+        return keep_type(self.heading, self.cells, with_missing(self.options, old.missing))
 
     def typed(self, cells: pa.ChunkedArray, old: Notation, *, as_labels: bool = False) -> Typed:
         """A decimal mark carries over only between files of one kind: a comma ends a cell in another."""
-        given, missing = self.options, self._missing(old)
-        decimal = given.decimal or (old.decimal if old.delimiter == self.file.delimiter is not None else None)
-        options = given.model_copy(
-            update={"missing": missing, "decimal": decimal, "dates": given.dates or old.dates}
-        )
+        given = with_missing(self.options, old.missing)
+        is_alike = old.delimiter is not None and old.delimiter == self.file.grid.delimiter
+        decimal = given.decimal or (old.decimal if is_alike else None)
+        options = given.model_copy(update={"decimal": decimal, "dates": given.dates or old.dates})
         as_labels = as_labels or self.heading.name in (given.text or ())
         return self.file.rule(options).apply(self.heading.name, cells, as_labels=as_labels)
+
+
+def with_missing(options: ReadOptions, spellings: list[str] | None) -> ReadOptions:
+    missing = list(dict.fromkeys([*(options.missing or ()), *(spellings or ())]))
+    return options.model_copy(update={"missing": missing or None})
 
 
 def new_values(column: ColumnProfile, stored_rows: int, new: NewCells) -> Typed:
     """The new rows of a column that is not text. One with no values yet takes the type of its first."""
     added = _read_values(column, new)
-    gaps = pa.array(np.full(len(added.values), np.nan))
+    if added.missing == len(added.values):
+        kind = "number" if column.type == "text" else column.type
+        notation = column.notation.model_copy(update={"missing": added.notation.missing, "as_labels": False})
+        added = Typed(kind, pa.array(np.full(added.missing, np.nan)), notation=notation, zone=column.zone)
     if column.missing == stored_rows:
-        return (
-            Typed("number", gaps, notation=added.notation.model_copy(update={"as_labels": False}))
-            if _is_empty(added)
-            else added
-        )
-    if _is_empty(added):
-        added = Typed(column.type, gaps, notation=column.notation, zone=column.zone)
+        return added
     _check_values(column, added)
     was, now = column.notation, added.notation
     notation = was.model_copy(
@@ -84,16 +81,13 @@ def new_values(column: ColumnProfile, stored_rows: int, new: NewCells) -> Typed:
 def _read_values(column: ColumnProfile, new: NewCells) -> Typed:
     if new.heading.typed:
         return new.declared(column.notation)
+    if column.type == "number" and column.notation.decimal:  # Among fractions, 0012 is no code.
+        return new.typed(pc.replace_substring_regex(new.cells, r"^0+(\d+)$", r"\1"), column.notation)
     if column.type != "boolean":
         return new.typed(new.cells, column.notation)
     # An F by itself is a label, but not among booleans.
     added = new.typed(pa.chunked_array([*new.cells.chunks, pa.array(["FALSE"])]), column.notation)
     return replace(added, values=added.values[:-1])
-
-
-def _is_empty(added: Typed) -> bool:
-    gaps = added.values.null_count if added.type == "text" else pc.is_nan(added.values).true_count
-    return bool(gaps == len(added.values))
 
 
 def below(old: pa.ChunkedArray, added: Typed) -> Typed:
@@ -125,24 +119,24 @@ def join_labels(column: ColumnProfile, old: pa.ChunkedArray, new: NewCells) -> T
     if column.notation.as_labels:
         return _join_as_they_are(column, old, added or new.typed(new.cells, column.notation, as_labels=True))
     cells = [added.values.dictionary_decode().fill_null("")] if added else new.cells.chunks
-    joined = new.typed(pa.chunked_array([_as_written(column, old), *cells]), column.notation)
-    if joined.problem and not column.problem:
-        raise TableError(f"With the new rows, the dataset could not be used. {joined.problem}")
-    if (
-        joined.type == "number"
-        and column.notation.delimiter != new.file.delimiter
-        and not new.options.decimal
-    ):
-        cause = f"A file of another kind cannot settle how the stored {column.name!r} is written."
-        raise TableError(cause, hint=column.problem or _WAY_OUT)
-    if joined.type == "text":
-        _check_labels(column, old, joined)
+    stored = _as_written(column, old)
+    whole = pa.chunked_array([*stored.chunks, *cells])
+    joined = new.typed(whole, column.notation)
+    if joined.type != "text" or (joined.problem and not column.problem):
+        # An earlier release may have stored as labels what today's rule reads otherwise.
+        today = new.typed(stored, column.notation)
+        if joined.problem and today.type == "text" and not today.problem:
+            raise TableError(f"With the new rows, the dataset could not be used. {joined.problem}")
+        labels = new.typed(whole, column.notation, as_labels=True).written(as_labels=False)
+        joined = merge_spellings(column.name, labels)
+        joined = replace(joined, problem=column.problem, notes=joined.notes or tuple(column.notes))
+    _check_labels(column, old, joined)
     return joined
 
 
 def _declared_labels(column: ColumnProfile, new: NewCells) -> Typed:
     added = new.declared(column.notation)
-    if added.type != "text" and _is_empty(added):
+    if added.type != "text" and added.missing == len(added.values):
         return Typed("text", pa.nulls(len(added.values), pa.string()).dictionary_encode())
     _check_values(column, added)
     return added
@@ -165,21 +159,16 @@ def _join_as_they_are(column: ColumnProfile, old: pa.ChunkedArray, added: Typed)
     )
 
 
-def _as_written(column: ColumnProfile, old: pa.ChunkedArray) -> pa.Array:
+def _as_written(column: ColumnProfile, old: pa.ChunkedArray) -> pa.ChunkedArray:
     """Merged spellings come back in their first numbers, since the most frequent names the level."""
-    coded = encode(old.fill_null(""))
-    if not column.notation.merged:
-        return coded.dictionary_decode()
-    labels, codes = coded.dictionary.to_pylist(), np.array(coded.indices)
-    order = np.argsort(codes, kind="stable")
-    starts = np.searchsorted(codes[order], np.arange(len(labels)))
-    for start, level in zip(starts.tolist(), list(labels), strict=True):
-        for spelling, count in column.notation.merged.get(level, {}).items():
-            if spelling != level:
-                codes[order[start : start + count]] = len(labels)
-                labels.append(spelling)
-            start += count
-    return pa.array(labels, pa.string()).take(codes)
+    cells, merged = old.fill_null("").combine_chunks(), column.notation.merged
+    if not merged:
+        return pa.chunked_array([cells])
+    counts = {spelling: count for group in merged.values() for spelling, count in group.items()}
+    levels = np.asarray(pc.index_in(cells, pa.array(list(merged), pa.string())).fill_null(len(merged)))
+    rows, places = np.argsort(levels, kind="stable")[: sum(counts.values())], np.arange(len(cells))
+    places[rows] = len(cells) + np.repeat(np.arange(len(counts)), list(counts.values()))
+    return pa.chunked_array([cells, pa.array(list(counts), pa.string())]).take(places)
 
 
 def _check_labels(column: ColumnProfile, old: pa.ChunkedArray, joined: Typed) -> None:

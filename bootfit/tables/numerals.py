@@ -80,13 +80,3 @@ def marks_shown(columns: Iterable[pa.Array]) -> frozenset[str]:
             numerals = Numerals.of(cells)
             shown |= {mark for mark in ".," if numerals.only(mark).any()}
     return frozenset(shown)
-
-
-def settle_mark(written: str, delimiter: str | None, shown: frozenset[str]) -> str | None:
-    """The decimal mark of a column like 1,200 or 1.200 throughout, if the rest of the file tells it."""
-    if written == ",":
-        mark = {",": ".", ";": ","}.get(delimiter or "")
-        return mark if mark and (not shown or mark in shown) else None
-    if delimiter == ";":
-        return next(iter(shown)) if len(shown) == 1 else None
-    return None if shown == {","} else "."

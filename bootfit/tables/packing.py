@@ -15,7 +15,9 @@ from bootfit.tables.spool import temporary
 
 ZIP = b"PK\x03\x04"
 _COMPRESSORS = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
-_WORKBOOK_PART = re.compile(r"(?i)(^|/)workbook\.(xml|bin)$|^(\[Content_Types\]\.xml|mimetype)$")
+_WORKBOOK_PART = re.compile(
+    r"(?i)(^|/)workbook\.(xml|bin)$|^(\[Content_Types\]\.xml|META-INF/manifest\.xml)$"
+)
 _NO_TABLE = re.compile(
     r"(?i)/$|^__MACOSX/|(^|/)(\.|read.?me|licen[cs]e(\.txt)?$|thumbs\.db)"
     r"|\.(pdf|md|docx?|html?|rtf|do|r|sps|sas)$"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -17,6 +18,7 @@ from bootfit.tables.grid import (
     Batch,
     Grid,
     Heading,
+    as_times,
     enforce_shape,
     enforce_size,
 )
@@ -59,7 +61,19 @@ def _flat_batches(source: BinaryIO, file: pq.ParquetFile) -> Iterator[pa.RecordB
         return True
 
     text = [at for at in flat if file.schema.column(at).physical_type == "BYTE_ARRAY"]
-    return batches(list(filter(can_be_coded, text)), flat, max(1024, BATCH_BYTES // (8 * len(flat) or 1)))
+    rows = max(1024, BATCH_BYTES // (8 * len(flat) or 1))
+    for batch in batches(list(filter(can_be_coded, text)), flat, rows):
+        for place, at in enumerate(flat):
+            if file.schema.column(at).converted_type == "INTERVAL":
+                batch = batch.set_column(place, batch.schema.names[place], _durations(batch[place]))
+        yield batch
+
+
+def _durations(intervals: pa.Array) -> pa.Array:
+    """Arrow leaves an interval's months, days and milliseconds as bytes. A month is 30 days, as in DuckDB."""
+    fields = np.frombuffer(b"".join(intervals.fill_null(bytes(12)).to_pylist()), "<u4").reshape(-1, 3)
+    seconds = fields @ [30 * 86_400, 86_400, 1e-3]
+    return as_times(np.where(intervals.is_valid(), seconds, np.nan), pa.duration("us"))
 
 
 def _headings(schema: pa.Schema) -> list[Heading]:

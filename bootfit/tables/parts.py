@@ -1,6 +1,7 @@
 """A stored dataset is Parquet parts: text as strings, everything else as doubles with NaN for missing."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -18,15 +19,14 @@ def write_parts(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
     size = 0
     for batch in batches:
         if held and size + batch.nbytes > PART_BYTES:
-            yield _part(held)
+            yield _part(pa.Table.from_batches(held))
             held, size = [], 0
         held.append(batch)
         size += batch.nbytes
-    yield _part(held)
+    yield _part(pa.Table.from_batches(held))
 
 
-def _part(batches: list[pa.RecordBatch]) -> bytes:
-    table = pa.Table.from_batches(batches)
+def _part(table: pa.Table) -> bytes:
     text = [field.name for field in table.schema if field.type == pa.string()]
     sink = pa.BufferOutputStream()
     pq.write_table(
@@ -39,6 +39,20 @@ def _part(batches: list[pa.RecordBatch]) -> bytes:
     return bytes(sink.getvalue())
 
 
+def read_part(part: bytes, places: list[int] | None = None, coded: Iterable[int] = ()) -> pa.Table:
+    """By position, since Arrow takes a name with a dot for a path."""
+    file = pq.ParquetFile(pa.BufferReader(part), read_dictionary=list(coded))
+    return file.reader.read_all(column_indices=places, use_threads=False)
+
+
+def same_parts(first: Iterable[bytes], second: Iterable[bytes]) -> bool:
+    """Their columns must be alike. Another release of Arrow writes other bytes, so both are written anew."""
+    return all(
+        one and other and (one == other or _part(read_part(one)) == _part(read_part(other)))
+        for one, other in zip_longest(first, second)
+    )
+
+
 def load(profile: Profile, parts: Iterable[bytes], names: Collection[str]) -> Table:
     """The named columns, holding one part at a time besides them."""
     wanted = {at: column for at, column in enumerate(profile.columns) if column.name in names}
@@ -46,9 +60,7 @@ def load(profile: Profile, parts: Iterable[bytes], names: Collection[str]) -> Ta
     text: dict[int, list[pa.Array]] = {at: [] for at in wanted if at not in numbers}
     start = 0
     for part in parts if wanted else ():
-        # By position, since Arrow takes a name with a dot for a path.
-        file = pq.ParquetFile(pa.BufferReader(part), read_dictionary=list(text))
-        table = file.reader.read_all(column_indices=list(wanted), use_threads=False)
+        table = read_part(part, list(wanted), coded=text)
         for at, values in zip(wanted, table.columns, strict=True):
             if at in text:
                 text[at] += values.chunks

@@ -12,7 +12,7 @@ from bootfit.arrays import Bools, Floats
 from bootfit.results import Note
 from bootfit.tables.cells import AS_LABELS, Cells, Typed, among, flags, matches
 from bootfit.tables.grid import characters
-from bootfit.tables.numerals import EITHER_WAY, Numerals, settle_mark
+from bootfit.tables.numerals import EITHER_WAY, Numerals
 
 _TOO_MANY_FOR_ONE_VOTE = 20
 
@@ -52,7 +52,10 @@ class NumberRule:
         numerals = Numerals.of(cells.spellings)
         if not cells.mostly(present & (numerals.valid["."] | numerals.valid[","]), present):
             return None
-        if (padded := present & matches(cells.spellings, r"0\d+")).any():
+        # Zeros that pad a whole number to the width of a fraction, as in 0000012 and 0012.25, make no code.
+        widths = np.asarray(pc.binary_length(cells.spellings))
+        fits = np.isin(widths, widths[present & matches(cells.spellings, r"[-+]?\d+[.,]\d+")])
+        if (padded := present & ~fits & matches(cells.spellings, r"0\d+")).any():
             return _codes(cells, present, f"it has leading zeros, as in {cells.first(padded)}")
         mark = self.decimal or self._mark_in(cells, numerals, present)
         if mark is None:
@@ -83,7 +86,14 @@ class NumberRule:
         return None if written else "."
 
     def _mark_of(self, written: str) -> str | None:
-        return settle_mark(written, self.delimiter, self.marks_shown())
+        """The decimal mark of a column like 1,200 or 1.200 throughout, if the rest of the file tells it."""
+        shown = self.marks_shown()
+        if written == ",":
+            mark = {",": ".", ";": ","}.get(self.delimiter or "")
+            return mark if mark and (not shown or mark in shown) else None
+        if self.delimiter == ";":
+            return next(iter(shown)) if len(shown) == 1 else None
+        return None if shown == {","} else "."
 
     def _without_codes(self, values: Floats) -> Floats:
         """A missing code such as -999 also covers -999.0."""

@@ -52,10 +52,8 @@ def read_rds(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
 
 
 def _column(name: str, stored: Any, rows: int) -> tuple[Heading, pa.Array]:
-    column, heading = (
-        stored if isinstance(stored, Classed) else Classed(stored, {}),
-        Heading(name, typed=True),
-    )
+    column = stored if isinstance(stored, Classed) else Classed(stored, {})
+    heading = Heading(name, typed=True)
     if not hasattr(column.value, "dtype") or column.value.size != rows or column.value.dtype.kind == "c":
         return heading, pa.nulls(rows, NESTED)
     vector, attributes = np.ma.asarray(column.value).ravel(), column.attributes
@@ -76,9 +74,8 @@ def _column(name: str, stored: Any, rows: int) -> tuple[Heading, pa.Array]:
             size * _floats(np.ma.asarray(attributes.get(part, 0))) for part, size in _PERIOD.items()
         )
         return heading, as_times(seconds, pa.duration("us"))
-    if hasattr(
-        labels := attributes.get("labels", ()), "dim_0"
-    ):  # From haven. rdata keeps the names of numbers only.
+    labels = attributes.get("labels", ())
+    if hasattr(labels, "dim_0"):  # From haven. rdata keeps the names of numbers only.
         pairs = zip(labels.values.tolist(), labels.dim_0.values.tolist(), strict=True)
         heading = replace(heading, value_labels=list(pairs))
     return heading, pa.array(

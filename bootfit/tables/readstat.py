@@ -18,7 +18,7 @@ from bootfit.errors import TableError
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
 from bootfit.tables.decoding import encoding_of
-from bootfit.tables.grid import Batch, Grid, Heading, as_times, enforce_shape
+from bootfit.tables.grid import Grid, Heading, as_times, enforce_shape
 
 _CELLS_AT_ONCE = 2**22
 _BYTES_AS_THEY_ARE = "iso-8859-1"
@@ -89,16 +89,17 @@ def _read(
             return clock.read(cells)
         return pa.array(np.array(cells, np.float32 if kind == "float" else np.float64))
 
-    def batches() -> Iterator[Batch]:
-        step = max(1, _CELLS_AT_ONCE // len(names))
-        for start in count(0, step):
-            columns = read(row_offset=start, row_limit=step)[0]
-            yield [values(name, columns[name]) for name in names]
-            if len(columns[names[0]]) < step or start + step == about.number_rows:
-                return
-
+    batches = ([values(name, columns[name]) for name in names] for columns in _chunks(read, about))
     headings = [Heading(name, typed=True, value_labels=list(labels.get(name, {}).items())) for name in names]
-    return Grid(headings, batches(), encoding=options.encoding or about.file_encoding)
+    return Grid(headings, batches, encoding=options.encoding or about.file_encoding)
+
+
+def _chunks(read: Callable[..., Any], about: Any) -> Iterator[dict[str, list[Any]]]:
+    step = max(1, _CELLS_AT_ONCE // len(about.column_names))
+    for start in count(0, step):
+        yield (columns := read(row_offset=start, row_limit=step)[0])
+        if len(next(iter(columns.values()))) < step or start + step == about.number_rows:
+            return
 
 
 read_spss = partial(_read, pyreadstat.read_sav, _SPSS)
@@ -141,14 +142,15 @@ def read_sas_transport(source: BinaryIO, options: ReadOptions, limits: Limits) -
 
 
 def _with_encoding(reader: Callable[..., Any], source: BinaryIO, options: ReadOptions) -> ReadOptions:
-    """For a file that does not state one, from its names, its labels and its first rows."""
+    """For a file that does not state one, from all of its names, labels and text."""
     if options.encoding:
         return options
-    columns, about = _columns(reader, source, _BYTES_AS_THEY_ARE, row_limit=1000)
-    cells = chain(columns, *map(dict.values, about.value_labels.values()), *columns.values())
-    text = "\n".join(dict.fromkeys(each for each in cells if isinstance(each, str)))
-    if text.isascii():
-        return options
-    return options.model_copy(
-        update={"encoding": encoding_of(io.BytesIO(text.encode(_BYTES_AS_THEY_ARE)), None)}
-    )
+    read = partial(_columns, reader, source, _BYTES_AS_THEY_ARE)
+    about = read(metadataonly=True)[1]
+    names = [name for name, kind in about.readstat_variable_types.items() if kind == "string"]
+    chunks = _chunks(partial(read, usecols=names), about) if names else ()
+    rows = (cell for columns in chunks for cells in columns.values() for cell in cells)
+    cells = chain(about.column_names, *map(dict.values, about.value_labels.values()), rows)
+    text = "\n".join(dict.fromkeys(cell for cell in cells if cell and not cell.isascii()))
+    encoding = encoding_of(io.BytesIO(text.encode(_BYTES_AS_THEY_ARE)), None) if text else None
+    return options.model_copy(update={"encoding": encoding})

@@ -9,15 +9,7 @@ from typing import IO, Any
 from bootfit.errors import TableError
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
-from bootfit.tables.grid import (
-    BATCH_BYTES,
-    Grid,
-    Heading,
-    batches_of,
-    cell_text,
-    enforce_shape,
-    tidy,
-)
+from bootfit.tables.grid import BATCH_BYTES, Grid, Heading, batches_of, cell_text, enforce_shape
 
 _BETWEEN = re.compile(r"[\s,]*")
 _SHAPE = 'Give an array of flat records, as in [{"x": 1, "y": 2}], or one record a line.'
@@ -39,7 +31,7 @@ def read_records(text: IO[bytes], options: ReadOptions, limits: Limits) -> Grid:
         enforce_shape(number, len(keys), limits)
     rows = ([cell_text(record.get(key), options.decimal) for key in keys] for record in _records(stream))
     headings = [Heading(key.strip(), row_names=key == "_row") for key in keys]
-    return Grid(headings, map(tidy, batches_of(rows if keys else [])))
+    return Grid(headings, batches_of(rows if keys else []))
 
 
 def _records(stream: IO[str]) -> Iterator[dict[str, Any]]:

@@ -9,15 +9,11 @@ import pyarrow.compute as pc
 
 from bootfit.arrays import Bools
 from bootfit.spec import ReadOptions
-from bootfit.tables.cells import AS_LABELS, Cells, Typed, among, encode, flags, in_days, matches
-from bootfit.tables.dates import look_like_dates, look_like_durations, parse_dates, parse_durations, zone_of
+from bootfit.tables.cells import AS_LABELS, NO_VALUE, Cells, Typed, among, encode, flags, in_days, matches
+from bootfit.tables.dates import look_like_dates, parse_dates, parse_durations, zone_of
 from bootfit.tables.labels import merge_spellings, normalise
 from bootfit.tables.quantities import NumberRule
 
-_NO_VALUE = (
-    r"(?i:n/?a|-?nan|null|<na>|nat)|\p{Sc}? ?[-–—.] ?\p{Sc}?|Err:\d{3}"
-    r"|#(?:N/A|NV|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|WERT|BEZUG|ZAHL)!|NAME\?|GETTING_DATA)"
-)
 _FEW_LEVELS = 10
 
 
@@ -48,7 +44,7 @@ class Rule:
         missing = among(cells.spellings, self.missing)
         if as_labels:
             return cells.as_text(missing)
-        present = ~missing & ~matches(cells.spellings, _NO_VALUE)
+        present = ~missing & ~matches(cells.spellings, NO_VALUE)
         if not matches(cells.spellings, r"(?is:.*(?:\d|inf|∞).*)").any() and present.any():
             return _booleans(cells, present) or self._labels(cells, missing)
         return (
@@ -89,7 +85,7 @@ class Rule:
             )
             return cells.as_text(missing & ~code, problem)
         column = merge_spellings(cells.name, cells.as_text(missing))
-        return _measures(cells, ~missing & ~matches(cells.spellings, _NO_VALUE), column)
+        return _measures(cells, ~missing & ~matches(cells.spellings, NO_VALUE), column)
 
 
 def _booleans(cells: Cells, present: Bools) -> Typed | None:
@@ -103,16 +99,15 @@ def _booleans(cells: Cells, present: Bools) -> Typed | None:
 def _durations(cells: Cells, present: Bools) -> Typed | None:
     if not flags(pc.match_substring(cells.spellings, ":")).any():
         return None
-    found = present & look_like_durations(cells.spellings)
+    days = parse_durations(cells.spellings)
+    found = present & ~np.isnan(days)
     stray = present & ~found
     # Ratios and scores, such as 1:20 beside 1:80, are labels.
     if not cells.mostly(found, present) or matches(cells.spellings, r"\d+:\d+")[stray].any():
         return None
     if stray.any():
         return cells.with_strays(present, stray, "durations or times of day")
-    days = np.full(len(found), np.nan)
-    days[found] = parse_durations(cells.spellings.filter(pa.array(found)))
-    return cells.spread("number", days, (in_days(cells.name),))
+    return cells.spread("number", np.where(found, days, np.nan), (in_days(cells.name),))
 
 
 def _measures(cells: Cells, present: Bools, column: Typed) -> Typed:

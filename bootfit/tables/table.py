@@ -57,7 +57,7 @@ class Profile(Answer):
     columns: list[ColumnProfile]
     preview: list[dict[str, float | bool | str | None]]
     """The first rows, as they were understood."""
-    options: ReadOptions | None = None
+    options: ReadOptions = ReadOptions.parse({})
     """Those that it was read with, which its next version starts from."""
     encoding: str | None = None
 

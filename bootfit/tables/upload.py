@@ -3,12 +3,12 @@
 import io
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise, starmap
+from functools import cached_property, partial
+from itertools import pairwise, repeat, starmap, takewhile
 from os import PathLike
 from typing import Any, BinaryIO, TypeVar
 
@@ -21,13 +21,23 @@ from bootfit.files import opened
 from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
-from bootfit.tables.cells import Typed, skipping
+from bootfit.tables.cells import Typed
 from bootfit.tables.declared import keep_type
 from bootfit.tables.decoding import UNICODE, WESTERN
 from bootfit.tables.formats import open_grid
 from bootfit.tables.frames import frame_to_parquet
-from bootfit.tables.grid import Batch, Grid, Heading, as_times, damage_reported, enforce_shape, enforce_size
-from bootfit.tables.header import is_number, name_columns
+from bootfit.tables.grid import (
+    Batch,
+    Grid,
+    Heading,
+    as_times,
+    damage_reported,
+    enforce_shape,
+    enforce_size,
+    is_value,
+)
+from bootfit.tables.header import HEAD_ROWS, name_columns
+from bootfit.tables.margins import refuse_descriptions
 from bootfit.tables.numerals import marks_shown
 from bootfit.tables.parts import load, write_parts
 from bootfit.tables.rule import Rule
@@ -66,12 +76,10 @@ class FileCells:
     headings: dict[int, Heading]
     cells: Spool
     bounds: list[int]
-    delimiter: str | None
-    encoding: str | None
-    options: ReadOptions
+    grid: Grid
 
     def rule(self, options: ReadOptions) -> Rule:
-        return Rule(options, self.delimiter, lambda: self._marks_shown)
+        return Rule(options, self.grid.delimiter, lambda: self._marks_shown)
 
     @cached_property
     def _marks_shown(self) -> frozenset[str]:
@@ -90,12 +98,11 @@ def ingest(
     with ExitStack() as kept:
         values = Spool(temporary(kept), _HELD_VALUE_BYTES)
         with read_cells(source, options, earlier, limits) as file, ThreadPoolExecutor(_TYPISTS) as threads:
-            profile = store(list(file.headings.values()), _typed(file, threads), file.bounds, values)
-        yield Upload(
-            profile.model_copy(update={"options": file.options, "encoding": file.encoding}),
-            values,
-            len(file.bounds) - 1,
-        )
+            profile = store(
+                list(file.headings.values()), _typed(file, threads), file.bounds, values, file.grid
+            )
+        read_with = {"options": file.grid.options, "encoding": file.grid.encoding}
+        yield Upload(profile.model_copy(update=read_with), values, len(file.bounds) - 1)
 
 
 @contextmanager
@@ -106,11 +113,16 @@ def read_cells(
         cells = Spool(temporary(files), _HELD_CELL_BYTES)
         with damage_reported(), ExitStack() as unpacked, ThreadPoolExecutor(1) as thread:
             grid = open_grid(source, options, earlier, limits, unpacked)
-            batches = _ahead(_below_headings(grid, options.skip is not None), thread)
-            bounds = _spool(replace(grid, batches=batches), cells, limits)
+            next_batch = partial(next, _below_headings(grid, options.skip is not None), [])
+            bounds = _spool(grid, takewhile(bool, _ahead(repeat(next_batch), thread, 1)), cells, limits)
         headings = _columns_in_use(grid, cells)
-        _check_named(options.text or [], [heading.name for heading in headings.values()])
-        yield FileCells(headings, cells, bounds, grid.delimiter, grid.encoding, grid.options)
+        names = [heading.name for heading in headings.values()]
+        if unknown := [name for name in options.text or () if name not in names]:
+            cause = f"The option 'text' names {unknown[0]!r:.80}, which is no column."
+            raise TableError(cause, hint=did_you_mean(unknown[0], names))
+        if not all(heading.typed for heading in grid.headings):
+            refuse_descriptions([cells.chunk(at, 0)[:HEAD_ROWS] for at in headings], grid.options)
+        yield FileCells(headings, cells, bounds, grid)
 
 
 def read(path: str | PathLike[str], options: ReadOptions, limits: Limits) -> Table:
@@ -144,25 +156,27 @@ def _table(source: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
 
 
 def _below_headings(grid: Grid, trusted: bool) -> Iterator[Batch]:
-    """A `skip` that was carried over is not `trusted`: a row with a number then stays."""
+    """A `skip` that was carried over is not `trusted`: a row with a value stays, and others are named."""
     left = grid.options.skip or 0
     for batch in grid.batches:
         while left and batch and len(batch[0]):
-            if trusted or not any(is_number(cells[0].as_py()) for cells in batch):
-                batch, left = [cells[1:] for cells in batch], left - 1
-            else:
+            row = [cells[0].as_py() for cells in batch]
+            if not trusted and any(map(is_value, row)):
                 left = 0
+            else:
+                grid.left_out.extend([] if trusted else [", ".join(row)])
+                batch, left = [cells[1:] for cells in batch], left - 1
         yield batch
 
 
-def _spool(grid: Grid, cells: Spool, limits: Limits) -> list[int]:
+def _spool(grid: Grid, batches: Iterator[Batch], cells: Spool, limits: Limits) -> list[int]:
     """Gives the rows at which the batches start and end."""
     name_columns(grid.headings)
     for heading in grid.headings:
         heading.name.encode()  # JSON can spell half of a surrogate pair.
     bounds, size = [0], 0
-    for batch in grid.batches:
-        if batch and len(batch[0]):
+    for batch in batches:
+        if len(batch[0]):
             bounds.append(bounds[-1] + len(batch[0]))
             enforce_shape(bounds[-1], len(batch), limits)
             size += sum(max(values.nbytes - 4 * len(values), len(values)) for values in batch)
@@ -174,59 +188,50 @@ def _spool(grid: Grid, cells: Spool, limits: Limits) -> list[int]:
     return bounds
 
 
-def _ahead(items: Iterator[Item], thread: ThreadPoolExecutor) -> Iterator[Item]:
-    """Make the next item while the caller writes this one to disk."""
-    coming = thread.submit(lambda: next(items, None))
-    while (item := coming.result()) is not None:
-        coming = thread.submit(lambda: next(items, None))
-        yield item
+def _ahead(tasks: Iterable[Callable[[], Item]], threads: ThreadPoolExecutor, count: int) -> Iterator[Item]:
+    """The tasks' results in turn, with `count` more under way while the caller uses one."""
+    coming: deque[Future[Item]] = deque()
+    for task in tasks:
+        coming.append(threads.submit(task))
+        if len(coming) > count:
+            yield coming.popleft().result()
+    yield from (future.result() for future in coming)
 
 
 def _typed(file: FileCells, threads: ThreadPoolExecutor) -> Iterator[Typed]:
-    """Each column in turn, with only a few more under way."""
-    rule, as_labels = file.rule(file.options), set(file.options.text or ())
-    guessed = file.options.encoding is None and file.encoding not in (*UNICODE, WESTERN)
+    options, encoding = file.grid.options, file.grid.encoding
+    rule, as_labels = file.rule(options), set(options.text or ())
+    guessed = options.encoding is None and encoding not in (None, *UNICODE, WESTERN)
 
     def typed(at: int, heading: Heading) -> Typed:
         if heading.typed:
-            return keep_type(heading, file.cells.column(at), file.options)
+            return keep_type(heading, file.cells.column(at), options)
         column = rule.apply(heading.name, file.cells.column(at), as_labels=heading.name in as_labels)
         notes = [Note(code="repeated_heading", message=heading.note)] if heading.note else []
-        if guessed and file.encoding and column.type == "text":
-            message = f"The file seems to be in {file.encoding}. If labels look wrong, set 'encoding'."
+        if guessed and column.type == "text":
+            message = f"The file seems to be in {encoding}. If labels look wrong, set 'encoding'."
             notes.append(Note(code="encoding", message=message))
         return replace(column, notes=(*column.notes, *notes))
 
     if file.bounds[-1] < _ROWS_WORTH_THREADS:
-        yield from starmap(typed, file.headings.items())
-        return
-    coming: deque[Future[Typed]] = deque()
-    for column in file.headings.items():
-        coming.append(threads.submit(typed, *column))
-        if len(coming) > _TYPISTS:
-            yield coming.popleft().result()
-    yield from (each.result() for each in coming)
+        return starmap(typed, file.headings.items())
+    return _ahead((partial(typed, *column) for column in file.headings.items()), threads, _TYPISTS)
 
 
-def store(headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool) -> Profile:
+def store(
+    headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool, grid: Grid
+) -> Profile:
     """`bounds` may cover only the last rows of a column."""
-    columns, previews, last_row, strays = [], [], [], []
+    columns, previews, last_row = [], [], []
     for position, (heading, column) in enumerate(zip(headings, typed, strict=True)):
         rows = column.values[-bounds[-1] :]
         for start, end in pairwise(bounds):
             chunk = rows[start:end]
             values.append(position, chunk.dictionary_decode() if column.type == "text" else chunk)
-        columns.append(_profile(heading, column))
+        columns.append(_profile(heading, column, grid.left_out))
         previews.append([_shown(column.type, value) for value in rows[:PREVIEW_ROWS].to_pylist()])
         last_row.append(last_cell(column))
-        strays += (
-            [column.leading_strays] if column.leading_strays or column.type in ("number", "date") else []
-        )
-    if len(strays) > 1 and all(strays):
-        first = ", ".join(str(preview[0]) for preview in previews)
-        cause = f"Row 1 has words in every column of numbers or dates: {first!r:.120}."
-        raise TableError(cause, hint=skipping(max(strays)))
-    if not any(heading.typed for heading in headings):
+    if not any(heading.typed for heading in grid.headings):
         refuse_totals(last_row, bounds[-1])
     names = [column.name for column in columns]
     preview = [dict(zip(names, row, strict=True)) for row in zip(*previews, strict=True)]
@@ -242,31 +247,15 @@ def _columns_in_use(grid: Grid, cells: Spool) -> dict[int, Heading]:
     return dict(zip(used, name_columns(list(used.values())), strict=True))
 
 
-def _check_named(names: list[str], known: list[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise TableError(
-                f"The option 'text' names {name!r:.80}, which is no column.", hint=did_you_mean(name, known)
-            )
-
-
-def _profile(heading: Heading, column: Typed) -> ColumnProfile:
-    is_text = column.type == "text"
-    return ColumnProfile(
-        name=heading.name,
-        type=column.type,
-        missing=column.values.null_count if is_text else pc.is_nan(column.values).true_count,
-        distinct=len(column.values.dictionary) if is_text else None,
-        levels=column.levels,
-        row_names=heading.row_names,
-        problem=column.problem,
-        case_clash=column.case_clash,
-        number_clash=column.number_clash,
-        codes=column.codes,
-        zone=column.zone,
-        notes=list(column.notes),
-        notation=column.notation,
-    )
+def _profile(heading: Heading, column: Typed, left_out: list[str]) -> ColumnProfile:
+    """Every column names the rows that were left out, so that any job does."""
+    if left_out:
+        message = f"Left out as notes: {', '.join(map(repr, left_out)):.300} ({len(left_out)} in all)."
+        others = (note for note in column.notes if note.code != "notes_left_out")
+        column = replace(column, notes=(*others, Note(code="notes_left_out", message=message)))
+    facts = {name: fact for name, fact in vars(column).items() if name != "values"}
+    facts["distinct"] = len(column.values.dictionary) if column.type == "text" else None
+    return ColumnProfile(name=heading.name, row_names=heading.row_names, missing=column.missing, **facts)
 
 
 def _shown(kind: ColumnType, value: Any) -> float | bool | str | None:

@@ -1,8 +1,8 @@
 """Spreadsheets: xlsx, xls, xlsb and ods."""
 
-from collections import Counter
+import io
+import zipfile
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import accumulate, chain, islice
 from typing import Any, BinaryIO
 
@@ -11,8 +11,10 @@ import python_calamine as calamine
 from bootfit.errors import SheetsError, TableError, did_you_mean
 from bootfit.settings import Limits
 from bootfit.spec import ReadOptions
-from bootfit.tables.grid import Grid, Heading, batches_of, cell_text, enforce_shape, enforce_size, tidy
-from bootfit.tables.header import HEAD_ROWS, find_header, is_number, read_header
+from bootfit.tables.grid import Grid, batches_of, cell_text, enforce_shape, enforce_size, is_number
+from bootfit.tables.header import HEAD_ROWS, find_header, read_header
+from bootfit.tables.margins import above_notes
+from bootfit.tables.packing import ZIP, start_of
 
 _CELL_BYTES = 32
 _DELETE_FAR_CELLS = "Delete the cells that lie far from the table."
@@ -21,7 +23,7 @@ _SMALL_AREA, _AREA_A_VALUE = 2_000_000, 100
 
 def read_workbook(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
     try:
-        sheet = _sheet(calamine.load_workbook(source), options.sheet)
+        sheet = _sheet(calamine.load_workbook(_with_mimetype(source)), options.sheet)
     except calamine.PasswordError:
         raise TableError("The workbook has a password.", hint="Save a copy without one.") from None
     except calamine.CalamineError as error:
@@ -35,10 +37,19 @@ def read_workbook(source: BinaryIO, options: ReadOptions, limits: Limits) -> Gri
     rows = (_texts(row, options.decimal) for row in cells)
     head = list(islice(rows, HEAD_ROWS))
     at = find_header(head)
-    body = head[at + 1 :]
-    return Grid(
-        _numbered(read_header(head[at], body)), map(tidy, batches_of(filter(None, chain(body, rows))))
-    )
+    body, notes = head[at + 1 :], list[str]()
+    table = (row for _, row in above_notes(chain(body, rows), notes))
+    return Grid(read_header(head[at], body), batches_of(table), left_out=notes)
+
+
+def _with_mimetype(source: BinaryIO) -> BinaryIO:
+    """An ods workbook need not have this member, but calamine does not read one without it."""
+    if start_of(source).startswith(ZIP):
+        with zipfile.ZipFile(source := io.BytesIO(source.read()), "a") as archive:
+            if "content.xml" in archive.namelist() and "mimetype" not in archive.namelist():
+                archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        source.seek(0)
+    return source
 
 
 def _refuse_far_cell(sheet: calamine.CalamineSheet) -> None:
@@ -49,17 +60,6 @@ def _refuse_far_cell(sheet: calamine.CalamineSheet) -> None:
             raise TableError(cause, hint=_DELETE_FAR_CELLS)
 
 
-def _numbered(headings: list[Heading]) -> list[Heading]:
-    """A report may repeat its columns. None keeps the bare name, so no formula picks one by chance."""
-    totals, seen = Counter(heading.name for heading in headings), Counter[str]()
-    for at, heading in enumerate(headings):
-        if heading.name and totals[heading.name] > 1:
-            seen[heading.name] += 1
-            note = f"{totals[heading.name]} columns are headed {heading.name!r}. They are numbered in turn."
-            headings[at] = replace(heading, name=f"{heading.name}.{seen[heading.name]}", note=note)
-    return headings
-
-
 def _texts(row: list[Any], decimal: str | None) -> list[str]:
     if row.count("") == len(row):
         return []
@@ -68,8 +68,7 @@ def _texts(row: list[Any], decimal: str | None) -> list[str]:
 
 def _sheet(book: calamine.CalamineWorkbook, option: str | None) -> calamine.CalamineSheet:
     names = book.sheet_names
-    if option is None:
-        return book.get_sheet_by_name(_only_sheet(book), load_merged_cells=False)
+    option = _only_sheet(book) if option is None else option
     numbered = {str(number): name for number, name in enumerate(names, start=1)}
     name = option if option in names else numbered.get(option)
     if name is None:

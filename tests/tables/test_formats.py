@@ -11,10 +11,12 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 import xlwt
 
@@ -217,6 +219,27 @@ def test_parquet_from_other_writers(table_of, values_in):
     )
     first = [2_932_896, "Köln", str(uuid.UUID(int=1)), 0.2, 0.2, 0.25]
     assert list(values_in(table_of(content)).values()) == [[value, None] for value in first]
+
+
+def test_a_parquet_interval_is_a_number_of_days(table_of, tmp_path):
+    rows = "(1, INTERVAL '1 month 2 days 6 hours'), (2, NULL), (3, INTERVAL 90 MINUTE)"
+    duckdb.sql(f"SELECT [x] AS list, x, wait FROM (VALUES {rows}) AS t(x, wait)").write_parquet(
+        str(tmp_path / "t")
+    )
+    column = table_of((tmp_path / "t").read_bytes()).columns["wait"]
+    assert column.values.tolist() == pytest.approx([32.25, float("nan"), 0.0625], nan_ok=True)
+    assert [note.code for note in column.profile.notes] == ["duration"]
+
+
+@pytest.mark.parametrize("kind", ["dta", "xpt"])
+def test_late_rows_decide_an_encoding_that_the_file_does_not_state(table_of, tmp_path, kind):
+    frame = pd.DataFrame({"x": 1.0, "town": ["Omsk"] * 3000 + ["AAAAAA", "BBBBBB"]})
+    pyreadstat.write_xport(frame, tmp_path / "t")
+    content = dta(frame) if kind == "dta" else (tmp_path / "t").read_bytes()
+    content = content.replace(b"AAAAAA", "Москва".encode("cp1251")).replace(
+        b"BBBBBB", "Казань".encode("cp1251")
+    )
+    assert table_of(content).columns["town"].levels == ("Omsk", "Казань", "Москва")
 
 
 def test_pandas_periods_are_their_first_days_with_or_without_pandas_loaded(tmp_path):

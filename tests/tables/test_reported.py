@@ -31,6 +31,7 @@ def fit(name, formula, **fields):
         ("durations.xlsx", "y ~ clock", {}, [5.590884]),
         ("codes.csv", "y ~ x | code", {"text": ["code"]}, [1.097770]),
         ("times.csv", 'y ~ I(local >= "2022-02-01")', {}, [5.365908]),
+        ("zero-padded-decimals.csv", "sold ~ price", {}, [-0.404895]),
         ("row-names.csv", "score ~ age", {}, [-0.077029]),
         ("described.csv", "score ~ age", {"skip": 1}, [-0.077029]),
     ],
@@ -39,6 +40,36 @@ def fit(name, formula, **fields):
 def test_the_slopes_are_right(name, formula, fields, slopes):
     found = [term.estimate for term in fit(name, formula, **fields).terms if term.term != "(Intercept)"]
     assert found == pytest.approx(slopes, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "rows", "last_columns", "notes"),
+    [
+        ("semicolon-in-answers.csv", {}, 5, ["id", "age", "score", "channels"], []),
+        ("second-header-labels.csv", {"skip": 1}, 14, ["Did you buy?"], []),
+        ("footer-rows.csv", {}, 6, ["2020 [YR2020]"], ["notes_left_out"]),
+        (
+            "repeated-heading.csv",
+            {},
+            14,
+            ["Record ID", "Age", "Complete?.1", "Weight", "Complete?.2"],
+            ["repeated_heading"],
+        ),
+        ("no-mimetype.ods", {}, 5, ["y"], []),
+    ],
+    ids=str,
+)
+def test_an_export_has_its_own_rows_and_columns(table_of, name, options, rows, last_columns, notes):
+    profile = table_of((FOLDER / name).read_bytes(), **options).profile
+    assert profile.rows == rows
+    assert [column.name for column in profile.columns[-len(last_columns) :]] == last_columns
+    assert [note.code for note in profile.columns[-1].notes] == notes
+
+
+def test_a_job_names_the_notes_that_were_left_out():
+    result = fit("footer-rows.csv", "`2019 [YR2019]` ~ 1")
+    assert result.terms[0].estimate == pytest.approx(14.455 / 6)
+    assert any("Last Updated: 06/28/2024" in note.message for note in result.notes)
 
 
 def test_statas_years_are_years():
@@ -51,7 +82,8 @@ def test_statas_years_are_years():
         ("codes.csv", "y ~ x | code", {}, r"1\.1 and 1\.10.*option 'text'"),
         ("codes.csv", "y ~ x + factor(code)", {}, r"1\.1 and 1\.10"),
         ("codes.csv", "y ~ x", {"cluster": "code"}, r"1\.1 and 1\.10"),
-        ("described.csv", "passed ~ group", {}, "Row 1 .*Test score.*'skip' to 1"),
+        ("described.csv", "passed ~ group", {}, "Row 1.*Test score.*'skip' to 1"),
+        ("second-header-labels.csv", "`Collector ID` ~ 1", {}, "Row 1.*Response.*'skip' to 1"),
         ("times.csv", "y ~ I(day >= 2022)", {}, "looks like a year"),
     ],
     ids=str,
