@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.3.0.dev0"
 __all__ = ["Analysis", "BootfitError", "Client", "fit"]
 
 if TYPE_CHECKING:

@@ -18,3 +18,8 @@ def lies_within(inner: Ints, outer: Ints) -> bool:
     homes = np.empty(inner.max() + 1, outer.dtype)
     homes[inner] = outer
     return bool((homes[inner] == outer).all())
+
+
+def renumbered(codes: Ints) -> Ints:
+    """The same groups in the same order, numbered from 0 with no gaps."""
+    return np.unique(codes, return_inverse=True)[1]

@@ -213,6 +213,9 @@ class Spec(Request):
     )
     weights: str | None = Field(None, description="A column of sampling or precision weights.")
     counts: str | None = Field(None, description="A column that says how often each row occurs.")
+    units: Literal["rows", "trials"] | None = Field(
+        None, description="What is resampled for a cbind(events, others) response; `rows` by default."
+    )
     cluster: str | list[str] | None = Field(
         None,
         description="A column whose groups are resampled whole; a^b for pairs; or two, for two-way clusters.",

@@ -58,6 +58,12 @@ def sessions(users: int, treated: int) -> Simulator:
     return simulate
 
 
+def totals(random: Generator) -> Columns:
+    """An A/B test as two rows, in which 10% and 12% convert."""
+    trials = np.array([400.0, 400.0])
+    return {"x": np.array([0.0, 1.0]), "y": random.binomial(400, [0.1, 0.12]) * 1.0, "n": trials}
+
+
 def ratios(n: int) -> Simulator:
     def simulate(random: Generator) -> Columns:
         x = random.gamma(2, size=n)
@@ -184,6 +190,7 @@ DESIGNS = [
         )
         for n in (30, 200)
     ),
+    _effect("a lift from two rows of totals", totals, "cbind(y, n - y) ~ x", "logistic", "lift", 0.2),
     _statistic("a lift in revenue a session, 200 users", sessions(200, 100), _LIFT, 0, **BY_CLUSTER),
     _statistic("a lift in revenue a session, 2,000 users", sessions(2000, 1000), _LIFT, 0, **BY_CLUSTER),
     _statistic(

@@ -46,6 +46,7 @@ _DESIGNS: dict[str, Fields] = {
     "absorbed workers and firms": {"formula": f"y ~ {TERMS} | worker + firm", "cluster": "worker"},
     "absorbed firms, Poisson": {"formula": f"visits ~ {TERMS} | firm", "model": "poisson", "cluster": "firm"},
     "an event study": {"formula": "y ~ i(year, treated, ref = 5) | firm + year", "cluster": "firm"},
+    "trials as units": {"formula": f"cbind(event, visits) ~ {TERMS}", "model": "logistic", "units": "trials"},
     "logistic by cluster": _LOGISTIC | {"cluster": "firm"},
 }
 _QUESTIONS: dict[str, Fields] = {

@@ -42,13 +42,15 @@ class Case:
     def fields(self, questions: tuple[str, ...] = ()) -> dict[str, Any]:
         fields: dict[str, Any] = dict(self.settings)
         effects, x = f" | {fields.pop(ABSORBED)}" if ABSORBED in fields else "", self.slope
+        y = "cbind(y * trials, trials - y * trials)" if "units" in fields else "y"
+        fields = ({"model": "logistic"} if "units" in fields else {}) | fields
         asked: dict[str, Any] = {
             "derived": {"sum": f"{x} + z", "ratio": f"{x} / z"},
             "predict": [{x: 1, "z": 0}],
-            "compare": f"y ~ {x}{effects}",
+            "compare": f"{y} ~ {x}{effects}",
         }
-        kind, fields["formula"] = fields.pop(ASKS, None), f"y ~ {x} + z{effects}"
-        interacted = f"y ~ {x} * z{effects}"
+        kind, fields["formula"] = fields.pop(ASKS, None), f"{y} ~ {x} + z{effects}"
+        interacted = f"{y} ~ {x} * z{effects}"
         if instrument := x.replace("x", fields.pop(INSTRUMENTS)) if INSTRUMENTS in fields else None:
             fields["formula"] = f"y ~ z{effects} | {x} ~ {instrument}"
             interacted = f"y ~ z{effects} | {x} + {x}:z ~ {instrument} + {instrument}:z"
@@ -90,6 +92,7 @@ def all_settings() -> list[tuple[str, str]]:
         (ABSORBED, CROSSED),
         ("cluster", TWO_WAY),
         (INSTRUMENTS, "v"),
+        ("units", "trials"),
     ]
 
 

@@ -75,14 +75,16 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
         weights, errors = weights * np.exp(0.3 * np.tanh(errors)), errors * np.sqrt(0.5 + 0.5 * np.abs(z))
     elif "weights" in settings:
         errors = errors / np.sqrt(weights)
-    y = RESPONSES[settings.get("model", "linear")](slopes * cause + 2 * z + 1.5 * (errors + additive), random)
+    model = settings.get("model", "logistic" if "units" in settings else "linear")
+    y = RESPONSES[model](slopes * cause + 2 * z + 1.5 * (errors + additive), random)
     columns = {"y": y, "x": x, "z": z, "v": instrument, "w": 50 * weights} | {
         name: each * 1.0 for name, each in groups.items()
     }
-    if "counts" in settings:
+    if settings.keys() & {"counts", "units"}:
         roles = [COLUMNS[role] for role in settings if role in COLUMNS and role != "counts"]
         others = ["b"] * crossed + ["h"] * ("h" in groups) + ["v"] * ("instruments" in settings)
-        return _counted(columns, roles + others)
+        counted = _counted(columns, roles + others)
+        return counted | {"trials": np.ones(len(counted["n"])) if "counts" in settings else counted["n"]}
     if "order_by" in settings:
         kept = random.random(len(rows)) > 0.1 * ("panel" in settings)
         return {name: values[::-1] for name, values in thinned(columns, kept).items()}

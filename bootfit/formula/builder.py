@@ -130,8 +130,8 @@ def _refuse_lost_reference(label: str, learnt: Indicators, factor: Value) -> Non
 
 def _on_rows_of(design: Design, selection: Selection, scope: Scope) -> Selection:
     kept = selection.kept[np.isin(scope.rows[selection.kept], design.rows)]
-    if len(kept) < len(design.rows):
-        row = np.setdiff1d(design.rows, scope.rows[kept])[0] + 1
+    if len(lacking := np.setdiff1d(design.rows, scope.rows[kept])):
+        row = lacking[0] + 1
         cause = f"The formulas are not nested: compare lacks a value in row {row:,}, which the formula uses."
         raise FitError(cause, hint="Leave such rows out with subset.")
     return replace(selection, kept=kept)

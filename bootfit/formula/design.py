@@ -1,12 +1,12 @@
 """A model's rows and columns, built once and then only read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Floats, Ints, renumbered
 from bootfit.formula.coding import Term, model_matrix
 from bootfit.formula.frame import Frame
 from bootfit.formula.indicators import Indicators
@@ -30,6 +30,10 @@ class Absorbed:
     def of(cls, value: Value) -> Self:
         codes = group_codes(value)
         return cls(codes, int(codes.max()) + 1, value.kind == "number" and bool((value.data % 1).any()))
+
+    def take(self, places: Ints) -> Self:
+        codes = renumbered(self.codes[places])
+        return replace(self, codes=codes, levels=int(codes.max()) + 1)
 
 
 def largest_first(absorbed: Mapping[str, Absorbed]) -> tuple[Ints, ...]:
@@ -69,6 +73,27 @@ class Design(Frame):
     """Those that the spec asks for."""
     notes: tuple[Note, ...]
     encoder: Encoder = field(repr=False)
+    infinite: tuple[str, ...] = ()
+    """The coefficients that have no finite estimate. The rows that made them so are left out."""
+
+    def take(self, places: Ints) -> Self:
+        """Some of its rows, with the same columns and all that was learnt from the others."""
+
+        def taken(values: Mapping[str, Value]) -> dict[str, Value]:
+            return {name: value.take(places) for name, value in values.items()}
+
+        stage = self.first_stage
+        return replace(
+            super().take(places),
+            response=self.response[places],
+            offset=None if self.offset is None else self.offset[places],
+            trials=None if self.trials is None else self.trials[places],
+            periods=None if self.periods is None else self.periods[places],
+            absorbed={label: factor.take(places) for label, factor in self.absorbed.items()},
+            variables=taken(self.variables),
+            first_stage=stage and replace(stage, variables=taken(stage.variables)),
+            encoder=replace(self.encoder, values=taken(self.encoder.values)),
+        )
 
     @property
     def nbytes(self) -> int:

@@ -18,7 +18,7 @@ from bootfit.formula.factors import as_labels
 from bootfit.formula.model import Model, column_for, read_condition
 from bootfit.formula.new_rows import Encoder, NewRows
 from bootfit.formula.operators import COMPARISONS
-from bootfit.formula.table_scope import column_value, condition
+from bootfit.formula.table_scope import column_value, condition_value
 from bootfit.formula.tree import Call, Chain, Name, Node, calls
 from bootfit.formula.values import Value, date_label
 from bootfit.results import Note
@@ -87,16 +87,21 @@ class EffectGrid:
     """Of the groups."""
     values: list[float | bool | str] | None
     """Of the effect's column. None for a slope."""
+    unplaced: int
+    """The rows that a missing value keeps from any group, or from meeting `among`."""
 
     @classmethod
     def of(cls, effect: Effect, design: Design, table: Table) -> Self:
         request = EffectRequest.read(effect, design.model, design.encoder)
         wanted, groups = np.ones(len(design.rows), bool), np.zeros(len(design.rows), np.int64)
         labels: list[Setting] = [{}]
+        unplaced = np.zeros(len(design.rows), bool)
         if effect.among is not None:
-            wanted = condition(effect.among, table, design.encoder.limits)[design.rows]
+            met = condition_value(effect.among, table, design.encoder.limits).take(design.rows)
+            wanted, unplaced = met.data == 1, met.gaps()
         if request.by:
             by = column_value(request.by.name, table).take(design.rows)
+            unplaced |= wanted & by.gaps()
             wanted &= ~by.gaps()
             distinct, groups[wanted] = np.unique(by.data[wanted], return_inverse=True)
             labels = [{request.by.name: _cell(each, by)} for each in distinct]
@@ -104,7 +109,8 @@ class EffectGrid:
             cause = f"The effect of {request.of} has no row to average over."
             raise FitError(cause, hint="Check its among and by against the rows that the model uses.")
         rows = np.flatnonzero(wanted)
-        return cls(request, design, rows, groups[rows], labels, effect.values or _levels(request, design))
+        values = effect.values or _levels(request, design)
+        return cls(request, design, rows, groups[rows], labels, values, int(unplaced.sum()))
 
     def encode(self, setting: Setting) -> NewRows:
         """The rows, with those inputs set."""
@@ -127,6 +133,14 @@ class EffectGrid:
 
     def notes(self) -> Iterator[Note]:
         yield from self._extrapolations()
+        if self.unplaced:
+            effect = self.request.effect
+            lacking = " or ".join(text.strip() for text in (effect.by, effect.among) if text)
+            message = (
+                f"The effect of {self.request.of} leaves out {self.unplaced:,} of the model's "
+                f"{len(self.design.rows):,} rows, in which {lacking:.200} is missing."
+            )
+            yield Note(code="rows_in_no_group", message=message)
         scale, response = self.request.effect.scale, self.design.response_name
         tree = self.design.model.formula.variables[response]
         if scale in ("ratio", "lift") and isinstance(tree, Call) and tree.function in _LOGS:

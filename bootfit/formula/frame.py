@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Floats, Ints, renumbered
 from bootfit.formula.model import GROUPINGS, RowSpec
 from bootfit.formula.rows import group_codes, role_values, stratum_sizes
 from bootfit.formula.scope import Scope
@@ -54,6 +54,25 @@ class Frame:
             time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
         )
 
+    def take(self, places: Ints) -> Self:
+        """Some of its rows, in order. A stratum keeps its size."""
+        strata, sizes = self.strata, self.stratum_sizes
+        if strata is not None and sizes is not None:
+            used, strata = np.unique(strata[places], return_inverse=True)
+            sizes = sizes[used]
+        return replace(
+            self,
+            rows=self.rows[places],
+            entries=places if isinstance(self.entries, slice) else self.entries[places],
+            weights=None if self.weights is None else self.weights[places],
+            cluster=None if self.cluster is None else renumbered(self.cluster[places]),
+            ways=tuple(renumbered(codes[places]) for codes in self.ways),
+            strata=strata,
+            stratum_sizes=sizes,
+            series=None if self.series is None else renumbered(self.series[places]),
+            time=None if self.time is None else self.time[places],
+        )
+
     def places_in(self, whole: "Frame") -> Ints | None:
         """Where its rows are among those of a frame that holds them all. None if they are the same."""
         if len(self.rows) == len(whole.rows):
@@ -65,7 +84,7 @@ class Frame:
         """With its clusters and strata in the whole's order, so that the units of both sort alike."""
         if (places := self.places_in(whole)) is None:
             return self
-        cluster = None if whole.cluster is None else np.unique(whole.cluster[places], return_inverse=True)[1]
+        cluster = None if whole.cluster is None else renumbered(whole.cluster[places])
         if whole.strata is None or whole.stratum_sizes is None:
             return replace(self, cluster=cluster, ways=tuple(codes[places] for codes in whole.ways))
         used, strata = np.unique(whole.strata[places], return_inverse=True)

@@ -52,11 +52,13 @@ class Claim:
     value: float
     stated: bool = True
     """With no `=`, a ratio is tested against 1 and not against `value`."""
+    term: str | None = None
+    """The formula's term that it was written as, if it is one of that term's coefficients."""
 
 
 class Questions:
     def __init__(self, spec: Spec, coefficients: Coefficients, columns: Columns, limits: Limits) -> None:
-        self.coefficients, self._columns, self._limits = coefficients, columns, limits
+        self.coefficients, self.columns, self._limits = coefficients, columns, limits
         self._models, self._texts = list(spec.by_model()), spec.derived or {}
         self._effects = [each.name for each in spec.effects or () if each.name]
         self._refuse_repeated_names()
@@ -126,7 +128,8 @@ class Questions:
             claims = [
                 self._claim(text, side, self._resolve(right)) for side in sides or [self._resolve(left)]
             ]
-            return [replace(each, stated=right is not zero) for each in claims]
+            term = _spelling(left) if names else None
+            return [replace(each, stated=right is not zero, term=term) for each in claims]
         except FormulaError as error:
             error.text, error.position = text, min(error.position, len(text))
             raise
@@ -200,7 +203,7 @@ class Questions:
         if name := self._named(spelling, node):
             return Name(node.source, node.position, (), name)
         if isinstance(node, Call) and node.function in SIGNATURES:
-            self.statistics[spelling] = Statistic.read(node, self._columns, self._limits)
+            self.statistics[spelling] = Statistic.read(node, self.columns, self._limits)
             return Name(node.source, node.position, (), spelling)
         if spelling == "pi":
             return Number(node.source, node.position, (), np.pi, integer=False)
@@ -228,7 +231,7 @@ class Questions:
     def _unknown(self, spelling: str, node: Node) -> FormulaError:
         if spelling in self._reading:
             circle = " uses ".join([*self._reading[self._reading.index(spelling) :], spelling])
-            if len(self._reading) > 1 or not self._columns.find(spelling):
+            if len(self._reading) > 1 or not self.columns.find(spelling):
                 return node.error(f"The derived quantities go in a circle: {circle:.200}.")
         if _SIDE.match(spelling):
             return node.error(f"{spelling:.80} is not one set of coefficients here.", self._use_of_sides)
@@ -244,7 +247,7 @@ class Questions:
         if self.coefficients.of_term(spelling):
             hint = f"Name one of its coefficients, or ask for its effects. {self._listed}"
             return node.error(f"There is no coefficient {spelling!r:.80}: that is a term with levels.", hint)
-        if self._columns.find(spelling) or (isinstance(node, Call) and node.function == PICK):
+        if self.columns.find(spelling) or (isinstance(node, Call) and node.function == PICK):
             hint = f"A column can only be inside a statistic, such as mean({deparse(node):.80})."
             return node.error(f"There is no coefficient or quantity {spelling!r:.80}.", hint)
         return node.error(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bootfit.arrays import Bools, Ints
 from bootfit.errors import FitError
 from bootfit.formula.builder import finite
 from bootfit.formula.columns import Columns
@@ -28,6 +29,8 @@ class SharedRows:
     frame: Frame
     picked: Mapping[str, Picked]
     """Each statistic's, on the frame's rows."""
+    skipped: Mapping[str, Ints]
+    """The frame's rows that each statistic would pick, but for a missing value."""
     notes: tuple[Note, ...] = ()
 
 
@@ -42,24 +45,23 @@ def share_rows(
     spec: Spec, table: Table, limits: Limits, designs: Collection[Design], statistics: Mapping[str, Statistic]
 ) -> SharedRows:
     if spec.has_lone_model and not statistics:
-        return SharedRows(next(iter(designs)), {})
+        return SharedRows(next(iter(designs)), {}, {})
     wanted = rows_for_statistics(spec, statistics, Columns(table.profile), limits)
     scope, timeline = table_scope(wanted, table, spec.gaps, limits)
     used, dropped = np.zeros(len(scope.rows), bool), [design.dropped for design in designs]
     for design in designs:
         used[design.entries] = True
-    picked, notes = {}, []
+    picked, skipped, notes = {}, {}, []
     if statistics:
         cells = len(used) * len(statistics)
         limits.enforce("max_design_cells", cells, f"The statistics have {cells:,} cells.")
         selection, eligible = select(wanted, {}, scope), np.zeros(len(used), bool)
         eligible[selection.kept] = True
-        skipped: dict[int, list[str]] = {}
         for text, statistic in statistics.items():
             found, lacking = statistic.evaluate(scope)
             picked[text] = _checked(text, replace(found, rows=found.rows & eligible), scope)
             used |= eligible & ~lacking
-            skipped.setdefault(int((lacking & eligible).sum()), []).append(text)
+            skipped[text] = lacking & eligible
         notes = [*selection.notes, *timeline.notes(), *scope.notes.values(), *_notes(wanted, skipped)]
         dropped.append(selection.dropped + int((eligible & ~used).sum()))
     if used.sum() < 2:
@@ -69,7 +71,12 @@ def share_rows(
     in_place = used.all() and "order_by" not in wanted.roles
     kept = slice(None) if in_place else in_order(used, role_values(wanted, scope.values))
     frame = Frame.of(wanted, scope, kept, min(dropped))
-    return SharedRows(frame, {text: each.take(kept) for text, each in picked.items()}, tuple(notes))
+    return SharedRows(
+        frame,
+        {text: each.take(kept) for text, each in picked.items()},
+        {text: np.flatnonzero(rows[kept]) for text, rows in skipped.items()},
+        tuple(notes),
+    )
 
 
 def _checked(text: str, picked: Picked, scope: Scope) -> Picked:
@@ -78,8 +85,11 @@ def _checked(text: str, picked: Picked, scope: Scope) -> Picked:
     return picked
 
 
-def _notes(wanted: RowSpec, skipped: Mapping[int, list[str]]) -> Iterator[Note]:
-    for count, texts in skipped.items():
+def _notes(wanted: RowSpec, skipped: Mapping[str, Bools]) -> Iterator[Note]:
+    by_count: dict[int, list[str]] = {}
+    for text, lacking in skipped.items():
+        by_count.setdefault(int(lacking.sum()), []).append(text)
+    for count, texts in by_count.items():
         if count:
             rows = "1 row" if count == 1 else f"{count:,} rows"
             yield Note(

@@ -75,8 +75,12 @@ class Statistic:
     @property
     def kind(self) -> str:
         """What it measures, whichever rows it picks. A part's total is never like the whole's."""
-        is_part = self.function in ("sum", "length") and self.conditions
+        is_part = self.is_total and self.conditions
         return f"{self.function}({', '.join(map(deparse, self.arguments))}){' of a part' if is_part else ''}"
+
+    @property
+    def is_total(self) -> bool:
+        return self.function in ("sum", "length")
 
     def evaluate(self, scope: Scope) -> tuple["Picked", Bools]:
         """Also gives the rows that lack a value which it needs."""

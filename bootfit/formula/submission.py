@@ -17,6 +17,7 @@ from bootfit.formula.new_rows import Encoder, Input, inputs_of
 from bootfit.formula.questions import Questions
 from bootfit.formula.shared_rows import rows_for_statistics
 from bootfit.formula.terms import Formula
+from bootfit.formula.trials import check_units
 from bootfit.settings import Limits
 from bootfit.spec import Effect, Spec
 from bootfit.tables import Profile
@@ -46,11 +47,11 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
             panels.check_names(own, models[name])
     _check_baselines(spec, models.values())
     questions = Questions(spec, Coefficients.possible(models, limits), columns, limits)
+    check_units(spec, list(models.values()), bool(questions.statistics))
     rows = rows_for_statistics(spec, questions.statistics, columns, limits)
     needs = rows.needs.union(*(model.needs for model in models.values()))
     for effect in spec.effects or ():
-        model = models[model_of_effect(effect, models)]
-        needs |= EffectRequest.read(effect, model, _encoder(model, limits)).needs
+        needs |= read_effect(effect, models[model_of_effect(effect, models)], limits).needs
     for text in spec.simultaneous if isinstance(spec.simultaneous, list) else ():
         if not (spec.effects or spec.predict):  # whose rows have names that only the data can tell
             questions.members(text)
@@ -95,6 +96,10 @@ def _check_baselines(spec: Spec, models: Collection[Model]) -> None:
             else "Drop it."
         )
         raise SpecError(f"baselines names {label!r:.80}, which is not in the formula.", hint=hint)
+
+
+def read_effect(effect: Effect, model: Model, limits: Limits) -> EffectRequest:
+    return EffectRequest.read(effect, model, _encoder(model, limits))
 
 
 def model_of_effect(effect: Effect, models: Collection[str]) -> str:

@@ -35,12 +35,16 @@ def table_scope(model: RowSpec, table: Table, gaps: Gaps | None, limits: Limits)
 
 def condition(text: str, table: Table, limits: Limits) -> Bools:
     """The rows that meet a condition. One where it is missing does not."""
+    met: Bools = condition_value(text, table, limits).data == 1
+    return met
+
+
+def condition_value(text: str, table: Table, limits: Limits) -> Value:
     columns, size = Columns(table.profile), table.profile.rows
     tree = read_condition(text, columns, limits)
     values = _values(table, (column.name for column in columns.within(tree)))
     scope = Scope("learn", columns, values, limits, np.arange(size), Timeline(size).earlier_rows)
-    met: Bools = evaluate_condition(tree, scope).data == 1
-    return met
+    return evaluate_condition(tree, scope)
 
 
 def column_value(name: str, table: Table) -> Value:

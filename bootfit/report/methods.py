@@ -34,6 +34,8 @@ def _fit(result: Result, spec: Spec) -> Iterator[str]:
         yield "Nickell's bias was corrected by the moments of Breitung, Kripfganz and Hayakawa (2022)."
     if spec.bias_correction == "half_panel":
         yield "Nickell's bias was reduced by the half-panel jackknife (Dhaene and Jochmans 2015)."
+    if spec.units == "trials" or any(note.code == "trials_as_units" for note in result.notes):
+        yield "Each trial was taken as a row of its own."
     if spec.counts:
         yield f"Each row of the file stood for as many rows as {spec.counts} gives."
 

@@ -18,7 +18,7 @@ TABLE = "\n".join(["y,x,w,g,firm,a = b,flag", *ROWS]).encode()
 RIGHT = "x + g + `a = b` + flag"
 CHOICES = {
     **{name: Spec.choices(name) for name in ("kind", "model", "scheme", "wild_weights", "block_type")},
-    **{name: Spec.choices(name) for name in ("gaps", "bias_correction", "criterion")},
+    **{name: Spec.choices(name) for name in ("gaps", "bias_correction", "criterion", "units")},
     "formula": [f"y ~ {RIGHT}\n + lag(y)"],
     "quantile": [0.25, [0.5], [0.1, 0.999]],
     "subset": ["x > 3", 'g != "a"'],
@@ -72,6 +72,7 @@ NEEDS = {
     "wild_weights": {"scheme": "wild"},
     "gaps": {"formula": "y ~ lag(x)", "order_by": "x"},
     "bias_correction": {"formula": "y ~ lag(y) | firm", "order_by": "x", "panel": "firm"},
+    "units": {"formula": "cbind(y, w) ~ x", "model": "logistic"},
     "models": {"formula": None},
 }
 

@@ -11,6 +11,7 @@ from bootfit.formula import Expression
 from bootfit.formula.effects import Setting, several_rows
 from bootfit.formula.parse import parse_expression
 from bootfit.formula.ranges import NOT_NEGATIVE, UNBOUNDED, range_of_mean
+from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import EffectScale, qualified
 from bootfit.stats.cached import cached
@@ -26,6 +27,10 @@ _SCALES: dict[EffectScale, tuple[str, str, float | None]] = {
     "mean": ("b", "{b}", None),
 }
 """Each one's formula in the averages at the reference a and another value b, its label, and its null."""
+_BELOW_0 = {
+    "lift": "It is the change over that average's size, so a rise is positive.",
+    "ratio": "So a rise makes it less than 1. scale: lift has the sign of the change.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,7 @@ class Effects:
         self.number, self.model, self.averages, self.limits = number, model, averages, limits
         self.grid, self.effect = averages.grid, averages.grid.request.effect
         self.primitives: dict[str, Primitive] = {}
+        self.notes = dict.fromkeys(self.grid.notes())
         self._linear = additive and self.effect.scale == "difference"
         """The effect is then the average of a change in the linear predictor."""
         self._refuse_what_cannot_be_found()
@@ -94,11 +100,7 @@ class Effects:
                 )
             return
         settings = [{**setting, grid.request.of: value} for value in grid.values]
-        formula, label, _ = _SCALES[self.effect.scale]
-        template, labels = (
-            Expression(parse_expression(formula, self.limits), self.limits),
-            list(map(_label, grid.values)),
-        )
+        label, labels = _SCALES[self.effect.scale][1], list(map(_label, grid.values))
         means = (
             []
             if self._linear
@@ -113,10 +115,21 @@ class Effects:
                     Change.between(grid.encode(settings[a]), grid.encode(settings[b]))
                 )
             else:
-                expressions = [
-                    template.substituted({"a": x, "b": y}) for x, y in zip(means[a], means[b], strict=True)
-                ]
+                expressions = [self._compared(x, y) for x, y in zip(means[a], means[b], strict=True)]
             yield label.format(a=labels[a], b=labels[b]), expressions
+
+    def _compared(self, reference: Expression, other: Expression) -> Expression:
+        """A lift is the change over the reference's size, so that a rise is positive."""
+        scale, (name,) = self.effect.scale, reference.names
+        formula = _SCALES[scale][0]
+        if scale in ("ratio", "lift") and self.primitives[name].parameters[0].estimate < 0:
+            formula = "1 - b / a" if scale == "lift" else formula
+            message = (
+                f"The {scale} for {self.grid.request.of} starts from an average below 0. {_BELOW_0[scale]}"
+            )
+            self.notes[Note(code="negative_baseline", message=message)] = None
+        template = Expression(parse_expression(formula, self.limits), self.limits)
+        return template.substituted({"a": reference, "b": other})
 
     def _of_change(self, change: Change) -> list[Expression]:
         """A change that every row shares is a contrast of the coefficients, and gets all that they do."""

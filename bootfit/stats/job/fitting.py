@@ -16,13 +16,16 @@ from bootfit.formula.frame import Frame
 from bootfit.formula.questions import Questions
 from bootfit.formula.shared_rows import SharedRows, share_rows
 from bootfit.formula.submission import model_of_effect
+from bootfit.formula.trials import with_units
 from bootfit.results import Resample
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.stats.job.schemes import scheme_for
 from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.estimator import FewerRows
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.fitting import build_design, fit_design, fit_frame
+from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.resampling.block import block_length
@@ -57,7 +60,7 @@ class FittedJob:
 
     @classmethod
     def of(cls, spec: Spec, table: Table, limits: Limits) -> Self:
-        specs, designs, fits, cells = spec.by_model(), {}, {}, 0
+        specs, designs, cells = spec.by_model(), {}, 0
         for name, own in specs.items():
             with naming_model(name):
                 designs[name] = build_design(own, table, limits)
@@ -67,11 +70,11 @@ class FittedJob:
                     "max_design_cells", cells, f"The models' designs have at least {cells:,} cells."
                 )
         questions = Questions(spec, Coefficients.of(designs), Columns(table.profile), limits)
-        rows = share_rows(spec, table, limits, designs.values(), questions.statistics)
-        designs = {name: each.numbered_as(rows.frame) for name, each in designs.items()}
-        for name, design in designs.items():
-            with naming_model(name):
-                fits[name] = fit_design(specs[name], design)
+        designs = {
+            name: with_units(spec, design, bool(questions.statistics), limits)
+            for name, design in designs.items()
+        }
+        rows, designs, fits = _fit_on_shared_rows(spec, designs, questions, table, limits)
         groups = {name: SmallGroups.of(design, fits[name]) for name, design in designs.items()}
         places = {name: design.places_in(rows.frame) for name, design in designs.items()}
         whole = sorted((name for name in designs if places[name] is None), key=lambda name: not groups[name])
@@ -88,6 +91,8 @@ class FittedJob:
             for name, own in spec.by_model().items()
         }
         owners = [model_of_effect(effect, designs) for effect in spec.effects or ()]
+        for name in (name for name in owners if designs[name].infinite):
+            raise separated_rows(designs[name], "An effect")
         grids = [
             (name, EffectGrid.of(effect, designs[name], table))
             for name, effect in zip(owners, spec.effects or (), strict=True)
@@ -129,6 +134,20 @@ class FittedJob:
         )
 
 
+def _fit_on_shared_rows(
+    spec: Spec, designs: dict[str, Design], questions: Questions, table: Table, limits: Limits
+) -> tuple[SharedRows, dict[str, Design], dict[str, Fit]]:
+    rows = share_rows(spec, table, limits, designs.values(), questions.statistics)
+    designs, fits = {name: design.numbered_as(rows.frame) for name, design in designs.items()}, {}
+    for name, own in spec.by_model().items():
+        try:
+            with naming_model(name):
+                fits[name] = fit_design(own, designs[name])
+        except FewerRows as fewer:
+            return _fit_on_shared_rows(spec, designs | {name: fewer.design}, questions, table, limits)
+    return rows, designs, fits
+
+
 def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows) -> Spec:
     """Several series share the longest block that any of them suggests."""
     if spec.block_length or not spec.block_type:
@@ -146,7 +165,12 @@ def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows) -> S
 
 def _smaller(model: FittedModel, frame: Frame, table: Table, limits: Limits) -> Nested:
     spec = model.spec.model_copy(update={"formula": model.spec.compare})
-    design = build(spec, table, limits, like=model.design).numbered_as(frame)
+    if model.design.infinite:
+        raise separated_rows(model.design, "compare")
+    design = build(spec, table, limits, like=model.design)
+    if len(design.rows) < len(model.design.rows):
+        design = with_units(spec.model_copy(update={"units": "trials"}), design, False, limits)
+    design = design.numbered_as(frame)
     return Nested.within(model.part.fit, design, fit_design(spec, design))
 
 

@@ -40,6 +40,7 @@ from bootfit.stats.job.dynamic import (
     root_notes,
 )
 from bootfit.stats.job.fitting import FittedJob, FittedModel
+from bootfit.stats.job.scales import holds_scales_fixed, mixed_scales
 from bootfit.stats.listing import Hypothesis, Listing
 from bootfit.stats.models.half_panel import corrected, halves
 from bootfit.stats.registry import estimator_for
@@ -78,8 +79,14 @@ class _Builder:
 
     def listing(self) -> Listing:
         questions, named = self.job.questions, self._named_effects()
-        derived = [Asked(name, each.substituted(named)) for name, each in questions.derived.items()]
-        claims = [self._claims(test, named) for test in questions.tests]
+        rescaled = {each.name: each for name in self.job.models for each in self._standardized(name)}
+        with_rescaled = named | {name: each.expression for name, each in rescaled.items()}
+        derived = [Asked(name, each.substituted(with_rescaled)) for name, each in questions.derived.items()]
+        claims = [
+            self._claims(claims, named if holds_scales_fixed(self.spec, test) else with_rescaled)
+            for test, claims in zip(self.spec.tests or (), questions.tests, strict=True)
+        ]
+        self.notes += mixed_scales(self.job)
         tested = [[Asked(each.text, each.expression) for each in test] for test in claims]
         below = {each: self._denominators(each) for each in (*derived, *self.effects)}
         # A joint hypothesis is one model's only as a whole.
@@ -90,7 +97,7 @@ class _Builder:
         ]
         studies, found = self._quantities(together)
         sections: dict[RowSection, Sequence[Quantity]] = {
-            "standardized": [each for name in studies for each in self._standardized(name)],
+            "standardized": list(rescaled.values()),
             "terms": [each for study in studies.values() for each in self._terms(study)],
             "effects": [found[each] for each in self.effects],
             "derived": [found[each] for each in derived],
@@ -231,7 +238,7 @@ class _Builder:
                 key: replace(each, has_influence=self._is_smooth(name))
                 for key, each in effects.primitives.items()
             }
-            self.notes += grid.notes()
+            self.notes += effects.notes
         return rows
 
     def _named_effects(self) -> dict[str, Expression]:
@@ -258,7 +265,7 @@ class _Builder:
         parts = (each for each in asked.expression.denominators() if range_of(each.tree, ranges)[0] < 0)
         return [Asked(each.text.replace("`", "") if self.primitives else each.text, each) for each in parts]
 
-    def _standardized(self, name: str) -> list[Quantity]:
+    def _standardized(self, name: str) -> list[Composite]:
         model = self.job.models[name]
         linear = Capability.ADDITIVE_ERRORS in estimator_for(model.spec).offers
         if not (linear and is_standardized(model.design)):

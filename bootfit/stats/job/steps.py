@@ -11,6 +11,7 @@ from bootfit.results import Resample
 from bootfit.settings import Limits
 from bootfit.spec import MAX_SEED, Spec
 from bootfit.stats.blas import one_thread
+from bootfit.stats.job import misleading
 from bootfit.stats.job.combinations import with_defaults
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.planning import Prepared
@@ -46,7 +47,9 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
         f"The job has {count:,} derived quantities, effects, models, new rows and hypotheses.",
     )
     spec = formula.with_cluster_list(spec, profile)
-    return with_seed(with_defaults(spec, formula.check(spec, profile, limits)))
+    reading = formula.check(spec, profile, limits)
+    misleading.check_wording(spec, reading.models, reading.questions, limits)
+    return with_seed(with_defaults(spec, reading))
 
 
 def with_seed(spec: Spec) -> Spec:
@@ -72,6 +75,7 @@ def plan(job: Prepared) -> Plan:
     for name, model in job.fitted.models.items():
         with naming_model(name):
             formula.panels.check_rows(model.spec, model.design)
+    misleading.check_data(job.fitted)
     if job.fitted.resampling.scheme.is_for_series():
         formula.panels.check_series(job.fitted.spec, job.fitted.rows.frame)
     asked = job.fitted.spec.replicates

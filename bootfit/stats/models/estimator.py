@@ -13,6 +13,13 @@ from bootfit.stats.models.links import Link
 from bootfit.stats.models.sample import Sample
 
 
+class FewerRows(Exception):
+    """A fit found rows that say nothing of the terms. The job starts again on `design`, which lacks them."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+
+
 @dataclass(frozen=True)
 class Estimator:
     fit: Callable[[Sample, Design, Spec], Fit]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bootfit.formula.tree import calls
 from bootfit.results import Note, Robust, Term
 from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
@@ -116,6 +117,8 @@ class Row:
             self.note(
                 "not_estimable", f"{name} needs an aliased coefficient, so it has no value or interval."
             )
+        elif flaw == "aliased" and self._is_infinite():
+            pass  # The note on the separated rows names it.
         elif flaw == "undefined" and not self._study:
             why = "it may pick too few rows, divide by 0 or need an aliased coefficient"
             self.note("not_estimable", f"{name} has no value or interval: {why}.")
@@ -132,6 +135,10 @@ class Row:
             return True
         return False
 
+    def _is_infinite(self) -> bool:
+        study = self._study
+        return study is not None and self.name in map(study.own, study.design.infinite)
+
     def _vanishing_denominator(self) -> str | None:
         listing = self.plan.listing
         for below in listing.denominators.get(self.quantity, ()):
@@ -143,6 +150,16 @@ class Row:
             if not (lower > 0 or upper < 0):
                 return below.name
         return None
+
+    def _negative_baseline(self) -> str | None:
+        """The denominator of a derived quantity that compares like things, if it is negative."""
+        listing, quantity = self.plan.listing, self.quantity
+        if not (isinstance(quantity, Composite) and quantity in listing.sections["derived"]):
+            return None
+        kinds = [each.kind for each in quantity.primitives]
+        if len(set(kinds)) == len(kinds) or calls(quantity.expression.tree, "abs"):
+            return None
+        return next((each.name for each in listing.denominators.get(quantity, ()) if each.estimate < 0), None)
 
     def _interval(self, name: IntervalName, choice: Choice) -> Found:
         study, found = self._study, find_interval(self.subject, name)
@@ -181,6 +198,12 @@ class Row:
 
     def _warn(self) -> None:
         study, quantity, draws, name = self._study, self.quantity, self.subject.draws, self.name
+        if negative := self._negative_baseline():
+            self.note(
+                "negative_baseline",
+                f"{name} divides by {negative}, which is below 0, so a rise above the line lowers it. "
+                "For a lift from a to b, write (b - a) / abs(a).",
+            )
         if lost := len(draws.values) - draws.usable:
             is_function = isinstance(quantity, ModelQuantity) and quantity.function
             why = "leave it undefined" if is_function else "lack a level or value that it needs"

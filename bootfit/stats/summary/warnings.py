@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bootfit.formula import panels
-from bootfit.formula.deparse import deparse
-from bootfit.formula.tree import Name
 from bootfit.results import FitStatistics, Note
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
@@ -135,15 +133,6 @@ def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note
 
 def _response(study: Study) -> Iterator[Note]:
     design, formula = study.design, study.design.model.formula
-    if design.trials is not None and design.response.max() <= 0.5:
-        events, others = formula.variables[formula.response].children
-        if isinstance(others, Name):
-            events_text, others_text = deparse(events), deparse(others)
-            message = (
-                f"{others_text} is taken to count the trials with no event. If it is the total, "
-                f"the estimates are wrong: write cbind({events_text}, {others_text} - {events_text})."
-            )
-            yield Note(code="total_as_others", message=message)
     is_exposure = (
         design.offset is not None and design.offset.min() >= 0 and np.ptp(design.offset) > _WIDE_OFFSET
     )
@@ -204,7 +193,9 @@ def _persistent_response(study: Study) -> Iterator[Note]:
 
 
 def _order_of_rows(study: Study) -> Iterator[Note]:
-    """Copies of a counted row are neighbours, so only the first is taken."""
+    """Copies of a counted row are neighbours, so only the first is taken. A row's trials have no order."""
+    if study.design.model.formula.counts_events and study.design.trials is None:
+        return
     residuals = study.fit.residuals[np.diff(study.design.rows, prepend=-1) != 0]
     correlation = lag_one(residuals - residuals.mean())
     if correlation > max(_CORRELATED, _SIGNIFICANT / np.sqrt(len(residuals))):

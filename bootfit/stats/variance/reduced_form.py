@@ -11,7 +11,6 @@ import numpy as np
 
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.restriction import wald_statistics
 from bootfit.stats.variance.effective_df import joint_df
 from bootfit.stats.variance.long_run import cosines
 from bootfit.stats.variance.parts import ModelPart
@@ -88,8 +87,19 @@ def first_stage_statistics(fit: Fit) -> Floats:
             for each in regressions
         ]
     )
-    statistics = wald_statistics(stage.coefficients(columns.T).T, covariances)
-    return statistics**2 if stage.instruments == 1 else statistics / stage.instruments
+    return np.array(list(map(_f_statistic, stage.coefficients(columns.T).T, covariances)))
+
+
+def _f_statistic(coefficients: Floats, covariance: Floats) -> float:
+    """A group's column has neither signal nor noise along other groups' instruments, which do not count.
+
+    NaN if some direction has a signal and no noise, as with more instruments than clusters.
+    """
+    variances, axes = np.linalg.eigh(np.nan_to_num(covariance))
+    squares, noisy = np.square(coefficients @ axes), variances > _SINGULAR * variances[-1]
+    if not noisy.any() or squares[~noisy].sum() > _SINGULAR * squares.sum():
+        return np.nan
+    return float(np.mean(squares[noisy] / variances[noisy]))
 
 
 def _instrumented(fit: Fit) -> Floats:

@@ -119,11 +119,12 @@ def test_counts_and_amounts_are_as_with_dummies(model, formula, fields):
         assert ends(ours.terms[0], name) == pytest.approx(ends(theirs.terms[0], name))
 
 
-def test_a_term_that_picks_out_zeros_is_refused():
-    with iterating(), pytest.raises(SeparationError, match="none"):
-        result(
-            WORKERS.assign(none=WORKERS["count"] == 0), "count ~ x + none | worker + firm", model="poisson"
-        )
+def test_the_zeros_that_a_term_picks_out_are_left_out():
+    frame = WORKERS.assign(none=(WORKERS["count"] == 0) & (WORKERS.year < 3))
+    with iterating():
+        found = result(frame, "count ~ x + none | worker + firm", model="poisson", replicates=4)
+    rest = result(frame, "count ~ x | worker + firm", model="poisson", subset="!none", replicates=4)
+    assert [each.estimate for each in found.terms] == [pytest.approx(rest.terms[0].estimate), None]
 
 
 def test_the_saddlepoint_is_refused():

@@ -117,17 +117,10 @@ def test_counts_that_are_not_overdispersed_get_the_poisson_fit():
         ("poisson", "I(0 * count) ~ x | firm", FitError, "is 0 in every row", "above 0"),
         ("gamma", "count ~ x", FitError, "above 0, but count is 0", "model: poisson"),
         ("probit", "I(events / trials) ~ x", FitError, "0 and 1", "cbind(events, others)"),
-        ("probit", "I(x > 0) ~ x", SeparationError, "separated: x can", "Drop"),
-        ("poisson", "sparse ~ x + I(firm < 3)", SeparationError, r"I\(firm < 3\) is TRUE", "merge"),
-        ("poisson", "sparse ~ x + pmax(firm, 3) + firm", SeparationError, "a combination of pmax", "Drop"),
-        ("negative_binomial", "sparse ~ x + I(firm < 3)", SeparationError, "counts are all 0", "merge"),
-        (
-            "poisson",
-            "I(count * (f > 1)) ~ x + I(f > 1) | firm",
-            SeparationError,
-            r"where I\(f > 1\) is FALSE",
-            "merge",
-        ),
+        ("probit", "I(x > 0) ~ x", SeparationError, "separated: x can", "subset"),
+        ("poisson", "sparse ~ I(firm < 3)", SeparationError, r"I\(firm < 3\) is TRUE", "Merge"),
+        ("poisson", "sparse ~ x + pmax(firm, 3) + firm", SeparationError, "a combination of pmax", "subset"),
+        ("negative_binomial", "sparse ~ x + I(firm >= 3)", SeparationError, "counts are all 0", "Merge"),
     ],
 )
 def test_data_with_no_estimate_fail_with_the_cause_and_a_way_out(model, formula, error, cause, hint):

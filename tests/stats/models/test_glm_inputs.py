@@ -93,14 +93,13 @@ def test_only_whole_events_and_trials_have_a_likelihood():
     assert fitted(with_fifth_row(events=1, trials=9.5)).fit.aic is None
 
 
-@pytest.mark.parametrize("level", ["a", "c"])
 @pytest.mark.parametrize(
-    ("model", "response", "share", "how"),
+    ("level", "model", "response", "share", "how"),
     [
-        ("poisson", "events", 0, "the counts are all 0"),
-        ("negative_binomial", "events", 0, "the counts are all 0"),
-        ("probit", "cbind(events, trials - events)", 0, "no events"),
-        ("logistic", "cbind(events, trials - events)", 1, "only events"),
+        ("a", "poisson", "events", 0, "the counts are all 0"),
+        ("a", "negative_binomial", "events", 0, "the counts are all 0"),
+        *((level, "probit", "cbind(events, trials - events)", 0, "no events") for level in "ac"),
+        *((level, "logistic", "cbind(events, trials - events)", 1, "only events") for level in "ac"),
     ],
 )
 def test_a_separated_level_is_named_even_if_it_is_the_baseline(level, model, response, share, how):

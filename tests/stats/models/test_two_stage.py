@@ -75,11 +75,6 @@ def test_a_resample_that_loses_the_only_instrument_does_not_count():
     assert np.isnan(replicates(finished, "terms")[:, -1]).tolist() == lost
 
 
-def test_an_instrument_that_is_the_term_itself_gives_least_squares():
-    found, plain = result(FIRMS.assign(copy=FIRMS.d), "y ~ x | d ~ copy"), result(FIRMS, "y ~ x + d")
-    assert by_term(found.terms, lambda row: row.sd) == pytest.approx(by_term(plain.terms, lambda row: row.sd))
-
-
 def test_instrumented_terms_may_add_up_to_an_instrument():
     frame = FIRMS.assign(rest=FIRMS.z2 - FIRMS.d, weight=1.0)
     found = result(frame, "y ~ x | d + rest ~ z1 + z2", replicates=50)

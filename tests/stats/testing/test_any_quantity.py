@@ -6,7 +6,7 @@ from tests.stats.twins import result
 
 @pytest.mark.parametrize(("formula", "model"), [("y ~ g * t", "linear"), ("event ~ g * t", "logistic")])
 def test_a_term_is_the_joint_test_of_its_coefficients(formula, model):
-    tests = ["g = 0", ["gb = 0", "gc = 0"], "g:t", ["gb:t = 0", "gc:t = 0"]]
+    tests = [["g", "g:t"], ["gb", "gc", "gb:t", "gc:t"], "g:t", ["gb:t = 0", "gc:t = 0"]]
     found = [
         (each.statistic, each.p_value)
         for each in result(TRIAL, formula, model=model, tests=tests, replicates=200).tests

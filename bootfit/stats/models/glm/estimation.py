@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Bools, Floats
 from bootfit.errors import FitError, SeparationError
 from bootfit.stats.models.glm import newton
 from bootfit.stats.models.glm.family import Family
 from bootfit.stats.models.glm.likelihood import Likelihood, row_order
-from bootfit.stats.models.glm.separation import lost_and_diverging
+from bootfit.stats.models.glm.separation import SeparatedZeros, lost_and_diverging
 from bootfit.stats.models.glm.shape import maximise_with_shape
 from bootfit.stats.models.least_squares.fit import LinearFit, fit_linear
 from bootfit.stats.models.sample import Sample
@@ -48,7 +48,7 @@ def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floa
         guess = np.clip(predictor, lower, upper)
     _refuse_wild_offset(family, sample, predictor)
     if converged:
-        raise _separation(family, [names[j] for j in working.kept[flat] if names])
+        raise _separation(family, [names[j] for j in working.kept[flat] if names], predictor <= lower)
     raise FitError(
         "The fit did not converge: its likelihood was still rising at the last step.",
         hint="Check that any offset is on the link's scale, as in offset(log(exposure)), or drop nearly "
@@ -77,14 +77,16 @@ def _refuse_wild_offset(family: Family, sample: Sample, predictor: Floats) -> No
         )
 
 
-def _separation(family: Family, names: list[str]) -> SeparationError:
-    names = [name for name in names if name != "(Intercept)"] or names
+def _separation(family: Family, infinite: list[str], vanishing: Bools) -> SeparationError:
+    """Dropping the term alone would put its rows' outcomes down to the other terms."""
+    names = [name for name in infinite if name != "(Intercept)"] or infinite
     named = ("a combination of " if len(names) > 1 else "") + ", ".join(names)
+    hint = "To estimate the other terms, leave those rows out with subset, and then drop that term."
     if np.isfinite(family.largest):
-        how, alike = "can predict the outcome perfectly on some rows", "every outcome is the same"
+        how = "can predict the outcome perfectly on some rows"
     else:
-        how, alike = "picks out rows whose counts are all 0", "every count is 0 with others"
-    return SeparationError(
-        f"The data are separated: {named:.300} {how}, and so has no finite estimate.",
-        hint=f"Drop that term, or merge the levels in which {alike}.",
-    )
+        how = "picks out rows whose counts are all 0"
+    cause = f"The data are separated: {named:.300} {how}, and so has no finite estimate."
+    if np.isfinite(family.largest):
+        return SeparationError(cause, hint=hint)
+    return SeparatedZeros(cause, hint=hint, rows=vanishing, infinite=infinite)

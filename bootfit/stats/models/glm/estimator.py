@@ -8,11 +8,12 @@ from bootfit.formula import Design
 from bootfit.results import Vocabulary
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.models.estimator import Estimator
+from bootfit.stats.models.estimator import Estimator, FewerRows
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.family import Family
 from bootfit.stats.models.glm.fit import GlmFit
-from bootfit.stats.models.glm.responses import refuse_separated_levels
+from bootfit.stats.models.glm.responses import refuse_separated_levels, without_zeros
+from bootfit.stats.models.glm.separation import SeparatedZeros
 from bootfit.stats.models.sample import Sample
 
 
@@ -28,7 +29,9 @@ def estimator(
         family.check(sample, design)
         try:
             return GlmFit.of(family, sample, design.names)
-        except SeparationError:
+        except SeparationError as error:
+            if isinstance(error, SeparatedZeros) and (rest := without_zeros(design, sample, error)):
+                raise FewerRows(rest) from None
             refuse_separated_levels(design, family.largest)
             raise
 

@@ -1,10 +1,15 @@
 """Refuse a response that a family cannot have, and find the rows that can tell it nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bootfit.arrays import Bools
 from bootfit.errors import FitError, SeparationError
 from bootfit.formula import Design
+from bootfit.results import Note
+from bootfit.stats.models.glm.separation import SeparatedZeros
+from bootfit.stats.models.least_squares.qr import solve
 from bootfit.stats.models.sample import Sample
 
 
@@ -58,7 +63,7 @@ def refuse_separated_levels(design: Design, largest: float) -> None:
                 raise SeparationError(
                     f"The data are separated: {how} where {label} is {named:.300}, "
                     f"so {label} has no finite estimate.",
-                    hint="Drop that term, merge levels, or leave those rows out with subset.",
+                    hint="Merge levels or, to estimate the other terms, leave those rows out with subset.",
                 )
 
 
@@ -68,6 +73,34 @@ def in_empty_groups(design: Design) -> Bools:
     for factor in design.absorbed.values():
         empty |= np.bincount(factor.codes, design.response != 0)[factor.codes] == 0
     return empty
+
+
+def without_zeros(design: Design, sample: Sample, found: SeparatedZeros) -> Design | None:
+    """The design less the separated rows, as in fixest and ppmlhdfe (Correia, Guimarães and Zylkin, 2020).
+
+    None if that would leave no slope to estimate, or would give an infinite coefficient a finite value with
+    another meaning, as when a factor's baseline goes.
+    """
+    places = np.flatnonzero(~found.rows)
+    left = {design.names[j] for j in solve(sample.take(places)).kept}
+    if not found.rows.any() or left & set(found.infinite) or left <= {"(Intercept)"}:
+        return None
+    message = (
+        f"{found.rows.sum():,} of {len(found.rows):,} rows were left out: {design.response_name} is 0 in all "
+        f"that {', '.join(found.infinite):.200} picks out, so that has no finite estimate. "
+        "They say nothing about the other terms."
+    )
+    return replace(
+        design.take(places),
+        infinite=(*design.infinite, *found.infinite),
+        notes=(*design.notes, Note(code="separated_rows", message=message)),
+    )
+
+
+def separated_rows(design: Design, what: str) -> SeparationError:
+    cause = f"{what} needs the rows that {', '.join(design.infinite):.200} picks out, whose counts are all 0."
+    hint = "Merge levels or, to ask about the other rows, leave these out with subset and drop that term."
+    return SeparationError(cause, hint=hint)
 
 
 def _first(design: Design, rows: Bools) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bootfit.arrays import Bools, Floats
+from bootfit.errors import SeparationError
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.models.fit import row_slices
 from bootfit.stats.models.glm.information import Information
@@ -10,6 +11,14 @@ from bootfit.stats.models.glm.likelihood import Likelihood
 
 _FLAT = 1e-10
 _ORTHOGONAL = 1e-7
+
+
+class SeparatedZeros(SeparationError):
+    """The means of some `rows`, whose counts are 0, vanish as the `infinite` coefficients diverge."""
+
+    def __init__(self, cause: str, *, hint: str, rows: Bools, infinite: list[str]) -> None:
+        super().__init__(cause, hint=hint)
+        self.rows, self.infinite = rows, infinite
 
 
 def lost_and_diverging(
