@@ -85,7 +85,7 @@ def _refuse_own_instruments(model: Model) -> None:
     labels = (label for term in formula.instruments for label in term)
     for label in (label for label in labels if not calls(formula.variables[label], "lag")):
         for term in formula.terms[len(formula.exogenous) :]:
-            if model.inputs(*term) <= model.inputs(label):
+            if model.inputs(*term) == model.inputs(label):
                 cause = (
                     f"The instrument {label} is made from {':'.join(term)}, so it shares that term's bias."
                 )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bootfit.errors import FitError, SeparationError, SpecError
+from bootfit.errors import FitError, SpecError
 from bootfit.stats.job import steps
 from bootfit.stats.kernels.streams import open_streams, stream_key
 from bootfit.stats.models.crossed import cells, choice
