@@ -1,5 +1,7 @@
 import io
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from bootfit.errors import TableError
@@ -34,3 +36,14 @@ def test_chosen_columns_load_across_parts(monkeypatch):
 def test_a_path_that_cannot_be_opened_is_named(tmp_path):
     with pytest.raises(TableError, match=r"absent\.csv"):
         read(tmp_path / "absent.csv", ReadOptions(), Limits())
+
+
+def test_parts_are_the_same_by_their_values_not_their_bytes():
+    def written(last, **how):
+        table = pa.table({"x": [float("nan"), last], "g": ["a", None]})
+        pq.write_table(table, file := io.BytesIO(), **how)
+        return [file.getvalue()]
+
+    assert parts.same_parts(written(1.0), written(1.0, compression="zstd", row_group_size=1))
+    assert not parts.same_parts(written(1.0), written(2.0))
+    assert not parts.same_parts(written(1.0), written(1.0) * 2)
