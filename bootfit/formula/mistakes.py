@@ -39,6 +39,15 @@ _ANYWHERE = {
     r"\0[“”‘’]": "Use straight quotes.",
     r"""\0("(?![^"]*")|'(?![^']*')|`(?![^`]*`)|["'`][^"'`]*\\)""": _UNCLOSED,
 }
+_ROW_BY_ROW = (
+    "qnorm pnorm dnorm tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh arcsinh expm1 sign trunc "
+    "signif gamma lgamma toupper nchar substr substring paste paste0 grepl sub gsub trimws startswith "
+    "endswith as.integer as.character as.logical as.date year month day hour weekdays difftime case_when "
+    "coalesce between xor"
+)
+_HELD_FIXED = "A column that is learnt from the data stays fixed in every resample, so the SD would be wrong."
+_OTHER_ROWS = "Learn it from other data, or put what it is made from in the formula."
+_UNKNOWN = f"If it depends on one row alone, add it to the table as a column. {_HELD_FIXED} {_OTHER_ROWS}"
 _FUNCTIONS = {
     "plogis expit logistic invlogit": "Write 1 / (1 + exp(-x)). For probabilities, use effects or predict.",
     "qlogis logit": "Write log(p / (1 - p)).",
@@ -53,9 +62,23 @@ _FUNCTIONS = {
     "if if_else iif": "Write ifelse(test, yes, no).",
     "diff d": "Write I(x - lag(x)).",
     "l": "Write lag(x, k), and set panel and order_by.",
-    "sunab": "For an event study that pools the cohorts, write i(since, ref = c(-1, -1000)).",
+    "sunab": "For staggered starts, write y ~ d:factor(cohort):factor(year) | unit + year, where d is 1 once "
+    'a unit is treated, and ask for effects: [{"of": "d", "among": "d == 1"}].',
     "sw sw0 csw csw0": "Give each formula in models.",
     "cluster strata": "That is a field of the spec, not a term.",
+    _ROW_BY_ROW: "It depends on one row alone, so compute it beforehand, as a column of the table.",
+    "fitted fitted.values predict lm glm propensity pscore ipw": f"{_HELD_FIXED} Adjust for the covariates "
+    "in the formula, and ask for effects. For a fitted regressor, use instruments: y ~ x | d ~ z.",
+    "residuals resid rstandard rstudent": f"{_HELD_FIXED} Put the first model's terms in this formula, "
+    "or fit both in models.",
+    "rank rankdata percent_rank dense_rank min_rank cume_dist ecdf ntile qcut": f"{_HELD_FIXED} Use "
+    "model: quantile, median() or quantile() in derived, or cut() at fixed breaks.",
+    "auc roc roc_auc roc_auc_score": f"{_HELD_FIXED} For a logistic model's AUC, use kind: validation.",
+    "surv coxph survfit": "bootfit has no survival model, and no column can stand for a censored time. For "
+    "rates, use model: poisson, as in event ~ x + offset(log(time)).",
+    "ave demean": f"{_HELD_FIXED} To take out the groups' means, absorb them: y ~ x | group.",
+    "winsorize winsorise trim": f"{_HELD_FIXED} Cap at a number that is fixed in advance: pmin(x, 500).",
+    "prcomp princomp pca kmeans impute mice loess lowess": f"{_HELD_FIXED} {_OTHER_ROWS}",
 }
 SEPARATED_THOUSANDS = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|(?<![\w.])\d{1,3}(,)0\d\d(?![\w.])""")
 """As in pmin(x, 10,000), which R would read as three arguments. The group is the comma."""
@@ -77,4 +100,4 @@ def way_out(text: str, position: int, is_formula: bool) -> str:
 def instead_of_function(name: str, known: Iterable[str]) -> str:
     bare = name.removeprefix("np.").rpartition(":")[2]
     special = next((hint for names, hint in _FUNCTIONS.items() if bare.lower() in names.split()), None)
-    return special or did_you_mean(bare, known) or "Compute it beforehand, as a column of the table."
+    return special or did_you_mean(bare, known) or _UNKNOWN

@@ -104,7 +104,7 @@ def test_indicators_predict_and_have_effects_as_a_factor_does():
         (STUDY, {"subset": "period != -1"}, "none of the rows used has that level"),
         (STUDY, {"subset": "period >= 0"}, "none of the rows used has that level"),
         ("y ~ i(period, ref = c(-1, -4))", {"subset": "period != -1"}, "takes -1 as its reference"),
-        ("y ~ sunab(g, year)", {}, "pools the cohorts"),
+        ("y ~ sunab(g, year)", {}, "For staggered starts"),
         ("y ~ x | state:year", {}, "write state\\^year"),
     ],
 )
