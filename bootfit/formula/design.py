@@ -25,11 +25,15 @@ class Absorbed:
     levels: int
     fractional: bool
     """It is a number, and not always a whole one."""
+    ranks: Ints
+    """Each level's place in the order of their values."""
 
     @classmethod
     def of(cls, value: Value) -> Self:
         codes = group_codes(value)
-        return cls(codes, int(codes.max()) + 1, value.kind == "number" and bool((value.data % 1).any()))
+        fractional = value.kind == "number" and bool((value.data % 1).any())
+        ranks = np.argsort(codes[np.unique(value.data, return_index=True)[1]])
+        return cls(codes, len(ranks), fractional, ranks)
 
     def take(self, places: Ints) -> Self:
         codes = renumbered(self.codes[places])

@@ -6,6 +6,7 @@ import numpy as np
 
 from bootfit.arrays import Ints, lies_within
 from bootfit.errors import FitError, SpecError
+from bootfit.formula import staggered
 from bootfit.formula.design import Design
 from bootfit.formula.frame import Frame
 from bootfit.formula.indicators import Indicators
@@ -59,6 +60,7 @@ def check_series(spec: Spec, design: Frame) -> None:
 
 
 def notes(spec: Spec, design: Design) -> Iterator[Note]:
+    yield from staggered.notes(spec, design)
     if design.model.lags and design.series is None and design.time is None:
         for label in (
             label
