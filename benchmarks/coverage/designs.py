@@ -202,6 +202,13 @@ DESIGNS = [
         )
         for years in (10, 30)
     ),
+    *(
+        Design(f"lag(y) with effects for {name}", simulate, "y ~ lag(y) | g", PANEL, "lag(y)", truth)
+        for name, simulate, truth in (
+            ("500 firms, 6 periods, at 0.8", dynamic_panel(500, 6, 0.8), 0.8),
+            ("200 firms, 10 periods, far from their means", dynamic_panel(200, 10, settled=False), 0.5),
+        )
+    ),
     Design(
         "a panel ordered by time, with neither panel nor cluster", panel(60, 8), "y ~ x", IN_ORDER, truth=0.5
     ),

@@ -51,14 +51,22 @@ def event_study(units: int, treated: int) -> Simulator:
     return simulate
 
 
+def staggered(random: Generator) -> Columns:
+    """Three cohorts and the never treated, with an effect that grows by 1 a period. Its mean is 17/6."""
+    g, period = np.mgrid[:60, 1:9].reshape(2, -1)
+    cohort = np.array([3, 5, 7, 0])[g % 4]
+    d = (cohort > 0) * (period >= cohort) * 1.0
+    y = d * (period - cohort + 1) + autoregression(0.6)(random, len(g))
+    return {"y": y, "d": d, "g": g * 1.0, "period": period * 1.0, "cohort": cohort * 1.0}
+
+
 def _instruments(
     name: str, n: int, strength: float, count: int = 1, size: int = 1, uneven: bool = False, left: str = "x"
 ) -> Design:
     formula = f"y ~ 1 | {left} ~ {' + '.join(f'z{j}' for j in range(count))}"
     name = f"{count} instrument{'s' * (count > 1)}, F = {strength:g}, {name}"
-    return Design(
-        name, instrumented(n, strength, count, size, uneven), formula, {"cluster": "g"} if size > 1 else {}
-    )
+    fields = ({"cluster": "g"} if size > 1 else {}) | ({"bias_correction": "none"} if count > 8 else {})
+    return Design(name, instrumented(n, strength, count, size, uneven), formula, fields)
 
 
 DESIGNS = [
@@ -86,6 +94,13 @@ DESIGNS = [
             together=True,
         )
         for treated in (20, 6)
+    ),
+    Design(
+        "staggered starts, with an effect for each cohort and period",
+        staggered,
+        "y ~ d:factor(cohort):factor(period) | g + period",
+        {"cluster": "g", "effects": [{"of": "d", "among": "d == 1", "name": "x"}]},
+        truth=17 / 6,
     ),
     Design(
         "jointly: an event study's earlier periods, 10 of 40 treated",

@@ -225,10 +225,12 @@ def panel(firms: int, years: int, lost: float = 0.0) -> Simulator:
     return simulate
 
 
-def dynamic_panel(firms: int, years: int) -> Simulator:
+def dynamic_panel(firms: int, years: int, persistence: float = 0.5, settled: bool = True) -> Simulator:
+    """Unless they have settled, the series start at 0 and not at their means."""
+
     def simulate(random: Generator) -> Columns:
         g, t = (each.astype(float) for each in np.divmod(np.arange(firms * years), years))
-        series = [normal(random, 1) + autoregression(0.5)(random, years) for _ in range(firms)]
-        return {"y": np.concatenate(series), "g": g, "t": t}
+        shocks = random.normal(size=(firms, 1)) + random.normal(size=(firms, years + 200 * settled))
+        return {"y": lfilter([1], [1, -persistence], shocks)[:, -years:].ravel(), "g": g, "t": t}
 
     return simulate

@@ -77,6 +77,12 @@ class Model(RowSpec):
         labels = (column.distinct or 0 for tree in trees for column in self.columns.within(tree))
         return bool(self.formula.absorbed) or made or max(labels, default=0) >= count
 
+    def may_be_a_factor(self, label: str) -> bool:
+        """Whether that variable could have many levels, in some table with these columns."""
+        tree = self.formula.variables[label]
+        made = any(calls(tree, name) for name in ("factor", "as.factor", "cut", "i"))
+        return made or any(column.type not in ("number", "boolean") for column in self.columns.within(tree))
+
     def inputs(self, *labels: str) -> frozenset[str]:
         """The columns that these variables are made from."""
         trees = (self.formula.variables[label] for label in labels)

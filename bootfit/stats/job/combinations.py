@@ -10,6 +10,7 @@ from bootfit.spec import IntervalName, Spec, Test
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.intervals.method import all_but_one_models
 from bootfit.stats.intervals.weak_instruments import not_instrumented
+from bootfit.stats.job.biases import may_be_biased
 from bootfit.stats.job.designs import as_terms, check_absorbing, check_instrumented, check_two_way
 from bootfit.stats.job.offers import (
     capabilities,
@@ -105,9 +106,14 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
     if spec.gaps and not (reading.has_lags and spec.order_by):
         lacking = "lag() in the formula" if spec.order_by else "order_by"
         raise SpecError(f"gaps has no meaning without {lacking}.", hint="Add that, or drop gaps.")
-    if spec.bias_correction and not any(model.response_lags for model in reading.models.values()):
-        raise SpecError("bias_correction has no meaning without a lag of the response.", hint="Drop it.")
     specs = spec.by_model()
+    if spec.bias_correction == "none":
+        if not any(may_be_biased(specs[name], model) for name, model in reading.models.items()):
+            cause = "bias_correction has no meaning here, as no model of this kind is refused for bias."
+            raise SpecError(cause, hint="Drop it.")
+    elif spec.bias_correction and not any(model.response_lags for model in reading.models.values()):
+        cause = f"bias_correction: {spec.bias_correction} has no meaning without a lag of the response."
+        raise SpecError(cause, hint="Drop it.")
     for text, (name, _) in reading.questions.fit_statistics.items():
         if not has_additive_errors(specs[name]):
             raise SpecError(

@@ -59,7 +59,7 @@ def check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Sequ
         cause = f"Absorbed effects do not go with a {model_name(spec)} model, whose slopes they would bias."
         raise SpecError(
             cause,
-            hint=f"Use a linear or Poisson model. Levels with dozens of rows are safe. {as_terms(model)}",
+            hint=f"Use a linear or Poisson model. Levels that are few or large are safe. {as_terms(model)}",
         )
     for what in (what for what, asked in refused.items() if asked):
         raise SpecError(f"Absorbed effects do not go with {what}.", hint=as_terms(model))

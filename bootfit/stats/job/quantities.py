@@ -32,6 +32,7 @@ from bootfit.stats.estimands.standardized import (
 )
 from bootfit.stats.estimands.statistics import Sums, fit_statistic, statistic
 from bootfit.stats.estimands.totals import Totals
+from bootfit.stats.job.biases import bias_notes
 from bootfit.stats.job.dynamic import (
     CorrectedPart,
     choose_correction,
@@ -67,6 +68,8 @@ class _Builder:
             else:
                 self.halves[name] = _halves(model)
         self.notes += root_notes(self.moments)
+        if self.spec.bias_correction == "none":
+            self.notes += bias_notes(job)
         self.columns = {
             qualified(name, term): (name, column)
             for name, model in job.models.items()

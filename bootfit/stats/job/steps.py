@@ -12,6 +12,7 @@ from bootfit.settings import Limits
 from bootfit.spec import MAX_SEED, Spec
 from bootfit.stats.blas import one_thread
 from bootfit.stats.job import misleading
+from bootfit.stats.job.biases import refuse_biased
 from bootfit.stats.job.combinations import with_defaults
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.planning import Prepared
@@ -78,6 +79,7 @@ def plan(job: Prepared) -> Plan:
     misleading.check_data(job.fitted)
     if job.fitted.resampling.scheme.is_for_series():
         formula.panels.check_series(job.fitted.spec, job.fitted.rows.frame)
+    refuse_biased(job.fitted)
     asked = job.fitted.spec.replicates
     replicates = min(_FIRST_AUTO, job.most_replicates) if asked == "auto" else asked
     cells = sum(work.width * work.count(replicates) for work in job.works.values())
