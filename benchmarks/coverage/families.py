@@ -137,6 +137,7 @@ DESIGNS = [
         log_linear(small_groups(40, 6), exponential),
         "y ~ x | g",
         cluster="g",
+        bias_correction="none",
     ),
     _design("probit", "n = 60", probits(60)),
     _design("probit", "10 treated of 60", probits(60, group(10), -0.3)),

@@ -49,6 +49,7 @@ def within(frame, columns, weights):
 @pytest.mark.parametrize("cluster", ["worker", "firm"])
 def test_estimates_and_errors_are_fixests(case, cluster):
     fields = {"model": case["model"], "weights": case["weights"], "cluster": cluster, "replicates": 2}
+    fields["bias_correction"] = "none" if case["model"] == "gamma" else None
     for finished in both(WORKERS, case["formula"], intervals=["percentile"], **fields):
         terms = finished.summary.result.terms
         assert [each.estimate for each in terms] == pytest.approx(case["estimates"], abs=1e-7)
@@ -110,7 +111,8 @@ def test_everything_is_as_with_dummies(factors, fields):
 )
 def test_counts_and_amounts_are_as_with_dummies(model, formula, fields):
     """Sparse counts leave effects with no finite estimate, in the data and in resamples."""
-    jobs = both(WORKERS, formula, model=model, replicates=8, **fields)
+    accepted = "none" if model == "gamma" else None
+    jobs = both(WORKERS, formula, model=model, replicates=8, bias_correction=accepted, **fields)
     ours, theirs = (each.summary.result for each in jobs)
     np.testing.assert_allclose(*map(coefficients, jobs), atol=1e-6 * theirs.terms[0].robust.std_error)
     assert ours.fit.deviance == pytest.approx(theirs.fit.deviance)

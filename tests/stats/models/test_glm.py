@@ -47,7 +47,8 @@ def test_clustered_errors_and_comparisons_are_rs(case):
 
 @pytest.mark.parametrize("case", R["absorbed"], ids=label)
 def test_absorbed_effects_are_fixests(case):
-    found = fitted(case, weights="w", cluster="g")
+    accepted = "none" if case["model"] == "gamma" else None
+    found = fitted(case, weights="w", cluster="g", bias_correction=accepted)
     assert estimates(found) == pytest.approx(case["estimates"], rel=1e-6)
     assert [term.robust.std_error for term in found.terms] == pytest.approx(case["cr1"], rel=1e-6)
     assert (found.rows.used, found.fit.deviance) == pytest.approx((case["used"], case["deviance"]), rel=1e-6)

@@ -106,7 +106,7 @@ def test_a_generalized_linear_job_is_the_same(response, fields, monkeypatch):
 @pytest.mark.parametrize("levels", ["f", f"{LEVELS + 2} - f"], ids=["a rare level", "a rare baseline"])
 def test_a_generalized_linear_model_loses_the_same_levels(levels, monkeypatch):
     frame = table().eval(f"f = {levels}")
-    fields = {"model": "gamma", "replicates": 60, "intervals": ["percentile"]}
+    fields = {"model": "gamma", "replicates": 60, "intervals": ["percentile"], "bias_correction": "none"}
     sparse, dense = both(monkeypatch, frame, "skewed ~ z + factor(f)", **fields)
     assert np.isnan(coefficients(sparse)).any()
     assert_alike(sparse, dense, 1e-5)
