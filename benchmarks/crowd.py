@@ -19,7 +19,7 @@ from benchmarks.report import Row, seconds
 from benchmarks.running import run_job, service, stores
 from bootfit.settings import Settings
 from bootfit.store.database import Database
-from tests.servers import eventually
+from tests.servers import KEY, eventually
 
 WAITERS, DOWNLOADS = 2000, 200
 _WIDE = "y,x,g\n" + "".join(f"{row % 977},{row % 13},g{row % 990}\n" for row in range(100_000))
@@ -41,7 +41,8 @@ def _crowd(store: str, client: httpx.Client, api: psutil.Process, database: Data
 
     def get(path: str) -> socket.socket:
         connection = stack.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port or 80)))
-        connection.sendall(f"GET /v1/jobs/{path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        headers = f"Host: localhost\r\nAuthorization: Bearer {KEY}"
+        connection.sendall(f"GET /v1/jobs/{path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
         return connection
 
     csv = shapes.dense(200, 20).to_csv(index=False).encode()

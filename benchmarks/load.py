@@ -14,9 +14,9 @@ import numpy as np
 from benchmarks import shapes
 from benchmarks.report import Row, seconds
 from benchmarks.running import run_job, service, stores
+from tests.servers import KEY
 
 POLLERS, SUBMITTERS, SECONDS = 200, 20, 60
-KEY = "the-key-of-the-load-trial"
 HEADERS = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
 SPEC = {"dataset": "homes", "formula": shapes.HOUSE_FORMULA, "replicates": 1000}
 
@@ -27,8 +27,7 @@ def measure() -> Iterator[Row]:
 
 
 def _rows(store: str, **settings: object) -> Iterator[Row]:
-    with service(initial_key=KEY, **settings) as (_, client):
-        client.headers["Authorization"] = HEADERS["Authorization"]
+    with service(**settings) as (_, client):
         file = {"file": shapes.houses().to_csv(index=False)}
         client.post("/v1/datasets", files=file, data={"name": "homes"}).raise_for_status()
         load = _Load(client.base_url, f"/v1/jobs/{run_job(client, **SPEC)['id']}")

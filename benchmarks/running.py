@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import httpx
 import pandas as pd
 
-from tests.servers import Commands, running_postgres
+from tests.servers import KEY, Commands, running_postgres
 
 RSCRIPT = ["env", "OPENBLAS_NUM_THREADS=1", os.environ.get("RSCRIPT", "Rscript"), "-e"]
 
@@ -20,7 +20,7 @@ RSCRIPT = ["env", "OPENBLAS_NUM_THREADS=1", os.environ.get("RSCRIPT", "Rscript")
 def service(**settings: object) -> Iterator[tuple["subprocess.Popen[bytes]", httpx.Client]]:
     with tempfile.TemporaryDirectory() as folder:
         commands = Commands(Path(folder))
-        commands.settings |= {"concurrency": 2, **settings}
+        commands.settings |= {"concurrency": 2, "initial_key": KEY, **settings}
         try:
             yield commands.serve()
         finally:

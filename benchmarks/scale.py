@@ -20,6 +20,7 @@ from bootfit.service.app import create_app
 from bootfit.service.operations import Service
 from bootfit.settings import Settings
 from bootfit.store.database import Database
+from bootfit.store.keys import Keys
 from bootfit.store.leases import Leases
 from bootfit.store.schema import jobs
 from bootfit.workers.worker import Worker
@@ -92,6 +93,7 @@ def _stored_jobs(store: str, small: Settings, large: Settings) -> Row:
 def _calls(settings: Settings, stored: int) -> Iterator[dict[str, Callable[[], object]]]:
     upgrade(database := Database(settings))
     api = create_app(Service(database, settings, lambda: None)).test_client()
+    api.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {Keys(database).create('benchmark')}"
     table = io.BytesIO(shapes.dense(50, 2).to_csv(index=False).encode())
     api.post("/v1/datasets", data={"file": (table, "d.csv"), "name": "d"})
     spec = {"dataset": "d", "formula": "y ~ .", "replicates": 10}

@@ -25,7 +25,7 @@ from bootfit.store.jobs import pack
 from bootfit.store.leases import Unit
 from bootfit.tables import frame_to_parquet
 from bootfit.workers.worker import Worker
-from tests.servers import Commands, Postgres, Redis, eventually
+from tests.servers import KEY, Commands, Postgres, Redis, eventually
 
 JOB_SECONDS, CHUNKS = 10, 400
 
@@ -108,7 +108,11 @@ def _deployed(stack: ExitStack) -> tuple[Commands, Postgres, Redis]:
         server.start()
         stack.callback(server.stop)
     stack.callback(commands.stop)
-    commands.settings |= {"database_url": f"{postgres.url}/postgres", "broker_url": redis.url}
+    commands.settings |= {
+        "database_url": f"{postgres.url}/postgres",
+        "broker_url": redis.url,
+        "initial_key": KEY,
+    }
     return commands, postgres, redis
 
 

@@ -65,7 +65,7 @@ class Limits(BaseSettings):
 
 
 class Source(BaseModel):
-    """A database whose tables callers may read. Once there are keys, only `workspaces` may."""
+    """A database that callers may read. Once the operator has made a key, only `workspaces` may."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -84,8 +84,15 @@ def _by_name(given: object) -> object:
     return found
 
 
-class Settings(Limits):
+class HomeSetting(BaseSettings):
+    """The one setting that a client reads too."""
+
+    model_config = Limits.model_config
+
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("bootfit"))
+
+
+class Settings(Limits, HomeSetting):
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     concurrency: PositiveInt = Field(default_factory=usable_cores)
@@ -94,6 +101,7 @@ class Settings(Limits):
     sources: Annotated[dict[str, Source], NoDecode, BeforeValidator(_by_name)] = Field(default_factory=dict)
     max_pull_seconds: PositiveFloat = 300
     initial_key: str | None = Field(default=None, repr=False)
+    require_key: bool = True
     hooks: NamedHooks = Field(default_factory=dict, repr=False, exclude=True)
     max_queued_jobs: PositiveInt = 10_000
     max_json_depth: PositiveInt = 20

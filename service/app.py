@@ -45,7 +45,7 @@ def create_app(behind: Service) -> Flask:
     app.request_class = _Request
     app.extensions["bootfit"] = behind
     app.config["MAX_FORM_MEMORY_SIZE"] = MAX_SPEC_BYTES
-    app.before_request(Gate(Keys(behind.database), PUBLIC).check)
+    app.before_request(Gate(Keys(behind.database), PUBLIC, require_key=behind.settings.require_key).check)
     app.before_request(admit_body)
     app.before_request(refuse_repeats)
     app.after_request(_harden)

@@ -22,6 +22,7 @@ from bootfit.service.http.long_polls import LongPolls
 from bootfit.service.memo import Memo
 from bootfit.service.names import check_name, check_new_name
 from bootfit.service.schedules.operations import Scheduling
+from bootfit.service.sign_in_links import SignInLinks
 from bootfit.service.sources import Sources
 from bootfit.settings import Settings
 from bootfit.sketch import Sketch
@@ -63,6 +64,7 @@ class Service:
         self.workspace = FIRST_WORKSPACE
         self._ring = ring
         self.sources = Sources(database, settings)
+        self.sign_in_links = SignInLinks()
         self.long_polls = LongPolls(Jobs(database, None))
         self._studies = Studies(database, settings.model_copy(update={"cache_bytes": _STUDY_BYTES}))
         self.memo, self._chunks = Memo(), Memo(2**27)

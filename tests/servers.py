@@ -18,9 +18,12 @@ import psycopg
 import pytest
 import redis
 
+from bootfit.home import Home
 from bootfit.migrations import upgrade
 from bootfit.settings import Settings
 from bootfit.store.database import Database
+
+KEY = "an-initial-key-for-tests"
 
 
 def eventually(condition, seconds=60):
@@ -141,9 +144,9 @@ def postgres_url(postgres_server):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def store_settings(request, tmp_path):
-    """Settings for an empty database of each kind."""
+    """Settings for an empty database of each kind, whose service is keyless until a key is made."""
     url = request.getfixturevalue("postgres_url") if request.param == "postgres" else None
-    return Settings(home=tmp_path, database_url=url, broker_url=None)
+    return Settings(home=tmp_path, database_url=url, broker_url=None, require_key=False)
 
 
 @pytest.fixture
@@ -162,26 +165,32 @@ class Commands:
         self.environment = {}
         self._folder, self._processes = folder, []
 
-    def start(self, *arguments):
+    @property
+    def key(self):
+        """The initial key if one is set, or else the local key if it has been made."""
+        return self.settings.get("initial_key") or Home(Path(self.settings["home"])).read_key()
+
+    def start(self, *arguments, stdout=None):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("BOOTFIT_")}
         own = {f"BOOTFIT_{name.upper()}": str(value) for name, value in self.settings.items()}
         log = self._folder / f"{len(self._processes)}.log"
         with log.open("w") as output:
             command = [sys.executable, "-m", "bootfit", *arguments]
             process = subprocess.Popen(
-                command, env=inherited | own | self.environment, stdout=output, stderr=output
+                command, env=inherited | own | self.environment, stdout=stdout or output, stderr=output
             )
         process.output = log.read_text
         self._processes.append(process)
         return process
 
     def serve(self, *arguments):
-        """Gives the process, and a client of it."""
+        """Gives the process, and a client of it that sends `key`."""
         process = self.start("serve", "--port", "0", *arguments)
         eventually(lambda: "Serving at" in process.output() or process.poll() is not None, 120)
         address = re.search(r"Serving at (\S+)", process.output())
         assert address, process.output()
-        return process, httpx.Client(base_url=address[1], timeout=90, trust_env=False)
+        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        return process, httpx.Client(base_url=address[1], headers=headers, timeout=90, trust_env=False)
 
     def stop(self):
         for process in self._processes:
@@ -194,8 +203,10 @@ class Commands:
 
 
 @pytest.fixture
-def commands(tmp_path):
+def commands(tmp_path, monkeypatch):
+    """This process shares their home, so that a `bootfit.Client` finds the local key."""
     commands = Commands(tmp_path)
+    monkeypatch.setenv("BOOTFIT_HOME", str(commands.settings["home"]))
     yield commands
     commands.stop()
     print(commands.output())

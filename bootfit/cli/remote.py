@@ -16,7 +16,12 @@ if TYPE_CHECKING:
     from bootfit.display import Sheet
     from bootfit.results import Answer, Note
 
-key_option = click.option("--key", envvar="BOOTFIT_KEY", show_envvar=True, help="The server's API key.")
+key_option = click.option(
+    "--key",
+    envvar="BOOTFIT_KEY",
+    show_envvar=True,
+    help="The server's API key. Your own `bootfit serve` needs none.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 limit_option = click.option(
     "--limit", default=20, show_default=True, type=click.IntRange(1), help="The most to list."

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bootfit.cli.commands import Command
+from bootfit.home import Home, is_loopback
 
 if TYPE_CHECKING:
-    from bootfit.service.operations import Service
     from bootfit.settings import Settings
     from bootfit.store.database import Database
 
@@ -25,18 +25,15 @@ if TYPE_CHECKING:
 @click.option("--example", is_flag=True, help="Run the example job, the first time, and print its table.")
 def serve(host: str, port: int, example: bool) -> None:
     """Serve the API and the dashboard, and fire the schedules. With no broker set, run a worker too."""
-    from bootfit.service.http import access, server
+    from bootfit.cli.welcome import welcome
+    from bootfit.service.http import server
     from bootfit.service.operations import Service
     from bootfit.service.schedules import scheduler
-    from bootfit.store.keys import Keys
     from bootfit.workers.broker import Bell
     from bootfit.workers.supervisor import Supervisor
 
     with _started() as (settings, database), ExitStack() as stack:
-        if not access.is_loopback(host) and not Keys(database).ever_made():
-            raise click.ClickException(
-                f"With no key, bootfit listens only on loopback, not {host}. {access.MAKE_A_KEY}"
-            )
+        local_key = _settle_access(settings, database, host)
         listener = stack.enter_context(server.listen(host, port))
         bell = (
             Bell(settings.broker_url)
@@ -45,9 +42,12 @@ def serve(host: str, port: int, example: bool) -> None:
         )
         service = Service(database, settings, bell.ring)
         stack.enter_context(scheduler.running(service))
-        announcement = (service, server.address(listener), example)
-        threading.Thread(target=_announce, args=announcement, daemon=True).start()
-        server.run(service, listener)
+        record = stack.enter_context(ExitStack())
+        if local_key:
+            record.enter_context(Home(settings.home).recording(*listener.getsockname()[:2]))
+        arguments = (service, server.address(listener), local_key, example)
+        threading.Thread(target=welcome, args=arguments, daemon=True).start()
+        server.run(service, listener, before_closing=record.close)
 
 
 @click.command(cls=Command)
@@ -81,25 +81,18 @@ def _started(**overrides: Any) -> Iterator[tuple["Settings", "Database"]]:
         yield settings, open_database(settings)
 
 
-def _announce(service: "Service", address: str, example: bool) -> None:
-    try:
-        if example:
-            _show_example(service, address)
-    finally:
-        click.echo(f"Serving at {address} (open it in a browser; the API's page is /docs). Ctrl-C stops it.")
+def _settle_access(settings: "Settings", database: "Database", host: str) -> str | None:
+    """Gives the local key if this service uses it, and refuses to start one that lacks a key it needs."""
+    from bootfit.service.http.access import MAKE_A_KEY
+    from bootfit.store.keys import Keys
 
-
-def _show_example(service: "Service", address: str) -> None:
-    from bootfit.resources import UNFINISHED
-    from bootfit.terminal import print_result
-
-    job = service.job(service.submit_example())
-    if job.status in UNFINISHED:
-        click.echo(f"Running the example: {job.spec.title}")
-    while job.status in UNFINISHED:
-        job = service.job(job.id, wait=60)
-    if job.result:
-        print_result(job.result, job.spec)
-    click.echo(
-        f"The example job ({job.status}) is at {address}/jobs/{job.id}, and as JSON at /v1/jobs/{job.id}"
-    )
+    keys = Keys(database)
+    if keys.ever_made():
+        return None
+    if not is_loopback(host):
+        raise click.ClickException(f"To listen on {host}, beyond loopback, bootfit needs a key. {MAKE_A_KEY}")
+    if not settings.require_key:
+        return None
+    if settings.database_url:
+        raise click.ClickException(f"With BOOTFIT_DATABASE_URL set, bootfit needs a key. {MAKE_A_KEY}")
+    return keys.ensure_local(Home(settings.home))

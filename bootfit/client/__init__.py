@@ -57,7 +57,10 @@ class Client:
     def __init__(
         self, url: str = "http://127.0.0.1:8000", key: str | None = None, *, patience: float = 60
     ) -> None:
-        """While the service is down, calls are retried for `patience` seconds."""
+        """With no `key`, your own `bootfit serve` on this machine is sent its local key.
+
+        While the service is down, calls are retried for `patience` seconds.
+        """
         self._connection = Connection(url, key, patience)
 
     def __enter__(self) -> Self:

@@ -8,8 +8,11 @@ from typing import Any
 import httpx
 from pydantic import ValidationError
 
+from bootfit.client.local_key import LocalKey
 from bootfit.errors import AccessError, SpecError, UnavailableError
+from bootfit.home import Home, is_loopback
 from bootfit.results import Problem
+from bootfit.settings import HomeSetting
 
 _PASSING = (502, 503, 504)
 _LONGEST_PAUSE = 4.0
@@ -22,13 +25,19 @@ class Connection:
             raise AccessError("The key holds characters that no key has.", hint="Copy it again.")
         headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
         try:
-            self.http = httpx.Client(
-                base_url=url if "://" in url else f"http://{url}",
-                headers=headers,
-                timeout=httpx.Timeout(600, connect=10),
-            )
+            address = httpx.URL(url if "://" in url else f"http://{url}")
         except httpx.InvalidURL as error:
             raise SpecError(f"{url!r} is no address: {error}.") from None
+        may_be_local = (
+            address.scheme == "http" and is_loopback(address.host) and not (key or address.userinfo)
+        )
+        self.http = httpx.Client(
+            base_url=address,
+            headers=headers,
+            auth=LocalKey(Home(HomeSetting().home), address) if may_be_local else None,
+            trust_env=not may_be_local,  # The local key must not pass through a proxy.
+            timeout=httpx.Timeout(600, connect=10),
+        )
         self._patience, self._has_answered = patience, False
 
     def send(self, method: str, path: str, *, repeatable: bool = True, **request: Any) -> httpx.Response:

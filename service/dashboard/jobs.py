@@ -7,6 +7,7 @@ from typing import Any, get_args
 from flask import Blueprint, Response, g, request
 
 from bootfit import plots
+from bootfit.home import Home
 from bootfit.plots.canvas import PANELS_A_PAGE
 from bootfit.report import methods
 from bootfit.resources import UNFINISHED, Dataset, Job, JobFilter, ListedJob, Status
@@ -34,15 +35,15 @@ def index() -> Response:
 def show(id: str) -> Response:
     job = awaited(lambda: id, _BRIEF_SECONDS)
     scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.scheme
-    address, needs_key = f"{scheme}://{request.host}", g.caller.name is not None
+    address = f"{scheme}://{request.host}"
     return page(
         "job.html",
         job=job,
         running=job.status in UNFINISHED,
         schedule=job.schedule and service().schedules.get(job.schedule),
         dataset=service().kept_dataset(job.spec.dataset),
-        curl=snippets.as_curl(job.spec, address, needs_key=needs_key),
-        python=snippets.as_python(job.spec, address, needs_key=needs_key),
+        curl=snippets.as_curl(job.spec, address, g.caller, Home(service().settings.home)),
+        python=snippets.as_python(job.spec, address, g.caller),
         **(_findings(job, job.result) if job.result else {}),
     )
 

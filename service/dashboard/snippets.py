@@ -3,20 +3,24 @@
 import json
 import shlex
 
+from bootfit.home import Home
+from bootfit.service.http.access import Caller
 from bootfit.spec import Spec
 
 
-def as_curl(spec: Spec, address: str, *, needs_key: bool) -> str:
+def as_curl(spec: Spec, address: str, caller: Caller, home: Home) -> str:
+    key = f"$(cat {shlex.quote(str(home.key_file))})" if caller.has_local_key else "$BOOTFIT_KEY"
     lines = [
         f"curl {shlex.quote(f'{address}/v1/jobs?wait=60')}",
-        *['-H "Authorization: Bearer $BOOTFIT_KEY"'] * needs_key,
+        *[f'-H "Authorization: Bearer {key}"'] * (caller.name is not None),
         "-H 'Content-Type: application/json'",
         f"-d {shlex.quote(json.dumps(_fields(spec), ensure_ascii=False))}",
     ]
     return " \\\n  ".join(lines)
 
 
-def as_python(spec: Spec, address: str, *, needs_key: bool) -> str:
+def as_python(spec: Spec, address: str, caller: Caller) -> str:
+    needs_key = caller.name is not None and not caller.has_local_key
     fields = _fields(spec)
     arguments = [f"client.dataset({fields.pop('dataset')!r})"]
     if spec.formula is not None:

@@ -5,6 +5,7 @@ import gc
 import os
 import socket
 import sys
+from collections.abc import Callable
 
 import uvicorn
 
@@ -36,8 +37,18 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(service: Service, listener: socket.socket) -> None:
-    """Serve until KeyboardInterrupt or SystemExit."""
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, before_closing: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._before_closing = before_closing
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._before_closing()
+        await super().shutdown(sockets)
+
+
+def run(service: Service, listener: socket.socket, before_closing: Callable[[], None]) -> None:
+    """Serve until KeyboardInterrupt or SystemExit. `before_closing` runs while the port is still held."""
     gateway = Gateway(create_app(service), service.long_polls)
     config = uvicorn.Config(
         gateway,
@@ -55,7 +66,7 @@ def run(service: Service, listener: socket.socket) -> None:
     )
     _allow_many_sockets()
     gc.freeze()  # A search of the libraries for garbage would hold up every request for 100 ms.
-    asyncio.run(_serve(uvicorn.Server(config), gateway, service, listener))
+    asyncio.run(_serve(_Server(config, before_closing), gateway, service, listener))
 
 
 async def _serve(server: uvicorn.Server, gateway: Gateway, service: Service, listener: socket.socket) -> None:

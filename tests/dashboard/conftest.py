@@ -22,20 +22,30 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def address(tmp_path_factory):
+def running(tmp_path_factory):
     commands = Commands(tmp_path_factory.mktemp("service"))
-    yield str(commands.serve()[1].base_url).rstrip("/")
+    commands.address = str(commands.serve()[1].base_url).rstrip("/")
+    yield commands
     commands.stop()
 
 
 @pytest.fixture
-def visit(browser):
+def address(running, monkeypatch):
+    """The service that the tests share. `visit` signs in to it, and a `bootfit.Client` finds its key."""
+    monkeypatch.setenv("BOOTFIT_HOME", str(running.settings["home"]))
+    return running.address
+
+
+@pytest.fixture
+def visit(browser, running):
     """A page that must run no stray script, break no policy and load nothing from elsewhere."""
 
     @contextmanager
     def visiting(address, **options):
         faults = []
         with browser.new_context(base_url=address, **options) as context:
+            if address == running.address:
+                context.request.post("/sign-in", form={"key": running.key})
             page = context.new_page()
             page.on("pageerror", lambda error: faults.append(error))
             page.on("dialog", lambda dialog: faults.append(dialog))

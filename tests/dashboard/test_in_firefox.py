@@ -8,9 +8,12 @@ DROP = """{
 ENTER = "\ue007"
 
 
-def test_a_dropped_workbook_added_rows_a_refusal_and_back(address, workbook, tmp_path):
+def test_a_dropped_workbook_added_rows_a_refusal_and_back(running, workbook, tmp_path):
     with firefox(tmp_path / "profile") as tab:
-        tab.go_to(address)
+        tab.go_to(running.address)
+        tab.click("#key")
+        tab.type(running.key + ENTER)
+        tab.find(".drop input")
         tab.evaluate(DROP % list(workbook.read_bytes()))
         tab.click("[name=picked_sheet]:last-child")
         tab.click(".chips [value=second]")

@@ -101,17 +101,6 @@ def test_a_name_in_use_and_a_weak_initial_key_are_refused(database):
 
 
 @on_sqlite
-def test_with_no_key_a_proxied_caller_is_refused(api):
-    assert api.get("/v1/jobs", headers={"X-Forwarded-For": "127.0.0.2"}).status_code == 403
-
-
-def test_with_no_key_it_will_not_listen_beyond_loopback(commands):
-    process = commands.start("serve", "--host", "0.0.0.0", "--port", "0")
-    assert process.wait() == 1
-    assert "bootfit keys create" in process.output()
-
-
-@on_sqlite
 def test_deep_json_and_a_full_queue_are_refused_with_their_settings(api, store_settings):
     deep = "[" * 100_000
     assert "MAX_JSON_DEPTH" in api.post("/v1/jobs", data=deep, content_type="application/json").json["detail"]

@@ -23,7 +23,7 @@ def restored_sqlite(settings, folder):
     assert (folder / "copy").stat().st_mode & 0o077 == 0
     (folder / "new").mkdir()
     shutil.copy(folder / "copy", folder / "new" / "bootfit.sqlite")
-    return Settings(home=folder / "new", database_url=None)
+    return Settings(home=folder / "new", database_url=None, require_key=False)
 
 
 def restored_postgres(settings, folder):
@@ -33,7 +33,7 @@ def restored_postgres(settings, folder):
         connection.execute(f"CREATE DATABASE {connection.info.dbname}_new")
     restore = [program("pg_restore"), "--no-owner", "--single-transaction", "--dbname", f"{url}_new", file]
     subprocess.run(restore, check=True)
-    return Settings(database_url=f"{url}_new")
+    return Settings(database_url=f"{url}_new", require_key=False)
 
 
 def test_a_backup_of_a_live_database_keeps_results_and_finishes_waiting_jobs(api, store_settings, tmp_path):

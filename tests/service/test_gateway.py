@@ -7,8 +7,8 @@ from http.client import HTTPConnection
 import pytest
 
 from bootfit import example
+from tests.servers import KEY
 
-KEY = "a-key-of-sixteen-characters"
 FILE = {"file": ("ames.csv", example.PATH.read_bytes())}
 
 
@@ -28,6 +28,7 @@ def test_waiting_and_paused_clients_hold_up_nobody_and_all_hear_the_end(commands
     with ExitStack() as stack:
 
         def many(count, request):
+            request = request.replace("Host:", f"Authorization: Bearer {commands.key}\nHost:")
             return [stack.enter_context(start(client, request)) for _ in range(count)]
 
         waiters = many(150, f"GET {long}?wait=60 HTTP/1.1\nHost: localhost\n\n")
@@ -65,9 +66,3 @@ def test_a_body_is_refused_before_it_is_sent(commands):
     chunked.request("POST", "/v1/datasets", iter([b"x" * 10**5] * 30), {"Authorization": f"Bearer {KEY}"})
     assert b"BOOTFIT_MAX_UPLOAD_BYTES" in chunked.getresponse().read()
     chunked.close()
-
-
-def test_with_no_key_a_proxy_that_adds_no_header_is_refused(commands):
-    _, client = commands.serve()
-    with start(client, "GET /v1/jobs HTTP/1.0\nHost: 127.0.0.1:8000\n\n") as sent:
-        assert sent.recv(12)[-3:] == b"403"

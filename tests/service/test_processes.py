@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from bootfit import example
-from tests.servers import eventually
+from tests.servers import KEY, eventually
 
 FILE = {"file": ("ames.csv", example.PATH.read_bytes())}
 
@@ -74,7 +74,7 @@ def test_a_heavy_plan_lets_a_small_job_pass_and_ends_when_it_is_cancelled(comman
 
 
 def test_one_worker_and_three_give_the_same_bits_and_redis_may_die(postgres_url, redis_server, commands):
-    commands.settings |= {"database_url": postgres_url, "broker_url": redis_server.url}
+    commands.settings |= {"database_url": postgres_url, "broker_url": redis_server.url, "initial_key": KEY}
     commands.start("worker")
     _, client = commands.serve()
     expected = outcome(client, submit(client, 100_000))

@@ -12,7 +12,7 @@ from tests.service.test_schedules import table
 def test_each_due_time_fires_once_and_each_decision_is_announced_once(
     postgres_url, redis_server, commands, receiver, tmp_path
 ):
-    commands.settings |= {"database_url": postgres_url, "broker_url": redis_server.url}
+    commands.settings |= {"database_url": postgres_url, "broker_url": redis_server.url, "require_key": False}
     commands.settings["hooks"] = receiver.setting("chat")
     commands.start("worker")
     other = commands.start("serve", "--port", "0")

@@ -80,7 +80,7 @@ NEEDS = {
 @pytest.fixture
 def store_settings(tmp_path):
     """The form is alike on every database."""
-    return Settings(home=tmp_path, database_url=None, broker_url=None)
+    return Settings(home=tmp_path, database_url=None, broker_url=None, require_key=False)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from bootfit.settings import Settings
 from bootfit.store.backup import back_up
 from bootfit.store.database import Database
 from bootfit.workers.logs import redact
-from tests.servers import eventually, free_port, program
+from tests.servers import KEY, eventually, free_port, program
 
 SETTINGS = """SELECT current_setting('transaction_isolation'), current_setting('synchronous_commit'),
     current_setting('idle_in_transaction_session_timeout')"""
@@ -69,7 +69,7 @@ def pooled_url(pooler):
 
 
 def test_jobs_run_through_pgbouncer_and_leave_nothing_in_its_session(pooled_url, commands):
-    commands.settings["database_url"] = pooled_url
+    commands.settings |= {"database_url": pooled_url, "initial_key": KEY}
     _, client = commands.serve()
     file = {"file": "x,y\n1,2\n2,3\n3,5\n4,4\n5,7\n"}
     for seed in range(8):

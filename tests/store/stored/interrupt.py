@@ -88,8 +88,8 @@ def main():
 
         url = f"{server}/postgres"
         answers = {
-            "sqlite": fill(Settings(home=home, database_url=None), save_sqlite),
-            "postgres": fill(Settings(home=home, database_url=url), save_postgres),
+            "sqlite": fill(Settings(home=home, database_url=None, require_key=False), save_sqlite),
+            "postgres": fill(Settings(home=home, database_url=url, require_key=False), save_postgres),
         }
     keep("json", json.dumps(answers).encode())
 
