@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from bootfit.home import write_private
+from bootfit.home import Home, write_private
 from bootfit.resources import UNFINISHED, Job
 from bootfit.service.operations import Service
 from bootfit.terminal import print_result
@@ -23,9 +23,11 @@ def welcome(service: Service, address: str, local_key: str | None, example: bool
     finally:
         if local_key:
             link = _sign_in_link(service, address, page, local_key)
-            advice = "This link signs your browser in, once. For curl, `bootfit keys local` prints the key."
+            advice = (
+                f"The key is in {Home(service.settings.home).key_file}. This link signs a browser in, once:"
+            )
         else:
-            link, advice = address + page, "Open this in a browser."
+            link, advice = address + page, "Open this in a browser:"
         click.echo(
             f"Serving at {address} (the API's page is /docs). Ctrl-C stops it.\n{advice}\n\n    {link}\n"
         )

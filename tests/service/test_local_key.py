@@ -136,6 +136,7 @@ def test_a_link_signs_in_one_browser_and_is_no_key_or_cookie(api, key):
     assert [first.get(link).location for _ in range(2)] == ["/jobs", "/jobs"]
     assert "has been used" in second.get(link).text
     assert [browser.get("/v1/jobs").status_code for browser in (first, second)] == [200, 401]
+    assert second.post(link, data={"key": key}).location == "/jobs"
 
 
 @pytest.mark.parametrize("ending", ["expiry", "takeover"])
