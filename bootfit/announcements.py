@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from bootfit.display import plain, span
-from bootfit.display_runs import decisions
+from bootfit.display_runs import contradictions, decisions, standing, utc_time, verdict
 from bootfit.resources import Anytime
 from bootfit.results import Problem
 
@@ -22,17 +22,23 @@ _LINK_SIGNS = re.compile(
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
-def run_succeeded(
-    schedule: str, version: int, new: Mapping[str, Anytime], watched: Mapping[str, Anytime]
-) -> str:
-    """`new` holds those of the `watched` that this run decided."""
-    ran = f"{_called(schedule)} on version {version} of its data"
-    if new:
-        interval = f" (anytime interval {span(next(iter(new.values())), 4)})" if len(new) == 1 else ""
-        return harmless(f"Decided: {_decisions(new)}{interval}, in {ran}.")
-    if earlier := _decisions(watched):
-        return harmless(f"Still decided: {earlier}, after a run of {ran}.")
-    return harmless(f"Nothing is decided yet, after a run of {ran}.")
+def run_contradicted(schedule: str, version: int, new: Mapping[str, Anytime]) -> str:
+    return harmless(f"Contradicted: {contradictions(_shortened(new))}, in {_ran(schedule, version)}.")
+
+
+def run_decided(schedule: str, version: int, new: Mapping[str, Anytime]) -> str:
+    (name, first), *others = _shortened(new).items()
+    found = decisions(_shortened(new))
+    if not others:
+        found = (
+            f"{name} is {verdict(first)} (anytime interval {span(first, 4)}) since {utc_time(first.since)}"
+        )
+    return harmless(f"Decided: {found}, in {_ran(schedule, version)}.")
+
+
+def run_succeeded(schedule: str, version: int, watched: Mapping[str, Anytime]) -> str:
+    found = standing(_shortened(watched)).removesuffix(".") or "Nothing is decided yet"
+    return harmless(f"{found}, after a run of {_ran(schedule, version)}.")
 
 
 def run_failed(schedule: str, error: Problem | None) -> str:
@@ -58,8 +64,12 @@ def _called(schedule: str) -> str:
     return f"the schedule “{_short(schedule, _LONGEST_NAME)}”"
 
 
-def _decisions(anytime: Mapping[str, Anytime]) -> str:
-    return decisions({_short(name, _LONGEST_NAME): each for name, each in anytime.items()})
+def _ran(schedule: str, version: int) -> str:
+    return f"{_called(schedule)} on version {version} of its data"
+
+
+def _shortened(anytime: Mapping[str, Anytime]) -> dict[str, Anytime]:
+    return {_short(name, _LONGEST_NAME): row for name, row in anytime.items()}
 
 
 def _because(error: Problem | None) -> str:

@@ -1,26 +1,66 @@
-"""A schedule's runs as sentences and tables. They lead with what is decided."""
+"""A schedule's runs as sentences and tables. They lead with what is contradicted, and then decided."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 
 from bootfit.display import MISSING, Sheet, number, span
 from bootfit.resources import Anytime, Changes, Run
 
 _MOST_NAMED = 5
 
+Clock = Callable[[datetime | None], str]
+"""Writes a time for its reader."""
 
-def decisions(anytime: Mapping[str, Anytime]) -> str:
-    return _some([f"{name} is {_verdict(each)}" for name, each in anytime.items() if each.decided], "; ")
+
+def utc_time(moment: datetime | None) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if moment else ""
+
+
+def verdict(row: Anytime) -> str:
+    return f"{row.side} {number(row.value)}"
+
+
+def contradictions(anytime: Mapping[str, Anytime], clock: Clock = utc_time) -> str:
+    sentences = [
+        f"{name} was decided to be {verdict(row)} on {clock(row.since)}, "
+        f"but its anytime interval is now {span(row, 4)}"
+        for name, row in anytime.items()
+        if row.contradicted
+    ]
+    return _some(sentences, "; ")
+
+
+def decisions(anytime: Mapping[str, Anytime], clock: Clock = utc_time) -> str:
+    """Those that are not contradicted now."""
+    sentences = []
+    for name, row in anytime.items():
+        if row.decided and not row.contradicted:
+            sentence = f"{name} is {verdict(row)} since {clock(row.since)}"
+            if row.first_contradicted:
+                sentence += f", though contradicted on {clock(row.first_contradicted)}"
+            sentences.append(sentence)
+    return _some(sentences, "; ")
+
+
+def standing(anytime: Mapping[str, Anytime], clock: Clock = utc_time) -> str:
+    """What is contradicted and then what is decided, or nothing."""
+    found = {"Contradicted": contradictions(anytime, clock), "Decided": decisions(anytime, clock)}
+    return " ".join(f"{label}: {text}." for label, text in found.items() if text)
+
+
+def news(run: Run) -> dict[str, Anytime]:
+    """The decisions that a run contradicts, and those that it made."""
+    return {name: row for name, row in (run.anytime or {}).items() if row.contradicted} | run.newly_decided
 
 
 def outcome(run: Run) -> str:
-    """In a line."""
-    marked = "The spec changed. " * run.spec_changed
+    """In a line, apart from its `news`."""
+    marked = "The spec or its source changed. " * run.spec_changed
     if run.pulling:
         return marked + "Reading the table."
     if run.error or run.status != "succeeded":
         return marked + (run.error.detail if run.error else "")
-    decided = f"Decided: {decisions(run.newly_decided)}. " * bool(run.newly_decided)
-    return marked + decided + (what_changed(run.changes) if run.changes else "The first result.")
+    return marked + (what_changed(run.changes) if run.changes else "The first result.")
 
 
 def what_changed(changes: Changes) -> str:
@@ -35,11 +75,14 @@ def what_changed(changes: Changes) -> str:
     return " ".join(events) or "The estimates moved."
 
 
-def evidence(anytime: Mapping[str, Anytime]) -> Sheet:
-    """The decided first."""
-    ordered = sorted(anytime.items(), key=lambda each: not each[1].decided)
-    rows = [(name, _standing(each), span(each, 4), number(each.value)) for name, each in ordered]
-    return Sheet("Watched", ("quantity", "verdict", "anytime interval", "against"), rows, (0, 1))
+def evidence(anytime: Mapping[str, Anytime], clock: Clock = utc_time) -> Sheet:
+    rows = [
+        (name, _status(row), clock(row.since) or MISSING, span(row, 4), number(row.value))
+        for name, row in sorted(anytime.items(), key=lambda named: named[1].precedence)
+    ]
+    return Sheet(
+        "Watched", ("quantity", "verdict", "decided on", "anytime interval", "against"), rows, (0, 1, 2)
+    )
 
 
 def changed(changes: Changes) -> Sheet:
@@ -55,16 +98,14 @@ def changed(changes: Changes) -> Sheet:
     return Sheet(f"Against the run on version {changes.since_version}", headings, rows)
 
 
-def _standing(each: Anytime) -> str:
-    if each.decided:
-        return f"decided: {_verdict(each)}"
-    if each.lower is None and each.upper is None:
+def _status(row: Anytime) -> str:
+    if row.contradicted:
+        return f"contradicted: was {verdict(row)}"
+    if row.decided:
+        return f"decided: {verdict(row)}" + (", contradicted earlier" if row.first_contradicted else "")
+    if row.lower is None and row.upper is None:
         return "no interval in this run"
-    return MISSING if each.value is None else "not yet"
-
-
-def _verdict(each: Anytime) -> str:
-    return f"{each.side} {number(each.value)}"
+    return MISSING if row.value is None else "not yet"
 
 
 def _some(items: Sequence[str], joint: str) -> str:

@@ -10,7 +10,7 @@ from bootfit.request import Request, parse_json
 from bootfit.results import Answer
 
 Occasion = Literal["decided", "failed", "succeeded"]
-EventType = Literal["run.decided", "run.failed", "run.succeeded", "job.ended", "test"]
+EventType = Literal["run.contradicted", "run.decided", "run.failed", "run.succeeded", "job.ended", "test"]
 USUAL_OCCASIONS: tuple[Occasion, ...] = ("decided", "failed")
 
 
@@ -39,6 +39,9 @@ class Event(Answer):
     job: str | None = Field(None, description="The job's id, if there is one.")
     schedule: str | None = Field(None, description="The schedule's id, if there is one.")
     decided: list[str] = Field(default_factory=list, description="The quantities that this run decided.")
+    contradicted: list[str] = Field(
+        default_factory=list, description="The decisions that this run was the first to contradict."
+    )
 
 
 class Delivery(Answer):

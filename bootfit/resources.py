@@ -18,6 +18,7 @@ from bootfit.spec import IntervalName, ReadOptions, Spec
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 _WATCHED = re.compile(r"([^\n]{1,500}?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[ \t]*(?:[,\r\n]+|$)")
+_STANDING = "That of the last run that succeeded. Null once an edit has started the deciding afresh."
 Trigger = Literal["cron", "new_version", "manual"]
 
 
@@ -176,16 +177,39 @@ class ScheduleChange(ScheduleFields):
     paused: StrictBool = False
 
 
+class Anytime(Answer):
+    """An interval that holds at all the runs together."""
+
+    contradicted: bool = Field(False, description="Whether it lies wholly on the other side from `side`.")
+    lower: Number
+    upper: Number
+    decided: bool = Field(description="Whether this run's, or an earlier one's, excluded `value`.")
+    value: Number = Field(description="Null for a quantity that has no value of no effect, such as a mean.")
+    side: Literal["above", "below"] | None = Field(description="Of `value`, once it is decided.")
+    since: datetime | None = Field(description="The `scheduled_for` of the run that decided it.")
+    first_contradicted: datetime | None = Field(
+        None, description="The `scheduled_for` of the first run that contradicted it. It stays."
+    )
+
+    @property
+    def precedence(self) -> int:
+        """The contradicted are shown first, and then the decided."""
+        return 0 if self.contradicted else 1 if self.decided else 2
+
+
 class Schedule(Answer):
     id: str
     name: str | None
+    contradicted: list[str] = Field(default_factory=list, description="Those of `decided` that now are.")
+    decided: list[str] = Field(default_factory=list, description="The watched quantities that are.")
+    anytime: dict[str, Anytime] | None = Field(None, description=_STANDING)
     cron: str | None
     timezone: str
     on_new_version: bool
     pull: Pull | None = None
     spec: Spec
     request: dict[str, Any] | None = Field(None, description="The spec as it was sent, before any default.")
-    spec_revision: int = Field(1, description="One more each time that the spec is changed.")
+    spec_revision: int = Field(1, description="One more each time that the spec or `pull` is changed.")
     baselines: dict[str, str] | None = Field(None, description="Its first run's, which the later ones keep.")
     watch: dict[str, float] | None = None
     notify: Notify | None = None
@@ -194,7 +218,6 @@ class Schedule(Answer):
     created_at: datetime
     next_run_at: datetime | None
     last_status: Status | Literal["skipped"] | None = Field(None, description="Of its last run that ended.")
-    decided: list[str] = Field(default_factory=list, description="The watched quantities that are.")
     waiting_versions: int = Field(0, description="The versions that it has yet to run on.")
 
     @property
@@ -216,17 +239,7 @@ class Estimate(Answer):
     interval: IntervalName
     excludes_zero: bool | None
     against: Number = Field(0.0, description="The value of no effect, if it has one.")
-
-
-class Anytime(Answer):
-    """An interval that holds at all the runs together."""
-
-    lower: Number
-    upper: Number
-    decided: bool = Field(description="Whether this run's, or an earlier one's, excluded `value`.")
-    value: Number = Field(description="Null for a quantity that has no value of no effect, such as a mean.")
-    side: Literal["above", "below"] | None = Field(description="Of `value`, once it is decided.")
-    since: datetime | None = Field(description="The `scheduled_for` of the run that decided it.")
+    effective_df: Number = None
 
 
 class Change(Answer):
@@ -268,11 +281,15 @@ class Run(Answer):
     changes: Changes | None
     anytime: dict[str, Anytime] | None = Field(None, description="For each watched quantity.")
     spec_revision: int = 1
-    spec_changed: bool = Field(False, description="Whether the run before it had another spec.")
+    spec_changed: bool = Field(False, description="Whether the run before it had another spec or `pull`.")
 
     @property
     def newly_decided(self) -> dict[str, Anytime]:
         return decided_at(self.anytime or {}, self.scheduled_for)
+
+    @property
+    def newly_contradicted(self) -> dict[str, Anytime]:
+        return contradicted_at(self.anytime or {}, self.scheduled_for)
 
 
 class RunPage(Answer):
@@ -292,6 +309,7 @@ class Point(Estimate):
 
 
 class History(Answer):
+    anytime: dict[str, Anytime] | None = Field(None, description=_STANDING)
     points: list[Point] = Field(description="Oldest first.")
     next: str | None = Field(description="The `cursor` of the runs before these, if there are any.")
 
@@ -299,6 +317,11 @@ class History(Answer):
 def decided_at(anytime: Mapping[str, Anytime], scheduled_for: datetime) -> dict[str, Anytime]:
     """The quantities that the run of that time decided."""
     return {name: each for name, each in anytime.items() if each.since == scheduled_for}
+
+
+def contradicted_at(anytime: Mapping[str, Anytime], scheduled_for: datetime) -> dict[str, Anytime]:
+    """The decisions that the run of that time was the first to contradict."""
+    return {name: row for name, row in anytime.items() if row.first_contradicted == scheduled_for}
 
 
 def _pulled(text: str) -> dict[str, str]:

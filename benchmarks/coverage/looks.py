@@ -1,7 +1,7 @@
 """`python -m benchmarks.coverage.looks`: how often a schedule on a growing table raises a false alarm.
 
 A run is a whole job through the product, weighed as a schedule weighs it. A decision needs a t statistic
-near 3, so the days on which it is under 1.96 are not run.
+near 3 or more, so the days on which a plain t interval holds 0 are not run.
 """
 
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from typing import Any
 import click
 import numpy as np
 from numpy.random import Generator
+from scipy.special import stdtrit
 
 from benchmarks import simulation
 from benchmarks.simulation import Columns
@@ -33,6 +34,8 @@ class Stream:
     """From a count of units and an effect. `g` numbers them."""
     effect: float
     fields: dict[str, Any] = field(default_factory=dict)
+    shops: int | None = None
+    """If given, the units are rows, which are dealt in turn to this many clusters that never change."""
 
 
 def normal(random: Generator, count: int, effect: float) -> Columns:
@@ -56,6 +59,8 @@ STREAMS = [
     Stream("normal, 20 rows a day", 20, normal, 0.3),
     Stream("revenue, a 90/10 split, 300 rows a day", 300, revenue, 1.0),
     Stream("skewed clusters, 20 a day", 20, users, 0.4, {"cluster": "g"}),
+    Stream("8 fixed clusters, 40 rows a day", 40, normal, 0.3, {"cluster": "shop"}, shops=8),
+    Stream("12 fixed clusters, 60 rows a day", 60, normal, 0.3, {"cluster": "shop"}, shops=12),
 ]
 
 
@@ -72,12 +77,26 @@ def t_statistics(whole: Columns, units: int) -> Floats:
     return (means[1] - means[0]) / np.sqrt(sum(variances))
 
 
+def t_statistics_by_shop(whole: Columns, shops: int) -> Floats:
+    """Each day's, from the shops' means so far. The odd shops are the treated ones."""
+    means = whole["y"].reshape(DAYS, -1, shops).mean(axis=1).cumsum(axis=0) / np.arange(1, DAYS + 1)[:, None]
+    control, treated = means[:, 0::2], means[:, 1::2]
+    variance = (control.var(axis=1, ddof=1) + treated.var(axis=1, ddof=1)) / (shops / 2)
+    return (treated.mean(axis=1) - control.mean(axis=1)) / np.sqrt(variance)
+
+
 def first_alarms(stream: Stream, effect: float, number: int) -> tuple[float, float]:
     """The first days on which it is decided, and on which a plain t interval excludes 0."""
     whole = stream.simulate(simulation.generator(stream.name, number), stream.units * DAYS, effect)
     fields = {"formula": "y ~ x", "replicates": REPLICATES, "seed": number, **stream.fields}
-    days = 1 + np.flatnonzero(np.abs(t_statistics(whole, stream.units)) > _PLAIN)
-    evidence, plain = Evidence(first_units=stream.units, anytime={}), min(days, default=np.inf)
+    if stream.shops:
+        whole["shop"] = whole["g"] % stream.shops
+        statistics, critical = t_statistics_by_shop(whole, stream.shops), stdtrit(stream.shops - 2, 0.975)
+    else:
+        statistics, critical = t_statistics(whole, stream.units), _PLAIN
+    days = 1 + np.flatnonzero(np.abs(statistics) > critical)
+    evidence = Evidence(first_rows=int(np.searchsorted(whole["g"], stream.units)), anytime={})
+    plain = min(days, default=np.inf)
     for day in days:
         rows = np.searchsorted(whole["g"], day * stream.units)
         result = simulation.analyse({name: each[:rows] for name, each in whole.items()}, fields)[1]

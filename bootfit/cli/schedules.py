@@ -18,7 +18,7 @@ from bootfit.cli.remote import (
     search_option,
     word_sheet,
 )
-from bootfit.resources import Schedule, ScheduleFields
+from bootfit.resources import Run, Schedule, ScheduleFields
 from bootfit.spec import Spec
 
 if TYPE_CHECKING:
@@ -63,11 +63,13 @@ def edit(client: "Client", reference: str, **given: tuple[str, ...]) -> None:
 def list_schedules(client: "Client", limit: int, q: str | None, as_json: bool) -> None:
     """The newest first."""
     found = list(islice(client.schedules(q=q), limit))
-    headings = ("id", "name", "when", "next", "formula", "last run", "decided")
+    headings = ("id", "name", "when", "next", "formula", "last run", "decisions")
     print_found(found, as_json, word_sheet("Schedules", headings, map(_listed, found)))
 
 
 def _listed(each: Schedule) -> tuple[str, ...]:
+    from bootfit.display_runs import standing
+
     when, following = (
         each.cron or "each new version",
         "paused" if each.paused else local_time(each.next_run_at),
@@ -79,7 +81,7 @@ def _listed(each: Schedule) -> tuple[str, ...]:
         following,
         each.spec.title,
         each.last_status or "",
-        ", ".join(each.decided),
+        standing(each.anytime or {}, local_time),
     )
 
 
@@ -89,18 +91,27 @@ def _listed(each: Schedule) -> tuple[str, ...]:
 @limit_option
 @json_option
 def show(client: "Client", reference: str, limit: int, as_json: bool) -> None:
-    """What is decided, and its latest runs."""
-    from bootfit.display_runs import evidence, outcome
+    """What is contradicted or decided, and its latest runs."""
+    from bootfit.display import plain
+    from bootfit.display_runs import contradictions, evidence
     from bootfit.terminal import print_sheets
 
     schedule = client.schedule(reference)
     runs = list(islice(client.runs(schedule), limit))
-    if not as_json and (anytime := next((run.anytime for run in runs if run.anytime), None)):
-        print_sheets([evidence(anytime)])
-    rows = [(local_time(run.scheduled_for), run.status, run.job or "", outcome(run)) for run in runs]
+    if not as_json and schedule.anytime:
+        if schedule.contradicted:
+            click.echo(plain(f"Contradicted: {contradictions(schedule.anytime, local_time)}.") + "\n")
+        print_sheets([evidence(schedule.anytime, local_time)])
     title = f"{schedule.name or schedule.id}: {schedule.spec.title} on {schedule.spec.dataset}"
     title += f", pulled from {schedule.pull.label}" if schedule.pull else ""
-    print_found(schedule, as_json, word_sheet(title, ("due", "status", "job", "outcome"), rows))
+    print_found(schedule, as_json, word_sheet(title, ("due", "status", "job", "outcome"), map(_run, runs)))
+
+
+def _run(run: Run) -> tuple[str, ...]:
+    from bootfit.display_runs import news, outcome, standing
+
+    line = f"{standing(news(run), local_time)} {outcome(run)}".strip()
+    return local_time(run.scheduled_for), run.status, run.job or "", line
 
 
 add_action(schedules, "pause", "pause", "Stop them from firing.")

@@ -10,10 +10,23 @@ from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
 from bootfit.arrays import Floats
-from bootfit.display import number
+from bootfit.display_runs import verdict
 from bootfit.errors import ConflictError
-from bootfit.plots.canvas import BLUE, COLOURS, GREY, PALE, columns_for, dated, label, page_of, panels, styled
-from bootfit.resources import History, Point
+from bootfit.formula.coefficients import squeezed
+from bootfit.plots.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    PALE,
+    RED,
+    columns_for,
+    dated,
+    label,
+    page_of,
+    panels,
+    styled,
+)
+from bootfit.resources import Anytime, History, Point
 
 _GREEN, _FAINT, _MANY = COLOURS[2], "#E6EEF5", 40
 
@@ -31,25 +44,35 @@ def _history(runs: History, page: int, zone: tzinfo) -> Figure:
         raise ConflictError(
             "There is no history to draw.", hint="It starts with the first run that succeeds."
         )
-    shown, more = page_of(sorted(by_term.values(), key=lambda points: _rank(points[-1])), page)
+    watched = {squeezed(name): row for name, row in (runs.anytime or {}).items()}
+    series = [
+        (points, None if section == "standardized" else watched.get(squeezed(term)))
+        for (section, term), points in by_term.items()
+    ]
+    shown, more = page_of(sorted(series, key=lambda each: _rank(each[1])), page)
     columns, caption = columns_for(len(shown)), f"{_legend(runs.points)} Times are {zone}.{more}"
     figure, axes = panels(len(shown), caption, columns=columns, height=3 / columns, below=0.45, above=0.45)
-    for panel, points in zip(axes, shown, strict=True):
+    for panel, (points, standing) in zip(axes, shown, strict=True):
         _draw(panel, points)
-        latest = points[-1].anytime
-        title = label(points[0].term, 84 // columns, 1 if latest and latest.decided else 2)
-        if latest and latest.decided:
-            panel.set_title(
-                f"{title}\ndecided: {latest.side} {number(latest.value)}", loc="left", y=1, color=_GREEN
-            )
+        if standing and standing.since:
+            title = label(points[0].term, 84 // columns, 1)
+            decision = f"{verdict(standing)} on {standing.since.astimezone(zone):%Y-%m-%d}"
+            status = "contradicted: was" if standing.contradicted else "decided:"
+            panel.set_title(f"{title}\n{status} {decision}", loc="left", y=1, color=_colour(standing))
         else:
-            panel.set_title(title, loc="left", y=1)
+            panel.set_title(label(points[0].term, 84 // columns, 2), loc="left", y=1)
         dated(panel.xaxis, zone)
     return figure
 
 
-def _rank(point: Point) -> int:
-    return 2 if not point.anytime else 0 if point.anytime.decided else 1
+def _rank(standing: Anytime | None) -> float:
+    return standing.precedence if standing else np.inf
+
+
+def _colour(row: Anytime | None) -> str:
+    if row and row.contradicted:
+        return RED
+    return _GREEN if row and row.decided else BLUE
 
 
 def _legend(points: Sequence[Point]) -> str:
@@ -58,7 +81,10 @@ def _legend(points: Sequence[Point]) -> str:
         "The wider band holds however often you look, and a point is green once that has decided it.": any(
             each.anytime for each in points
         ),
-        "A dashed line marks a new spec.": len({each.spec_revision for each in points}) > 1,
+        "A red point contradicts the decision.": any(
+            each.anytime and each.anytime.contradicted for each in points
+        ),
+        "A dashed line marks a new spec or source.": len({each.spec_revision for each in points}) > 1,
         "Points that are not comparable are not joined.": not all(each.comparable for each in points),
     }
     return " ".join(text for text, applies in parts.items() if applies)
@@ -76,7 +102,7 @@ def _draw(panel: Axes, points: Sequence[Point]) -> None:
     for _, stretch in groupby(range(len(points)), starts.__getitem__):
         if len(joined := list(stretch)) > 1:
             panel.plot(times[joined], estimate[joined], color=BLUE, linewidth=1, rasterized=many)
-    colours = [_GREEN if each and each.decided else BLUE for each in anytime]
+    colours = [_colour(row) for row in anytime]
     panel.scatter(times, estimate, 2 if many else 16, colours, zorder=3, rasterized=many)
     for place in np.flatnonzero(np.diff([each.spec_revision for each in points])):
         panel.axvline(times[place : place + 2].mean(), color=GREY, linewidth=0.8, linestyle="--")

@@ -24,12 +24,14 @@ class Estimates(Answer):
     units: int | None = None
     learnt: list[Learnt] | None = None
     """These two are None in a run of 0.1.0."""
+    rows_used: int | None = None
+    """It is None in a run of 0.2.0 too."""
 
     @classmethod
     def of(cls, result: Result, level: float) -> Self:
         sections = {name: {row.term: _estimate(row) for row in result.section(name)} for name in PLOTTED}
         units = result.units or result.rows.used
-        return cls(**sections, level=level, units=units, learnt=result.learnt)
+        return cls(**sections, level=level, units=units, learnt=result.learnt, rows_used=result.rows.used)
 
     def rows(self) -> Iterator[tuple[RowSection, str, Estimate]]:
         return ((section, term, each) for section in PLOTTED for term, each in getattr(self, section).items())
@@ -101,6 +103,7 @@ def _estimate(row: Term) -> Estimate:
         interval=row.recommended,
         excludes_zero=excludes if excludes or None not in (lower, upper) else None,
         against=row.against,
+        effective_df=row.effective_df,
     )
 
 

@@ -12,8 +12,16 @@ from bootfit.store.changes import Estimates
 
 
 class Evidence(Answer):
-    first_units: int
+    first_rows: int
     anytime: dict[str, Anytime]
+
+
+def stored_anytime(evidence: str | None) -> dict[str, Anytime] | None:
+    """A run's watched quantities, with the contradicted ones first."""
+    if not evidence:
+        return None
+    anytime = Evidence.model_validate_json(evidence).anytime
+    return dict(sorted(anytime.items(), key=lambda named: not named[1].contradicted))
 
 
 def weigh(
@@ -25,13 +33,16 @@ def weigh(
 ) -> Evidence:
     """A decision stands, unless its quantity is one of `rebased` and so now means something else."""
     units, watched = estimates.units or 1, _watched(estimates, watch)
-    first, earlier = (before.first_units, before.anytime) if before else (units, {})
-    factor = stretch(estimates.level, max(len(watched), 1), units / first)
-    anytime = {
-        name: _anytime(estimate, value, factor, when, None if name in rebased else earlier.get(name))
-        for name, (estimate, value) in watched.items()
-    }
-    return Evidence(first_units=first, anytime=anytime)
+    rows = estimates.rows_used or units
+    first_rows, earlier = (before.first_rows, before.anytime) if before else (rows, {})
+    anytime = {}
+    for name, (estimate, value) in watched.items():
+        lower = upper = None
+        if estimate:
+            df = estimate.effective_df or max(units - 1, 1)
+            lower, upper = _stretched(estimate, stretch(estimates.level, len(watched), rows / first_rows, df))
+        anytime[name] = _judged(lower, upper, value, when, None if name in rebased else earlier.get(name))
+    return Evidence(first_rows=first_rows, anytime=anytime)
 
 
 def _watched(
@@ -49,27 +60,28 @@ def _watched(
     }
 
 
-def _anytime(
-    estimate: Estimate | None, value: float | None, factor: float, when: datetime, before: Anytime | None
+def _stretched(estimate: Estimate, factor: float) -> tuple[float | None, float | None]:
+    """An interval that lacks its estimate, as a bias-corrected one can, must still grow on both sides."""
+    centre, lower, upper = estimate.estimate, estimate.lower, estimate.upper
+    if centre is None:
+        return None, None
+    return (
+        None if lower is None else min(centre + factor * (lower - centre), lower),
+        None if upper is None else max(centre + factor * (upper - centre), upper),
+    )
+
+
+def _judged(
+    lower: float | None, upper: float | None, value: float | None, when: datetime, before: Anytime | None
 ) -> Anytime:
-    lower = upper = None
-    if estimate and (centre := estimate.estimate) is not None:
-        # An interval that lacks its estimate, as a bias-corrected one can, must still grow on both sides.
-        lower = (
-            None
-            if estimate.lower is None
-            else min(centre + factor * (estimate.lower - centre), estimate.lower)
-        )
-        upper = (
-            None
-            if estimate.upper is None
-            else max(centre + factor * (estimate.upper - centre), estimate.upper)
-        )
-    if before and before.decided:
-        return before.model_copy(update={"lower": lower, "upper": upper})
-    side = _side(lower, upper, value)
-    return Anytime(
-        lower=lower, upper=upper, decided=bool(side), value=value, side=side, since=when if side else None
+    if not (before and before.decided):
+        side = _side(lower, upper, value)
+        since = when if side else None
+        return Anytime(lower=lower, upper=upper, decided=bool(side), value=value, side=side, since=since)
+    contradicted = _side(lower, upper, before.value) not in (None, before.side)
+    first = before.first_contradicted or (when if contradicted else None)
+    return before.model_copy(
+        update={"lower": lower, "upper": upper, "contradicted": contradicted, "first_contradicted": first}
     )
 
 

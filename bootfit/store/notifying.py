@@ -1,13 +1,15 @@
 """Which endings a hook is told of. A delivery is written in the transaction that makes it true."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from bootfit import announcements
 from bootfit.notifications import Event, Notify
-from bootfit.resources import decided_at
+from bootfit.resources import contradicted_at, decided_at
 from bootfit.results import Problem
 from bootfit.spec import Spec
 from bootfit.store.deliveries import enqueue
@@ -32,8 +34,9 @@ def notify_of_run(connection: sa.Connection, schedule: Any, run: Any, evidence: 
     if not schedule.notify:
         return
     notify = Notify.model_validate_json(schedule.notify)
-    if evidence and (event := _success(notify, schedule, run, evidence)):
-        enqueue(connection, schedule.workspace, notify.hook, event)
+    if evidence:
+        for event in _successes(notify, schedule, run, evidence):
+            enqueue(connection, schedule.workspace, notify.hook, event)
     if run.status == "failed" and "failed" in notify.when and schedule.failure_told_to != notify.hook:
         text = announcements.run_failed(_name(schedule), _error(run))
         event = Event(type="run.failed", text=text, job=run.job_id, schedule=schedule.id)
@@ -41,18 +44,22 @@ def notify_of_run(connection: sa.Connection, schedule: Any, run: Any, evidence: 
         _remember_failure(connection, schedule, notify.hook)
 
 
-def _success(notify: Notify, schedule: Any, run: Any, evidence: Evidence) -> Event | None:
-    new = decided_at(evidence.anytime, datetime.fromtimestamp(run.scheduled_for, UTC))
-    is_decision = bool(new) and "decided" in notify.when
-    if not (is_decision or "succeeded" in notify.when):
-        return None
-    return Event(
-        type="run.decided" if is_decision else "run.succeeded",
-        text=announcements.run_succeeded(_name(schedule), run.dataset_version, new, evidence.anytime),
-        job=run.job_id,
-        schedule=schedule.id,
-        decided=list(new),
+def _successes(notify: Notify, schedule: Any, run: Any, evidence: Evidence) -> Iterator[Event]:
+    """One run may contradict a decision and make another. With neither to tell, it has merely succeeded."""
+    when, name, version = datetime.fromtimestamp(run.scheduled_for, UTC), _name(schedule), run.dataset_version
+    contradicted, decided = contradicted_at(evidence.anytime, when), decided_at(evidence.anytime, when)
+    event = partial(
+        Event, job=run.job_id, schedule=schedule.id, decided=list(decided), contradicted=list(contradicted)
     )
+    if "decided" in notify.when and (contradicted or decided):
+        if contradicted:
+            yield event(
+                type="run.contradicted", text=announcements.run_contradicted(name, version, contradicted)
+            )
+        if decided:
+            yield event(type="run.decided", text=announcements.run_decided(name, version, decided))
+    elif "succeeded" in notify.when:
+        yield event(type="run.succeeded", text=announcements.run_succeeded(name, version, evidence.anytime))
 
 
 def _remember_failure(connection: sa.Connection, schedule: Any, hook: str | None) -> None:

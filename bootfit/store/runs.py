@@ -9,16 +9,26 @@ import sqlalchemy as sa
 
 from bootfit.errors import NotFoundError, did_you_mean
 from bootfit.formula.coefficients import squeezed
-from bootfit.resources import Anytime, Changes, History, Point, Run, RunPage
+from bootfit.resources import Changes, History, Point, Run, RunPage
 from bootfit.results import Problem
 from bootfit.store.changes import Estimates, compare, not_comparable
 from bootfit.store.database import Database
-from bootfit.store.evidence import Evidence
-from bootfit.store.schedule_schema import runs
+from bootfit.store.evidence import stored_anytime
+from bootfit.store.schedule_schema import runs, schedules
 from bootfit.store.schema import jobs
 from bootfit.store.settling import OPEN, SUCCEEDED, settle_ended
 
 _MOST_SEARCHED = 20
+_UNEDITED = sa.and_(
+    runs.c.spec_revision == schedules.c.spec_revision, runs.c.watch.is_not_distinct_from(schedules.c.watch)
+)
+LATEST = sa.select().where(runs.c.schedule_id == schedules.c.id).order_by(runs.c.serial.desc()).limit(1)
+STANDING_EVIDENCE = (
+    LATEST.add_columns(sa.case((_UNEDITED, runs.c.evidence)))
+    .where(SUCCEEDED, runs.c.judged)
+    .scalar_subquery()
+)
+"""A schedule's newest evidence, unless an edit has started the deciding afresh since."""
 
 
 class Runs:
@@ -69,7 +79,9 @@ class Runs:
                 points.append(point)
         if term and known and not points and cursor is None and following is None:
             raise NotFoundError(f"No run has the term {term!r:.80}.", hint=did_you_mean(term, known))
-        return History(points=points, next=following)
+        standing = sa.select(STANDING_EVIDENCE).where(schedules.c.id == self._schedule_id)
+        anytime = next((stored_anytime(evidence) for (evidence,) in self._database.read(standing)), None)
+        return History(anytime=anytime, points=points, next=following)
 
     def _newest(self, which: sa.ColumnElement[bool], cursor: int | None, limit: int) -> Any:
         settle_ended(self._database, self._schedule_id)
@@ -94,14 +106,10 @@ def _run(row: Any, previous: Any, succeeded: Any, is_queued: bool) -> Run:
         error=row.error and Problem.model_validate_json(row.error),
         dataset_version=row.dataset_version,
         changes=_changes(succeeded, row) if compared else None,
-        anytime=_anytime(row),
+        anytime=stored_anytime(row.evidence),
         spec_revision=row.spec_revision,
         spec_changed=bool(previous) and previous.spec_revision != row.spec_revision,
     )
-
-
-def _anytime(row: Any) -> dict[str, Anytime] | None:
-    return Evidence.model_validate_json(row.evidence).anytime if row.evidence else None
 
 
 def _changes(before: Any, row: Any) -> Changes:
@@ -115,7 +123,7 @@ def _points(row: Any, estimates: Estimates, before: Estimates) -> Iterator[Point
         "dataset_version": row.dataset_version,
         "spec_revision": row.spec_revision,
     }
-    anytime = {squeezed(name): each for name, each in (_anytime(row) or {}).items()}
+    anytime = {squeezed(name): each for name, each in (stored_anytime(row.evidence) or {}).items()}
     apart = not_comparable(before, estimates)
     for section, term, each in estimates.rows():
         named = {"term": term, "section": section, "derived": section == "derived"}

@@ -15,30 +15,24 @@ from bootfit.results import Problem
 from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import AWAITED, hold
-from bootfit.store.evidence import Evidence
+from bootfit.store.evidence import stored_anytime
 from bootfit.store.jobs import Recipe, insert_job
 from bootfit.store.pulls import insert_pull
 from bootfit.store.receipts import Idempotency, make_once, write_receipt
-from bootfit.store.runs import Runs
+from bootfit.store.runs import LATEST, STANDING_EVIDENCE, Runs
 from bootfit.store.schedule_schema import pulls, runs, schedules
 from bootfit.store.schema import datasets, jobs
 from bootfit.store.search import mentions, words
-from bootfit.store.settling import OPEN, SUCCEEDED, settle_ended
+from bootfit.store.settling import OPEN, settle_ended
 
 MAX_UNFINISHED_RUNS = 3
 MAX_WAITING_VERSIONS = 20
 _DOCUMENTS = ("pull", "watch", "notify")
 """The fields that are stored as JSON."""
 
-_LATEST = sa.select().where(runs.c.schedule_id == schedules.c.id).order_by(runs.c.serial.desc()).limit(1)
-_CURRENT = (runs.c.spec_revision == schedules.c.spec_revision) & runs.c.watch.is_not_distinct_from(
-    schedules.c.watch
-)
 _STATE = (
-    _LATEST.add_columns(runs.c.status).where(~OPEN).scalar_subquery(),
-    _LATEST.add_columns(sa.case((_CURRENT, runs.c.evidence)))
-    .where(SUCCEEDED, runs.c.judged)
-    .scalar_subquery(),
+    LATEST.add_columns(runs.c.status).where(~OPEN).scalar_subquery(),
+    STANDING_EVIDENCE,
     sa.select(sa.func.count()).select_from(datasets).where(AWAITED).correlate(schedules).scalar_subquery(),
 )
 """A schedule's last status, its evidence and its waiting versions."""
@@ -110,10 +104,10 @@ class Schedules:
         if row.keys() & {"cron", "timezone"}:
             row["next_run_at"] = sa.case((schedules.c.paused, None), else_=sa.cast(next_run_at, sa.Double))
         if checked and spec != old.spec:
-            row |= _spec_columns(checked) | {
-                "spec_revision": schedules.c.spec_revision + 1,
-                "baselines": None,
-            }
+            row |= _spec_columns(checked)
+        # Another source table is other data, as another dataset is: nothing learnt from the old one holds.
+        if row.keys() & {"spec", "pull"}:
+            row |= {"spec_revision": schedules.c.spec_revision + 1, "baselines": None}
         with self._database.write() as connection:
             version = hold(connection, checked.dataset_id) if checked and checked.dataset_id else None
             if new.on_new_version != old.on_new_version or spec.dataset != old.spec.dataset:
@@ -294,12 +288,14 @@ def _schedule(
     parsed = {
         name: json.loads(getattr(row, name) or "null") for name in (*_DOCUMENTS, "request", "baselines")
     }
-    anytime = Evidence.model_validate_json(evidence).anytime if evidence else {}
+    anytime = stored_anytime(evidence)
     parsed |= {
         "spec": Spec.model_validate_json(row.spec),
         "on_new_version": row.cron is None,
         "last_status": last_status,
-        "decided": [name for name, each in anytime.items() if each.decided],
+        "anytime": anytime,
+        "contradicted": [name for name, each in (anytime or {}).items() if each.contradicted],
+        "decided": [name for name, each in (anytime or {}).items() if each.decided],
         "waiting_versions": waiting,
     }
     return Schedule.model_validate({**row._mapping, **parsed})

@@ -72,7 +72,7 @@ def _judge_next(database: Database, schedule_id: str) -> bool:
 
 
 def _weigh(run: Any, estimates: Estimates, before: Any) -> Evidence:
-    """Another spec or `watch` starts afresh."""
+    """Another spec, `pull` or `watch` starts afresh."""
     watch, when = json.loads(run.watch or "null"), datetime.fromtimestamp(run.scheduled_for, UTC)
     if not (
         before and before.evidence and (before.spec_revision, before.watch) == (run.spec_revision, run.watch)

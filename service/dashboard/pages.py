@@ -1,17 +1,18 @@
 """What every page shares: its templates, its headers, and how a refusal is shown."""
 
 import secrets
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
 import jinja2
 from flask import Blueprint, Response, g, request, url_for
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from bootfit import display, display_runs, report
 from bootfit.formula.deparse import spelt
 from bootfit.notifications import USUAL_OCCASIONS
-from bootfit.resources import JobFilter
+from bootfit.resources import Anytime, JobFilter
 from bootfit.results import Problem
 from bootfit.service.http.access import COOKIE, csrf_token
 from bootfit.service.http.answers import PROBLEM
@@ -28,9 +29,18 @@ _HEADERS = {
 }
 
 
-def _time(moment: datetime) -> Markup:
+def _time(moment: datetime | None) -> Markup:
     """The page's script turns it into the reader's own time."""
-    return Markup('<time datetime="{}">{}</time>').format(moment.isoformat(), f"{moment:%Y-%m-%d %H:%M} UTC")
+    if moment is None:
+        return Markup()
+    return Markup('<time datetime="{}">{}</time>').format(moment.isoformat(), display_runs.utc_time(moment))
+
+
+def _dated(
+    anytime: Mapping[str, Anytime], describe: Callable[[Mapping[str, Anytime], display_runs.Clock], str]
+) -> Markup:
+    """A sentence on decisions, with its dates marked as times. The names are the only text of the user's."""
+    return Markup(describe({escape(name): row for name, row in anytime.items()}, _time))
 
 
 _TEMPLATES = jinja2.Environment(
@@ -39,10 +49,11 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(time=_time, cell=display.cell, spelt=spelt, thousands="{:,}".format)
+_TEMPLATES.filters.update(time=_time, dated=_dated, cell=display.cell, spelt=spelt, thousands="{:,}".format)
 _TEMPLATES.globals.update(
     display=display,
     display_runs=display_runs,
+    clock=_time,
     url_for=url_for,
     request=request,
     g=g,

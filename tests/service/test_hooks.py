@@ -13,6 +13,7 @@ from bootfit.errors import BootfitError
 from bootfit.notifications import Notify
 from bootfit.service.hooks import calling
 from bootfit.service.hooks.sender import Sender, send_next
+from bootfit.service.schedules import scheduler
 from bootfit.settings import Settings
 from bootfit.store import pruning
 from bootfit.store.deliveries import Outbox
@@ -77,9 +78,34 @@ def test_a_decision_is_announced_once_and_signed(api, service, schedule, receive
     event = call.event
     assert event.pop("text").startswith("Decided: x is above 0 (anytime interval ")
     ids = {"job": deciding["job"], "schedule": schedule.rpartition("/")[2]}
-    assert event == {"type": "run.decided", "decided": ["x"], **ids}
+    assert event == {"type": "run.decided", "decided": ["x"], "contradicted": [], **ids}
     (delivery,) = listed(api, schedule)
     assert (delivery["id"], delivery["state"], delivery["next_try_at"]) == (call.id, "delivered", None)
+
+
+def test_a_contradiction_is_announced_once_however_often_the_interval_flips(api, service, schedule):
+    day = run_on(api, schedule, table(3))["scheduled_for"][:10]
+    for slope in (-3, -3, 3, -3):
+        api.upload(name="d", table=table(slope))
+        api.post(f"{schedule}/run")
+    api.work()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(scheduler.tidy, [service] * 4))
+    assert told(api, schedule) == ["run.decided", "run.contradicted"]
+    event = listed(api, schedule)[0]["event"]
+    assert (event["contradicted"], event["decided"]) == (["x"], [])
+    assert event["text"].startswith(f"Contradicted: x was decided to be above 0 on {day}")
+    assert day in listed(api, schedule)[1]["event"]["text"]
+
+
+@on_sqlite
+def test_a_run_that_contradicts_one_decision_and_makes_another_tells_both(api, service):
+    spec = SPEC | {"derived": {"a": "x", "b": "x"}}
+    schedule = create(api, spec=spec, watch={"a": 0, "b": 3}, notify="chat:decided,succeeded")
+    for slope in (3, -3, -3):
+        run_on(api, schedule, table(slope))
+    assert told(api, schedule) == ["run.decided", "run.contradicted", "run.decided", "run.succeeded"]
+    assert listed(api, schedule)[0]["event"]["text"].startswith("Contradicted: a was decided")
 
 
 @on_sqlite

@@ -124,6 +124,20 @@ def test_each_run_reads_the_table_first(shop, database, store_settings):
     assert (saved_again["spec_revision"], saved_again["spec"]["seed"]) == (1, seed)
 
 
+def test_an_edit_of_the_pull_starts_the_deciding_afresh(shop, database, store_settings):
+    schedule = shop.create().location
+    shop.change("CREATE TABLE returns AS SELECT x, -y AS y FROM sales")
+    shop.run(schedule)
+    assert shop.api.patch(schedule, json={"pull": PULL}).json["spec_revision"] == 1
+    shop.api.patch(schedule, json={"pull": PULL | {"table": "returns"}})
+    Worker(database, store_settings, "test").drain(lambda: None)
+    assert shop.api.get(schedule).json["decided"] == []
+    shop.run(schedule)
+    Worker(database, store_settings, "test").drain(lambda: None)
+    rows = [run["anytime"]["x"] for run in shop.runs(schedule)]
+    assert [(row["side"], row["contradicted"]) for row in rows] == [("below", False), ("above", False)]
+
+
 @on_sqlite
 def test_what_has_no_meaning_is_refused(shop):
     schedule = shop.create().location

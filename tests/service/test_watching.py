@@ -5,9 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
+from scipy.stats import norm, t
 
-from bootfit.resources import Estimate
+from bootfit import plots
+from bootfit.anytime import stretch
+from bootfit.resources import Estimate, History
 from bootfit.service.schedules import scheduler
 from bootfit.store.changes import Estimates, compare
 from tests.service.test_schedules import create, days_on, on_sqlite, runs
@@ -20,7 +22,7 @@ def table(rows, slope=0.0, arms="bc"):
     arm = np.array(list(arms))[(1000 * np.abs(pick)).astype(int) % len(arms)]
     frame = pd.DataFrame(
         {"y": slope * x + noise + 10 * (arm == "a"), "x": x, "arm": arm, "user": np.arange(rows) // 2}
-    )
+    ).assign(shop=np.arange(rows) % 8)
     return frame.to_csv(index=False).encode()
 
 
@@ -38,15 +40,16 @@ def run_on(api, schedule, data=None):
     return runs(api, schedule)[0]
 
 
-def test_the_anytime_interval_is_the_recommended_one_stretched_by_the_growth_in_clusters(api, service):
-    schedule = create(api, spec=SPEC | {"cluster": "user", "level": 0.9})
+def test_the_anytime_interval_is_the_recommended_one_stretched_by_the_growth_in_rows(api, service):
+    schedule = create(api, spec=SPEC | {"cluster": "shop", "level": 0.9})
     api.post(f"{schedule}/run")
     run = run_on(api, schedule, table(300))
     row = api.get(f"/v1/jobs/{run['job']}").json["result"]["terms"][1]
     score = math.sqrt((1 + 1 / 12) * (2 * math.log(2 / 0.1) + math.log(13)))
+    factor = t.isf(norm.sf(score), row["effective_df"]) / t.ppf(0.95, row["effective_df"])
     for end in ("lower", "upper"):
         reach = row["intervals"][row["recommended"]][end] - row["estimate"]
-        assert run["anytime"]["x"][end] == pytest.approx(row["estimate"] + reach * score / norm.ppf(0.95))
+        assert run["anytime"]["x"][end] == pytest.approx(row["estimate"] + reach * factor)
     assert {name: each["decided"] for name, each in run["anytime"].items()} == {"x": False, "armc": False}
 
 
@@ -67,6 +70,58 @@ def test_a_decision_stands_until_the_spec_or_the_watch_changes(api, service):
         "x": None,
         "armc": "below",
     }
+
+
+def test_a_decision_is_contradicted_while_its_interval_is_wholly_on_the_other_side(api, service):
+    schedule = create(api, spec=SPEC, watch={"armc": 5, "x": 0})
+    history = [run_on(api, schedule, table(100, slope)) for slope in (1, 0, -1, 1, -1)]
+    rows = [run["anytime"]["x"] for run in history]
+    assert [row["contradicted"] for row in rows] == [False, False, True, False, True]
+    assert [row["first_contradicted"] for row in rows] == [None] * 2 + [history[2]["scheduled_for"]] * 3
+    assert {(row["side"], row["since"]) for row in rows} == {("above", history[0]["scheduled_for"])}
+    assert (api.get(schedule).json["contradicted"], list(history[-1]["anytime"])) == (["x"], ["x", "armc"])
+
+
+@on_sqlite
+def test_every_view_leads_with_a_contradiction_and_dates_each_decision(api, service):
+    derived = {"a": "-1 - armc / 100", "<b>": "x"}
+    schedule = create(api, spec=SPEC | {"derived": derived}, watch={"a": 0, "<b>": 0})
+    day = run_on(api, schedule, table(100, slope=1))["scheduled_for"][:10]
+    run_on(api, schedule, table(100, slope=-1))
+    for path in (schedule.removeprefix("/v1"), "/schedules"):
+        page = api.get(path).text
+        contradiction = page.index(f'&lt;b&gt; was decided to be above 0 on <time datetime="{day}')
+        assert contradiction < page.index(f'Decided: a is below 0 since <time datetime="{day}')
+        assert "<b>" not in page
+    figure = plots.history(History.model_validate(api.get(f"{schedule}/history").json))
+    assert [panel.get_title("left") for panel in figure.axes[:2]] == [
+        f"<b>\ncontradicted: was above 0 on {day}",
+        f"a\ndecided: below 0 on {day}",
+    ]
+
+
+@on_sqlite
+@pytest.mark.parametrize("edit", [{"spec": SPEC | {"dataset": "other"}}, {"watch": {"x": 0.01}}])
+def test_after_an_edit_no_view_shows_the_old_decision_as_standing(api, service, edit):
+    schedule = create(api, spec=SPEC, watch={"x": 0})
+    run_on(api, schedule, table(100, slope=1))
+    api.upload(name="other", table=table(100, slope=-1))
+    edited = api.patch(schedule, json=edit).json
+    assert (edited["decided"], edited["anytime"]) == ([], None)
+    assert api.get(f"{schedule}/history").json["anytime"] is None
+    assert "above 0" not in api.get(schedule.removeprefix("/v1")).text.partition("<h2>Runs")[0]
+    run = run_on(api, schedule, table(100, slope=-1))
+    row = run["anytime"]["x"]
+    assert (row["side"], row["since"], row["contradicted"]) == ("below", run["scheduled_for"], False)
+
+
+@pytest.mark.parametrize("clusters", [4, 8, 12])
+def test_fixed_clusters_that_gain_rows_for_a_year_raise_few_false_alarms(clusters):
+    days, df = np.arange(1, 366), clusters - 2
+    means = np.random.default_rng(1).normal(size=(2, clusters // 2, 1000, 365)).cumsum(axis=-1) / days
+    error = np.sqrt(means.var(axis=1, ddof=1).sum(axis=0) / (clusters / 2))
+    margins = t.ppf(0.975, df) * error * [stretch(0.95, 1, day, df) for day in days]
+    assert (np.abs(means[0].mean(axis=0) - means[1].mean(axis=0)) > margins).any(axis=1).mean() < 0.055
 
 
 @on_sqlite
