@@ -3,6 +3,7 @@ import io
 import json
 import signal
 
+import pandas as pd
 from click.testing import CliRunner
 
 import bootfit
@@ -42,6 +43,21 @@ def test_a_server_prints_the_same_json_and_its_things_can_be_shown_and_removed(a
         assert shown in run(kind, "show", item, *server).stdout
         assert run(kind, "remove", item, *server).exit_code == 0
         assert "There is no" in run(kind, "show", item, *server).stderr
+
+
+def test_a_schedule_is_shown_with_its_contradiction_first_and_with_dates(address):
+    client, server = bootfit.Client(address), ["--server", address]
+    table = pd.DataFrame({"x": range(30), "y": [x + x % 3 for x in range(30)]})
+    client.upload(table, "corrected")
+    schedule = client.create_schedule("corrected", "y ~ x", cron="0 0 1 1 *", replicates=50)
+    client.wait(client.run_now(schedule).job)
+    client.upload(table.assign(y=-table.y), "corrected")
+    client.wait(client.run_now(schedule).job)
+    since = client.schedule(schedule).anytime["x"].since.astimezone()
+    sentence = f"Contradicted: x was decided to be above 0 on {since:%Y-%m-%d %H:%M}"
+    assert run("schedules", "show", schedule.id, *server).stdout.startswith(sentence)
+    assert sentence in run("schedules", "list", *server).stdout
+    client.delete_schedule(schedule)
 
 
 def test_names_stay_text_in_the_terminal_and_in_csv(tmp_path):
