@@ -27,7 +27,7 @@ def assert_holds(new, old):
 
 
 def test_a_released_version_has_a_stored_database():
-    assert __version__ in VERSIONS or ".dev" in __version__
+    assert (FOLDER / "snapshots" / f"{__version__}.json.xz").exists() or ".dev" in __version__
 
 
 def copy_to_postgres(home, settings):

@@ -1,7 +1,7 @@
-"""Writes databases with jobs that were stopped half way, and what those jobs went on to give.
+"""Wrote 0.1.0's databases with jobs that were stopped half way, and what those jobs went on to give.
 
-Run it as a script, once for each release, with that release's checkout as the working folder and on
-PYTHONPATH. Never remake a released version's files.
+It ran with that release's checkout as the working folder and on PYTHONPATH. Later releases use snapshot.py.
+Never remake a released version's files.
 """
 
 import io

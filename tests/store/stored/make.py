@@ -1,6 +1,6 @@
-"""Writes a small database, and what the API answered about it, for later versions to open.
+"""Wrote 0.1.0's small database, and what its API answered about it. Later releases use snapshot.py.
 
-Run `python -m tests.store.stored.make` once for each release. Never remake a released version's files.
+Never remake a released version's files.
 """
 
 import io
