@@ -51,14 +51,15 @@ def _history(runs: History, page: int, zone: tzinfo) -> Figure:
     ]
     shown, more = page_of(sorted(series, key=lambda each: _rank(each[1])), page)
     columns, caption = columns_for(len(shown)), f"{_legend(runs.points)} Times are {zone}.{more}"
-    figure, axes = panels(len(shown), caption, columns=columns, height=3 / columns, below=0.45, above=0.45)
+    above = 0.65 if any(standing and standing.decided for _, standing in shown) else 0.45
+    figure, axes = panels(len(shown), caption, columns=columns, height=3 / columns, below=0.45, above=above)
     for panel, (points, standing) in zip(axes, shown, strict=True):
         _draw(panel, points)
         if standing and standing.since:
             title = label(points[0].term, 84 // columns, 1)
             decision = f"{verdict(standing)} on {standing.since.astimezone(zone):%Y-%m-%d}"
-            status = "contradicted: was" if standing.contradicted else "decided:"
-            panel.set_title(f"{title}\n{status} {decision}", loc="left", y=1, color=_colour(standing))
+            status = "contradicted: was decided" if standing.contradicted else "decided"
+            panel.set_title(f"{title}\n{status}\n{decision}", loc="left", y=1, color=_colour(standing))
         else:
             panel.set_title(label(points[0].term, 84 // columns, 2), loc="left", y=1)
         dated(panel.xaxis, zone)

@@ -95,8 +95,8 @@ def test_every_view_leads_with_a_contradiction_and_dates_each_decision(api, serv
         assert "<b>" not in page
     figure = plots.history(History.model_validate(api.get(f"{schedule}/history").json))
     assert [panel.get_title("left") for panel in figure.axes[:2]] == [
-        f"<b>\ncontradicted: was above 0 on {day}",
-        f"a\ndecided: below 0 on {day}",
+        f"<b>\ncontradicted: was decided\nabove 0 on {day}",
+        f"a\ndecided\nbelow 0 on {day}",
     ]
 
 
