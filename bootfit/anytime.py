@@ -9,15 +9,17 @@ _FIRST_LOOK = 4
 _FEW_DF, _FEWEST_DF = 4, 0.5
 
 
-def stretch(level: float, watched: int, growth: float, df: float) -> float:
+def stretch(level: float, watched: int, growth: float, df: float, *, allows_for_df: bool = True) -> float:
     """What an interval's two sides are multiplied by, where the table has `growth` times its first rows.
 
     The normal boundary takes the variance as known. It is estimated with `df` degrees of freedom, which
-    stay few if the same clusters gain rows, so the boundary is the t quantile with the same tail.
+    stay few if the same clusters gain rows, so the boundary is the t quantile with the same tail. An
+    interval that makes no allowance for `df` reaches only to a normal quantile, and has further to go.
     """
     size, ratio = (1 - level) / watched, _FIRST_LOOK * growth
     score = math.sqrt((1 + 1 / ratio) * (2 * math.log(1 / size) + math.log(1 + ratio)))
-    return float(stdtrit(_discounted(df), ndtr(-score)) / stdtrit(df, (1 - level) / 2))
+    reached = stdtrit(df if allows_for_df else math.inf, (1 - level) / 2)
+    return float(stdtrit(_discounted(df), ndtr(-score)) / reached)
 
 
 def _discounted(df: float) -> float:

@@ -10,6 +10,9 @@ from bootfit.resources import Anytime, Estimate
 from bootfit.results import Answer
 from bootfit.store.changes import Estimates
 
+_LARGE_SAMPLE = {"percentile", "basic", "bca", "normal", "dithered"}
+"""The intervals that take the replicates' spread as known, however few the units."""
+
 
 class Evidence(Answer):
     first_rows: int
@@ -40,7 +43,9 @@ def weigh(
         lower = upper = None
         if estimate:
             df = estimate.effective_df or max(units - 1, 1)
-            lower, upper = _stretched(estimate, stretch(estimates.level, len(watched), rows / first_rows, df))
+            allows = estimate.interval not in _LARGE_SAMPLE
+            factor = stretch(estimates.level, len(watched), rows / first_rows, df, allows_for_df=allows)
+            lower, upper = _stretched(estimate, factor)
         anytime[name] = _judged(lower, upper, value, when, None if name in rebased else earlier.get(name))
     return Evidence(first_rows=first_rows, anytime=anytime)
 

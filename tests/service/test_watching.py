@@ -40,13 +40,15 @@ def run_on(api, schedule, data=None):
     return runs(api, schedule)[0]
 
 
-def test_the_anytime_interval_is_the_recommended_one_stretched_by_the_growth_in_rows(api, service):
-    schedule = create(api, spec=SPEC | {"cluster": "shop", "level": 0.9})
+@pytest.mark.parametrize("interval", ["jackknife", "percentile"])
+def test_the_anytime_interval_is_the_recommended_one_stretched_by_the_growth_in_rows(api, service, interval):
+    schedule = create(api, spec=SPEC | {"cluster": "shop", "level": 0.9, "intervals": [interval]})
     api.post(f"{schedule}/run")
     run = run_on(api, schedule, table(300))
     row = api.get(f"/v1/jobs/{run['job']}").json["result"]["terms"][1]
     score = math.sqrt((1 + 1 / 12) * (2 * math.log(2 / 0.1) + math.log(13)))
-    factor = t.isf(norm.sf(score), row["effective_df"]) / t.ppf(0.95, row["effective_df"])
+    reached = norm if interval == "percentile" else t(row["effective_df"])
+    factor = t.isf(norm.sf(score), row["effective_df"]) / reached.ppf(0.95)
     for end in ("lower", "upper"):
         reach = row["intervals"][row["recommended"]][end] - row["estimate"]
         assert run["anytime"]["x"][end] == pytest.approx(row["estimate"] + reach * factor)
