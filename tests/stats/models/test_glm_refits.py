@@ -140,6 +140,7 @@ def test_absorbed_effects_are_refitted_as_dummies_would_be(model, factors, field
     monkeypatch.setattr(quasi_newton, "_MOST_PASSES", passes)
     frame, formula = table(model, 100), f"y ~ x + offset(o) | {' + '.join(factors)}"
     x = matrix(frame, *factors)
+    fields = fields | {"bias_correction": "none" if model == "gamma" else None}
     assert_replicates_are_refits(model, frame, formula, x, 4, slice(1, 2), scheme="pairs", **fields)
 
 
