@@ -32,12 +32,50 @@ JOBS = {
     "comparison": {"compare": "y ~ x", "order_by": "t"},
     "selection": {"kind": "selection"},
     "validation": {"kind": "validation"},
+    "quantiles": {"model": "quantile", "quantile": [0.25, 0.5], "derived": {"gap": "q50$x - q25$x"}},
+    "ties": {"formula": "round(y) ~ I(z > 0)", "model": "quantile"},
+    "instruments": {"formula": "y ~ z | x ~ v + o", "weights": "w"},
+    "two-way": {"cluster": ["g", "h"], "derived": {"ratio": "x / (Intercept)", "mean": "mean(y)"}},
+    "statistics": {
+        "formula": None,
+        "cluster": "g",
+        "derived": {
+            "r": "cor(x, y)",
+            "rate": "sum(y) / sum(x)",
+            "q": "quantile(y[z > 0], 0.7)",
+            "s": "sd(y)",
+        },
+    },
+    "fit statistics": {"derived": {"r2": "r_squared", "s": "sigma"}, "scheme": "bayesian"},
+    "standardized": {"formula": "scale(y) ~ scale(x) * scale(z)"},
+    "effects": {"formula": "y ~ x * z", "effects": ["x", {"of": "z", "values": [0, 1], "scale": "ratio"}]},
+    "logistic effects": {
+        "formula": "I(z + o > 0) ~ x + z",
+        "model": "logistic",
+        "effects": [{"of": "z", "by": "s"}],
+        "predict": [{"x": 1, "z": 0}],
+    },
+    "models": {
+        "formula": None,
+        "models": {"m": "x ~ z", "y": {"formula": "y ~ x + z", "subset": "o > -1"}, "same": "o ~ z"},
+        "derived": {"indirect": "m$z * y$x"},
+    },
+    **{
+        correction: {
+            "formula": "a ~ lag(a) + z | p",
+            "order_by": "t",
+            "panel": "p",
+            "bias_correction": correction,
+        }
+        for correction in ("moments", "half_panel")
+    },
 }
 
 
 def fingerprints(name):
     """Each array's shape, and a sum in which every entry has its own weight."""
     frame = uneven(80).assign(a=autoregression(80, 0.8))
+    frame = frame.assign(v=frame.x + np.sin(frame.t), h=frame.t % 7, p=frame.t // 10)
     finished = finish(frame, **{"formula": "y ~ x + z", "replicates": 50, **JOBS[name]})
     arrays = {
         f"{stage}: {array}": np.concatenate([chunk[array] for chunk in chunks])
