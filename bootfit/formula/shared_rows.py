@@ -96,4 +96,6 @@ def _notes(wanted: RowSpec, skipped: Mapping[str, Bools]) -> Iterator[Note]:
                 code="rows_skipped",
                 message=f"{rows} with a missing value went unused by {', '.join(texts):.300}.",
             )
-    yield from (note for name in sorted(wanted.needs) for note in wanted.columns.exact[name].notes)
+    yield from dict.fromkeys(
+        note for name in sorted(wanted.needs) for note in wanted.columns.exact[name].notes
+    )
