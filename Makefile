@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test bench everything faults coverage sweep up constraints
+.PHONY: run test bench everything faults coverage drawn sweep up constraints
 
 run: .venv/installed
 	$(BIN)/bootfit serve --example --port $(PORT)
@@ -26,6 +26,9 @@ faults: .venv/installed-dev
 coverage: .venv/installed-dev
 	$(BIN)/python -m benchmarks.coverage --only '$(ONLY)'
 	$(if $(ONLY),,$(BIN)/python -m benchmarks.coverage.looks)
+
+drawn: .venv/installed-dev
+	$(BIN)/python -m benchmarks.coverage.drawn $(if $(SEED),--seed $(SEED)) $(if $(DATASETS),--datasets $(DATASETS))
 
 sweep: .venv/installed-dev
 	$(BIN)/python -m benchmarks.sweep --only '$(ONLY)'

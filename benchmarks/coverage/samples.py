@@ -15,9 +15,8 @@ from benchmarks.simulation import Columns
 from bootfit import example
 
 AMES = example.PATH
-KING_COUNTY = Path(
-    os.environ.get("REFERENCE_DATA", Path(__file__).parents[3] / "shared"), "data", "kc_house_data.csv"
-)
+REFERENCE_TABLES = Path(os.environ.get("REFERENCE_DATA", Path(__file__).parents[3] / "shared"), "data")
+KING_COUNTY = REFERENCE_TABLES / "kc_house_data.csv"
 
 
 def survey(strata: int, units: int, size: int = 1, errors: Sampler = normal) -> Simulator:
