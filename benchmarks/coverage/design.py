@@ -25,3 +25,7 @@ class Design:
 def jointly(name: str, simulate: Simulator, arms: int, formula: str = "y ~ x", **fields: object) -> Design:
     joint = [f"`factor(arm){level}` = 0" for level in range(1, arms)]
     return Design(name, simulate, f"{formula} + factor(arm)", fields, "factor(arm)1", joint=joint)
+
+
+def statistic(name: str, simulate: Simulator, text: str, truth: float, **fields: object) -> Design:
+    return Design(name, simulate, None, {"derived": {"it": text}, **fields}, "it", truth)

@@ -4,6 +4,7 @@ A run is a whole job through the product, weighed as a schedule weighs it. A dec
 near 3 or more, so the days on which a plain t interval holds 0 are not run.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -36,6 +37,9 @@ class Stream:
     fields: dict[str, Any] = field(default_factory=dict)
     shops: int | None = None
     """If given, the units are rows, which are dealt in turn to this many clusters that never change."""
+    days: int = DAYS
+    least_t: float | None = None
+    """If given, days are run from this t statistic up. With few events, it understates the evidence."""
 
 
 def normal(random: Generator, count: int, effect: float) -> Columns:
@@ -47,6 +51,11 @@ def revenue(random: Generator, count: int, effect: float) -> Columns:
     x = (np.arange(count) % 10 == 0) * 1.0
     y = (random.random(count) < 0.1) * random.lognormal(0, 1.2, count) * (1 + effect * x)
     return {"x": x, "y": y, "g": np.arange(count) * 1.0}
+
+
+def conversions(random: Generator, count: int, effect: float) -> Columns:
+    x = (np.arange(count) % 10 == 0) * 1.0
+    return {"x": x, "y": (random.random(count) < 0.01 * (1 + effect * x)) * 1.0, "g": np.arange(count) * 1.0}
 
 
 def users(random: Generator, count: int, effect: float) -> Columns:
@@ -61,9 +70,19 @@ STREAMS = [
     Stream("skewed clusters, 20 a day", 20, users, 0.4, {"cluster": "g"}),
     Stream("8 fixed clusters, 40 rows a day", 40, normal, 0.3, {"cluster": "shop"}, shops=8),
     Stream("12 fixed clusters, 60 rows a day", 60, normal, 0.3, {"cluster": "shop"}, shops=12),
+    Stream(
+        "a difference of rates in `derived`: 1% convert, a 90/10 split, 500 rows a day, 30 days",
+        500,
+        conversions,
+        1.5,
+        {"formula": None, "derived": {"x": "mean(y[x == 1]) - mean(y[x == 0])"}},
+        days=30,
+        least_t=1.0,
+    ),
 ]
 
 
+@np.errstate(invalid="ignore")
 def t_statistics(whole: Columns, units: int) -> Floats:
     """Each day's, for the difference of the two arms' means, with a cluster-robust error."""
     g = whole["g"].astype(int)
@@ -87,16 +106,16 @@ def t_statistics_by_shop(whole: Columns, shops: int) -> Floats:
 
 def first_alarms(stream: Stream, effect: float, number: int) -> tuple[float, float]:
     """The first days on which it is decided, and on which a plain t interval excludes 0."""
-    whole = stream.simulate(simulation.generator(stream.name, number), stream.units * DAYS, effect)
+    whole = stream.simulate(simulation.generator(stream.name, number), stream.units * stream.days, effect)
     fields = {"formula": "y ~ x", "replicates": REPLICATES, "seed": number, **stream.fields}
     if stream.shops:
         whole["shop"] = whole["g"] % stream.shops
         statistics, critical = t_statistics_by_shop(whole, stream.shops), stdtrit(stream.shops - 2, 0.975)
     else:
         statistics, critical = t_statistics(whole, stream.units), _PLAIN
-    days = 1 + np.flatnonzero(np.abs(statistics) > critical)
+    days = 1 + np.flatnonzero(np.abs(statistics) > (stream.least_t or critical))
     evidence = Evidence(first_rows=int(np.searchsorted(whole["g"], stream.units)), anytime={})
-    plain = min(days, default=np.inf)
+    plain = min(1 + np.flatnonzero(np.abs(statistics) > critical), default=np.inf)
     for day in days:
         rows = np.searchsorted(whole["g"], day * stream.units)
         result = simulation.analyse({name: each[:rows] for name, each in whole.items()}, fields)[1]
@@ -107,17 +126,21 @@ def first_alarms(stream: Stream, effect: float, number: int) -> tuple[float, flo
 
 
 @click.command()
+@click.option("--only", default="", help="A pattern for the streams' names.")
 @click.option("--histories", default=500)
 @click.option("--processes", default=usable_cores())
-def main(histories: int, processes: int) -> None:
+def main(only: str, histories: int, processes: int) -> None:
     click.echo("| rows | false alarms in 30 runs | in 365 | an effect of | is found by run | histories |")
     with simulation.pool(processes) as pool:
-        for stream in STREAMS:
+        for stream in (stream for stream in STREAMS if re.search(only, stream.name)):
             null, real = (
                 np.array(list(pool.map(partial(first_alarms, stream, effect), range(count))))
                 for effect, count in ((0.0, histories), (stream.effect, histories // 10))
             )
-            shares = ("{:.1f} ({:.0f})".format(*100 * (null <= days).mean(axis=0)) for days in (30, DAYS))
+            shares = (
+                "{:.1f} ({:.0f})".format(*100 * (null <= days).mean(axis=0)) if days <= stream.days else ""
+                for days in (30, DAYS)
+            )
             found = "{:g} ({:g})".format(*np.median(real, axis=0))
             click.echo(f"| {' | '.join([stream.name, *shares, f'{stream.effect:g}', found])} | {histories} |")
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, ndtri
 
-from benchmarks.coverage.design import Design
+from benchmarks.coverage.design import Design, statistic
 from benchmarks.coverage.simulators import (
     Sampler,
     Simulator,
@@ -128,10 +128,6 @@ def weighted_lognormal(n: int) -> Simulator:
     return simulate
 
 
-def _statistic(name: str, simulate: Simulator, text: str, truth: float, **fields: object) -> Design:
-    return Design(name, simulate, None, {"derived": {"it": text}, **fields}, "it", truth)
-
-
 def _effect(name: str, simulate: Simulator, formula: str, model: str, scale: str, truth: float) -> Design:
     fields = {"model": model, "effects": [{"of": "x", "scale": scale, "name": "it"}]}
     return Design(name, simulate, formula, fields, "it", truth)
@@ -144,7 +140,7 @@ def _r_squared(n: int, terms: int, share: float) -> Design:
 
 def _indirect(n: int, first: float, second: float) -> Design:
     name, models = f"an indirect effect of {first:g} × {second:g}, n = {n}", {"m": "m ~ x", "y": "y ~ x + m"}
-    return _statistic(name, mediated(n, first, second), "m$x * y$m", first * second, models=models)
+    return statistic(name, mediated(n, first, second), "m$x * y$m", first * second, models=models)
 
 
 def _family(name: str, errors: Sampler, shared: float) -> Design:
@@ -191,43 +187,41 @@ DESIGNS = [
         for n in (30, 200)
     ),
     _effect("a lift from two rows of totals", totals, "cbind(y, n - y) ~ x", "logistic", "lift", 0.2),
-    _statistic("a lift in revenue a session, 200 users", sessions(200, 100), _LIFT, 0, **BY_CLUSTER),
-    _statistic("a lift in revenue a session, 2,000 users", sessions(2000, 1000), _LIFT, 0, **BY_CLUSTER),
-    _statistic(
+    statistic("a lift in revenue a session, 200 users", sessions(200, 100), _LIFT, 0, **BY_CLUSTER),
+    statistic("a lift in revenue a session, 2,000 users", sessions(2000, 1000), _LIFT, 0, **BY_CLUSTER),
+    statistic(
         "a lift in revenue a session, 2,000 users split 90/10", sessions(2000, 200), _LIFT, 0, **BY_CLUSTER
     ),
-    _statistic(
+    statistic(
         "a difference of lognormal means, 30 against 270",
         rows(300, group(30), lognormal),
         "mean(y[x == 1]) - mean(y[x == 0])",
         0,
     ),
-    _statistic("a lognormal mean as a statistic, n = 50", rows(50, errors=lognormal), "mean(y)", np.exp(0.5)),
-    _statistic("a share of 0.08, n = 100", rows(100, errors=rare), "mean(y)", 0.08),
-    _statistic("an SD, n = 40", rows(40), "sd(y)", 1),
-    *(_statistic(f"a ratio of sums, n = {n}", ratios(n), "sum(y) / sum(x)", 2) for n in (20, 50)),
-    _statistic("a median, n = 30", rows(30, errors=lognormal), "median(y)", 1),
-    _statistic("a median, 30 clusters", clusters([8] * 30), "median(y)", 0, **BY_CLUSTER),
-    _statistic(
+    statistic("a lognormal mean as a statistic, n = 50", rows(50, errors=lognormal), "mean(y)", np.exp(0.5)),
+    statistic("a share of 0.08, n = 100", rows(100, errors=rare), "mean(y)", 0.08),
+    statistic("an SD, n = 40", rows(40), "sd(y)", 1),
+    *(statistic(f"a ratio of sums, n = {n}", ratios(n), "sum(y) / sum(x)", 2) for n in (20, 50)),
+    statistic("a median, n = 30", rows(30, errors=lognormal), "median(y)", 1),
+    statistic("a median, 30 clusters", clusters([8] * 30), "median(y)", 0, **BY_CLUSTER),
+    statistic(
         "a median with sampling weights, n = 200", weighted_lognormal(200), "median(y)", 1, weights="w"
     ),
     *(
-        _statistic(
-            f"a 95th percentile, n = {n}", rows(n, errors=lognormal), "quantile(y, 0.95)", np.exp(_P95)
-        )
+        statistic(f"a 95th percentile, n = {n}", rows(n, errors=lognormal), "quantile(y, 0.95)", np.exp(_P95))
         for n in (100, 400)
     ),
-    _statistic(
+    statistic(
         "a 95th percentile, 100 clusters",
         clusters([8] * 100),
         "quantile(y, 0.95)",
         np.sqrt(2) * _P95,
         **BY_CLUSTER,
     ),
-    _statistic("a difference of 95th percentiles, n = 800", rows(800, group(400), lognormal), _TWO_P95, 0),
-    *(_statistic(f"a correlation of 0.5, n = {n}", correlated(n), "cor(x, y)", 0.5) for n in (20, 50)),
-    _statistic("a correlation of 0.5 with t₅ tails, n = 50", correlated(50, t5), "cor(x, y)", 0.5),
-    _statistic(
+    statistic("a difference of 95th percentiles, n = 800", rows(800, group(400), lognormal), _TWO_P95, 0),
+    *(statistic(f"a correlation of 0.5, n = {n}", correlated(n), "cor(x, y)", 0.5) for n in (20, 50)),
+    statistic("a correlation of 0.5 with t₅ tails, n = 50", correlated(50, t5), "cor(x, y)", 0.5),
+    statistic(
         "a correlation of two series, n = 200",
         lambda random: correlated(200, autoregression(0.5))(random) | {"t": np.arange(200.0)},
         "cor(x, y)",

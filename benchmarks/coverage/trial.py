@@ -1,18 +1,14 @@
 """One simulated dataset through the product, with every choice left to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from benchmarks import simulation
 from benchmarks.coverage.designs import DESIGNS
+from benchmarks.coverage.reading import CAUTIONS, Reading, read
 from bootfit.errors import BootfitError
 from bootfit.results import Prediction, Result
-
-CAUTIONS = {
-    *("few_rows", "few_clusters", "skewed_errors", "separation", "thin_tail"),
-    *("persistent_series", "uneven_series", "near_unit_root", "weak_instruments"),
-}
 
 
 @dataclass(frozen=True)
@@ -21,15 +17,14 @@ class Trial:
     """By the default, the percentile and the classical interval."""
     widths: list[float]
     rejected: list[bool]
-    cautioned: bool
-    recommended: str
+    reading: Reading
 
 
-def run_trial(index: int, replicates: int, number: int) -> Trial | None:
+def run_trial(index: int, replicates: int, tests: bool, number: int) -> Trial | None:
     """None for a dataset that the product refuses."""
     design = DESIGNS[index]
     random, fields = simulation.generator(design.name, number), dict(design.fields)
-    if not (design.together or {"derived", "predict"} & fields.keys()):
+    if tests and not (design.together or {"derived", "predict"} & fields.keys()):
         fields["tests"] = (
             [{"hypothesis": design.joint}]
             if design.joint
@@ -43,31 +38,33 @@ def run_trial(index: int, replicates: int, number: int) -> Trial | None:
     if design.together:
         return _together(result, design.truth)
     row = next(each for each in result.quantities() if each.term == design.term)
-    ends = list(
-        map(simulation.ends, (row.intervals[row.recommended], row.intervals["percentile"], row.classical))
-    )
-    truths, method = np.array([design.truth]), result.tests[0].method if design.joint else row.recommended
+    reading, truths = read(result, row), np.array([design.truth])
+    ends = [reading.recommended, reading.percentile, simulation.ends(row.classical)]
+    if design.joint:
+        reading = replace(reading, method=result.tests[0].method)
     if design.new_observation and isinstance(row, Prediction):
         ends, truths = [simulation.ends(row.prediction_interval)], design.new_observation(random, 100)
+        # The width that is needed here is that of the new observations themselves.
+        reading = replace(reading, method="prediction", estimate=truths[0], sd=np.nan)
     if "derived" in fields and (not design.formula or "r_squared" in str(fields["derived"])):
         ends = ends[:2]
     return Trial(
         covered=[float(np.mean((lower <= truths) & (truths <= upper))) for lower, upper in ends],
         widths=[upper - lower for lower, upper in ends],
         rejected=simulation.rejections(result),
-        cautioned=any(note.code in CAUTIONS and note.term in (None, design.term) for note in result.notes),
-        recommended="prediction" if design.new_observation else method,
+        reading=reading,
     )
 
 
 def _together(result: Result, truth: float) -> Trial:
-    """Its test is whether any adjusted p-value rejects."""
-    family = [each.simultaneous for each in result.quantities() if each.simultaneous]
+    """Its test is whether any adjusted p-value rejects. Its width and SD are those of its last row."""
+    rows = [row for row in result.quantities() if row.simultaneous]
+    family = [row.simultaneous for row in rows]
+    cautioned = any(note.code in CAUTIONS for note in result.notes)
     lower, upper = np.transpose([simulation.ends(each) for each in family])
     return Trial(
         covered=[float(((lower <= truth) & (truth <= upper)).all())],
-        widths=[float(np.median(upper - lower))],
+        widths=[float(upper[-1] - lower[-1])],
         rejected=[any(each.p_value is not None and each.p_value <= 0.05 for each in family)],
-        cautioned=any(note.code in CAUTIONS for note in result.notes),
-        recommended="simultaneous",
+        reading=replace(read(result, rows[-1]), method="simultaneous", cautioned=cautioned),
     )
