@@ -73,7 +73,7 @@ def few_events(random: Generator) -> Columns:
 def _schools() -> tuple[Floats, Floats, Floats]:
     """Each of 750 districts' number of schools, and every school's score and enrolment.
 
-    Most districts have a few schools, and one has 200. Large districts' schools are larger and score less.
+    Most districts have a few schools, and one has 195. Large districts' schools are larger and score less.
     """
     random = np.random.default_rng(0)
     sizes = np.ceil(np.exp(1.1 + 1.3 * ndtri((np.arange(750) + 0.5) / 750)))
