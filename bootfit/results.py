@@ -123,6 +123,8 @@ class Term(Answer):
     term: str
     estimate: Number
     sd: Number
+    sd_type: Literal["interquartile"] | None = None
+    """Given if a few far replicates would make the plain SD noise. `sd` is then their IQR / 1.349."""
     bias: Number
     usable: int
     intervals: dict[IntervalName, Interval]

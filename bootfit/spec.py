@@ -52,6 +52,7 @@ IntervalName = Literal[
     "anderson_rubin",
     "conditional",
     "dithered",
+    "stretched",
 ]
 TestMethod = Literal[
     "wild",
@@ -68,6 +69,7 @@ TestMethod = Literal[
     "anderson_rubin",
     "conditional",
     "dithered",
+    "stretched",
 ]
 EffectScale = Literal["difference", "ratio", "lift", "odds_ratio", "mean"]
 Cell = StrictBool | StrictFloat | StrictStr

@@ -39,7 +39,7 @@ def read(result: Result, row: Term) -> Reading:
     return Reading(
         estimate=estimate,
         sd=sd,
-        sd_is_interquartile=getattr(row, "sd_type", None) == "interquartile",
+        sd_is_interquartile=row.sd_type == "interquartile",
         effective_df=effective_df,
         method=row.recommended,
         recommended=simulation.ends(row.intervals[row.recommended]),

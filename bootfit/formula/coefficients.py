@@ -20,7 +20,7 @@ FIT_STATISTICS = ("r_squared", "adj_r_squared", "sigma")
 
 
 @dataclass(frozen=True)
-class Coefficients:
+class CoefficientNames:
     names: Sequence[str]
     terms: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The coefficients of each of the formulas' terms."""

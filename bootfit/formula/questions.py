@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from bootfit.errors import FormulaError, SpecError, did_you_mean
-from bootfit.formula.coefficients import FIT_STATISTICS, Coefficients
+from bootfit.formula.coefficients import FIT_STATISTICS, CoefficientNames
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
 from bootfit.formula.expression import Expression, linear_form
@@ -57,7 +57,7 @@ class Claim:
 
 
 class Questions:
-    def __init__(self, spec: Spec, coefficients: Coefficients, columns: Columns, limits: Limits) -> None:
+    def __init__(self, spec: Spec, coefficients: CoefficientNames, columns: Columns, limits: Limits) -> None:
         self.coefficients, self.columns, self._limits = coefficients, columns, limits
         self._models, self._texts = list(spec.by_model()), spec.derived or {}
         self._effects = [each.name for each in spec.effects or () if each.name]

@@ -34,6 +34,8 @@ def range_of(node: Node, names: Mapping[str, Range]) -> Range:
             return -parts[0][1], -parts[0][0]
         case Call(function="abs"):
             return 0.0, max(map(abs, parts[0]))
+        case Call(function="pmax" | "pmin") if parts and not any(node.keywords):
+            return _hull((np.max if node.function == "pmax" else np.min)(parts, axis=0))
         case Call() if node.function in _RISING and len(parts) == 1:
             ends = np.maximum(parts[0], 0 if node.function == "sqrt" else -np.inf)
             return _hull(_RISING[node.function](ends))
@@ -49,7 +51,7 @@ def range_of_mean(values: Floats) -> Range:
     """Amounts stay above 0, and shares below 1 too."""
     if not values.size or values.min() < 0:
         return UNBOUNDED
-    return (0.0, 1.0) if values.max() <= 1 else NOT_NEGATIVE
+    return (0.0, 1.0) if 0 < values.max() <= 1 else NOT_NEGATIVE
 
 
 def _combined(operator: str, left: Range, right: Range) -> Range:

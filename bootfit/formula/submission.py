@@ -7,7 +7,7 @@ import numpy as np
 
 from bootfit.errors import SpecError, did_you_mean, naming_model
 from bootfit.formula import panels
-from bootfit.formula.coefficients import Coefficients, squeezed
+from bootfit.formula.coefficients import CoefficientNames, squeezed
 from bootfit.formula.columns import Columns
 from bootfit.formula.effects import EffectRequest
 from bootfit.formula.evaluate import evaluate
@@ -46,7 +46,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
             models[name] = read_model(own, profile, limits)
             panels.check_names(own, models[name])
     _check_baselines(spec, models.values())
-    questions = Questions(spec, Coefficients.possible(models, limits), columns, limits)
+    questions = Questions(spec, CoefficientNames.possible(models, limits), columns, limits)
     check_units(spec, list(models.values()), bool(questions.statistics))
     rows = rows_for_statistics(spec, questions.statistics, columns, limits)
     needs = rows.needs.union(*(model.needs for model in models.values()))

@@ -8,14 +8,13 @@ from bootfit.results import Note, RowSection
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.stats.cached import cached
-from bootfit.stats.estimands.coefficients import ModelQuantity
-from bootfit.stats.estimands.effects import AskedEffect
-from bootfit.stats.estimands.estimand import Estimand, Quantity
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.names import COEFFICIENTS, OTHERS, SECTION_ARRAYS
+from bootfit.stats.quantities.effects import EffectContrast
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.chunks import Chunks, Outputs
+from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.study import Study
-from bootfit.stats.variance.parts import ModelPart
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,16 @@ class Listing:
     resampling: SharedResampling
     studies: Mapping[str, Study]
     sections: Mapping[RowSection, Sequence[Quantity]]
-    effects: Sequence[AskedEffect]
+    effects: Sequence[EffectContrast]
     hypotheses: Sequence[Hypothesis]
     """The spec's, and last that of `compare`."""
     denominators: Mapping[Quantity, Sequence[Quantity]]
     families: Sequence[Sequence[Quantity]]
     """Those whose intervals are to hold together."""
-    halves: Sequence[ModelPart]
-    """More fits that each resample needs."""
+    terms: Mapping[str, Sequence[Quantity]]
+    """Each model's coefficients, before any correction for bias."""
+    refitted: Sequence[Coefficients]
+    """The models' own, and any other fits that each resample needs."""
     cost: float
     """About the nanoseconds a replicate that its statistics and averages take."""
     notes: Sequence[Note]
@@ -69,8 +70,16 @@ class Listing:
         }
         return Chunks(outputs, places)
 
-    def study_of(self, *quantities: Estimand) -> Study | None:
+    def study_of(self, *quantities: Quantity) -> Study | None:
         """The one model from whose coefficients alone they are all made, if there is one."""
-        models = {each.model if isinstance(each, ModelQuantity) else None for each in quantities}
-        model = models.pop()
-        return None if models or model is None else self.studies[model]
+        models = {quantity.target and quantity.target.coefficients for quantity in quantities}
+        return next((study for study in self.studies.values() if models == {study.coefficients}), None)
+
+    def of_model(self, study: Study) -> list[Quantity]:
+        """All that are made from its coefficients alone."""
+        placed = dict.fromkeys(quantity for quantities in self.arrays.values() for quantity in quantities)
+        return [
+            quantity
+            for quantity in placed
+            if quantity.target and quantity.target.coefficients is study.coefficients
+        ]

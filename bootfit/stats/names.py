@@ -17,7 +17,7 @@ DITHERED = "dithered "
 """Put before the name of an array of replicates, for those found with the ties spread out."""
 PIVOTS, TANGENT_PIVOTS, WALD = "pivots", "tangent_pivots", "wald"
 
-CALIBRATION, INVERSION, SKEW, GRID_STAGE = "calibration", "inversion", "skew", "grid"
+CALIBRATION, INVERSION, GRID_STAGE = "calibration", "inversion", "grid"
 VALUES = "values"
 """The one array of most other stages."""
 

@@ -1,17 +1,13 @@
-"""One of a job's models, with its own quantities and the job's scheme."""
+"""One of a job's models: its design, its coefficients and the job's scheme."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from bootfit.arrays import Floats
-from bootfit.formula import Design
+from bootfit.formula import Design, NewRows
 from bootfit.settings import Limits
 from bootfit.spec import Spec, qualified
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.coefficients import ModelQuantity
-from bootfit.stats.estimands.quantities import Quantities
 from bootfit.stats.kernels.streams import Words, stream_key
 from bootfit.stats.models.autoregressive import Autoregressive
 from bootfit.stats.models.estimator import Estimator
@@ -21,13 +17,10 @@ from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.registry import estimator_for, with_sampling
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Scheme, Weights
-from bootfit.stats.variance.heteroskedasticity import Spread
-from bootfit.stats.variance.parts import ModelPart
+from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.variance.geometry import Geometry
 from bootfit.stats.variance.reduced_form import ReducedForm
 from bootfit.stats.variance.sandwich import robust_covariance
-from bootfit.stats.variance.variances import Variances
-
-_CLEARLY_UNEVEN = 9.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +30,16 @@ class Study:
     spec: Spec
     limits: Limits
     design: Design
-    part: ModelPart
-    quantities: Quantities
+    coefficients: Coefficients
     small_groups: SmallGroups | None
 
     @property
     def fit(self) -> Fit:
-        return self.part.fit
+        return self.coefficients.fit
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.coefficients.geometry
 
     @property
     def estimator(self) -> Estimator:
@@ -55,34 +51,19 @@ class Study:
 
     @property
     def scheme(self) -> Scheme:
-        return self.part.resampling.scheme
+        return self.coefficients.resampling.scheme
 
     @property
     def refitter(self) -> Refitter:
-        return self.part.refitter
+        return self.coefficients.refitter()
 
-    @cached
-    def variances(self) -> Variances:
-        return Variances(self.part, self.quantities.estimates, self.quantities.loadings)
-
-    @cached
-    def estimands(self) -> list[ModelQuantity]:
-        quantities, indices = self.quantities, range(len(self.quantities.names))
-        return [
-            ModelQuantity(
-                quantities,
-                self.variances,
-                j,
-                self.name,
-                quantities.against.get(j, 0.0),
-                self.offers(Capability.SMOOTH),
-            )
-            for j in indices
-        ]
-
-    def own(self, name: str) -> str:
-        """The name of its own stage or array of that kind."""
+    def qualified(self, name: str) -> str:
+        """What the job calls this model's term, stage or array of that name."""
         return qualified(self.name, name)
+
+    @cached
+    def new_rows(self) -> NewRows | None:
+        return self.design.encode(self.spec.predict) if self.spec.predict else None
 
     @cached
     def scheme_covariance(self) -> Floats:
@@ -92,7 +73,7 @@ class Study:
 
     @cached
     def scheme_errors(self) -> Floats:
-        return self.variances.errors(self.scheme_covariance)
+        return self.coefficients.errors(self.scheme_covariance)
 
     def offers(self, *wanted: Capability) -> bool:
         return with_sampling(self.spec, self.estimator.offers | self.scheme.offers).issuperset(wanted)
@@ -102,26 +83,18 @@ class Study:
         return self.scheme.is_for_series()
 
     @property
-    def is_a_mean(self) -> bool:
-        return self.design.intercept and self.fit.rank == 1 and self.offers(Capability.ADDITIVE_ERRORS)
-
-    @property
-    def pools_residuals(self) -> bool:
-        """Whether one row's or cluster's residual can stand in for another's. A single trial's cannot."""
-        single_trials = self.offers(Capability.BINARY) and self.design.trials is None
-        return self.offers(Capability.ONE_WAY, Capability.SMOOTH) and not (self.is_a_series or single_trials)
-
-    def skewness(self, quantity: ModelQuantity) -> float:
-        return quantity.skewness if self.pools_residuals else 0.0
+    def has_plain_trials(self) -> bool:
+        """Whether each row is one independent trial, so that the model's own variance is right."""
+        plain_rows = self.design.weights is None and not (self.sampling.clustered or self.sampling.strata)
+        return plain_rows and self.offers(
+            Capability.BINARY, Capability.LIKELIHOOD, Capability.INDEPENDENT_UNITS
+        )
 
     @property
     def splits_groups(self) -> bool:
         """Whether resamples break up small groups that have their own effects, which distorts the SD."""
-        return (
-            bool(self.small_groups)
-            and isinstance(self.scheme, Weights)
-            and not self.part.resampling.draws_groups
-        )
+        draws_groups = self.coefficients.resampling.draws_groups
+        return bool(self.small_groups) and isinstance(self.scheme, Weights) and not draws_groups
 
     @cached
     def autoregressive(self) -> Autoregressive | None:
@@ -131,12 +104,7 @@ class Study:
 
     @cached
     def reduced_form(self) -> ReducedForm | None:
-        return ReducedForm.of(self.part)
-
-    @cached
-    def clear_spread(self) -> Spread:
-        """Even, unless the residuals clearly say otherwise."""
-        return Spread.of(self.fit, _CLEARLY_UNEVEN if self.offers(Capability.ADDITIVE_ERRORS) else np.inf)
+        return ReducedForm.of(self.geometry)
 
     def key(self, stream: str) -> Words:
         return stream_key(self.spec.seed or 0, stream)

@@ -9,7 +9,7 @@ from typing import get_args
 
 from bootfit.spec import Spec, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
-from bootfit.stats.intervals.method import all_but_one_models
+from bootfit.stats.intervals.method import needs_one_model
 from bootfit.stats.job.combinations import KIND_FIELDS, suits_model
 from bootfit.stats.job.offers import schemes_for
 from bootfit.stats.job.schemes import SCHEME_FIELDS
@@ -55,7 +55,7 @@ def _option_rules() -> dict[str, Rule]:
     for method in get_args(TestMethod):
         procedure = procedure_named(method)
         # A statistic of the data is smooth, whatever the job's model.
-        spared = set() if procedure.refuses is all_but_one_models else {Capability.SMOOTH}
+        spared = set() if procedure.refuses is needs_one_model else {Capability.SMOOTH}
         found[f"tests-method={method}"] = _offering(procedure.needs - spared)
     return found
 

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from bootfit.errors import FormulaError
-from bootfit.formula.coefficients import Coefficients
+from bootfit.formula.coefficients import CoefficientNames
 from bootfit.formula.columns import Columns
 from bootfit.formula.questions import Questions
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.tables import ColumnProfile, Profile
 
-NAMES = Coefficients(["(Intercept)", "x", "I(x^2)", "x:gb", "I(z > 0)TRUE", "factor(g)2"])
+NAMES = CoefficientNames(["(Intercept)", "x", "I(x^2)", "x:gb", "I(z > 0)TRUE", "factor(g)2"])
 COLUMNS = Columns(Profile(rows=1, columns=[ColumnProfile(name="u", type="number", missing=0)], preview=[]))
 QUESTIONS = Questions(Spec(formula="y ~ x"), NAMES, COLUMNS, Limits())
 

@@ -78,10 +78,6 @@ def test_a_wrong_effect(effect, cause):
             {"derived": {"q": "mean(y)"}, "scheme": "block", "intervals": ["jackknife"]},
             "not valid under the block",
         ),
-        (
-            {"derived": {"q": "median(y)"}, "scheme": "block", "intervals": ["order"]},
-            "not valid under the block",
-        ),
         ({"derived": {"q": "mean(y)"}, "model": "poisson"}, "no meaning"),
         ({"derived": {"q": "mean(y)"}, "effects": ["x"]}, "needs a formula"),
         ({"derived": {"q": "mean(y)"}, "intervals": ["order"]}, "for a quantile"),

@@ -78,3 +78,11 @@ def sandwich(x, y, cluster=None):
 
 def autoregression(rows, persistence, seed=0):
     return lfilter([1], [1, -persistence], np.random.default_rng(seed).normal(size=rows + 100))[100:]
+
+
+def assert_drawn_in(replicates, refits, rows):
+    """Under two-way clusters, each quantity's refits are moved towards its estimate by one factor."""
+    estimates = np.array([row.estimate for row in rows])
+    factors = (np.array(replicates) - estimates) / (np.array(refits) - estimates)
+    np.testing.assert_allclose(factors, np.tile(factors[0], (len(factors), 1)), rtol=2e-3)
+    assert ((factors > 0.5) & (factors < 1)).all()

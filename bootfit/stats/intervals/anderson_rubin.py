@@ -2,25 +2,19 @@
 
 from bootfit.arrays import Floats
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.intervals.curve import ConfidenceCurve
-from bootfit.stats.intervals.mapped import through_function
-from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
-from bootfit.stats.intervals.weak_instruments import Evidence, Inverted, facing, not_instrumented
-from bootfit.stats.variance.effective_df import hotelling
+from bootfit.stats.intervals.method import IntervalMethod
+from bootfit.stats.intervals.weak_instruments import Evidence, inverted, not_instrumented
+from bootfit.stats.resampling.variance import hotelling
+from bootfit.stats.variance.reduced_form import ReducedForm
 
 
-def _curve(subject: Bootstrapped) -> ConfidenceCurve:
-    form, error = facing(subject)
-
-    def p_values(angles: Floats) -> Floats:
-        return hotelling(Evidence.against(form, angles).statistic, form.spare + 1, form.df)
-
-    return through_function(subject.quantity, Inverted(subject.quantity.estimate, error, p_values))
+def _p_values(form: ReducedForm, angles: Floats) -> Floats:
+    return hotelling(Evidence.against(form, angles).statistic, form.spare + 1, form.df)
 
 
 METHOD = IntervalMethod(
     description=lambda _: "Anderson and Rubin's (1949), which hold with weak instruments",
-    curve=_curve,
+    curve=lambda subject: inverted(subject, _p_values),
     needs=frozenset({Capability.INSTRUMENTS}),
     uses_replicates=False,
     refuses=not_instrumented,

@@ -1,7 +1,7 @@
 """The percentile interval, reflected about the estimate (Davison and Hinkley, 1997, section 5.2)."""
 
 from bootfit.stats.intervals.curve import ConfidenceCurve
-from bootfit.stats.intervals.method import IntervalMethod, no_quantity
+from bootfit.stats.intervals.method import IntervalMethod, refuses_none
 from bootfit.stats.intervals.percentile import Percentile
 from bootfit.stats.resampling.draws import Draws
 
@@ -13,5 +13,5 @@ def basic(replicates: Draws) -> ConfidenceCurve:
 METHOD = IntervalMethod(
     description=lambda _: "basic bootstrap intervals",
     curve=lambda subject: basic(subject.draws),
-    refuses=no_quantity,
+    refuses=refuses_none,
 )

@@ -1,18 +1,19 @@
 """The percentile interval, corrected for bias and for a changing variance (Efron, 1987)."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bootfit.arrays import Floats
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.shifts import CoefficientShift
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, tail_shares
-from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, no_quantity
+from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, refuses_none
 from bootfit.stats.intervals.percentile import Percentile
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.draws import TIE, Draws
+from bootfit.stats.resampling.variance import skewness_of_sum
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,14 @@ class Bca(Percentile):
     below: float
     """The share of replicates below the estimate."""
     acceleration: float
+
+    @classmethod
+    def of(cls, replicates: Draws, acceleration: float) -> Self:
+        """A replicate that ties with the estimate counts half."""
+        gaps = replicates.ordered - replicates.estimate
+        tie = TIE * np.abs(gaps[np.isfinite(gaps)]).max(initial=0)
+        below = np.clip(((gaps < -tie).sum() + (gaps <= tie).sum()) / 2, 0.5, len(gaps) - 0.5) / len(gaps)
+        return cls(replicates, below, acceleration)
 
     def shares(self, level: float) -> Pair:
         low, high = (float(ndtr(self._adjust(share)[0])) for share in tail_shares(level))
@@ -65,25 +74,19 @@ def bca(replicates: Draws, changes: Floats, units: SamplingDesign) -> Confidence
     influence = (np.repeat(means, sizes) - changes) * np.repeat(1 - 1 / sizes, sizes)
     if not np.abs(influence).max() > 0:
         raise Unavailable("no row or cluster moves the estimate, so its acceleration is undefined")
-    gaps = replicates.ordered - replicates.estimate
-    tie = TIE * np.abs(gaps[np.isfinite(gaps)]).max(initial=0)
-    below = np.clip(((gaps < -tie).sum() + (gaps <= tie).sum()) / 2, 0.5, len(gaps) - 0.5) / len(gaps)
-    scaled = influence / np.linalg.norm(influence)
-    return Bca(replicates, below, np.square(scaled) @ scaled / 6)
+    return Bca.of(replicates, skewness_of_sum(influence) / 6)
 
 
-def _sampling(subject: Bootstrapped) -> SamplingDesign:
-    """A model's own quantities have a change for each of its own units."""
-    estimand = subject.estimand
-    if isinstance(estimand, CoefficientShift):
-        estimand = estimand.larger
-    study = subject.listing.study_of(estimand)
-    return study.sampling if study else subject.listing.resampling.sampling
+def _curve(subject: Bootstrapped) -> ConfidenceCurve:
+    quantity = subject.quantity
+    if not quantity.has_closed_form:
+        return Bca.of(subject.draws, quantity.variance.skewness / 6)
+    return bca(subject.draws, quantity.left_out(), quantity.resampling.sampling)
 
 
 METHOD = IntervalMethod(
     description=lambda _: "bias-corrected and accelerated intervals (Efron 1987)",
-    curve=lambda subject: bca(subject.draws, subject.estimand.left_out(), _sampling(subject)),
+    curve=_curve,
     needs=frozenset({Capability.INDEPENDENT_UNITS, Capability.ONE_WAY, Capability.SMOOTH}),
-    refuses=no_quantity,
+    refuses=refuses_none,
 )

@@ -8,13 +8,13 @@ import numpy as np
 from bootfit.arrays import Arrays, Floats
 from bootfit.errors import FitError
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.coefficients import ModelQuantity
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, halved, tail_shares
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
 from bootfit.stats.intervals.percentile import Percentile
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.sample import Drawn, Sample
 from bootfit.stats.names import CALIBRATION, VALUES
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.draws import Draws
 from bootfit.stats.resampling.work import Work
 from bootfit.stats.study import Study
@@ -51,20 +51,22 @@ class Calibrated(Percentile):
         return halved(self.needed.shares(1 - 2 * min(up_to, down_to))[1], down_to - up_to)
 
 
-def needed_levels(study: Study, number: int, stream: Words) -> Floats:
+def needed_levels(study: Study, quantities: Sequence[Quantity], number: int, stream: Words) -> Floats:
     """For each quantity, the level at which this resample's percentile interval just holds the estimate."""
-    quantities, kept = study.quantities, study.fit.kept
+    targets, kept = study.coefficients.targets, study.fit.kept
     sample = _with_copies_apart(study.fit.sample, study.refitter.draw(stream))
     try:
-        fit, contrasts = study.fit.refit_kept(sample, quantities.linear.contrasts)
+        fit, contrasts = study.fit.refit_kept(sample, targets.contrasts)
     except FitError:  # a separated resample has no interval that holds the estimate
-        return np.ones(len(quantities.names))
+        return np.ones(len(quantities))
     if not (fit.rank and fit.df_residual):
-        return np.full(len(quantities.names), np.nan)
-    offsets = quantities.linear.estimates - contrasts @ study.fit.coefficients[kept]
-    key, targets = study.key(f"calibration {number}"), fit.targets(contrasts, offsets)
-    inner = fit.refitter(replace(study.scheme, fit=fit)).replicates(key, range(INNER), targets)
-    return np.array(list(map(_needed_level, quantities.estimates, quantities.values(inner).T)))
+        return np.full(len(quantities), np.nan)
+    offsets = targets.estimates - contrasts @ study.fit.coefficients[kept]
+    refitter, key = fit.refitter(replace(study.scheme, fit=fit)), study.key(f"calibration {number}")
+    inner = refitter.replicates(key, range(INNER), fit.targets(contrasts, offsets))
+    return np.array(
+        [_needed_level(quantity.estimate, quantity.from_targets(inner)) for quantity in quantities]
+    )
 
 
 def _needed_level(estimate: float, values: Floats) -> float:
@@ -84,24 +86,26 @@ def _with_copies_apart(sample: Sample, drawn: Drawn) -> Sample:
     return replace(apart, cluster=apart.cluster * np.int64(copies.max()) + copy)
 
 
-def _work(study: Study, _quantities: Sequence[ModelQuantity]) -> Work:
+def _work(study: Study, quantities: Sequence[Quantity]) -> Work:
     def compute(number: int, stream: Words) -> Arrays:
-        return {VALUES: needed_levels(study, number, stream)[None]}
+        return {VALUES: needed_levels(study, quantities, number, stream)[None]}
 
     cost = 1e6 + INNER * study.refitter.cost + 20 * study.fit.sample.x.size
     return Work(
-        study.own(CALIBRATION),
+        study.qualified(CALIBRATION),
         study.key(CALIBRATION),
         compute,
         lambda _: OUTER,
         1,
         cost,
-        len(study.estimands),
+        len(quantities),
     )
 
 
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
-    return Calibrated(subject.draws, Draws(0, subject.column(CALIBRATION, subject.quantity.index)))
+    place = subject.place("calibrated")
+    assert place is not None
+    return Calibrated(subject.draws, Draws(0, subject.column(CALIBRATION, place)))
 
 
 METHOD = IntervalMethod(

@@ -12,22 +12,20 @@ from scipy import special
 from bootfit.arrays import Floats
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.curve import ConfidenceCurve
-from bootfit.stats.intervals.mapped import through_function
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
-from bootfit.stats.intervals.weak_instruments import Evidence, Inverted, facing, not_instrumented
-from bootfit.stats.variance.effective_df import hotelling
+from bootfit.stats.intervals.weak_instruments import Evidence, inverted, not_instrumented
+from bootfit.stats.resampling.variance import hotelling
+from bootfit.stats.variance.reduced_form import ReducedForm
 
 _NODES, _LEAST_P = 40, 1e-300
 
 
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
-    (form, error), adjustment = facing(subject), subject.quantity.adjustment
-
-    def p_values(angles: Floats) -> Floats:
-        by_jackknife = 2 * special.stdtr(adjustment.df, -np.abs(np.tan(angles)) * adjustment.scale)
+    def p_values(form: ReducedForm, angles: Floats) -> Floats:
+        by_jackknife = 2 * special.stdtr(subject.quantity.variance.df, -np.abs(np.tan(angles)))
         return np.asarray(np.fmax(_p_values(Evidence.against(form, angles)), by_jackknife))
 
-    return through_function(subject.quantity, Inverted(subject.quantity.estimate, error, p_values))
+    return inverted(subject, p_values)
 
 
 def _p_values(evidence: Evidence) -> Floats:

@@ -7,7 +7,6 @@ import numpy as np
 
 from bootfit.arrays import Arrays
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.coefficients import ModelQuantity
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, tail_shares
 from bootfit.stats.intervals.mapped import through_function
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, pivot_count
@@ -16,6 +15,7 @@ from bootfit.stats.models.autoregressive import GRID
 from bootfit.stats.models.least_squares.fixed_x import whole_row_block
 from bootfit.stats.models.least_squares.perturbation import perturbation_cost
 from bootfit.stats.names import GRID_STAGE, VALUES
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.draws import Draws
 from bootfit.stats.resampling.wild import wild_weights
 from bootfit.stats.resampling.work import Work
@@ -64,10 +64,10 @@ class Grid(ConfidenceCurve):
         return float(self.estimate + self.error * np.interp(0, rising, _STEPS, -np.inf, np.inf))
 
 
-def multiple_of_lag(study: Study, quantity: ModelQuantity) -> float:
+def multiple_of_lag(study: Study, quantity: Quantity) -> float:
     """Of the one lag of the response, if the quantity moves with that coefficient alone. Otherwise 0."""
     series = study.autoregressive
-    return series.multiple(study.quantities.linear.contrasts[quantity.index]) if series else 0.0
+    return series.multiple(study.coefficients.targets.contrasts[quantity.index]) if series else 0.0
 
 
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
@@ -80,7 +80,7 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
     return through_function(quantity, Grid(quantity.estimate, series.error * multiple, drawn))
 
 
-def _work(study: Study, _quantities: Sequence[ModelQuantity]) -> Work:
+def _work(study: Study, _quantities: Sequence[Quantity]) -> Work:
     series = study.autoregressive
     assert series
 
@@ -88,7 +88,9 @@ def _work(study: Study, _quantities: Sequence[ModelQuantity]) -> Work:
         return {VALUES: series.pivots(wild_weights(streams, "rademacher", len(series.linked)))}
 
     block, cost = whole_row_block(study.fit), len(GRID) * perturbation_cost(study.fit, 1)
-    return Work(study.own(GRID_STAGE), study.key(GRID_STAGE), compute, pivot_count, block, cost, len(GRID))
+    return Work(
+        study.qualified(GRID_STAGE), study.key(GRID_STAGE), compute, pivot_count, block, cost, len(GRID)
+    )
 
 
 METHOD = IntervalMethod(

@@ -11,7 +11,6 @@ import numpy as np
 
 from bootfit.arrays import Arrays, Floats
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.coefficients import ModelQuantity
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, halved
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
 from bootfit.stats.kernels.streams import Words
@@ -19,6 +18,7 @@ from bootfit.stats.models.least_squares.fixed_x import whole_row_block
 from bootfit.stats.models.least_squares.perturbation import Perturbation, perturbation_cost
 from bootfit.stats.models.restriction import Null
 from bootfit.stats.names import INVERSION, VALUES
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.draws import TIE, share_as_extreme
 from bootfit.stats.resampling.wild import WildDraws
 from bootfit.stats.resampling.work import Work
@@ -94,13 +94,18 @@ class Inverted(ConfidenceCurve):
         return float(side * inside)
 
 
-def _work(study: Study, quantities: Sequence[ModelQuantity]) -> Work:
+def _error(study: Study, quantity: Quantity) -> Floats:
+    return np.asarray(study.coefficients.pivot_errors[quantity.index])
+
+
+def _work(study: Study, quantities: Sequence[Quantity]) -> Work:
     """It shares the wild tests' stream, so that they agree draw for draw."""
     fit, source = study.fit, WildDraws.of(study.fit, study.spec)
     cells = 2 * len(quantities) * fit.sampling.count * fit.rank
     study.limits.enforce("max_design_cells", cells, f"Inverting the wild test needs {cells:,} cells.")
     pairs = [
-        _perturbations(Null.of(fit, each.loadings[None], np.array([each.pivot_error]))) for each in quantities
+        _perturbations(Null.of(fit, quantity.loadings[None], _error(study, quantity)[None]))
+        for quantity in quantities
     ]
 
     def compute(first: int, streams: Words) -> Arrays:
@@ -111,17 +116,20 @@ def _work(study: Study, quantities: Sequence[ModelQuantity]) -> Work:
         return source.count if source.exact else replicates
 
     cost, width = 2 * len(pairs) * perturbation_cost(fit, 1), _PARTS * len(pairs)
-    return Work(study.own(INVERSION), study.key("wild"), compute, count, whole_row_block(fit), cost, width)
+    return Work(
+        study.qualified(INVERSION), study.key("wild"), compute, count, whole_row_block(fit), cost, width
+    )
 
 
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
-    study, error, place = subject.study, subject.quantity.pivot_error, subject.place("inverted")
+    study, place = subject.study, subject.place("inverted")
+    error = float(_error(study, subject.quantity))
     if place is None:
         raise Unavailable(
             "the wild test takes only linear hypotheses" if error else "its standard error is 0"
         )
     parts = [subject.column(INVERSION, _PARTS * place + part) for part in range(_PARTS)]
-    return Inverted(subject.estimand.estimate, error, parts, WildDraws.of(study.fit, study.spec).exact)
+    return Inverted(subject.quantity.estimate, error, parts, WildDraws.of(study.fit, study.spec).exact)
 
 
 METHOD = IntervalMethod(
@@ -130,5 +138,5 @@ METHOD = IntervalMethod(
     needs=frozenset({Capability.ADDITIVE_ERRORS, Capability.INDEPENDENT_UNITS, Capability.ONE_WAY}),
     uses_replicates=False,
     work=_work,
-    draws_for=lambda _, quantity: not quantity.function and bool(quantity.pivot_error),
+    draws_for=lambda study, quantity: quantity.is_input and bool(_error(study, quantity)),
 )

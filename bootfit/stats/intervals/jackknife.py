@@ -3,89 +3,43 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtrit
+from scipy.special import stdtr
 
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.composite import Composite
-from bootfit.stats.estimands.estimand import Estimand
-from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
+from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable
 from bootfit.stats.intervals.mapped import through_function
-from bootfit.stats.intervals.method import IntervalMethod, quantiles
-from bootfit.stats.intervals.r_squared import RSquared
-from bootfit.stats.variance.effective_df import Adjustment
-
-_FARTHEST, _HALVINGS = 10.0, 40
-"""A search among normal scores."""
+from bootfit.stats.intervals.method import IntervalMethod, needs_smoothness
+from bootfit.stats.quantities.quantity import Quantity
+from bootfit.stats.resampling.variance import Variance
 
 
 @dataclass(frozen=True)
-class AdjustedT(ConfidenceCurve):
-    """estimate ± t(K) · √V / a. Nothing is drawn."""
-
+class StudentT(ConfidenceCurve):
     estimate: float
-    variance: float
-    adjustment: Adjustment
+    variance: Variance
 
     def bounds(self, level: float) -> Pair:
-        margin = self.adjustment.margin(level) * np.sqrt(self.variance)
+        margin = self.variance.margin(level)
         return self.estimate - margin, self.estimate + margin
 
     def errors(self, level: float) -> Pair:
         return 0.0, 0.0
 
     def tails(self, value: float) -> Pair:
-        statistic = (self.estimate - value) / np.sqrt(self.variance) if self.estimate != value else 0.0
-        return self.adjustment.tail(statistic), self.adjustment.tail(-statistic)
+        statistic = np.divide(self.estimate - value, self.variance.error) if self.estimate != value else 0.0
+        return stdtr(self.variance.df, -statistic), stdtr(self.variance.df, statistic)
 
 
-@dataclass(frozen=True)
-class Leaning(ConfidenceCurve):
-    """A t interval for a skewed sum, whose standard error grows with it.
-
-    Each end is stretched as that of the exact interval for a gamma variable with that skewness is.
-    """
-
-    plain: AdjustedT
-    skewness: float
-
-    def bounds(self, level: float) -> Pair:
-        score = ndtri((1 + level) / 2)
-        return self._value(score), self._value(-score)
-
-    def errors(self, level: float) -> Pair:
-        return 0.0, 0.0
-
-    def tails(self, value: float) -> Pair:
-        low, high = -_FARTHEST, _FARTHEST
-        for _ in range(_HALVINGS):
-            middle = (low + high) / 2
-            low, high = (middle, high) if self._value(middle) > value else (low, middle)
-        return ndtr(-high), ndtr(low)
-
-    def _value(self, score: float) -> float:
-        """The value at which the estimate would have this normal score."""
-        shape, tail = 4 / self.skewness**2, ndtr(-abs(score))
-        ratio = (gammainccinv if score * self.skewness > 0 else gammaincinv)(shape, tail) / shape
-        stretch = 2 / self.skewness * (1 - 1 / ratio) / abs(score) if score else 0.0
-        margin = -stdtrit(self.plain.adjustment.df, tail) / self.plain.adjustment.scale
-        return float(self.plain.estimate - stretch * margin * np.sqrt(self.plain.variance))
-
-
-def adjusted_t(estimand: Estimand) -> AdjustedT:
-    return AdjustedT(estimand.estimate, estimand.variance, estimand.adjustment)
-
-
-def jackknife(estimand: Estimand) -> ConfidenceCurve:
-    alone = estimand.alone if isinstance(estimand, Composite) else None
-    if alone and alone.squared_terms and alone.range == (0, 1) and 0 < estimand.estimate < 1:
-        return RSquared(estimand.estimate, estimand.variance, estimand.adjustment, alone.squared_terms)
-    return through_function(estimand, adjusted_t(estimand))
+def jackknife(quantity: Quantity) -> ConfidenceCurve:
+    if not quantity.gradient.any() or quantity.trials_on_bound:
+        raise Unavailable("no single row or cluster moves it")
+    return through_function(quantity, StudentT(quantity.estimate, quantity.variance))
 
 
 METHOD = IntervalMethod(
     description=lambda _: "adjusted jackknife intervals (Hansen 2022)",
-    curve=lambda subject: jackknife(subject.estimand),
+    curve=lambda subject: jackknife(subject.quantity),
     needs=frozenset({Capability.INDEPENDENT_UNITS, Capability.SMOOTH}),
     uses_replicates=False,
-    refuses=quantiles,
+    refuses=needs_smoothness,
 )

@@ -36,11 +36,9 @@ def find_interval(subject: Bootstrapped, name: IntervalName, level: float | None
         (lower, upper), errors = curve.bounds(level), curve.errors(level)
     except Unavailable as reason:
         return Found(missing=str(reason))
-    if subject.estimand.is_tied and np.isclose(lower, upper, rtol=_ROUNDING, atol=0):
+    if subject.quantity.is_tied and np.isclose(lower, upper, rtol=_ROUNDING, atol=0):
         return Found(missing="ties in the response put both its ends at one value")
-    lower, upper = (
-        np.clip(end, *subject.estimand.range) if np.isfinite(end) else end for end in (lower, upper)
-    )
+    lower, upper = np.clip([lower, upper], *subject.quantity.range)
     unsettled = upper > lower and np.max(curve.reducible_errors(level, errors)) >= _SETTLED * (upper - lower)
     low, high = np.where(np.isfinite([lower, upper]), errors, np.nan)
     return Found(Interval(lower=lower, upper=upper, mc_error=(low, high)), curve, settled=not unsettled)

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.stats.estimands.estimand import Estimand, Path
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, halved
+from bootfit.stats.quantities.quantity import Quantity
+from bootfit.stats.quantities.scales import Path, path_of
 
 
-def through_function(estimand: Estimand, tangent: ConfidenceCurve) -> ConfidenceCurve:
-    if not (path := estimand.path()):
+def through_function(quantity: Quantity, tangent: ConfidenceCurve) -> ConfidenceCurve:
+    if not (path := path_of(quantity)):
         return tangent
-    return Mapped(path, tangent, estimand.estimate, float(np.sqrt(estimand.variance)))
+    return Mapped(path, tangent, quantity.estimate, quantity.variance.error)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,10 @@ from bootfit.arrays import Floats
 from bootfit.spec import IntervalName, Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capabilities
-from bootfit.stats.estimands.coefficients import ModelQuantity
-from bootfit.stats.estimands.estimand import Estimand
 from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
 from bootfit.stats.listing import Listing
 from bootfit.stats.names import VALUES
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.draws import Draws
@@ -26,70 +25,70 @@ class Bootstrapped:
     """A quantity, with the job's finished draws."""
 
     listing: Listing
-    estimand: Estimand
+    quantity: Quantity
     chunks: Chunks
-    drawn_for: Mapping[tuple[str, IntervalName], Sequence[Estimand]]
+    drawn_for: Mapping[tuple[str, IntervalName], Sequence[Quantity]]
     """By model, for each method with a stage of its own: the quantities that have columns there, in order."""
+    replicates: Floats | None = None
+    """Its replicates, if they are not among the job's own."""
 
     @cached
     def draws(self) -> Draws:
-        return self.estimand.draws(self.chunks)
+        values = self.chunks.replicates(self.quantity) if self.replicates is None else self.replicates
+        return Draws(self.quantity.estimate, values)
 
-    @property
-    def quantity(self) -> ModelQuantity:
-        """For a method that works in one model's coordinates."""
-        assert isinstance(self.estimand, ModelQuantity)
-        return self.estimand
+    @cached
+    def dithered(self) -> Draws:
+        """For a tied quantity, its replicates with the ties spread out."""
+        return Draws(self.quantity.estimate, self.chunks.replicates(self.quantity, dithered=True))
 
     @property
     def study(self) -> Study:
-        return self.listing.studies[self.quantity.model]
+        """For a method that works in one model's coordinates."""
+        study = self.listing.study_of(self.quantity)
+        assert study
+        return study
 
     def column(self, stage: str, index: int) -> Floats:
         """Of a stage of its model's own."""
-        return self.chunks.column(self.study.own(stage), VALUES, index)
+        return self.chunks.column(self.study.qualified(stage), VALUES, index)
 
     def place(self, name: IntervalName) -> int | None:
         """Among the quantities of that method's stage."""
-        estimand = self.estimand
-        drawn = self.drawn_for.get((estimand.model, name), ()) if isinstance(estimand, ModelQuantity) else ()
-        return drawn.index(estimand) if estimand in drawn else None
+        drawn = self.drawn_for.get((self.study.name, name), ()) if self.quantity.target else ()
+        return drawn.index(self.quantity) if self.quantity in drawn else None
 
     def curve(self, name: IntervalName) -> ConfidenceCurve:
         """Raises `Unavailable`, as the curve itself may."""
         method = interval_named(name)
-        if reason := method.refuses(self.estimand):
+        if reason := method.refuses(self.quantity):
             raise Unavailable(reason)
         if method.uses_replicates and not self.draws.usable:
             raise Unavailable("no resample identifies it")
         return method.curve(self)
 
 
-Condition = Callable[[Study, ModelQuantity], bool]
+Condition = Callable[[Study, Quantity], bool]
 
 
-def always(_study: Study, _quantity: ModelQuantity) -> bool:
+def always(_study: Study, _quantity: Quantity) -> bool:
     return True
 
 
-def never(_study: Study, _quantity: ModelQuantity) -> bool:
+def never(_study: Study, _quantity: Quantity) -> bool:
     return False
 
 
-def no_quantity(_estimand: Estimand) -> str | None:
+def refuses_none(_quantity: Quantity) -> str | None:
     return None
 
 
-def all_but_one_models(estimand: Estimand) -> str | None:
-    return (
-        None
-        if isinstance(estimand, ModelQuantity)
-        else "it is only for functions of one model's coefficients"
-    )
+def needs_one_model(quantity: Quantity) -> str | None:
+    return None if quantity.target else "it is only for functions of one model's coefficients"
 
 
-def quantiles(estimand: Estimand) -> str | None:
-    return None if estimand.smooth else "the jackknife is not valid for a quantile"
+def needs_smoothness(quantity: Quantity) -> str | None:
+    return None if quantity.smooth else "the jackknife is not valid for a quantile"
 
 
 @dataclass(frozen=True)
@@ -99,11 +98,11 @@ class IntervalMethod:
     curve: Callable[[Bootstrapped], ConfidenceCurve]
     needs: Capabilities = frozenset()
     uses_replicates: bool = True
-    refuses: Callable[[Estimand], str | None] = all_but_one_models
+    refuses: Callable[[Quantity], str | None] = needs_one_model
     """Why it does not serve a quantity, if it does not."""
     needs_pivots: Condition = never
     """Whether each replicate must find its own standard error."""
-    work: Callable[[Study, Sequence[ModelQuantity]], Work] | None = None
+    work: Callable[[Study, Sequence[Quantity]], Work] | None = None
     """Its own stage, for the quantities that `draws_for` picks."""
     draws_for: Condition = always
 

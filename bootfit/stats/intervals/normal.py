@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
-from bootfit.stats.intervals.method import IntervalMethod, no_quantity
+from bootfit.stats.intervals.method import IntervalMethod, refuses_none
 from bootfit.stats.resampling.draws import Draws
 
 
@@ -32,5 +32,5 @@ class Normal(ConfidenceCurve):
 METHOD = IntervalMethod(
     description=lambda _: "normal intervals on the bootstrap standard deviation",
     curve=lambda subject: Normal(subject.draws),
-    refuses=no_quantity,
+    refuses=refuses_none,
 )

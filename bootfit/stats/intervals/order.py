@@ -1,21 +1,23 @@
 """A quantile's interval from the ranks of the data: the count below the truth is binomial.
 
 With weights, clusters or strata, the count is of as many independent rows as would tell that share as well
-(Woodruff, 1952; Korn and Graubard, 1998).
+(Woodruff, 1952; Korn and Graubard, 1998). A function of several quantiles combines their intervals
+(Zou and Donner, 2008).
 """
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self, cast
 
 import numpy as np
 from scipy import special
 
-from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.composite import Composite
-from bootfit.stats.estimands.estimand import Estimand
-from bootfit.stats.estimands.quantiles import SampleQuantile
-from bootfit.stats.intervals.curve import ConfidenceCurve, Pair
+from bootfit.arrays import Floats
+from bootfit.stats.intervals.curve import ByReach, ConfidenceCurve, Pair
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
+from bootfit.stats.quantities.quantity import Quantity
+from bootfit.stats.statistics.quantiles import SampleQuantile
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,24 @@ class Order(ConfidenceCurve):
     quantile: SampleQuantile
     rows: float
 
+    @classmethod
+    def of(cls, quantile: SampleQuantile, level: float) -> Self:
+        """Few clusters leave the effective rows uncertain, which costs as a t does beside a normal."""
+        variance, sampling, tail = quantile.share_variance, quantile.resampling.sampling, (1 - level) / 2
+        df = variance.df if variance and (sampling.clustered or sampling.is_series) else np.inf
+        return cls(quantile, quantile.effective_rows * (special.ndtri(tail) / special.stdtrit(df, tail)) ** 2)
+
     def bounds(self, level: float) -> Pair:
-        """An end that the rows cannot give is infinite."""
-        tail, values, counts = (1 - level) / 2, self.quantile.values, range(len(self.quantile.values) + 1)
-        low = bisect_left(counts, True, key=lambda count: self._at_most(count) > tail)
+        return self.end(-1, (1 - level) / 2), self.end(1, (1 - level) / 2)
+
+    def end(self, side: int, tail: float) -> float:
+        """It is infinite if the rows cannot give it."""
+        values, counts = self.quantile.values, range(len(self.quantile.values) + 1)
+        if side < 0:
+            low = bisect_left(counts, True, key=lambda count: self._at_most(count) > tail)
+            return float(values[low - 1]) if low else -np.inf
         high = bisect_left(counts, True, key=lambda count: self._at_least(count) <= tail)
-        return values[low - 1] if low else -np.inf, values[high - 1] if high <= len(values) else np.inf
+        return float(values[high - 1]) if high <= len(values) else np.inf
 
     def errors(self, level: float) -> Pair:
         return 0.0, 0.0
@@ -58,24 +72,43 @@ class Order(ConfidenceCurve):
         return self.rows * self.quantile.shares[count - 1] if count else 0.0
 
 
-def _quantile(estimand: Estimand) -> SampleQuantile | None:
-    return estimand.alone.quantile if isinstance(estimand, Composite) and estimand.alone else None
+@dataclass(frozen=True)
+class Combined(ByReach):
+    estimate: float
+    quantity: Quantity
+    orders: Sequence[Order]
+    correlations: Floats
+
+    def reach(self, side: int, tail: float) -> float:
+        """Each quantile is moved alone to its own end, and those moves add as errors do."""
+        inputs, signs = self.quantity.inputs, np.where(self.quantity.gradient < 0, -1, 1)
+        values = np.tile([source.estimate for source in inputs], (len(inputs), 1))
+        for place, (source, order) in enumerate(zip(inputs, self.orders, strict=True)):
+            values[place, place] = np.clip(order.end(side * signs[place], tail), *source.range)
+        moves = np.abs(self.quantity.evaluate(values.T) - self.estimate) * signs
+        return float(np.sqrt(moves @ self.correlations @ moves)) if np.isfinite(moves).all() else np.inf
+
+
+def not_of_quantiles(quantity: Quantity) -> str | None:
+    of_quantiles = all(isinstance(source.statistic, SampleQuantile) for source in quantity.inputs)
+    return None if of_quantiles else "it is only for quantiles of the data, and functions of them"
 
 
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
-    """Few clusters leave the effective rows uncertain, which costs as a t does beside a normal."""
-    quantile, tail = _quantile(subject.estimand), (1 - subject.listing.spec.level) / 2
-    assert quantile
-    df = quantile.part.adjustment(np.empty(0)).df if quantile.part.sampling.clustered else np.inf
-    return Order(
-        quantile, quantile.effective_rows * (special.stdtrit(np.inf, tail) / special.stdtrit(df, tail)) ** 2
-    )
+    quantity, level = subject.quantity, subject.listing.spec.level
+    orders = [Order.of(cast(SampleQuantile, source.statistic), level) for source in quantity.inputs]
+    if quantity.is_input:
+        return orders[0]
+    components = np.array([quantity.variance.components(order.quantile.share_changes()) for order in orders])
+    components /= np.linalg.norm(components, axis=1, keepdims=True)
+    correlations = np.nan_to_num(components @ components.T)
+    np.fill_diagonal(correlations, 1)
+    return Combined(quantity.estimate, quantity, orders, correlations)
 
 
 METHOD = IntervalMethod(
     description=lambda _: "those of the order statistics",
     curve=_curve,
-    needs=frozenset({Capability.INDEPENDENT_UNITS, Capability.ONE_WAY}),
     uses_replicates=False,
-    refuses=lambda estimand: None if _quantile(estimand) else "it is only for one quantile of the data",
+    refuses=not_of_quantiles,
 )

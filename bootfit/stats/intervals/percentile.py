@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, tail_shares
-from bootfit.stats.intervals.method import IntervalMethod, no_quantity
+from bootfit.stats.intervals.method import IntervalMethod, refuses_none
 from bootfit.stats.resampling.draws import Draws
 
 
@@ -17,6 +17,10 @@ class Percentile(ConfidenceCurve):
 
     def shares(self, level: float) -> Pair:
         return tail_shares(level)
+
+    def end(self, side: int, tail: float) -> float:
+        """On the side -1 or 1."""
+        return self.replicates.quantile(self.shares(1 - 2 * tail)[side > 0])
 
     def bounds(self, level: float) -> Pair:
         low, high = self.shares(level)
@@ -33,5 +37,5 @@ class Percentile(ConfidenceCurve):
 METHOD = IntervalMethod(
     description=lambda _: "percentile intervals",
     curve=lambda subject: Percentile(subject.draws),
-    refuses=no_quantity,
+    refuses=refuses_none,
 )

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from bootfit.arrays import Floats
 from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
-from bootfit.stats.estimands.coefficients import ModelQuantity
-from bootfit.stats.estimands.estimand import Estimand, Quantity
 from bootfit.stats.intervals.method import Bootstrapped
 from bootfit.stats.intervals.recommend import Choice, by_rule, recommend
 from bootfit.stats.listing import Listing
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.registry import INTERVALS, interval_named
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.work import Work
@@ -30,7 +30,7 @@ class IntervalPlan:
         return choices | {each: recommend(listing, each) for each in listing.shown}
 
     @cached
-    def drawn_for(self) -> dict[tuple[str, IntervalName], list[ModelQuantity]]:
+    def drawn_for(self) -> dict[tuple[str, IntervalName], list[Quantity]]:
         """The quantities in each method's own stage, by model."""
         return {
             (model, name): [
@@ -52,20 +52,23 @@ class IntervalPlan:
             if quantities and (work := interval_named(name).work):
                 yield work(self.listing.studies[model], quantities)
 
-    def bootstrapped(self, estimand: Estimand, chunks: Chunks) -> Bootstrapped:
-        return Bootstrapped(self.listing, estimand, chunks, self.drawn_for)
+    def bootstrapped(
+        self, quantity: Quantity, chunks: Chunks, replicates: Floats | None = None
+    ) -> Bootstrapped:
+        return Bootstrapped(self.listing, quantity, chunks, self.drawn_for, replicates)
 
     @cached
-    def _wanted(self) -> dict[tuple[str, IntervalName], list[ModelQuantity]]:
+    def _wanted(self) -> dict[tuple[str, IntervalName], list[Quantity]]:
         """Only a model's own quantities need more than the replicates."""
-        wanted: dict[tuple[str, IntervalName], list[ModelQuantity]] = {}
+        wanted: dict[tuple[str, IntervalName], list[Quantity]] = {}
         for name in INTERVALS:
             shown = self.listing.shown if name in (self.listing.spec.intervals or ()) else []
             chosen = (each for each, choice in self.choices.items() if choice.interval == name)
             tested = (each for method, quantities in self.tested if method == name for each in quantities)
-            own = (
-                each for each in dict.fromkeys([*shown, *chosen, *tested]) if isinstance(each, ModelQuantity)
+            of_models = (
+                quantity for quantity in dict.fromkeys([*shown, *chosen, *tested]) if quantity.target
             )
-            for each in sorted((each for each in own if each.inferable), key=lambda each: each.index):
-                wanted.setdefault((each.model, name), []).append(each)
+            for quantity in sorted(of_models, key=lambda quantity: quantity.index):
+                if not quantity.flaw and (study := self.listing.study_of(quantity)):
+                    wanted.setdefault((study.name, name), []).append(quantity)
         return wanted

@@ -46,12 +46,12 @@ class Symmetric(ConfidenceCurve):
 
 def from_replicates(subject: Bootstrapped, array: str = PIVOTS) -> ConfidenceCurve:
     study, index = subject.study, subject.quantity.index
-    pivots = subject.chunks.column(REPLICATES, study.own(array), index)
+    pivots = subject.chunks.column(REPLICATES, study.qualified(array), index)
     if study.fit.likelihood:
         # A separated resample has no t statistic. It opens the end that it diverges towards.
         pivots = np.where(np.isinf(pivots), -pivots, pivots)
     symmetric = study.is_a_series and isinstance(study.scheme, Errors)
-    return studentized(subject.estimand.estimate, study.scheme_errors[index], pivots, symmetric=symmetric)
+    return studentized(subject.quantity.estimate, study.scheme_errors[index], pivots, symmetric=symmetric)
 
 
 METHOD = IntervalMethod(

@@ -6,6 +6,7 @@ other, at which the test is that of the first stage.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,14 +14,17 @@ import numpy as np
 from bootfit.arrays import Floats
 from bootfit.spec import Alternative
 from bootfit.stats.cached import cached
-from bootfit.stats.estimands.coefficients import ModelQuantity
-from bootfit.stats.estimands.estimand import Estimand
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, halved
+from bootfit.stats.intervals.mapped import through_function
 from bootfit.stats.intervals.method import Bootstrapped
+from bootfit.stats.listing import Listing
+from bootfit.stats.quantities.quantity import Quantity
+from bootfit.stats.variance.geometry import Vectors, variance_of
 from bootfit.stats.variance.reduced_form import ReducedForm, instrumented_columns
 
 _ANGLES = np.linspace(-np.pi / 2, np.pi / 2, 65)
 _ZOOMS, _POINTS, _ROUNDS = 4, 12, 6
+_ROUNDING = 1e-7
 
 
 @dataclass(frozen=True)
@@ -116,22 +120,42 @@ class Inverted(ConfidenceCurve):
         return float(self.estimate + self.error * np.tan(angle))
 
 
-def facing(subject: Bootstrapped) -> tuple[ReducedForm, float]:
-    """The reduced form with the quantity as its first coefficient, in standard errors; and that error."""
-    quantity, fit, form = subject.quantity, subject.study.fit, subject.study.reduced_form
+def inverted(subject: Bootstrapped, p_values: Callable[[ReducedForm, Floats], Floats]) -> ConfidenceCurve:
+    """`p_values` are of angles, given the reduced form with the quantity first, in standard errors.
+
+    Any other noise, such as that of an average over the rows, widens the interval in proportion.
+    """
+    quantity, form = subject.quantity, reduced_form(subject.listing, subject.quantity)
     if not form:
         raise Unavailable("the instruments are too many, or rest on too few rows or clusters, to test")
-    columns = instrumented_columns(fit)
-    loadings, error = quantity.loadings[-len(columns) :], float(np.sqrt(quantity.variance))
-    axes = np.linalg.qr(loadings[:, None], mode="complete")[0]
-    mix = np.eye(len(columns) + 1)
-    mix[1:, 1:] = fit.transform[columns, -len(columns) :] @ axes * (error / (loadings @ axes[:, 0]))
-    return form.mixed(mix), error
+    ((geometry, vector),) = _instrumented(quantity).items()
+    columns = instrumented_columns(geometry.fit)
+    loadings = vector[-len(columns) :]
+    error = quantity.variance.error if quantity.has_geometry else variance_of({geometry: vector}).error
+    axes, mix = np.linalg.qr(loadings[:, None], mode="complete")[0], np.eye(len(columns) + 1)
+    mix[1:, 1:] = geometry.fit.transform[columns, -len(columns) :] @ axes * (error / (loadings @ axes[:, 0]))
+    curve = Inverted(
+        quantity.estimate, max(error, quantity.variance.error), partial(p_values, form.mixed(mix))
+    )
+    return through_function(quantity, curve) if quantity.has_geometry else curve
 
 
-def not_instrumented(estimand: Estimand) -> str | None:
-    if isinstance(estimand, ModelQuantity):
-        contrast = estimand.quantities.linear.contrasts[estimand.index]
-        if contrast.any() and not contrast[: estimand.variances.fit.sample.exogenous].any():
+def reduced_form(listing: Listing, quantity: Quantity) -> ReducedForm | None:
+    """That of the one model whose instrumented coefficients the quantity rests on."""
+    studies = (study for study in listing.studies.values() if study.geometry in quantity.vectors)
+    forms = (study.reduced_form for study in studies if study.fit.first_stage)
+    return None if not_instrumented(quantity) else next(forms, None)
+
+
+def not_instrumented(quantity: Quantity) -> str | None:
+    vectors = _instrumented(quantity)
+    if len(vectors) == 1:
+        ((geometry, vector),) = vectors.items()
+        exogenous = vector[: -len(instrumented_columns(geometry.fit))]
+        if np.linalg.norm(exogenous) <= _ROUNDING * np.linalg.norm(vector):
             return None
     return "it is only for functions of one model's instrumented coefficients"
+
+
+def _instrumented(quantity: Quantity) -> Vectors:
+    return {geometry: vector for geometry, vector in quantity.vectors.items() if geometry.fit.first_stage}

@@ -17,9 +17,10 @@ from bootfit.results import Note
 from bootfit.spec import Spec
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.job.dynamic import dynamic_models
-from bootfit.stats.job.fitting import FittedJob, FittedModel
+from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.offers import model_name
 from bootfit.stats.models.fit import Fit
+from bootfit.stats.study import Study
 
 _MOST_BIAS = 0.6
 """A 95% interval then covers 91%."""
@@ -104,9 +105,9 @@ def _groupings(design: Design, fit: Fit) -> Iterator[_Grouping]:
             yield _Grouping(term.label, panels.cells(design, factors), len(columns) + 1, columns)
 
 
-def _small_groups(model: FittedModel) -> Bias | None:
+def _small_groups(model: Study) -> Bias | None:
     """Neyman and Scott's (1948) incidental parameters: the noise in the groups' effects biases the rest."""
-    design, fit, family = model.design, model.part.fit, model.spec.model
+    design, fit, family = model.design, model.fit, model.spec.model
     groupings = [grouping for grouping in _groupings(design, fit) if grouping.effects >= _MANY_GROUPS]
     largest = max(groupings, key=lambda grouping: grouping.effects, default=None)
     others = [j for j in fit.kept if j >= design.intercept and not (largest and j in largest.columns)]
@@ -137,9 +138,9 @@ def _small_groups(model: FittedModel) -> Bias | None:
     return Bias("small_group_bias", cause, f"{remedy} Or use fewer, larger groups.")
 
 
-def _binary_bias(model: FittedModel, groupings: list[_Grouping], slopes: list[int], trials: Floats) -> float:
+def _binary_bias(model: Study, groupings: list[_Grouping], slopes: list[int], trials: Floats) -> float:
     """The largest of Cordeiro and McCullagh's (1991) first-order biases, from the groups' leverage alone."""
-    fit, predictor = model.part.fit, model.part.fit.linear_predictor
+    fit, predictor = model.fit, model.fit.linear_predictor
     weights = np.maximum(fit.root_weights**2, np.finfo(float).tiny)
     leverage = sum(weights / np.bincount(each.codes, weights)[each.codes] for each in groupings)
     curvature = -predictor if model.spec.model == "probit" else 1 - 2 * special.expit(predictor)
@@ -150,9 +151,9 @@ def _binary_bias(model: FittedModel, groupings: list[_Grouping], slopes: list[in
     return float(np.max(np.abs(biases) / np.linalg.norm(loadings, axis=1), initial=0) * scale)
 
 
-def _many_instruments(model: FittedModel) -> Bias | None:
+def _many_instruments(model: Study) -> Bias | None:
     """Nagar's (1959) bias: each row or cluster brings its own error into the fit of its first stage."""
-    design, fit, stage = model.design, model.part.fit, model.part.fit.first_stage
+    design, fit, stage = model.design, model.fit, model.fit.first_stage
     instrumented = [j for j in fit.kept if j in design.instrumented]
     if not stage or (spare := stage.instruments - len(instrumented)) < _MANY_SPARE_INSTRUMENTS:
         return None

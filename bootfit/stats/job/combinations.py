@@ -8,8 +8,7 @@ from bootfit.formula import Model
 from bootfit.formula.submission import Reading, model_of_effect
 from bootfit.spec import IntervalName, Spec, Test
 from bootfit.stats.capabilities import Capabilities, Capability
-from bootfit.stats.intervals.method import all_but_one_models
-from bootfit.stats.intervals.weak_instruments import not_instrumented
+from bootfit.stats.intervals.method import needs_one_model
 from bootfit.stats.job.biases import may_be_biased
 from bootfit.stats.job.designs import as_terms, check_absorbing, check_instrumented, check_two_way
 from bootfit.stats.job.offers import (
@@ -33,7 +32,7 @@ from bootfit.stats.testing.methods import procedure_named
 from bootfit.stats.testing.planning import check_joint, uses_wild_weights
 
 KIND_FIELDS = {"criterion": "selection", "hierarchy": "selection", "holdout": "validation"}
-_SUGGESTED = ("jackknife", "studentized", "percentile")
+_SUGGESTED = ("jackknife", "stretched")
 """The first of these that is valid is offered in place of an interval or test that is not."""
 
 
@@ -185,15 +184,15 @@ def _check_tests_across_models(spec: Spec, reading: Reading) -> None:
 def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) -> None:
     """`tests` are those that are not of one model's coefficients."""
     offered = with_sampling(spec, scheme_named(spec.scheme or "pairs").offers) | {Capability.SMOOTH}
+    of_models = frozenset().union(*(capabilities(model) for model in spec.by_model().values()))
+    special = {Capability.CHECK_LOSS, Capability.INSTRUMENTS}
+    offered |= of_models & special
     general = [
         name
         for name in INTERVALS
-        if interval_named(name).refuses not in (all_but_one_models, not_instrumented)
+        if interval_named(name).refuses is not needs_one_model
+        and interval_named(name).needs & special <= offered
     ]
-    if any(Capability.CHECK_LOSS in capabilities(own) for own in spec.by_model().values()):
-        offered |= {Capability.CHECK_LOSS}
-    else:
-        general.remove("dithered")
     has_quantile = any(
         each.function in ("median", "quantile") for each in reading.questions.statistics.values()
     )

@@ -1,7 +1,7 @@
 """Which correction a lagged response with unit effects gets, and how its coefficients join the job."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -11,14 +11,14 @@ from bootfit.errors import FitError, SpecError, naming_model
 from bootfit.formula import largest_first, panels
 from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.stats.estimands.primitives import Parameter
-from bootfit.stats.estimands.resamples import Resamples
-from bootfit.stats.job.fitting import FittedJob, FittedModel
+from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.offers import has_additive_errors, model_name
+from bootfit.stats.models import half_panel
 from bootfit.stats.models.corrected_moments import CorrectedMoments
 from bootfit.stats.resampling.scheme import Weights
-from bootfit.stats.variance.effective_df import Adjustment
-from bootfit.stats.variance.parts import ModelPart, Part
+from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.statistics.statistic import Block, Function, Influence, Input, Statistic
+from bootfit.stats.study import Study
 
 Correction = Literal["moments", "half_panel"]
 _LONG_SERIES, _CUBE_A_SERIES = 20, 500
@@ -26,9 +26,15 @@ _LONG_SERIES, _CUBE_A_SERIES = 20, 500
 _MOST_HIDDEN = 300
 """Absorbed effects other than the series'. Each replicate inverts a matrix with a row for each."""
 _OR_BIASED = "For the biased estimates, set bias_correction: none."
+_NO_ROOT = (
+    "the corrected equations have no exact solution, so the estimates are where they come nearest to "
+    "one. That is common if the response is near a random walk, or the series are few or very short. "
+    "It also happens if the errors are correlated over time: try another lag. "
+    "Rely on the recommended interval, and not on the jackknife."
+)
 
 
-def dynamic_models(job: FittedJob) -> dict[str, FittedModel]:
+def dynamic_models(job: FittedJob) -> dict[str, Study]:
     """Those whose coefficients are to be corrected."""
     if job.spec.bias_correction == "none":
         return {}
@@ -59,12 +65,12 @@ def choose_correction(job: FittedJob) -> Correction | None:
             f"With an effect for each series ({panels.unit_effect(models[name].design)}), a lagged response "
             f"biases the estimates (Nickell's bias), and the moments correction does not go with {what}."
         )
-        half_panel = (
+        otherwise = (
             "Series this long suit bias_correction: half_panel."
             if all_long
             else "In series this short, bias_correction: half_panel removes only part of the bias."
         )
-        raise FitError(cause, hint=f"{instead} {half_panel} {_OR_BIASED}")
+        raise FitError(cause, hint=f"{instead} {otherwise} {_OR_BIASED}")
 
 
 def not_with_correction(what: str) -> SpecError:
@@ -85,20 +91,20 @@ def _refuse_options(job: FittedJob) -> None:
             raise not_with_correction(what)
 
 
-def _groups(model: FittedModel) -> Ints:
+def _groups(model: Study) -> Ints:
     return panels.effects(model.design)[panels.unit_effect(model.design) or ""]
 
 
-def _is_long(model: FittedModel) -> bool:
+def _is_long(model: Study) -> bool:
     groups = _groups(model)
     count = groups.max() + 1
     periods = len(groups) / count
     return bool(periods >= _LONG_SERIES and periods**3 >= _CUBE_A_SERIES * count)
 
 
-def _obstacle(model: FittedModel, limits: Limits) -> tuple[str, str] | None:
+def _obstacle(model: Study, limits: Limits) -> tuple[str, str] | None:
     """What keeps the moments correction from a model, and what to do instead."""
-    design, fit, groups = model.design, model.part.fit, _groups(model)
+    design, fit, groups = model.design, model.fit, _groups(model)
     if fit.first_stage:
         return "instruments", "Fit the reduced form, with the instruments as terms."
     if not has_additive_errors(model.spec):
@@ -120,75 +126,80 @@ def _obstacle(model: FittedModel, limits: Limits) -> tuple[str, str] | None:
     return None
 
 
-@dataclass(frozen=True, eq=False)
-class CorrectedPart(Part):
-    """Its vectors are contrasts of the coefficients. The plain fit tells how few units decide one."""
+class MomentCoefficients(Statistic):
+    """A model's coefficients by the corrected moments."""
 
-    plain: ModelPart
-    estimator: CorrectedMoments
-    places: Ints
-    """Where its units are among the jackknife's."""
-    drawn: Ints
-    """The same among the units that the scheme draws."""
+    has_closed_form = True
 
-    @classmethod
-    def of(cls, model: FittedModel) -> "CorrectedPart":
-        design, part = model.design, model.part
-        rows = slice(None) if part.rows is None else part.rows
-        places, first_rows, units = np.unique(
-            part.resampling.sampling.of_rows[rows], return_index=True, return_inverse=True
+    def __init__(self, model: Study) -> None:
+        self.plain, self.resampling = model.coefficients, model.coefficients.resampling
+        rows = slice(None) if model.geometry.rows is None else model.geometry.rows
+        self._places, first_rows, units = np.unique(
+            self.resampling.sampling.of_rows[rows], return_index=True, return_inverse=True
         )
-        lags = panels.plain_lags(design)
+        self._drawn = self.resampling.scheme.sampling.of_rows[rows][first_rows]
+        lags, periods = panels.plain_lags(model.design), model.design.periods
         assert lags is not None
-        assert design.periods is not None
-        estimator = CorrectedMoments.of(part.fit, lags, _groups(model), design.periods, units)
-        return cls(part, estimator, places, part.resampling.scheme.sampling.of_rows[rows][first_rows])
-
-    def coefficient(self, column: int) -> Parameter:
-        estimates = self.estimator.estimates
-        return Parameter(
-            float(estimates[column]) if column in self.plain.fit.kept else np.nan,
-            lambda resamples: resamples.once(self._replicates)[:, column],
-            lambda: {self: np.eye(1, len(estimates), column)[0]},
-        )
-
-    def _replicates(self, resamples: Resamples) -> Floats:
-        scheme = self.plain.resampling.scheme
-        assert isinstance(scheme, Weights)
-        weights = np.hstack(list(scheme.tiles(resamples.streams.copy())))
-        return self.estimator.coefficients(weights[:, self.drawn])
+        assert periods is not None
+        self.estimator = CorrectedMoments.of(model.fit, lags, _groups(model), periods, units)
+        self.estimates = np.where(np.isnan(self.plain.estimates), np.nan, self.estimator.estimates).tolist()
 
     @property
-    def units(self) -> int:
-        return len(self.places)
+    def cost(self) -> float:
+        return self.estimator.cost
 
-    def changes(self, vector: Floats) -> Floats:
-        changes = np.zeros(self.plain.resampling.sampling.count)
-        changes[self.places] = self.estimator.left_out @ vector
-        return changes
+    def replicates(self, block: Block) -> Floats:
+        weights = np.hstack(list(block.scheme.tiles(block.streams.copy())))
+        return self.estimator.coefficients(weights[:, self._drawn])
 
-    def in_views(self, vector: Floats) -> list[tuple[Part, Floats]]:
-        return []
+    def influence(self, index: int) -> Influence:
+        changes = np.zeros(self.resampling.sampling.count)
+        changes[self._places] = self.estimator.left_out[:, index]
+        return Influence(rest=changes)
 
-    def adjustment(self, vector: Floats) -> Adjustment:
-        return self.plain.adjustment(vector @ self.plain.fit.transform)
-
-    def skewness(self, vector: Floats) -> float:
-        return self.plain.skewness(vector @ self.plain.fit.transform)
-
-    def rests_on_one(self, vector: Floats, averaged: bool) -> bool:
-        return self.plain.rests_on_one(vector @ self.plain.fit.transform, averaged)
+    def rests_on_one(self, index: int) -> bool:
+        return self.plain.rests_on_one(index)
 
 
-def root_notes(parts: Mapping[str, CorrectedPart]) -> list[Note]:
-    message = (
-        "the corrected equations have no exact solution, so the estimates are where they come nearest to "
-        "one. That is common if the response is near a random walk, or the series are few or very short. "
-        "It also happens if the errors are correlated over time: try another lag. "
-        "Rely on the recommended interval, and not on the jackknife."
+class Corrections:
+    """The corrected coefficients of a job's dynamic models."""
+
+    def __init__(self, job: FittedJob) -> None:
+        self.method, self.models = choose_correction(job), dynamic_models(job)
+        by_moments = self.models if self.method == "moments" else {}
+        self.moments = {name: MomentCoefficients(model) for name, model in by_moments.items()}
+        self.halves = {name: _halves(model) for name, model in self.models.items() if name not in by_moments}
+
+    def coefficient(self, model: Study, column: int) -> Input | None:
+        """None if it is not corrected. Neither half of a panel can tell the other's periods."""
+        name, plain = model.qualified(model.design.names[column]), Input(model.coefficients, column)
+        if model.name not in self.models or np.isnan(plain.estimate):
+            return None
+        if model.name in self.moments:
+            return Input(self.moments[model.name], column, name)
+        halves, contrast = self.halves[model.name], np.eye(1, len(model.design.names), column)
+        if not all(half.fit.identifies(contrast)[0] for half in halves):
+            return None
+        return Input(
+            Function(half_panel.corrected, plain, *(Input(half, column) for half in halves)), kind=name
+        )
+
+    def notes(self) -> Iterator[Note]:
+        for name, statistic in self.moments.items():
+            if not statistic.estimator.has_root:
+                where = f"the model {name}" if name else "these data"
+                yield Note(code="no_root", message=f"In {where}, {_NO_ROOT}")
+        for model in (self.models[name] for name in self.halves):
+            columns = (column for column in model.fit.kept if not self.coefficient(model, column))
+            if names := [model.qualified(model.design.names[column]) for column in columns]:
+                message = f"Half of the panel cannot estimate {', '.join(names):.200}, so they keep any bias."
+                yield Note(code="not_corrected", message=message)
+
+
+def _halves(model: Study) -> list[Coefficients]:
+    whole = model.geometry
+    geometries = (
+        replace(whole, fit=fit, rows=rows if whole.rows is None else whole.rows[rows])
+        for fit, rows in half_panel.halves(model.design, model.fit)
     )
-    return [
-        Note(code="no_root", message=f"In {f'the model {name}' if name else 'these data'}, {message}")
-        for name, part in parts.items()
-        if not part.estimator.has_root
-    ]
+    return [Coefficients(geometry, model.coefficients.smooth) for geometry in geometries]

@@ -9,7 +9,7 @@ import numpy as np
 from bootfit.arrays import Bools
 from bootfit.errors import FitError, naming_model
 from bootfit.formula import Design, build, condition
-from bootfit.formula.coefficients import Coefficients
+from bootfit.formula.coefficients import CoefficientNames
 from bootfit.formula.columns import Columns
 from bootfit.formula.effects import EffectGrid
 from bootfit.formula.frame import Frame
@@ -20,6 +20,7 @@ from bootfit.formula.trials import with_units
 from bootfit.results import Resample
 from bootfit.settings import Limits
 from bootfit.spec import Spec
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.schemes import scheme_for
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.estimator import FewerRows
@@ -28,28 +29,23 @@ from bootfit.stats.models.fitting import build_design, fit_design, fit_frame
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.models.small_groups import SmallGroups
+from bootfit.stats.registry import estimator_for
 from bootfit.stats.resampling.block import block_length
 from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.study import Study
 from bootfit.stats.testing.nested import Nested
-from bootfit.stats.variance.parts import ModelPart
+from bootfit.stats.variance.geometry import Geometry
 from bootfit.tables import Table
 
 _SHORTEST = 8
 
 
 @dataclass(frozen=True)
-class FittedModel:
-    spec: Spec
-    design: Design
-    part: ModelPart
-    small_groups: SmallGroups | None
-
-
-@dataclass(frozen=True)
 class FittedJob:
     spec: Spec
     limits: Limits
-    models: Mapping[str, FittedModel]
+    models: Mapping[str, Study]
     questions: Questions
     rows: SharedRows
     resampling: SharedResampling
@@ -69,7 +65,7 @@ class FittedJob:
                 limits.enforce(
                     "max_design_cells", cells, f"The models' designs have at least {cells:,} cells."
                 )
-        questions = Questions(spec, Coefficients.of(designs), Columns(table.profile), limits)
+        questions = Questions(spec, CoefficientNames.of(designs), Columns(table.profile), limits)
         designs = {
             name: with_units(spec, design, bool(questions.statistics), limits)
             for name, design in designs.items()
@@ -84,12 +80,18 @@ class FittedJob:
         needs_rows = questions.resample_rows or bool(spec.effects)
         spec = spec.model_copy(update={"scheme": scheme_for(spec, its_groups, needs_rows)})
         resampling = SharedResampling.of(_with_block_length(spec, fits.values(), rows), lead, its_groups)
-        models = {
-            name: FittedModel(
-                own, designs[name], ModelPart(fits[name], resampling, places[name]), groups[name]
+        models = {}
+        for name, model_spec in spec.by_model().items():
+            design, offers = designs[name], estimator_for(model_spec).offers
+            geometry = Geometry(
+                fits[name],
+                resampling,
+                places[name],
+                design.response_name,
+                models_spread=Capability.ADDITIVE_ERRORS in offers,
             )
-            for name, own in spec.by_model().items()
-        }
+            coefficients = Coefficients(geometry, Capability.SMOOTH in offers)
+            models[name] = Study(name, model_spec, limits, design, coefficients, groups[name])
         owners = [model_of_effect(effect, designs) for effect in spec.effects or ()]
         for name in (name for name in owners if designs[name].infinite):
             raise separated_rows(designs[name], "An effect")
@@ -103,7 +105,7 @@ class FittedJob:
 
     @property
     def nbytes(self) -> int:
-        models = sum(each.design.nbytes + 4 * each.part.fit.sample.x.nbytes for each in self.models.values())
+        models = sum(each.design.nbytes + 4 * each.fit.sample.x.nbytes for each in self.models.values())
         effects = sum(
             grid.rows.nbytes * len(grid.request.settings) * len(grid.design.names) for _, grid in self.grids
         )
@@ -116,15 +118,13 @@ class FittedJob:
             rows, multipliers = scheme.resample(stream)
         weights = np.ones(len(frame.rows)) if frame.weights is None else np.nan_to_num(frame.weights)
         if (lone := self.models.get("")) and lone.design.weights is not None:
-            weights[slice(None) if lone.part.rows is None else lone.part.rows] = lone.design.weights
+            weights[slice(None) if lone.geometry.rows is None else lone.geometry.rows] = lone.design.weights
         responses = {}
         for name, model in self.models.items():
             own = (
-                model.design.response
-                if isinstance(scheme, Weights)
-                else model.part.refitter.draw(stream).response
+                model.design.response if isinstance(scheme, Weights) else model.refitter.draw(stream).response
             )
-            responses[name] = model.part.on_all_rows(own, np.nan)[rows].tolist()
+            responses[name] = model.geometry.on_all_rows(own, np.nan)[rows].tolist()
         return Resample(
             rows=(frame.rows[rows] + 1).tolist(),
             weights=(multipliers * weights[rows]).tolist(),
@@ -163,7 +163,7 @@ def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows) -> S
     return spec.model_copy(update={"block_length": float(round(longest))})
 
 
-def _smaller(model: FittedModel, frame: Frame, table: Table, limits: Limits) -> Nested:
+def _smaller(model: Study, frame: Frame, table: Table, limits: Limits) -> Nested:
     spec = model.spec.model_copy(update={"formula": model.spec.compare})
     if model.design.infinite:
         raise separated_rows(model.design, "compare")
@@ -171,7 +171,7 @@ def _smaller(model: FittedModel, frame: Frame, table: Table, limits: Limits) -> 
     if len(design.rows) < len(model.design.rows):
         design = with_units(spec.model_copy(update={"units": "trials"}), design, False, limits)
     design = design.numbered_as(frame)
-    return Nested.within(model.part.fit, design, fit_design(spec, design))
+    return Nested.within(model.fit, design, fit_design(spec, design))
 
 
 def _held_out(text: str, design: Design, table: Table, limits: Limits) -> Bools:

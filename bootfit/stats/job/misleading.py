@@ -44,7 +44,7 @@ def check_data(job: FittedJob) -> None:
     _refuse_unlike_totals(job.questions, job.rows)
     for name, model in job.models.items():
         with naming_model(name):
-            _refuse_copied_regressors(model.design, model.part.fit)
+            _refuse_copied_regressors(model.design, model.fit)
             _refuse_separated_questions(job.spec, name, model.design, job.questions)
 
 

@@ -1,53 +1,33 @@
-"""From what a job asks to its quantities.
+"""From what a job asks to its quantities."""
 
-An expression in one model's coefficients joins that model's own, and gets every method that works in its
-coordinates. Any other is a `Composite`.
-"""
-
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bootfit.errors import SpecError
+from bootfit.errors import FitError, SpecError
 from bootfit.formula import Expression
 from bootfit.formula.deparse import deparse
 from bootfit.formula.questions import Claim
-from bootfit.formula.ranges import UNBOUNDED, range_of
 from bootfit.results import Note, RowSection
 from bootfit.spec import qualified
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.averages import Averages
-from bootfit.stats.estimands.composite import Composite
-from bootfit.stats.estimands.effects import AskedEffect, Effects
-from bootfit.stats.estimands.estimand import Quantity
-from bootfit.stats.estimands.primitives import Primitive, coefficient
-from bootfit.stats.estimands.quantities import Asked, Quantities
-from bootfit.stats.estimands.standardized import (
-    is_a_correlation,
-    is_standardized,
-    standardized,
-    why_not_standardized,
-)
-from bootfit.stats.estimands.statistics import Sums, fit_statistic, statistic
-from bootfit.stats.estimands.totals import Totals
 from bootfit.stats.job.biases import bias_notes
-from bootfit.stats.job.dynamic import (
-    CorrectedPart,
-    choose_correction,
-    dynamic_models,
-    not_with_correction,
-    root_notes,
-)
-from bootfit.stats.job.fitting import FittedJob, FittedModel
+from bootfit.stats.job.dynamic import Corrections, not_with_correction
+from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.scales import holds_scales_fixed, mixed_scales
 from bootfit.stats.listing import Hypothesis, Listing
-from bootfit.stats.models.half_panel import corrected, halves
-from bootfit.stats.registry import estimator_for
+from bootfit.stats.quantities import standardized
+from bootfit.stats.quantities.effects import EffectContrast, Effects
+from bootfit.stats.quantities.nulls import no_effect
+from bootfit.stats.quantities.quantity import Quantity, Target
 from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.statistics.averages import Averages
+from bootfit.stats.statistics.statistic import Input
+from bootfit.stats.statistics.summaries import Sums, fit_statistic, summary
+from bootfit.stats.statistics.totals import Totals
 from bootfit.stats.study import Study
-from bootfit.stats.variance.parts import ModelPart
 
 
 def list_quantities(job: FittedJob) -> Listing:
@@ -57,221 +37,173 @@ def list_quantities(job: FittedJob) -> Listing:
 class _Builder:
     def __init__(self, job: FittedJob) -> None:
         self.job, self.spec, self.limits = job, job.spec, job.limits
-        self.totals = Totals(job.resampling)
-        self.notes = list(job.rows.notes)
-        self.correction, self.dynamic = choose_correction(job), dynamic_models(job)
-        self.halves: dict[str, list[ModelPart]] = {}
-        self.moments: dict[str, CorrectedPart] = {}
-        for name, model in self.dynamic.items():
-            if self.correction == "moments":
-                self.moments[name] = CorrectedPart.of(model)
-            else:
-                self.halves[name] = _halves(model)
-        self.notes += root_notes(self.moments)
+        self.totals, self.corrections = Totals(job.resampling), Corrections(job)
+        self.notes = [*job.rows.notes, *self.corrections.notes(), *mixed_scales(job)]
         if self.spec.bias_correction == "none":
             self.notes += bias_notes(job)
-        self.columns = {
-            qualified(name, term): (name, column)
-            for name, model in job.models.items()
-            for column, term in enumerate(model.design.names)
-        }
-        """The model and column of each coefficient."""
-        self.primitives = dict(self._statistics())
-        self.averages: list[Averages] = []
+        self.inputs = dict(self._coefficients()) | dict(self._statistics())
+        """What each name in an expression stands for."""
         self.effects = self._effects()
 
     def listing(self) -> Listing:
-        questions, named = self.job.questions, self._named_effects()
-        rescaled = {each.name: each for name in self.job.models for each in self._standardized(name)}
-        with_rescaled = named | {name: each.expression for name, each in rescaled.items()}
-        derived = [Asked(name, each.substituted(with_rescaled)) for name, each in questions.derived.items()]
-        claims = [
-            self._claims(claims, named if holds_scales_fixed(self.spec, test) else with_rescaled)
+        questions, models = self.job.questions, self.job.models.values()
+        plain = {
+            study.name: self._targets(study, study.design.names, range(len(study.design.names)))
+            for study in models
+        }
+        predictions = [quantity for study in models for quantity in self._predictions(study)]
+        compared = self._compared()
+        rescaled = [quantity for study in models for quantity in self._standardized(study)]
+        named = self._named_effects()
+        with_rescaled = named | {quantity.name: quantity.expression for quantity in rescaled}
+        hypotheses = [
+            self._hypothesis(claims, named if holds_scales_fixed(self.spec, test) else with_rescaled)
             for test, claims in zip(self.spec.tests or (), questions.tests, strict=True)
         ]
-        self.notes += mixed_scales(self.job)
-        tested = [[Asked(each.text, each.expression) for each in test] for test in claims]
-        below = {each: self._denominators(each) for each in (*derived, *self.effects)}
-        # A joint hypothesis is one model's only as a whole.
-        together = [
-            *tested,
-            *([each] for each in (*derived, *self.effects)),
-            *([each] for parts in below.values() for each in parts),
-        ]
-        studies, found = self._quantities(together)
-        sections: dict[RowSection, Sequence[Quantity]] = {
-            "standardized": list(rescaled.values()),
-            "terms": [each for study in studies.values() for each in self._terms(study)],
-            "effects": [found[each] for each in self.effects],
-            "derived": [found[each] for each in derived],
-            "predictions": [
-                study.estimands[j] for study in studies.values() for j in study.quantities.predictions
-            ],
+        derived = {
+            name: expression.substituted(with_rescaled) for name, expression in questions.derived.items()
         }
-        hypotheses = [
-            _hypothesis([found[each] for each in asked], test)
-            for asked, test in zip(tested, claims, strict=True)
-        ]
-        if smaller := self.job.smaller:
-            hypotheses.append(
-                Hypothesis(
-                    [studies[""].estimands[j] for j in studies[""].quantities.compared], smaller.values
-                )
-            )
-        correction = self.correction or self.spec.bias_correction
-        costs = [each.cost for each in self.averages] + [
-            part.estimator.cost for part in self.moments.values()
-        ]
+        sections: dict[RowSection, Sequence[Quantity]] = {
+            "standardized": rescaled,
+            "terms": [self._corrected(study, term) for study in models for term in plain[study.name]],
+            "derived": [self._quantity(name, expression) for name, expression in derived.items()],
+            "effects": [
+                replace(self._quantity(row.name, row.expression), against=row.against) for row in self.effects
+            ],
+            "predictions": predictions,
+        }
+        asked = zip(
+            (*sections["derived"], *sections["effects"]),
+            (*derived.values(), *(row.expression for row in self.effects)),
+            strict=True,
+        )
+        statistics = {self.totals, *(source.statistic for source in self.inputs.values())}
+        correction = self.corrections.method or self.spec.bias_correction
         return Listing(
             spec=self.spec.model_copy(update={"bias_correction": correction}),
             limits=self.limits,
             resampling=self.job.resampling,
-            studies=studies,
+            studies={study.name: self._with_correction(study) for study in models},
             sections=sections,
             effects=self.effects,
-            hypotheses=hypotheses,
-            denominators={found[each]: [found[part] for part in parts] for each, parts in below.items()},
+            hypotheses=[*hypotheses, *compared],
+            denominators={quantity: self._denominators(expression) for quantity, expression in asked},
             families=self._families(sections),
-            halves=[part for parts in self.halves.values() for part in parts],
-            cost=self.totals.cost + sum(costs),
+            terms=plain,
+            refitted=[
+                *(study.coefficients for study in models),
+                *(half for halves in self.corrections.halves.values() for half in halves),
+            ],
+            cost=sum(sorted(statistic.cost for statistic in statistics)),
             notes=self.notes,
         )
 
-    def _quantities(
-        self, together: Sequence[Sequence[Asked]]
-    ) -> tuple[dict[str, Study], dict[Asked, Quantity]]:
-        own: dict[str | None, list[Asked]] = defaultdict(list)
-        for asked in together:
-            own[self._model_of(asked)] += asked
-        found: dict[Asked, Quantity] = {each: self._composite(each) for each in own[None]}
-        studies = {}
-        for name, model in self.job.models.items():
-            smaller, spec = self.job.smaller, model.spec
-            compared = smaller.contrasts if smaller else np.empty((0, len(model.design.names)))
-            quantities = Quantities.of(name, spec, model.design, model.part.fit, compared, own[name])
-            if self.correction:
-                correction = self.correction if name in self.dynamic else None
-                spec = spec.model_copy(update={"bias_correction": correction})
-            studies[name] = Study(
-                name, spec, self.limits, model.design, model.part, quantities, model.small_groups
-            )
-            found |= {
-                each: studies[name].estimands[j] for each, j in zip(own[name], quantities.asked, strict=True)
-            }
-        return studies, found
+    def _coefficients(self) -> Iterator[tuple[str, Input]]:
+        for study in self.job.models.values():
+            for column, name in enumerate(map(study.qualified, study.design.names)):
+                yield (
+                    name,
+                    self.corrections.coefficient(study, column) or Input(study.coefficients, column, name),
+                )
 
-    def _model_of(self, asked: Sequence[Asked]) -> str | None:
-        names = (name for each in asked for name in each.expression.names)
-        models = {self.columns[name][0] if name in self.columns else None for name in names}
-        model = models.pop()
-        return None if models or model in self.dynamic else model
-
-    def _composite(self, asked: Asked) -> Composite:
-        for name in asked.expression.names:
-            if name not in self.primitives:
-                self.primitives[name] = self._coefficient(name)
-        composite = Composite.of(asked, self.primitives, self.job.resampling)
-        return replace(composite, against=asked.against) if isinstance(asked, AskedEffect) else composite
-
-    def _coefficient(self, name: str) -> Primitive:
-        model, column = self.columns[name]
-        if model in self.moments:
-            return Primitive(name, [self.moments[model].coefficient(column)], of_model=True, bends=True)
-        parts = [self.job.models[model].part, *self._halves_with(model, column)]
-        parameters = [coefficient(part, column) for part in parts]
-        compute = corrected if len(parts) > 1 else np.asarray
-        return Primitive(name, parameters, compute, of_model=True, has_influence=self._is_smooth(model))
-
-    def _is_smooth(self, model: str) -> bool:
-        return Capability.SMOOTH in estimator_for(self.job.models[model].spec).offers
-
-    def _halves_with(self, model: str, column: int) -> list[ModelPart]:
-        """Both, or none if either cannot tell that coefficient, as neither can the other's periods."""
-        parts, contrast = (
-            self.halves.get(model, []),
-            np.eye(1, len(self.job.models[model].design.names), column),
-        )
-        return parts if all(each.fit.identifies(contrast)[0] for each in parts) else []
-
-    def _terms(self, study: Study) -> Iterator[Quantity]:
-        uncorrected = []
-        for column in study.quantities.terms:
-            term = study.estimands[column]
-            by_moments = study.name in self.moments and term.flaw != "aliased"
-            if by_moments or (term.flaw is None and self._halves_with(study.name, column)):
-                yield self._composite(Asked(term.name, Expression.named(term.name, self.limits)))
-            else:
-                uncorrected += [term.name] if term.flaw is None and study.name in self.halves else []
-                yield term
-        if uncorrected:
-            message = (
-                f"Half of the panel cannot estimate {', '.join(uncorrected):.200}, so they keep any bias."
-            )
-            self.notes.append(Note(code="not_corrected", message=message))
-
-    def _statistics(self) -> Iterator[tuple[str, Primitive]]:
+    def _statistics(self) -> Iterator[tuple[str, Input]]:
         job = self.job
-        for text, each in job.questions.statistics.items():
+        for text, call in job.questions.statistics.items():
             sums = Sums(
-                self.totals, job.rows.picked[text], list(map(deparse, each.arguments)), job.rows.frame.weights
+                self.totals, job.rows.picked[text], list(map(deparse, call.arguments)), job.rows.frame.weights
             )
-            yield text, statistic(each.function, each.kind, sums, each.probability)
+            yield text, summary(call.function, call.kind, sums, call.probability)
         for text, (name, figure) in job.questions.fit_statistics.items():
             model = job.models[name]
-            yield text, fit_statistic(figure, self.totals, model.part, model.design.intercept)
+            yield text, fit_statistic(figure, self.totals, model.coefficients, model.design.intercept)
 
-    def _effects(self) -> list[AskedEffect]:
-        rows: list[AskedEffect] = []
+    def _targets(self, study: Study, names: Sequence[str], indices: range) -> list[Quantity]:
+        """Linear combinations of a model's coefficients."""
+        return [
+            Quantity(
+                name,
+                Expression.named(name, self.limits),
+                [Input(study.coefficients, index)],
+                target=Target(study.coefficients, index),
+            )
+            for name, index in zip(map(study.qualified, names), indices, strict=True)
+        ]
+
+    def _corrected(self, study: Study, term: Quantity) -> Quantity:
+        source = self.corrections.coefficient(study, term.index)
+        return Quantity(term.name, term.expression, [source]) if source else term
+
+    def _with_correction(self, study: Study) -> Study:
+        if not self.corrections.method:
+            return study
+        method = self.corrections.method if study.name in self.corrections.models else None
+        return replace(study, spec=study.spec.model_copy(update={"bias_correction": method}))
+
+    def _predictions(self, study: Study) -> list[Quantity]:
+        if not (rows := study.new_rows):
+            return []
+        contrasts = np.where(study.fit.identifies(rows.matrix)[:, None], rows.matrix, np.nan)
+        names = [f"row {number}" for number in range(1, len(contrasts) + 1)]
+        return self._targets(study, names, study.coefficients.add(contrasts, rows.offset))
+
+    def _compared(self) -> list[Hypothesis]:
+        """That the contrasts which a smaller model holds fixed have its values."""
+        if not (smaller := self.job.smaller):
+            return []
+        study = self.job.models[""]
+        indices = study.coefficients.add(smaller.contrasts)
+        return [Hypothesis(self._targets(study, ["compare"] * len(indices), indices), smaller.values)]
+
+    def _quantity(self, name: str, expression: Expression) -> Quantity:
+        quantity = Quantity(name, expression, [self.inputs[name] for name in expression.names])
+        quantity = replace(quantity, against=no_effect(quantity))
+        statistics = {source.statistic for source in quantity.inputs}
+        for study in self.job.models.values():
+            if statistics == {study.coefficients}:
+                return _with_target(quantity, study)
+        return quantity
+
+    def _effects(self) -> list[EffectContrast]:
+        rows: list[EffectContrast] = []
         for number, (name, grid) in enumerate(self.job.grids, 1):
             model = self.job.models[name]
-            estimator = estimator_for(model.spec)
-            self.averages.append(Averages(model.part, estimator.link, grid, self.totals))
-            effects = Effects(
-                number,
-                name,
-                self.averages[-1],
-                Capability.LINEAR_PREDICTIONS in estimator.offers,
-                self.limits,
-            )
+            additive = model.offers(Capability.LINEAR_PREDICTIONS)
+            effects = Effects(number, name, Averages(model.coefficients, grid), additive, self.limits)
             rows += effects.rows()
             self.limits.enforce("max_questions", len(rows), f"The effects have at least {len(rows):,} rows.")
-            if effects.primitives and name in self.dynamic:
+            if effects.inputs and name in self.corrections.models:
                 raise not_with_correction("An effect that differs from row to row")
-            self.primitives |= {
-                key: replace(each, has_influence=self._is_smooth(name))
-                for key, each in effects.primitives.items()
-            }
+            self.inputs |= effects.inputs
             self.notes += effects.notes
         return rows
 
     def _named_effects(self) -> dict[str, Expression]:
-        names = {each.name for each in self.spec.effects or ()}
-        return {each.name: each.expression for each in self.effects if each.name in names}
+        names = {effect.name for effect in self.spec.effects or ()}
+        return {row.name: row.expression for row in self.effects if row.name in names}
 
-    def _claims(self, claims: Sequence[Claim], named: Mapping[str, Expression]) -> list[Claim]:
+    def _hypothesis(self, claims: Sequence[Claim], named: Mapping[str, Expression]) -> Hypothesis:
         """A term's aliased coefficients have nothing to test."""
-        texts = Counter(each.text for each in claims)
-        kept = [
-            each for each in claims if texts[each.text] == 1 or not self._is_aliased(each.expression.names[0])
+        texts = Counter(claim.text for claim in claims)
+        kept = [claim for claim in claims if texts[claim.text] == 1 or not self._is_aliased(claim)] or claims
+        quantities = [self._quantity(claim.text, claim.expression.substituted(named)) for claim in kept]
+        values = [
+            claim.value if claim.stated or quantity.against is None else quantity.against
+            for quantity, claim in zip(quantities, kept, strict=True)
         ]
-        return [replace(each, expression=each.expression.substituted(named)) for each in kept or claims]
+        return Hypothesis(quantities, np.array(values))
 
-    def _is_aliased(self, name: str) -> bool:
-        return (
-            name in self.columns
-            and self.columns[name][1] not in self.job.models[self.columns[name][0]].part.fit.kept
-        )
+    def _is_aliased(self, claim: Claim) -> bool:
+        source = self.inputs.get(claim.expression.names[0])
+        return source is not None and source.statistic.linked and bool(np.isnan(source.estimate))
 
-    def _denominators(self, asked: Asked) -> list[Asked]:
+    def _denominators(self, expression: Expression) -> list[Quantity]:
         """Those that could change sign."""
-        ranges = defaultdict(lambda: UNBOUNDED, {name: each.range for name, each in self.primitives.items()})
-        parts = (each for each in asked.expression.denominators() if range_of(each.tree, ranges)[0] < 0)
-        return [Asked(each.text.replace("`", "") if self.primitives else each.text, each) for each in parts]
+        parts = (self._quantity(part.text.replace("`", ""), part) for part in expression.denominators())
+        return [part for part in parts if part.range[0] < 0]
 
-    def _standardized(self, name: str) -> list[Composite]:
-        model = self.job.models[name]
-        linear = Capability.ADDITIVE_ERRORS in estimator_for(model.spec).offers
-        if not (linear and is_standardized(model.design)):
+    def _standardized(self, study: Study) -> list[Quantity]:
+        design = study.design
+        if not (study.offers(Capability.ADDITIVE_ERRORS) and standardized.is_standardized(design)):
             return []
         if not isinstance(self.job.resampling.scheme, Weights):
             message = (
@@ -280,17 +212,19 @@ class _Builder:
             )
             self.notes.append(Note(code="fixed_scale", message=message))
             return []
-        if reason := why_not_standardized(model.design):
+        if reason := standardized.why_not_standardized(design):
             message = (
                 f"The SDs in scale() count as known, since {reason:.200}. For standardized coefficients, "
                 "write a model with an intercept and all its main effects, each in a plain scale()."
             )
             self.notes.append(Note(code="fixed_scale", message=message))
             return []
-        asked, primitives = standardized(name, model.design, model.part, self.totals, self.limits)
-        self.primitives |= primitives
-        bounds = (-1.0, 1.0) if is_a_correlation(model.design) else UNBOUNDED
-        return [replace(self._composite(each), bounds=bounds) for each in asked]
+        expressions, inputs = standardized.standardized(
+            study.name, design, study.geometry, self.totals, self.limits
+        )
+        self.inputs |= inputs
+        bounds = (-1.0, 1.0) if standardized.is_a_correlation(design) else None
+        return [replace(self._quantity(*pair), known_range=bounds) for pair in expressions.items()]
 
     def _event_studies(self, terms: Sequence[Quantity]) -> list[Sequence[Quantity]]:
         """Each call of i() is a family, unless the spec names others."""
@@ -341,17 +275,21 @@ class _Builder:
         return [[rows[name] for name in dict.fromkeys(names)]]
 
 
-def _hypothesis(quantities: Sequence[Quantity], claims: Sequence[Claim]) -> Hypothesis:
-    values = [
-        claim.value if claim.stated or quantity.against is None else quantity.against
-        for quantity, claim in zip(quantities, claims, strict=True)
-    ]
-    return Hypothesis(quantities, np.array(values))
+def _with_target(quantity: Quantity, study: Study) -> Quantity:
+    """A function of one model's coefficients joins its targets, so that methods in its coordinates serve it.
 
-
-def _halves(model: FittedModel) -> list[ModelPart]:
-    whole = model.part
-    return [
-        ModelPart(fit, whole.resampling, rows if whole.rows is None else whole.rows[rows])
-        for fit, rows in halves(model.design, whole.fit)
-    ]
+    A linear one is refitted as a whole, since a resample may identify it and not each of its coefficients.
+    """
+    for source in (source for source in quantity.inputs if np.isnan(source.estimate)):
+        cause = f"{quantity.expression.text} uses {source.kind}, which is aliased and so has no estimate."
+        raise FitError(cause, hint="Drop the terms that repeat it.")
+    coefficients, contrast = study.coefficients, np.zeros(len(study.design.names))
+    contrast[[source.index for source in quantity.inputs]] = quantity.gradient
+    form = quantity.expression.linear()
+    offset = form[1] if form else quantity.estimate - contrast @ study.fit.coefficients
+    (index,) = coefficients.add(contrast[None], offset)
+    quantity = replace(quantity, target=Target(coefficients, index))
+    if not form:
+        return quantity
+    itself = Expression.named(quantity.name, study.limits)
+    return replace(quantity, expression=itself, inputs=[Input(coefficients, index)])

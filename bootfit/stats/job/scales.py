@@ -7,7 +7,7 @@ from bootfit.formula import Design, Expression
 from bootfit.results import Note
 from bootfit.spec import Spec, Test, qualified
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.intervals.method import all_but_one_models
+from bootfit.stats.intervals.method import needs_one_model
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.registry import estimator_for
 from bootfit.stats.testing.methods import procedure_named
@@ -16,7 +16,7 @@ from bootfit.stats.testing.methods import procedure_named
 def holds_scales_fixed(spec: Spec, test: Test) -> bool:
     """Whether a test draws in one model's own coordinates, and so cannot learn the SDs in scale() again."""
     method = test.method or ("wild" if spec.wild_weights else None)
-    return method is not None and procedure_named(method).refuses is all_but_one_models
+    return method is not None and procedure_named(method).refuses is needs_one_model
 
 
 def mixed_scales(job: FittedJob) -> Iterator[Note]:

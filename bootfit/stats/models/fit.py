@@ -18,6 +18,7 @@ from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.models.crossed.levels import CrossedLevels
 from bootfit.stats.models.crossed.rank import effects_rank
 from bootfit.stats.models.levels import Levels
+from bootfit.stats.models.links import IDENTITY, Link
 from bootfit.stats.models.sample import Drawn, Sample
 from bootfit.stats.models.sparse_basis import SparseBasis, disjoint_columns
 from bootfit.stats.resampling.design import SamplingDesign
@@ -172,6 +173,10 @@ class Fit(ABC):
     def likelihood(self) -> "Likelihood | None":
         """None for a fit by least squares."""
         return None
+
+    @property
+    def link(self) -> Link:
+        return IDENTITY
 
     @property
     def first_stage(self) -> "FirstStage | None":

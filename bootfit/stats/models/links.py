@@ -17,6 +17,8 @@ class Link:
     """The mean's derivative in the linear predictor."""
     predictor: Callable[[Floats], Floats]
     """The inverse of `mean`."""
+    curvature: Callable[[Floats], Floats]
+    """The mean's second derivative over its first."""
     ratio: Literal["odds_ratio", "rate_ratio"] | None = None
     """The field of a term that holds the exponential of its coefficient, where that has a meaning."""
 
@@ -36,7 +38,7 @@ def _normal_density(score: Floats) -> Floats:
     return np.asarray(np.exp(-np.square(score) / 2) / np.sqrt(2 * np.pi))
 
 
-IDENTITY = Link(np.asarray, np.ones_like, np.asarray)
-LOGIT = Link(_logistic, _logistic_density, logit, "odds_ratio")
-PROBIT = Link(ndtr, _normal_density, ndtri)
-LOG = Link(np.exp, np.exp, np.log, "rate_ratio")
+IDENTITY = Link(np.asarray, np.ones_like, np.asarray, np.zeros_like)
+LOGIT = Link(_logistic, _logistic_density, logit, lambda log_odds: 1 - 2 * _logistic(log_odds), "odds_ratio")
+PROBIT = Link(ndtr, _normal_density, ndtri, np.negative)
+LOG = Link(np.exp, np.exp, np.log, np.ones_like, "rate_ratio")

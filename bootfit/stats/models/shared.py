@@ -5,20 +5,21 @@ from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Ints
+from bootfit.arrays import Ints, renumbered
 from bootfit.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.registry import scheme_named
+from bootfit.stats.resampling.deletions import Deletions
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Errors, Scheme, Weights
 from bootfit.stats.resampling.two_way import TwoWay
 from bootfit.stats.resampling.within import WeightsWithin, WildWithin
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SharedResampling:
     fit: Fit
     """On all the job's rows: a model's if one has them all, and otherwise a mean's."""
@@ -44,9 +45,20 @@ class SharedResampling:
         """For the jackknife of two-way clusters. They draw nothing."""
         return [replace(self, fit=each, resampled=each) for each in self.fit.views]
 
-    @property
+    @cached
     def sampling(self) -> SamplingDesign:
-        return self.fit.sampling
+        return (
+            replace(self.fit.sampling, is_series=True) if self.scheme.is_for_series() else self.fit.sampling
+        )
+
+    @cached
+    def deletions(self) -> Deletions:
+        return Deletions(self.resampled, self.sampling)
+
+    @cached
+    def jackknife(self) -> Self:
+        """The same rows, with the jackknife's weights in place of the scheme's."""
+        return replace(self, scheme=self.deletions)
 
     @property
     def draws_groups(self) -> bool:
@@ -57,15 +69,18 @@ class SharedResampling:
         """What is drawn, in a word."""
         return "group" if self.draws_groups else "cluster" if self.sampling.clustered else "row"
 
+    def with_drawn_units(self, fit: Fit, rows: Ints | None) -> Fit:
+        """A fit on those of the job's rows, or on them all, with any small groups as its clusters."""
+        if not self.draws_groups:
+            return fit
+        drawn, places = self.resampled.sample, slice(None) if rows is None else rows
+        cluster, strata = (
+            None if codes is None else renumbered(codes[places]) for codes in (drawn.cluster, drawn.strata)
+        )
+        return replace(fit, sample=replace(fit.sample, cluster=cluster, strata=strata, stratum_sizes=None))
+
     def refitter(self, fit: Fit, rows: Ints | None) -> Refitter:
-        """For a fit on those of the job's rows, or on them all."""
-        if self.draws_groups:
-            drawn, own = self.resampled.sample, slice(None) if rows is None else rows
-            cluster, strata = (
-                None if codes is None else np.unique(codes[own], return_inverse=True)[1]
-                for codes in (drawn.cluster, drawn.strata)
-            )
-            fit = replace(fit, sample=replace(fit.sample, cluster=cluster, strata=strata, stratum_sizes=None))
+        fit = self.with_drawn_units(fit, rows)
         if rows is None:
             return fit.refitter(replace(self.scheme, fit=fit))
         scheme, units = self.scheme, np.unique(self.scheme.sampling.of_rows[rows])

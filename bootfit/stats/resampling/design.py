@@ -1,13 +1,15 @@
 """How the data were sampled: rows or whole clusters, within strata. No cluster may cross strata."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.cached import cached
 from bootfit.stats.resampling.strata import Strata
+from bootfit.stats.resampling.variance import Traces, Variance, of_independent_units, of_series, of_two_way
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class SamplingDesign:
     """None unless there are several."""
     views: tuple["SamplingDesign", ...] = ()
     """With two-way clusters, whose cells are its own units: the design by each way, and then by the cells."""
+    is_series: bool = False
+    """Whether the rows are in time order, and may depend on their neighbours."""
 
     @classmethod
     def of(
@@ -52,6 +56,25 @@ class SamplingDesign:
         return self.bounds is not None
 
     @property
+    def is_independent(self) -> bool:
+        """Whether its units are, as those of a series or of two-way clusters are not."""
+        return not (self.is_series or self.views)
+
+    def variance(self, changes: Floats, traces: Sequence[Traces] | None = None) -> Variance:
+        """From an estimate's change as each unit is left out and, if known, its one-way traces."""
+        if self.views:
+            sizes = [way.count for way in self.views]
+            pieces = np.split(changes, np.cumsum(sizes[:-1]))
+            first, second, cells = (
+                way.variance(piece, traces and traces[place : place + 1])
+                for place, (way, piece) in enumerate(zip(self.views, pieces, strict=True))
+            )
+            return of_two_way(first, second, cells, sizes, changes)
+        if self.is_series:
+            return of_series(changes, traces[0] if traces else None)
+        return of_independent_units(changes, self.strata, traces[0] if traces else None)
+
+    @property
     def jackknife_size(self) -> int:
         """How many units are left out in turn: with two-way clusters, those of every view."""
         return sum(each.count for each in self.views) or self.count
@@ -66,6 +89,10 @@ class SamplingDesign:
         if self.views:
             return np.concatenate([each.total(values) for each in self.views])
         return self.total(values) if self.clustered else values
+
+    def fewest_units(self, rows: Bools) -> int:
+        """How many units those rows lie in. With two-way clusters, by the way that has fewer."""
+        return min(int(np.count_nonzero(way.by_unit(rows.astype(float)))) for way in self.views or [self])
 
     def spread(self, values: Floats) -> Floats:
         """From a value a unit to a value a row, in the sample's order, along the last axis."""

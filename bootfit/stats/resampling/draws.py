@@ -11,6 +11,8 @@ from bootfit.stats.cached import cached
 
 TIE = 1e-9
 """Statistics that differ by this share or less are equal but for rounding."""
+_WILD_KURTOSIS = 19
+"""The SD's own Monte Carlo error is then three times what it is for normal replicates."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,28 @@ class Draws:
     def sd(self) -> float:
         return float(np.std(self.ordered - self.estimate, ddof=1)) if self.usable > 1 else np.nan
 
+    @cached
+    def is_wild(self) -> bool:
+        """Whether a few far replicates make the SD itself noisy, as an instrument's estimate has."""
+        if not (self.sd > 0 and self._interquartile > 0):
+            return False
+        squares = np.square((self.ordered - self.ordered.mean()) / self.sd)
+        return bool(squares @ squares / self.usable > _WILD_KURTOSIS)
+
+    @cached
+    def spread(self) -> float:
+        """The SD or, where that is wild, the one that a normal would have for the interquartile range."""
+        return self._interquartile / (2 * float(special.ndtri(0.75))) if self.is_wild else self.sd
+
     @property
+    def _interquartile(self) -> float:
+        return self.quantile(0.75) - self.quantile(0.25)
+
+    @property
+    def varies(self) -> bool:
+        return bool(self.usable and self.ordered[-1] > self.ordered[0])
+
+    @cached
     def bias(self) -> float:
         return float(np.mean(self.ordered - self.estimate)) if self.usable else np.nan
 

@@ -15,6 +15,18 @@ def lagged_products(early: Floats, late: Floats, lags: int) -> Floats:
     return np.fft.irfft(np.fft.rfft(early, size).conj() * np.fft.rfft(late, size), size)[..., :lags]
 
 
+def cosines(series: Floats) -> Floats:
+    """The series' slowest waves, whose squares add up to the long-run variance of its sum."""
+    from scipy.fft import dct
+
+    count = cosine_count(len(series))
+    return np.asarray(dct(series)[1 : count + 1] / np.sqrt(2 * count))
+
+
+def cosine_count(rows: int) -> int:
+    return min(max(1, int(0.4 * rows ** (2 / 3) + 1e-9)), rows - 1)
+
+
 def lag_one(series: Floats) -> float:
     return float(series[1:] @ series[:-1] / (series @ series))
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.cached import cached
 
 if TYPE_CHECKING:
@@ -34,6 +34,10 @@ class Strata:
     def df(self) -> float:
         """The units less the strata."""
         return float(len(self.codes) - (self.used / self.sizes).sum())
+
+    def df_among(self, units: Bools) -> float:
+        """The same for some of the units, as in a subpopulation."""
+        return float(units.sum() - (np.bincount(self.codes, units) / self.sizes).sum())
 
     @cached
     def pair_weights(self) -> Floats:

@@ -1,32 +1,34 @@
 """A smaller model against the job's: does the rest matter, and how far do the shared coefficients move?"""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from bootfit.arrays import Arrays
+from bootfit.formula import Expression
 from bootfit.results import Comparison, Note, Shift
 from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.shifts import CoefficientShift
 from bootfit.stats.intervals.limits import NO_INTERVAL, find_interval
-from bootfit.stats.intervals.method import no_quantity, quantiles
+from bootfit.stats.intervals.method import needs_smoothness, refuses_none
 from bootfit.stats.intervals.planning import IntervalPlan
+from bootfit.stats.intervals.recommend import by_rule
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.names import LARGER, REPLICATES, SMALLER, VALUES
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.registry import INTERVALS, interval_named
 from bootfit.stats.resampling.block import Block, block_length
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.scheme import Errors
 from bootfit.stats.resampling.work import Work, one_a_replicate
 from bootfit.stats.sections.section import Section
+from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.statistics.statistic import Input
 from bootfit.stats.testing.hypotheses import PlannedTest, Tested
 from bootfit.stats.testing.methods import conclude_test
 from bootfit.stats.testing.nested import Nested
-from bootfit.stats.variance.leave_one_out import LeaveOneOut
 
 
 class Comparing(Section):
@@ -36,9 +38,10 @@ class Comparing(Section):
         super().__init__(intervals.listing.studies[""])
         self.intervals, self.smaller, self.fit, self.test = intervals, smaller, smaller.fit, test
         places = {self.study.design.names[j]: j for j in self.study.fit.kept}
-        own = [j for j in self.fit.kept if smaller.design.names[j] in places]
-        self.shared = [places[smaller.design.names[j]] for j in own]
-        self.targets = self.fit.targets(np.eye(len(smaller.design.names))[own])
+        self.columns = [j for j in self.fit.kept if smaller.design.names[j] in places]
+        self.shared = [places[smaller.design.names[j]] for j in self.columns]
+        self.targets = self.fit.targets(np.eye(len(smaller.design.names))[self.columns])
+        self._coefficients = Coefficients(replace(self.study.geometry, fit=self.fit), smooth=True)
 
     def works(self) -> list[Work]:
         """It draws from the replicates' own streams, so both models see the same resamples."""
@@ -48,7 +51,7 @@ class Comparing(Section):
         elif isinstance(study.scheme, Errors):  # with X fixed, the smaller fit is a projection of the larger
             targets = replace(targets, loadings=targets.loadings @ (self.fit.q.T @ study.fit.q))
         else:
-            refitter = study.part.resampling.refitter(self.fit, study.part.rows)
+            refitter = self._coefficients.refitter()
         own = study.fit.targets(np.eye(len(study.design.names))[self.shared])
 
         def compute(_first: int, streams: Words) -> Arrays:
@@ -103,33 +106,27 @@ class Comparing(Section):
             resampled_p_value=test.p_value,
             p_value_is_bound=test.p_value_is_bound,
             method=test.method,
-            shifts=[self._row(shift, chunks, notes) for shift in self._shifts()],
+            shifts=[self._shift(place, chunks, notes) for place in range(len(self.shared))],
         )
 
     @cached
     def _offered(self) -> list[IntervalName]:
-        general = (name for name in INTERVALS if interval_named(name).refuses in (no_quantity, quantiles))
+        general = (
+            name for name in INTERVALS if interval_named(name).refuses in (refuses_none, needs_smoothness)
+        )
         return [name for name in general if Capability.CHECK_LOSS not in interval_named(name).needs]
 
-    def _shifts(self) -> Iterator[CoefficientShift]:
-        study, leave_one_out = self.study, LeaveOneOut.of(self.fit)
-        for place, index in enumerate(self.shared):
-            yield CoefficientShift(
-                larger=study.estimands[index],
-                smaller=self.targets.estimates[place],
-                loadings=self.targets.loadings[place],
-                leave_one_out=leave_one_out,
-                place=place,
-                is_a_series=study.is_a_series,
-                has_own_larger=bool(self._blocks),
-            )
-
-    def _row(self, shift: CoefficientShift, chunks: Chunks, notes: list[Note]) -> Shift:
-        subject, asked = self.intervals.bootstrapped(shift, chunks), self.study.spec.intervals or []
-        default: IntervalName = "jackknife" if self.study.splits_groups else "envelope"
-        recommended = next((name for name in asked if name in self._offered), default)
+    def _shift(self, place: int, chunks: Chunks, notes: list[Note]) -> Shift:
+        larger = self.intervals.listing.terms[""][self.shared[place]]
+        smaller = Input(self._coefficients, self.columns[place])
+        difference = Expression.weighted_sum({"larger": 1, "smaller": -1}, self.study.limits)
+        shift = Quantity(larger.name, difference, [*larger.inputs, smaller])
+        drawn = chunks.column(SMALLER, LARGER, place) if self._blocks else chunks.replicates(larger)
+        subject = self.intervals.bootstrapped(shift, chunks, drawn - chunks.column(SMALLER, VALUES, place))
+        asked, sound = self.study.spec.intervals or [], shift.flaw != "rests_on_one"
+        recommended = next((name for name in asked if name in self._offered), self._default(shift))
         intervals = dict.fromkeys([recommended, *asked, "percentile"], NO_INTERVAL)
-        for name in (name for name in intervals if shift.inferable and name in self._offered):
+        for name in (name for name in intervals if sound and name in self._offered):
             found = find_interval(subject, name)
             intervals[name] = found.interval
             if found.missing:
@@ -137,10 +134,17 @@ class Comparing(Section):
                 notes.append(Note(code="no_interval", term=shift.name, message=message))
         return Shift(
             term=shift.name,
-            smaller=shift.smaller,
-            larger=shift.larger.estimate,
+            smaller=smaller.estimate,
+            larger=larger.estimate,
             estimate=shift.estimate,
-            sd=subject.draws.sd if shift.inferable else None,
+            sd=subject.draws.spread if sound else None,
             intervals=intervals,
             recommended=recommended,
         )
+
+    def _default(self, shift: Quantity) -> IntervalName:
+        """Replicates that hold the predictors fixed, or split small groups, cannot show a shift's noise."""
+        if self.study.splits_groups or (isinstance(self.study.scheme, Errors) and not self._blocks):
+            return "jackknife"
+        chosen = by_rule(self.intervals.listing, shift).interval
+        return chosen if chosen in self._offered else "stretched"

@@ -3,7 +3,6 @@
 from bootfit.formula.tree import calls
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.registry import estimator_named
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.study import Study
@@ -51,12 +50,6 @@ def for_dependence(study: Study) -> str:
 
 
 def for_a_rough_sd(spec: Spec) -> str:
-    if Capability.SMOOTH not in estimator_named(spec.model).offers:
-        return "No interval of this model corrects for that, so read them with care."
-    if spec.intervals and not {"jackknife", "envelope"} & set(spec.intervals):
-        return "Add jackknife to intervals, and rely on that."
-    return (
-        "Rely on the jackknife or envelope interval."
-        if spec.intervals
-        else "Rely on the recommended interval."
-    )
+    if spec.intervals and spec.intervals[0] not in ("jackknife", "envelope", "stretched"):
+        return "Leave intervals out, and rely on the recommended one."
+    return "Rely on the recommended interval."

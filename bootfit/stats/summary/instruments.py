@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bootfit.results import FirstStageRow, Note
+from bootfit.stats.resampling.variance import hotelling
 from bootfit.stats.study import Study
-from bootfit.stats.variance.effective_df import hotelling
 from bootfit.stats.variance.reduced_form import first_stage_statistics, instrumented_columns
 
 _WEAK, _DISAGREE = 10, 0.01
@@ -16,7 +16,10 @@ def first_stage(study: Study) -> list[FirstStageRow] | None:
     if not study.fit.first_stage:
         return None
     rows = zip(instrumented_columns(study.fit), first_stage_statistics(study.fit), strict=True)
-    return [FirstStageRow(term=study.quantities.names[j], statistic=statistic) for j, statistic in rows]
+    return [
+        FirstStageRow(term=study.qualified(study.design.names[j]), statistic=statistic)
+        for j, statistic in rows
+    ]
 
 
 def instrument_notes(study: Study, rows: Sequence[FirstStageRow] | None) -> Iterator[Note]:

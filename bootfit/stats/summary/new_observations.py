@@ -26,7 +26,9 @@ class NewObservations:
 
     def interval(self, number: int, predictions: Draws) -> Pair:
         """For the spec's new row `number`, from 0."""
-        study, row = self.study, self.study.quantities.new_rows[[number]]
+        study = self.study
+        assert study.new_rows
+        row = study.new_rows.matrix[[number]]
         # n residuals cut a new one's range into n + 1 equally likely parts, so a tail starts a little
         # further out.
         tail = ((1 - study.spec.level) / 2 * (len(self._pool) + 1) - 0.5) / len(self._pool)

@@ -193,7 +193,7 @@ def _band(study: Study, matrix: Floats, replicates: Floats, offset: Floats | flo
     needed = fit.kept[matrix[:, fit.kept].any(axis=0)]
     usable = replicates[:, needed][np.isfinite(replicates[:, needed]).all(axis=1)]
     band = np.full((2, len(matrix)), np.nan)
-    if len(usable) > 1 and not study.variances.rests_on_one[needed].any():
+    if len(usable) > 1 and not any(map(study.coefficients.rests_on_one, needed)):
         band = np.quantile(matrix[:, needed] @ usable.T, [(1 - level) / 2, (1 + level) / 2], axis=1)
     curves = np.where(fit.identifies(matrix), np.vstack([matrix @ fit.coefficients, band]) + offset, np.nan)
     return np.asarray(study.estimator.link.mean(curves))

@@ -24,7 +24,8 @@ def as_mean(term: Term, linear: Draws, link: Link) -> Prediction:
     error, robust = slope * np.array([classical.std_error, term.robust.std_error], float)
     mapped = {
         "estimate": draws.estimate,
-        "sd": draws.sd if sound else None,
+        "sd": draws.spread if sound else None,
+        "sd_type": "interquartile" if sound and draws.is_wild else None,
         "bias": draws.bias if sound else None,
         "intervals": {name: _mapped(interval, link) for name, interval in term.intervals.items()},
         "simultaneous": term.simultaneous and _mapped_together(term.simultaneous, link),

@@ -9,18 +9,18 @@ from bootfit.results import Note, Robust, Term
 from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.coefficients import ModelQuantity
-from bootfit.stats.estimands.composite import Composite
-from bootfit.stats.estimands.estimand import Flaw, Quantity
 from bootfit.stats.intervals.curve import Unavailable
 from bootfit.stats.intervals.limits import Found, find_interval
 from bootfit.stats.intervals.method import Bootstrapped
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.intervals.recommend import Choice
+from bootfit.stats.quantities.quantity import Flaw, Quantity
 from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.chunks import Chunks
+from bootfit.stats.resampling.variance import deciding_units
 from bootfit.stats.study import Study
-from bootfit.stats.summary.advice import for_few_units, is_binary
+from bootfit.stats.summary.advice import for_few_units
+from bootfit.stats.summary.standard_errors import classical, robust
 from bootfit.stats.summary.warnings import LACKS_ITS_TAIL
 
 _SEVERE = 0.4
@@ -36,11 +36,6 @@ _FLAWS: dict[Flaw, tuple[str, str]] = {
         "If it matters, merge rare levels or get more {unit}s.",
     ),
     "undefined": ("not_estimable", "{name} is undefined at the estimates, so it has no value or interval."),
-    "constant": (
-        "not_estimable",
-        "{name} stays the same when the coefficients move a little, so it has no SD or interval. "
-        "Ask for a quantity that changes smoothly with them.",
-    ),
     "no_variation": (
         "no_variation",
         "The {unit}s that decide {name} show no noise, as when a group's responses are all alike, "
@@ -67,14 +62,15 @@ class Row:
         quantity, draws = self.quantity, self.subject.draws
         choice, sound = self.plan.choices[quantity], self._is_sound()
         found = {name: self._interval(name, choice) if sound else Found() for name in self._names(choice)}
-        curve, against, robust = found[choice.interval].curve, quantity.against, quantity.robust
+        curve, against, errors = found[choice.interval].curve, quantity.against, robust(quantity)
         p_value = curve.p_value(against) if curve and against is not None else None
         if sound:
             self._warn()
         return Term(
             term=self.name,
             estimate=draws.estimate,
-            sd=draws.sd if sound else None,
+            sd=draws.spread if sound else None,
+            sd_type="interquartile" if sound and draws.is_wild else None,
             bias=draws.bias if sound else None,
             usable=draws.usable,
             intervals={name: each.interval for name, each in found.items()},
@@ -83,10 +79,10 @@ class Row:
             p_value=p_value,
             against=against,
             p_value_is_bound=bool(curve and p_value and p_value <= curve.least_p_value()),
-            effective_df=quantity.adjustment.df,
+            effective_df=quantity.variance.df,
             sign_share=draws.sign_share if sound else None,
-            robust=robust if sound and quantity.has_influence else Robust(type=robust.type, std_error=None),
-            classical=quantity.classical(self.plan.listing.spec.level),
+            robust=errors if sound else Robust(type=errors.type, std_error=None),
+            classical=classical(quantity, self.plan.listing.spec.level),
         )
 
     @property
@@ -105,9 +101,10 @@ class Row:
         return self.plan.listing.resampling.unit
 
     def _names(self, choice: Choice) -> list[IntervalName]:
-        """A recommended interval with draws of its own is shown beside the plain jackknife's."""
-        asked = self.plan.listing.spec.intervals or []
-        if not asked and self.subject.place(choice.interval) is not None:
+        """An envelope or a grid is shown beside the plain jackknife's interval, where that is valid."""
+        asked, quantity = self.plan.listing.spec.intervals or [], self.quantity
+        widens = choice.interval in ("envelope", "grid") and quantity.has_geometry
+        if not asked and widens and not quantity.resampling.sampling.is_series:
             asked = ["jackknife"]
         return list(dict.fromkeys([choice.interval, *asked, "percentile"]))
 
@@ -125,6 +122,11 @@ class Row:
         elif flaw:
             code, message = _FLAWS[flaw]
             self.note(code, message.format(name=name, unit=self._unit))
+        elif self._is_constant():
+            why = "is the same in every resample, so it has no SD or interval"
+            self.note(
+                "not_estimable", f"{name} {why}. Ask for a quantity that changes smoothly with the data."
+            )
         elif vanishing := self._vanishing_denominator():
             why = (
                 f"{name} divides by {vanishing}, whose interval includes zero, "
@@ -135,9 +137,12 @@ class Row:
             return True
         return False
 
+    def _is_constant(self) -> bool:
+        return self.quantity.smooth and not (self.quantity.gradient.any() or self.subject.draws.varies)
+
     def _is_infinite(self) -> bool:
         study = self._study
-        return study is not None and self.name in map(study.own, study.design.infinite)
+        return study is not None and self.name in map(study.qualified, study.design.infinite)
 
     def _vanishing_denominator(self) -> str | None:
         listing = self.plan.listing
@@ -154,15 +159,15 @@ class Row:
     def _negative_baseline(self) -> str | None:
         """The denominator of a derived quantity that compares like things, if it is negative."""
         listing, quantity = self.plan.listing, self.quantity
-        if not (isinstance(quantity, Composite) and quantity in listing.sections["derived"]):
+        if quantity not in listing.sections["derived"] or calls(quantity.expression.tree, "abs"):
             return None
-        kinds = [each.kind for each in quantity.primitives]
-        if len(set(kinds)) == len(kinds) or calls(quantity.expression.tree, "abs"):
+        kinds = [source.kind for source in quantity.inputs]
+        if len(set(kinds)) == len(kinds) and not quantity.of_group_means:
             return None
         return next((each.name for each in listing.denominators.get(quantity, ()) if each.estimate < 0), None)
 
     def _interval(self, name: IntervalName, choice: Choice) -> Found:
-        study, found = self._study, find_interval(self.subject, name)
+        found = find_interval(self.subject, name)
         if found.missing:
             self.note("no_interval", f"{self.name} has no {name} interval: {found.missing}.")
         if found.is_unbounded:
@@ -176,8 +181,6 @@ class Row:
                 why = "it is infinite in too many resamples"
             elif not self.quantity.smooth:
                 why = f"there are too few {self._unit}s to bound a quantile so far out"
-            elif study and study.is_a_mean and is_binary(study):
-                why += ". For a proportion, use model: logistic"
             self.note("unbounded_interval", f"The {name} interval of {self.name} lacks an endpoint: {why}.")
         elif Capability.INSTRUMENTS in interval_named(name).needs and self._spans_a_rejected_null(found):
             self.note(
@@ -205,7 +208,7 @@ class Row:
                 "For a lift from a to b, write (b - a) / abs(a).",
             )
         if lost := len(draws.values) - draws.usable:
-            is_function = isinstance(quantity, ModelQuantity) and quantity.function
+            is_function = quantity.target and not quantity.is_input
             why = "leave it undefined" if is_function else "lack a level or value that it needs"
             self.note(
                 "lost_in_resamples",
@@ -223,19 +226,22 @@ class Row:
                     "For a rare level, merge it or make another the baseline."
                 ),
             )
-        if (
-            isinstance(quantity, Composite)
-            and quantity.smooth
-            and quantity.may_have_a_tail
-            and abs(quantity.skewness) > _SEVERE
-        ):
+        if draws.is_wild:
+            why = f"A few far replicates make the SD of {name} noise, so it is given from their middle half"
+            self.note("interquartile_sd", f"{why}. Rely on the interval.")
+        skewness = max(abs(quantity.tail.skewness), abs(quantity.variance.skewness))
+        if not study and quantity.smooth and not np.isfinite(quantity.range).all() and skewness > _SEVERE:
             why = f"A few {self._unit}s in a long tail decide {name}. {LACKS_ITS_TAIL}"
             self.note(
                 "skewed_errors", f"{why} More {self._unit}s would help, and so would capping with pmin()."
             )
         # In a small table every term has few degrees of freedom, so only far fewer than its rows count.
         fit = (study or self.plan.listing.resampling).fit
-        if (df := quantity.adjustment.df) < np.clip(fit.informative_units / _ROWS_A_DF, *_FEW_DF):
+        df, few = quantity.variance.df, np.clip(fit.informative_units / _ROWS_A_DF, *_FEW_DF)
+        if quantity.resampling.sampling.is_series:
+            # A series' own degrees of freedom count its cosines, and are always few.
+            df = deciding_units(quantity.sizes()) if quantity.has_geometry else np.inf
+        if df < few:
             why = (
                 f"{name} rests on few {self._unit}s ({df:.2g} effective degrees of freedom), "
                 "so no interval is exact."

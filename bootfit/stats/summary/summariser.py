@@ -26,15 +26,14 @@ from bootfit.results import (
 from bootfit.sketch import PLOTTED, FitSketch, Histogram, Sketch
 from bootfit.spec import qualified
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.estimands.coefficients import ModelQuantity
-from bootfit.stats.estimands.composite import Composite
-from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.intervals.curve import Unavailable
 from bootfit.stats.intervals.limits import NO_INTERVAL
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.intervals.simultaneous import Member, simultaneous
+from bootfit.stats.listing import Listing
 from bootfit.stats.models import diagnostics
 from bootfit.stats.names import COEFFICIENTS, REPLICATES
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.chunks import Outputs
 from bootfit.stats.resampling.draws import covariance
 from bootfit.stats.sections.section import Section
@@ -45,6 +44,7 @@ from bootfit.stats.summary.new_observations import NewObservations
 from bootfit.stats.summary.parts import Summary
 from bootfit.stats.summary.response_scale import as_mean, with_ratio
 from bootfit.stats.summary.rows import Row
+from bootfit.stats.summary.standard_errors import classical
 from bootfit.stats.summary.units import units
 from bootfit.stats.summary.warnings import job_warnings, missing_figures, model_warnings
 from bootfit.stats.testing.hypotheses import PlannedTest, Tested
@@ -67,7 +67,12 @@ class Summariser:
 
     def summary(self, planned: Sequence[PlannedTest], sections: Sequence[Section]) -> Summary:
         listing, spec, studies = self.listing, self.listing.spec, self.listing.studies.values()
-        self.notes += _by_model({each.name: [*each.design.notes, *each.quantities.notes] for each in studies})
+        self.notes += _by_model(
+            {
+                each.name: [*each.design.notes, *(each.new_rows.notes if each.new_rows else ())]
+                for each in studies
+            }
+        )
         self.notes += [note for note in listing.notes if note not in self.notes]
         self.notes += job_warnings(listing, self.replicates)
         self.notes += _by_model(
@@ -131,16 +136,18 @@ class Summariser:
     def _learnt(self, study: Study) -> Iterator[Learnt]:
         for each in learnt_by(study.design):
             terms = [qualified(study.name, name) for name in each.quantities]
-            derived = [row.name for row in self.listing.sections["derived"] if _inputs(row) & set(terms)]
+            derived = [
+                row.name
+                for row in self.listing.sections["derived"]
+                if _inputs(self.listing, row) & set(terms)
+            ]
             yield each.model_copy(update={"quantities": [*terms, *derived]})
 
-    def _shown(self, study: Study) -> list[int]:
-        own = (
-            each
-            for each in self.listing.shown
-            if isinstance(each, ModelQuantity) and each.model == study.name
+    def _shown(self, study: Study) -> list[Quantity]:
+        shown = (
+            row for row in self.listing.shown if row.target and row.target.coefficients is study.coefficients
         )
-        return sorted(each.index for each in own)
+        return sorted(shown, key=lambda row: row.index)
 
     def _add_row(self, quantity: Quantity) -> None:
         row = Row(self.intervals, quantity, self.chunks, self.notes)
@@ -167,23 +174,22 @@ class Summariser:
     def _terms(self) -> list[Term]:
         """A corrected coefficient keeps the classical row of its plain fit."""
         plain = [
-            (study, study.estimands[j])
-            for study in self.listing.studies.values()
-            for j in study.quantities.terms
+            (study, term) for name, study in self.listing.studies.items() for term in self.listing.terms[name]
         ]
         terms = []
-        for quantity, (study, own) in zip(self.listing.sections["terms"], plain, strict=True):
+        for quantity, (study, uncorrected) in zip(self.listing.sections["terms"], plain, strict=True):
             term = with_ratio(self.terms[quantity], study.estimator.link)
-            if quantity is not own:
-                term = term.model_copy(update={"classical": own.classical(study.spec.level)})
+            if quantity is not uncorrected:
+                term = term.model_copy(update={"classical": classical(uncorrected, study.spec.level)})
             terms.append(term)
         return terms
 
     def _predictions(self, study: Study) -> Iterator[Prediction]:
         observations = NewObservations(study, self.replicates)
-        for number, index in enumerate(study.quantities.predictions):
-            quantity = study.estimands[index]
-            term, draws, lower, upper = self.terms[quantity], quantity.draws(self.chunks), None, None
+        rows = (row for row in self.listing.sections["predictions"] if self.listing.study_of(row) is study)
+        for number, quantity in enumerate(rows):
+            term, lower, upper = self.terms[quantity], None, None
+            draws = self.intervals.bootstrapped(quantity, self.chunks).draws
             if not study.offers(Capability.ADDITIVE_ERRORS):
                 note = Note(code="no_prediction_interval", message=_why_only_means(study))
                 if note not in self.notes:
@@ -191,7 +197,7 @@ class Summariser:
                 yield as_mean(term, draws, study.estimator.link)
                 continue
             try:
-                if quantity.inferable:
+                if study.coefficients.inferable[quantity.index]:
                     lower, upper = observations.interval(number, draws)
             except Unavailable as reason:
                 message = f"A new observation at {quantity.name} has no interval: {reason}."
@@ -234,19 +240,19 @@ def _by_model(notes: Mapping[str, list[Note]]) -> list[Note]:
     return merged
 
 
-def _inputs(quantity: Quantity) -> set[str]:
-    if isinstance(quantity, Composite):
+def _inputs(listing: Listing, quantity: Quantity) -> set[str]:
+    """The coefficients that it is made from, among other names."""
+    if not (study := listing.study_of(quantity)):
         return set(quantity.expression.names)
-    assert isinstance(quantity, ModelQuantity)
-    own = quantity.quantities
-    return {own.names[column] for column in np.flatnonzero(own.linear.contrasts[quantity.index]).tolist()}
+    columns = np.flatnonzero(study.coefficients.targets.contrasts[quantity.index]).tolist()
+    return {study.qualified(study.design.names[column]) for column in columns}
 
 
 def _collinearity(study: Study) -> list[Note]:
     """What instruments predict of a term is nearly collinear just when they are weak, which has its note."""
     if study.fit.first_stage:
         return []
-    return list(diagnostics.collinearity_notes(study.design, study.fit, study.variances.robust_errors))
+    return list(diagnostics.collinearity_notes(study.design, study.fit, study.coefficients.robust_errors))
 
 
 def _model_summary(study: Study) -> ModelSummary:

@@ -1,7 +1,7 @@
 """Notes on a whole job that should not be trusted as it stands. Each says what to do."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from bootfit.stats.listing import Listing
 from bootfit.stats.models.autoregressive import lag_columns
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.small_groups import SmallGroups
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.series import lag_one
+from bootfit.stats.resampling.variance import deciding_units, skewness_of_sum
 from bootfit.stats.study import Study
 from bootfit.stats.summary import advice
 from bootfit.stats.testing.methods import procedure_named
-from bootfit.stats.variance.skew import MATERIAL, Skew, clear_skewness, deciding_units, skewness_of_sum
+from bootfit.stats.variance.heteroskedasticity import Spread
+from bootfit.stats.variance.tail import MATERIAL, clear_skewness
 
 _FEW_CLUSTERS = 20
 _DRAWS_A_TAIL = 10
@@ -30,6 +33,7 @@ _NEAR_UNIT_ROOT = 25
 _FEW_FOR_SKEW, _SEVERE = 30, 0.25
 _LONG_TAIL, _SKEWED_FIT, _FEW_FOR_A_TAIL = 0.7, 0.1, 50
 _WIDE_OFFSET = 10
+_SOME_EVIDENCE = 1.0
 _FEW_IN_A_TAIL = 5
 _SHRUNK = 0.95
 LACKS_ITS_TAIL = (
@@ -46,7 +50,7 @@ def job_warnings(listing: Listing, replicates: int) -> Iterator[Note]:
         yield from _sampling(listing.spec, listing.resampling.fit, None)
 
 
-def model_warnings(study: Study, shown: Iterable[int]) -> Iterator[Note]:
+def model_warnings(study: Study, shown: Sequence[Quantity]) -> Iterator[Note]:
     """`shown` are its quantities that the result shows."""
     fit = study.fit
     yield from _sampling(study.spec, fit, study.small_groups)
@@ -62,24 +66,24 @@ def model_warnings(study: Study, shown: Iterable[int]) -> Iterator[Note]:
     elif not study.sampling.clustered:
         yield from _series(study) if study.is_a_series else _order_of_rows(study)
         yield from _persistent_response(study)
-    if study.pools_residuals:
-        yield from _skewed(study, shown)
-    elif fit.quantile:
+    if fit.quantile:
         yield from _quantile(study, shown, fit.quantile)
+    elif not study.has_plain_trials:
+        yield from _skewed(study, shown)
 
 
-def _quantile(study: Study, shown: Iterable[int], quantile: float) -> Iterator[Note]:
+def _quantile(study: Study, shown: Sequence[Quantity], quantile: float) -> Iterator[Note]:
     if study.fit.is_tied:
         message = (
             f"Many values of {study.design.response_name} tie at the fitted quantile, so the estimates "
-            "move in steps, and an SD may be 0. The dithered interval allows for that."
+            "move in steps, and an SD may be 0. The recommended interval allows for that."
         )
         yield Note(code="tied_response", message=message)
     # A cluster's rows may all lie in the tail, or only a few of them, so this errs towards a note.
     rows_a_unit = np.sqrt(len(study.design.rows) / study.sampling.count)
     odds = min(quantile, 1 - quantile) / max(quantile, 1 - quantile)
-    thin = (j for j in shown if study.variances.adjustments[j].df * rows_a_unit * odds < _FEW_IN_A_TAIL)
-    if names := [study.quantities.names[j] for j in thin]:
+    variances = study.coefficients.variances
+    if names := [row.name for row in shown if variances[row.index].df * rows_a_unit * odds < _FEW_IN_A_TAIL]:
         message = (
             f"Few of the rows that decide {', '.join(names):.200} lie beyond the quantile, so the "
             "intervals may be too narrow. More rows would help, and so would a quantile nearer the median."
@@ -89,11 +93,6 @@ def _quantile(study: Study, shown: Iterable[int], quantile: float) -> Iterator[N
 
 def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note]:
     if fit.views:
-        message = (
-            "Two-way resampling counts each cell's own noise three times, so the SD and the percentile "
-            f"interval are too wide, often by half or more. {advice.for_a_rough_sd(spec)}"
-        )
-        yield Note(code="two_way", message=message)
         fit = min(fit.views, key=lambda each: each.informative_units)
     count, strata = fit.informative_units, fit.sampling.strata
     unit = "cluster" if fit.sampling.clustered else "row"
@@ -220,7 +219,7 @@ def _series(study: Study) -> Iterator[Note]:
             not advice.is_binary(study)
         )
         yield Note(code="persistent_series", message=f"{found}, and intervals may be too narrow. {remedy}.")
-    if study.spec.scheme == "sieve" and study.clear_spread.features:
+    if study.spec.scheme == "sieve" and study.geometry.clear_spread.features:
         found = "The residuals' spread changes with the predictors, which the sieve takes to be even."
         remedy = (
             "a log of the response, or weights"
@@ -230,14 +229,10 @@ def _series(study: Study) -> Iterator[Note]:
         yield Note(code="uneven_series", message=f"{found} Intervals may be a little narrow: try {remedy}.")
 
 
-def _skewed(study: Study, shown: Iterable[int]) -> Iterator[Note]:
+def _skewed(study: Study, shown: Sequence[Quantity]) -> Iterator[Note]:
     """One note, for the quantities that a long tail may still mislead."""
     long_tail = _has_a_long_tail(study)
-    names = [
-        study.quantities.names[index]
-        for index in shown
-        if study.variances.inferable[index] and _misled_by_tail(study, index, long_tail)
-    ]
+    names = [row.name for row in shown if not row.flaw and _misled_by_tail(row, long_tail)]
     if names:
         found = (
             f"The errors are skewed, and a few {'clusters' if study.sampling.clustered else 'rows'} decide "
@@ -249,21 +244,17 @@ def _skewed(study: Study, shown: Iterable[int]) -> Iterator[Note]:
 def _has_a_long_tail(study: Study) -> bool:
     """As with prices and sizes: a positive, skewed response that follows a skewed predictor and fans out."""
     response, fitted = study.design.response, study.fit.fitted
-    if (
-        not study.offers(Capability.ADDITIVE_ERRORS)
-        or not (isinstance(study.part.skew, Skew) and study.part.skew.uneven)
-        or response.min() < 0
-        or advice.is_binary(study)
-    ):
+    if not study.offers(Capability.ADDITIVE_ERRORS) or response.min() < 0 or advice.is_binary(study):
         return False
-    graded = any(not each.coded for each in study.design.variables.values())
+    graded = any(not variable.coded for variable in study.design.variables.values())
     follows = skewness_of_sum(fitted - fitted.mean()) * np.sqrt(len(fitted)) > _SKEWED_FIT
-    return graded and follows and clear_skewness(response - response.mean()) > _LONG_TAIL
+    skewed = clear_skewness(response - response.mean()) > _LONG_TAIL
+    by_row = study.geometry.resampling.sampling.is_independent and not study.sampling.clustered
+    return graded and follows and skewed and by_row and bool(Spread.of(study.fit, _SOME_EVIDENCE).features)
 
 
-def _misled_by_tail(study: Study, index: int, long_tail: bool) -> bool:
+def _misled_by_tail(quantity: Quantity, long_tail: bool) -> bool:
     """It goes by the skew that reaches the estimate and the units that decide it, not by the table's size."""
-    distortion = abs(study.skewness(study.estimands[index]))
-    if distortion > (MATERIAL if study.variances.adjustments[index].df < _FEW_FOR_SKEW else _SEVERE):
+    if abs(quantity.tail.skewness) > (2 * MATERIAL if quantity.variance.df < _FEW_FOR_SKEW else _SEVERE):
         return True
-    return long_tail and deciding_units(study.variances.changes(index)) < _FEW_FOR_A_TAIL
+    return long_tail and deciding_units(quantity.components()) < _FEW_FOR_A_TAIL

@@ -8,12 +8,11 @@ import numpy as np
 from bootfit.arrays import Floats
 from bootfit.spec import IntervalName, Test, TestMethod
 from bootfit.stats.cached import cached
-from bootfit.stats.estimands.coefficients import ModelQuantity
-from bootfit.stats.estimands.estimand import Quantity
 from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.listing import Hypothesis
 from bootfit.stats.models.restriction import Null, wald_statistics
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.draws import Draws, covariance
 from bootfit.stats.study import Study
@@ -70,12 +69,12 @@ class Tested:
         study = self.study
         if study.is_a_series:
             return study.scheme_covariance
-        return study.variances.robust_covariance(indices_of(self.planned.hypothesis))
+        return study.coefficients.robust_covariance(indices_of(self.planned.hypothesis))
 
     def wald(self) -> float:
         """The robust t, or Wald's statistic for several hypotheses."""
         has_sandwich = self.planned.null and not self.study.sampling.views  # A two-way one may be indefinite.
-        if not all(each.has_influence for each in self.planned.hypothesis.quantities):
+        if not all(each.has_closed_form for each in self.planned.hypothesis.quantities):
             statistic = self._by_replicates()
         elif has_sandwich:
             statistic = self.null.observed(self.covariance * nesting_factor(self.study.fit))
@@ -103,18 +102,17 @@ class Tested:
     def _by_jackknife(self) -> float:
         """A tied quantile may have no influence to show, and its statistic then counts in replicates' SDs."""
         hypothesis = self.planned.hypothesis
-        gaps = np.array(
-            [each.gap(value) for each, value in zip(hypothesis.quantities, hypothesis.values, strict=True)]
-        )
-        changes = np.array([self._changes(each) for each in hypothesis.quantities])
+        gaps = np.array([quantity.estimate for quantity in hypothesis.quantities]) - hypothesis.values
+        changes = np.array([quantity.components() for quantity in hypothesis.quantities])
         errors = np.linalg.norm(changes, axis=1)
         if len(gaps) == 1 and not errors[0]:
-            return float(np.nan_to_num(gaps[0] / hypothesis.quantities[0].draws(self.chunks).sd))
+            return float(
+                np.nan_to_num(
+                    gaps[0] / self.intervals.bootstrapped(hypothesis.quantities[0], self.chunks).draws.sd
+                )
+            )
         changes /= errors[:, None]
         return float(wald_statistics((gaps / errors)[None], (changes @ changes.T)[None])[0])
-
-    def _changes(self, quantity: Quantity) -> Floats:
-        return quantity.changes() / float(np.nan_to_num(quantity.adjustment.scale, nan=1.0))
 
     def curves(self) -> list[ConfidenceCurve]:
         """Of each hypothesis's quantity, by the interval that has the test's name."""
@@ -125,4 +123,4 @@ class Tested:
 
 def indices_of(hypothesis: Hypothesis) -> list[int]:
     """Among the quantities of its one model."""
-    return [each.index for each in hypothesis.quantities if isinstance(each, ModelQuantity)]
+    return [each.index for each in hypothesis.quantities]

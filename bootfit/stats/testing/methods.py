@@ -11,19 +11,19 @@ from bootfit.arrays import Floats
 from bootfit.results import Note, TestResult
 from bootfit.spec import Alternative, IntervalName, Test, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
-from bootfit.stats.estimands.estimand import Estimand
 from bootfit.stats.intervals.curve import Unavailable
-from bootfit.stats.intervals.method import all_but_one_models
+from bootfit.stats.intervals.method import needs_one_model
 from bootfit.stats.intervals.profile import BY_LIKELIHOOD
 from bootfit.stats.models.glm.restricted import Restricted
 from bootfit.stats.models.restriction import Null, wald_statistics
 from bootfit.stats.names import REPLICATES, VALUES, WALD
+from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.draws import TIE, share_as_extreme
+from bootfit.stats.resampling.variance import Variance, hotelling, joint_df
 from bootfit.stats.study import Study
 from bootfit.stats.testing.hypotheses import SINGULAR, Outcome, Tested
 from bootfit.stats.testing.null_draws import NullDraws, by_permutation, by_wild_weights
-from bootfit.stats.variance.effective_df import Adjustment, hotelling, joint_df
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Procedure:
     single: Callable[[Tested], Outcome]
     joint: Callable[[Tested], Outcome] | None
     null_draws: Callable[[Study, Test, Null], NullDraws] | None = None
-    refuses: Callable[[Estimand], str | None] = all_but_one_models
+    refuses: Callable[[Quantity], str | None] = needs_one_model
 
 
 def procedure_named(name: TestMethod) -> Procedure:
@@ -73,7 +73,7 @@ def _wild(tested: Tested) -> Outcome:
 
 
 def _permutation(tested: Tested) -> Outcome:
-    return _against_own_draws(tested, tested.study.variances.plain_covariance)
+    return _against_own_draws(tested, tested.study.coefficients.plain_covariance)
 
 
 def _against_own_draws(tested: Tested, covariance: Floats) -> Outcome:
@@ -86,7 +86,7 @@ def _against_own_draws(tested: Tested, covariance: Floats) -> Outcome:
 
 def _joint_studentized(tested: Tested) -> Outcome:
     assert tested.planned.column is not None
-    drawn = tested.chunks.column(REPLICATES, tested.study.own(WALD), tested.planned.column)
+    drawn = tested.chunks.column(REPLICATES, tested.study.qualified(WALD), tested.planned.column)
     return _against(tested, tested.study.scheme_covariance, drawn, exact=False)
 
 
@@ -112,7 +112,8 @@ def _joint_jackknife(tested: Tested) -> Outcome:
     if tested.planned.null:
         return Outcome(statistic, _on_own_axes(tested.study, tested.null))
     return Outcome(
-        statistic, _hotelling(statistic, [each.adjustment for each in tested.planned.hypothesis.quantities])
+        statistic,
+        _hotelling(statistic, [quantity.variance for quantity in tested.planned.hypothesis.quantities]),
     )
 
 
@@ -122,16 +123,19 @@ def _on_own_axes(study: Study, null: Null) -> float:
     shares = study.sampling.spread(study.sampling.total(np.square(null.along).sum(axis=1)))
     axes = np.linalg.eigh((null.along.T * shares) @ null.along)[1].T
     null = Null(study.fit, axes @ null.directions, axes @ null.gaps)
-    adjustments = study.part.own_adjustments(null.directions)
-    changes = study.part.adjusted_changes(null.directions, adjustments)
+    variances = study.geometry.variances(null.directions)
+    pairs = zip(variances, null.directions, strict=True)
+    changes = np.array(
+        [variance.components(study.geometry.changes(direction)) for variance, direction in pairs]
+    )
     statistic = wald_statistics(null.gaps[None], (changes @ changes.T)[None])[0]
     if not np.isfinite(statistic):
         raise Unavailable(SINGULAR)
-    return _hotelling(statistic, adjustments)
+    return _hotelling(statistic, variances)
 
 
-def _hotelling(statistic: float, adjustments: Sequence[Adjustment]) -> float:
-    return float(hotelling(statistic, len(adjustments), joint_df(adjustments)))
+def _hotelling(statistic: float, variances: Sequence[Variance]) -> float:
+    return float(hotelling(statistic, len(variances), joint_df(variances)))
 
 
 def _score(tested: Tested) -> Outcome:
@@ -174,4 +178,6 @@ _JOINT_FORMS: dict[TestMethod, Callable[[Tested], Outcome]] = {
     "anderson_rubin": _simes,
     "conditional": _simes,
     "dithered": _simes,
+    "stretched": _simes,
+    "order": _simes,
 }

@@ -46,9 +46,9 @@ class Spread:
     root_covariance: Floats
 
     @classmethod
-    def of(cls, fit: Fit, evidence: float, residuals: Floats | None = None) -> Self:
+    def of(cls, fit: Fit, evidence: float) -> Self:
         """Add features by their score test, while that passes `evidence` and the cost of the search."""
-        rows, size = _sizes(fit, fit.residuals if residuals is None else residuals)
+        rows, size = _sizes(fit)
         candidates, levels = _Candidates.of(fit, rows), _LevelCandidates.of(fit, rows)
         chosen, basis = list[Feature](), np.ones((1, len(rows)))
         while True:
@@ -73,21 +73,11 @@ class Spread:
         return np.asarray(np.linalg.norm(_basis(self.features, x) @ self.root_covariance, axis=1))
 
 
-def by_weight(fit: Fit, residuals: Floats) -> Floats:
-    """The power of each row's weight that its weighted residual follows: 0 for precision, ½ for sampling."""
-    if fit.sample.weights is None or not np.ptp(fit.sample.weights):
-        return np.ones(len(residuals))
-    (rows, size), logs = _sizes(fit, residuals), np.log(fit.sample.weights)
-    logs -= logs.mean()
-    power = _gamma_regression(np.column_stack([np.ones(len(rows)), logs[rows]]), size)[1]
-    return np.asarray(np.exp(power * logs))
-
-
-def _sizes(fit: Fit, residuals: Floats) -> tuple[Ints, Floats]:
+def _sizes(fit: Fit) -> tuple[Ints, Floats]:
     """Rows spread through the table, and the sizes of their standardized residuals."""
     rows = np.flatnonzero(1 - fit.leverage > LOST)
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_ROWS)).astype(int)]
-    return rows, np.abs(over_leverage(residuals[rows], fit.leverage[rows], 0.5))
+    return rows, np.abs(over_leverage(fit.residuals[rows], fit.leverage[rows], 0.5))
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,29 @@
-"""The variance of a sum over a series, whose terms are correlated."""
+"""The traces of the cosine variance of a sum over a series."""
 
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.stats.models.fit import Fit, row_slices
-from bootfit.stats.variance.effective_df import Adjustment
+from bootfit.stats.models.fit import row_slices
+from bootfit.stats.resampling.series import cosine_count, cosines
+from bootfit.stats.resampling.variance import Traces
 
 
-def cosine_variance(fit: Fit, loadings: Floats, spread: Floats) -> tuple[float, Adjustment]:
-    """The equal-weighted cosine estimate of a long-run variance (Lazarus, Lewis, Stock and Watson, 2018).
+def cosine_traces(pulls: Floats, basis: Floats, spread: Floats) -> Traces:
+    """For the sum of `pulls` times the residuals on an orthonormal `basis`, which has a column in each row.
 
-    It is adjusted for independent errors whose SDs are in proportion to `spread`.
+    The errors are taken as independent, with SDs in proportion to `spread`.
     """
     from scipy.fft import dct
 
-    along = fit.q @ loadings
-    observed, variances = cosines(along * fit.residuals), np.square(spread / np.linalg.norm(along * spread))
-    count = len(observed)
-    u, v = (np.array([cosines(along * column * times) for column in fit.q.T]) for times in (1, variances))
-    v -= (fit.q.T * variances) @ fit.q @ u / 2
+    variances, count = np.square(spread), cosine_count(len(pulls))
+    u, v = (np.array([cosines(pulls * column * times) for column in basis]) for times in (1, variances))
+    v -= (basis * variances) @ basis.T @ u / 2
     # A product of two cosines is the sum of two, so one transform of the squares gives every c_j′c_k.
-    squares, terms = dct(along**2 * variances) / (2 * count), np.arange(1, count + 1)
-    trace = square = 0.0
+    squares, terms = dct(pulls**2 * variances) / (2 * count), np.arange(1, count + 1)
+    diagonal, total = np.empty(count), 0.0
     for part in row_slices(count, 1 + count // 64):
-        own = terms[part, None]
-        entries = squares[np.abs(own - terms)] + squares[own + terms] - u[:, part].T @ v - v[:, part].T @ u
-        trace, square = trace + entries[own == terms].sum(), square + np.square(entries).sum()
-    return float(observed @ observed), Adjustment.of(trace, square)
-
-
-def cosines(series: Floats) -> Floats:
-    """The series' slowest waves, whose squares add up to the long-run variance of its sum."""
-    from scipy.fft import dct
-
-    count = min(max(1, int(0.4 * len(series) ** (2 / 3) + 1e-9)), len(series) - 1)
-    return np.asarray(dct(series)[1 : count + 1] / np.sqrt(2 * count))
+        some = terms[part, None]
+        entries = squares[np.abs(some - terms)] + squares[some + terms] - u[:, part].T @ v - v[:, part].T @ u
+        diagonal[part] = entries[some == terms]
+        total += np.square(entries).sum()
+    return Traces(diagonal, float(total - diagonal @ diagonal), float(pulls**2 @ variances))

@@ -38,7 +38,7 @@ class ProbedChanges:
     _of_largest: list[Floats] = field(default_factory=list)
 
     @classmethod
-    def of(cls, fit: Fit, leave_one_out: LeaveOneOut, direction: Floats) -> Self:
+    def of(cls, fit: Fit, leave_one_out: LeaveOneOut, direction: Floats, strata: Strata | None) -> Self:
         from scipy import sparse
 
         pull, rows = leave_one_out.pull(direction), np.arange(len(fit.residuals))
@@ -49,7 +49,7 @@ class ProbedChanges:
             along = direction[:, None] + leave_one_out.total(leave_one_out.q.T * pull)
             pull = np.einsum("ri,ri->i", left_out.columns, along[:, units])
         largest = np.argpartition(-own, min(_LARGEST, len(own) - 1))[:_LARGEST]
-        return cls(sparse.csr_array((pull, (units, rows))), own, approximate, largest, fit.sampling.strata)
+        return cls(sparse.csr_array((pull, (units, rows))), own, approximate, largest, strata)
 
     def add(self, residuals: Floats) -> None:
         changes = self.pulls @ residuals
@@ -77,7 +77,7 @@ class ProbedChanges:
 
     @property
     def overlaps(self) -> Floats:
-        """As `Adjustment.within` takes them."""
+        """As `Traces` holds them."""
         assert self.strata
         return np.asarray((self.strata.members @ self._squares - self._stratum_squares) / self._count)
 
@@ -86,11 +86,15 @@ class ProbedChanges:
         return sum(each.shape[1] for each in self._of_largest)
 
 
-def probed_changes(fit: Fit, leave_one_out: LeaveOneOut, directions: Floats) -> Iterator[ProbedChanges]:
+def probed_changes(
+    fit: Fit, leave_one_out: LeaveOneOut, directions: Floats, strata: Strata | None
+) -> Iterator[ProbedChanges]:
     assert fit.crossed
     size = int(np.clip(_BATCH_CELLS // len(fit.residuals), 1, _BATCH))
     for first in range(0, len(directions), size):
-        batch = [ProbedChanges.of(fit, leave_one_out, each) for each in directions[first : first + size]]
+        batch = [
+            ProbedChanges.of(fit, leave_one_out, each, strata) for each in directions[first : first + size]
+        ]
         for _, residuals in fit.crossed.probes(fit.q):
             for each in batch:
                 each.add(residuals)

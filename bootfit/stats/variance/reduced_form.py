@@ -11,9 +11,8 @@ import numpy as np
 
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.models.fit import Fit
-from bootfit.stats.variance.effective_df import joint_df
-from bootfit.stats.variance.long_run import cosines
-from bootfit.stats.variance.parts import ModelPart
+from bootfit.stats.resampling.variance import joint_df
+from bootfit.stats.variance.geometry import Geometry
 from bootfit.stats.variance.sandwich import nesting_factor, robust_covariance
 
 _MOST_COEFFICIENTS = 400
@@ -29,9 +28,9 @@ class ReducedForm:
     df: float
 
     @classmethod
-    def of(cls, part: ModelPart) -> Self | None:
+    def of(cls, geometry: Geometry) -> Self | None:
         """None without instruments, or with too many for their covariance to be estimated."""
-        fit, stage = part.fit, part.fit.first_stage
+        fit, stage = geometry.fit, geometry.fit.first_stage
         if not stage:
             return None
         columns, count = _instrumented(fit), stage.instruments
@@ -39,22 +38,20 @@ class ReducedForm:
             return None
         responses, basis = [fit.residuals, *columns], stage.whole.columns[: stage.size]
         left = [fit.residuals - (basis @ fit.residuals) @ basis, *stage.unexplained(columns.T).T]
-        parts = [replace(part, fit=stage.regression(each)) for each in left]
+        stages = [replace(geometry, fit=stage.regression(residuals)) for residuals in left]
         directions = np.eye(stage.size)[-count:]
-        if parts[0].need_one_unit(directions).any():
+        if stages[0].need_one_unit(directions).any():
             return None
-        adjustments = [each.own_adjustments(directions) for each in parts]
-        pairs = zip(parts, adjustments, strict=True)
-        changes, df = (
-            np.vstack([each.adjusted_changes(directions, own) for each, own in pairs]),
-            joint_df(adjustments[0]),
+        variances = [regression.variances(directions) for regression in stages]
+        components = np.array(
+            [
+                variance.components(regression.changes(direction))
+                for regression, found in zip(stages, variances, strict=True)
+                for direction, variance in zip(directions, found, strict=True)
+            ]
         )
-        if part.resampling.scheme.is_for_series():
-            changes = np.array([cosines(each) for each in changes])
-            df = changes.shape[1]
-        covariances = (
-            (changes @ changes.T).reshape(len(parts), count, len(parts), count).transpose(0, 2, 1, 3)
-        )
+        df, size = joint_df(variances[0]), len(stages)
+        covariances = (components @ components.T).reshape(size, count, size, count).transpose(0, 2, 1, 3)
         spreads = np.linalg.eigvalsh(np.nan_to_num(covariances[0, 0]))
         if not (spreads[0] > _SINGULAR * spreads[-1] and (count == 1 or df > count)):
             return None

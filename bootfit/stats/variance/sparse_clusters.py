@@ -86,7 +86,7 @@ class SparseClusters:
     def traces(
         self, directions: Floats, strata: Strata | None
     ) -> Iterator[tuple[Floats, float, Floats | None]]:
-        """For each direction, in the terms of `effective_df`: L's diagonal, the sum of its other entries'
+        """For each direction, in the terms of `traces.py`: L's diagonal, the sum of its other entries'
         squares, and each stratum's overlaps.
         """
         size = int(np.clip(_BATCH_CELLS // len(self.columns), 1, _BATCH))

@@ -6,18 +6,26 @@ from scipy import stats
 
 from bootfit.stats.intervals import calibrated
 from bootfit.stats.intervals.basic import basic
-from bootfit.stats.intervals.bca import bca
-from bootfit.stats.intervals.jackknife import AdjustedT, Leaning
+from bootfit.stats.intervals.bca import Bca
 from bootfit.stats.intervals.normal import Normal
 from bootfit.stats.intervals.percentile import Percentile
 from bootfit.stats.intervals.studentized import studentized
 from bootfit.stats.names import CALIBRATION, VALUES
-from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.draws import Draws
-from bootfit.stats.variance.effective_df import Adjustment
+from bootfit.stats.resampling.variance import skewness_of_sum
 from tests.stats.twins import autoregression, codes, coefficients, design, drawn, ends, finish, result, uneven
 
-QUICK = ["percentile", "basic", "normal", "bca", "studentized", "inverted", "jackknife", "envelope"]
+QUICK = [
+    "percentile",
+    "basic",
+    "normal",
+    "bca",
+    "studentized",
+    "inverted",
+    "stretched",
+    "jackknife",
+    "envelope",
+]
 
 
 @pytest.mark.parametrize("unit", ["t", "g"])
@@ -47,7 +55,7 @@ def test_intervals_are_boot_cis_but_for_its_quantile_rule_and_bias_correction(fr
     methods = {
         "percentile": Percentile(draws),
         "basic": basic(draws),
-        "bca": bca(draws, -np.array(boot["influence"]), SamplingDesign.of(40)),
+        "bca": Bca.of(draws, skewness_of_sum(np.array(boot["influence"])) / 6),
         "studentized": studentized(estimate, np.sqrt(variance), ts),
     }
     for name, method in methods.items():
@@ -121,8 +129,8 @@ def spread_over_seeds(frame, seeds, **fields):
 @pytest.mark.parametrize(
     "fields",
     [
-        {"intervals": QUICK[:6]},
-        {"intervals": QUICK[:6], "cluster": "g"},
+        {"intervals": QUICK[:7]},
+        {"intervals": QUICK[:7], "cluster": "g"},
         {"intervals": ["studentized", "percentile"], "scheme": "sieve"},
         {"intervals": ["studentized"], "scheme": "block"},
     ],
@@ -138,24 +146,6 @@ def test_calibrateds_mc_error_counts_the_double_bootstraps_noise(monkeypatch):
     monkeypatch.setattr(calibrated, "OUTER", 60)
     ratios = spread_over_seeds(uneven(), 60, replicates=2000, level=0.7, intervals=["calibrated"])
     assert ratios["calibrated"] == pytest.approx([1, 1], abs=0.25)
-
-
-def test_a_means_envelope_just_holds_its_two_parts():
-    mean = result(
-        uneven(), "z ~ 1", replicates=999, intervals=["envelope", "studentized", "jackknife"]
-    ).terms[0]
-    lowers, uppers = zip(ends(mean, "studentized"), ends(mean, "jackknife"), strict=True)
-    assert ends(mean, "envelope") == (min(lowers), max(uppers))
-
-
-@pytest.mark.parametrize("rows", [6, 40])
-@pytest.mark.parametrize("side", [1, -1])
-def test_leaning_is_the_exact_interval_for_a_mean_of_exponentials(rows, side):
-    plain = AdjustedT(side, 1 / rows, Adjustment(1e12, 1))
-    leaning = Leaning(plain, side * 2 / np.sqrt(rows))
-    expected = sorted(side * 2 * rows / stats.chi2.ppf([0.025, 0.975], 2 * rows))
-    assert leaning.bounds(0.95) == pytest.approx(expected)
-    assert (leaning.tails(expected[0])[0], leaning.tails(expected[1])[1]) == pytest.approx((0.025, 0.025))
 
 
 def test_auto_stops_once_the_endpoints_are_settled():
@@ -177,11 +167,3 @@ def test_ten_replicates_give_finite_bca_limits_and_a_note(twelve):
     found = result(twelve, "y ~ x", replicates=10, intervals=["bca"])
     assert np.isfinite(ends(found.terms[1], "bca")).all()
     assert ("few_replicates", None) in codes(found)
-
-
-def test_an_envelopes_mc_error_is_that_of_the_part_that_sets_each_end():
-    found = [result(uneven(), "x ~ 1", replicates=1000, seed=seed).terms[0].intervals for seed in range(100)]
-    stated = np.mean([each["envelope"].mc_error for each in found], axis=0)
-    actual = np.std([(each["envelope"].lower, each["envelope"].upper) for each in found], axis=0, ddof=1)
-    assert stated[1] == pytest.approx(actual[1], rel=0.25)
-    assert max(stated[0], actual[0]) < stated[1] / 4

@@ -11,7 +11,7 @@ from tests.stats.twins import codes, ends, result
 def test_the_ends_are_the_ranks_that_qbinom_gives(case, column):
     frame = TRIAL[: case["rows"]]
     found = result(frame, None, derived={"q": f"quantile({column}, {case['probability']})"}, replicates=5)
-    expected = tuple([None, *sorted(frame[column]), None][rank] for rank in case["ranks"])
+    expected = tuple([0, *sorted(frame[column]), None][rank] for rank in case["ranks"])
     assert (found.derived[0].recommended, ends(found.derived[0], "order")) == ("order", expected)
     assert (("unbounded_interval", "q") in codes(found)) == (None in expected)
 

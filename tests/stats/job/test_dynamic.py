@@ -98,7 +98,7 @@ def test_without_a_root_the_estimate_is_where_the_equation_comes_nearest_to_one(
     nearest = optimize.minimize_scalar(gap, bounds=(0.3, 1.3), method="bounded")
     assert nearest.fun > 0
     assert found.terms[0].estimate == pytest.approx(nearest.x, abs=1e-4)
-    assert (found.terms[0].usable, found.terms[0].recommended) == (50, "envelope")
+    assert (found.terms[0].usable, found.terms[0].recommended) == (50, "stretched")
     assert ("no_root", None) in codes(found)
 
 

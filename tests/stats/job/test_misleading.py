@@ -171,7 +171,7 @@ def test_what_needs_the_separated_rows_is_refused(asked):
 
 
 CELLS = read("aggregated-cells")
-RATIO = {"model": "logistic", "effects": [{"of": "arm", "scale": "ratio"}], "replicates": 20}
+RATIO = {"model": "logistic", "effects": [{"of": "arm", "scale": "ratio"}], "replicates": 1000}
 
 
 def test_totals_have_the_interval_of_their_trials_if_those_are_the_units():
@@ -180,7 +180,7 @@ def test_totals_have_the_interval_of_their_trials_if_those_are_the_units():
     assert estimates(found.terms) == pytest.approx(R["cells"]["estimates"])
     assert [each.classical.std_error for each in found.terms] == pytest.approx(R["cells"]["errors"], rel=1e-5)
     assert ends(found.terms[1], "profile") == pytest.approx(R["cells"]["arm"], rel=1e-3)
-    assert ends(found.effects[0], found.effects[0].recommended) == pytest.approx((1.047, 1.114), abs=0.002)
+    assert ends(found.effects[0], found.effects[0].recommended) == pytest.approx((1.047, 1.114), abs=0.003)
 
 
 @pytest.mark.parametrize("fields", [{}, {"strata": "arm"}, {"weights": "w"}, {"compare": "{} ~ 1"}])

@@ -69,7 +69,7 @@ def test_predictions_and_effects_are_rs():
     assert estimates(found.predictions) == pytest.approx(R["predicted"])
     assert estimates(found.effects) == pytest.approx(R["effects"], rel=1e-6)
     rows = (*found.predictions, *found.effects)
-    assert all(each.recommended == "percentile" and each.sd > 0 for each in rows)
+    assert all(each.recommended == "stretched" and each.sd > 0 for each in rows)
 
 
 def test_of_equally_good_fits_the_lowest_is_chosen_in_any_order_of_the_rows():
@@ -88,8 +88,8 @@ def test_a_list_makes_models_on_shared_resamples():
     assert {name: each.fit.quantile for name, each in found.models.items()} == {"q10": 0.1, "q99.9": 0.999}
     assert [each.term for each in found.effects] == ["q10$x: slope", "q99.9$x: slope"]
     (row,), (test,) = found.derived, found.tests
-    assert ends(row, row.recommended) == pytest.approx(np.quantile(gaps, [0.025, 0.975]))
-    assert (test.method, test.p_value) == ("percentile", row.p_value)
+    assert ends(row, "percentile") == pytest.approx(np.quantile(gaps, [0.025, 0.975]))
+    assert (test.method, test.p_value) == ("stretched", row.p_value)
     assert test.statistic == pytest.approx(row.estimate / gaps.std(ddof=1))
     assert ("thin_tail", None) in codes(found)
     assert finish(DATA, **together.spec.model_dump(mode="json")).summary.result == found
@@ -105,8 +105,8 @@ def test_each_model_has_its_own_quantile_or_the_jobs():
     found = fitted(None, models=models, quantile=0.3, derived=derived, replicates=50)
     quantiles = {name: each.fit.quantile for name, each in found.models.items()}
     assert quantiles == {"a": 0.3, "b.q20": 0.2, "b.q80": 0.8, "mean": None}
-    assert [each.recommended for each in found.derived] == ["percentile"] * 2
-    assert found.terms[-1].recommended != "percentile"
+    assert [each.recommended for each in found.derived] == ["stretched"] * 2
+    assert found.terms[-1].recommended != "stretched"
 
 
 def test_heavy_ties_give_an_interval_that_holds_the_shift_before_rounding():
@@ -115,10 +115,10 @@ def test_heavy_ties_give_an_interval_that_holds_the_shift_before_rounding():
     fields = {"derived": {"twice": "2 * arm"}, "tests": ["arm = 0", "arm = 0.9"], "simultaneous": True}
     found = fitted("ms ~ arm", frame, replicates=200, **fields)
     row = found.terms[1]
-    assert (row.estimate, row.sd, row.recommended) == (0, 0, "dithered")
-    assert ends(row, "dithered")[0] == 0 < 0.25 < ends(row, "dithered")[1] < 0.5
-    assert ends(found.derived[0], "dithered") == pytest.approx(2 * np.array(ends(row, "dithered")))
-    assert row.simultaneous.upper >= ends(row, "dithered")[1]
+    assert (row.estimate, row.sd, row.recommended) == (0, 0, "stretched")
+    assert ends(row, "stretched")[0] == 0 < 0.25 < ends(row, "stretched")[1] < 0.5
+    assert ends(found.derived[0], "stretched") == pytest.approx(2 * np.array(ends(row, "stretched")))
+    assert row.simultaneous.upper >= ends(row, "stretched")[1]
     assert ends(row, "percentile") == (None, None)
     assert found.tests[0].p_value == 1 > 0.05 > found.tests[1].p_value
     assert {("tied_response", None), ("no_interval", "arm")} <= codes(found)
@@ -148,17 +148,17 @@ def test_a_constant_response_is_a_perfect_fit():
         ({"scheme": "wild"}, "scheme: pairs"),
         ({"scheme": "sieve", "order_by": "x"}, "scheme: block"),
         *(
-            ({"intervals": [each]}, "Use percentile")
+            ({"intervals": [each]}, "Use stretched")
             for each in ("jackknife", "bca", "envelope", "studentized")
         ),
-        ({"tests": [{"hypothesis": "x", "method": "wild"}]}, "Use percentile"),
+        ({"tests": [{"hypothesis": "x", "method": "wild"}]}, "Use stretched"),
         ({"compare": "y ~ 1"}, "tests"),
         ({"kind": "validation"}, "AIC"),
         ({"derived": {"fit": "r_squared"}}, "has no r_squared"),
         ({"model": "linear", "intervals": ["dithered"]}, "not valid for a linear model"),
         (
             {"quantile": [0.1, 0.9], "tests": [{"hypothesis": "q10$x = q90$x", "method": "jackknife"}]},
-            "Use percentile",
+            "Use stretched",
         ),
         (
             {"formula": None, "quantile": 0.1, "models": {"a": {"formula": "y ~ x", "quantile": 0.2}}},

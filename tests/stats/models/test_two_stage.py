@@ -6,7 +6,7 @@ from bootfit.errors import BootfitError
 from tests.stats.designs import read
 from tests.stats.firms import FIRMS, R, by_term
 from tests.stats.trial import matrix, replicates, resampled
-from tests.stats.twins import finish, result
+from tests.stats.twins import assert_drawn_in, finish, result
 
 
 @pytest.mark.parametrize("expected", R["instrumented"], ids=lambda each: each["formula"])
@@ -57,7 +57,6 @@ MANY = FIRMS.assign(shop=np.arange(len(FIRMS)) % 70, till=np.arange(len(FIRMS)) 
         ("x | shop + till", ["x", "shop", "till"], {"scheme": "bayesian"}),
         ("x | shop + till", ["x", "shop", "till"], {"cluster": "shop"}),
         ("x | till", ["x", "till"], {}),
-        ("x | g", ["x", "g"], {"cluster": ["firm", "year"]}),
     ],
 )
 def test_each_replicate_refits_both_stages_on_its_resample(before, exogenous, fields):
@@ -65,6 +64,12 @@ def test_each_replicate_refits_both_stages_on_its_resample(before, exogenous, fi
     for k, values in enumerate(replicates(finished, "terms"), 1):
         expected = two_stage(resampled(MANY, finished, k), exogenous, ["d", "e"], ["z1", "z2", "z3"])
         assert values[-2:] == pytest.approx(expected)
+
+
+def test_two_way_replicates_are_the_refits_drawn_in():
+    finished = finish(MANY, "y ~ x | g | d ~ z1 + z2", replicates=6, cluster=["firm", "year"])
+    refits = [two_stage(resampled(MANY, finished, k), ["x", "g"], ["d"], ["z1", "z2"]) for k in range(1, 7)]
+    assert_drawn_in(replicates(finished, "terms")[:, -1:], refits, finished.summary.result.terms[-1:])
 
 
 def test_a_resample_that_loses_the_only_instrument_does_not_count():

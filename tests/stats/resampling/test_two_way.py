@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -6,7 +7,7 @@ from bootfit.errors import BootfitError
 from bootfit.spec import Spec
 from tests.stats.firms import FIRMS, R, by_term
 from tests.stats.trial import fitted, matrix, mean, replicates, resampled
-from tests.stats.twins import ends, finish, result
+from tests.stats.twins import assert_drawn_in, ends, finish, result
 
 BOTH = {"cluster": ["firm", "year"]}
 
@@ -21,15 +22,20 @@ def test_the_robust_error_is_that_of_vcovcl(expected):
 
 @pytest.mark.parametrize("scheme", ["pairs", "rescaled", "bayesian"])
 @pytest.mark.parametrize(("response", "model"), [("y", "linear"), ("count", "poisson")])
-def test_a_replicate_is_the_fit_under_the_product_of_two_resamples(response, model, scheme):
+def test_a_replicate_is_the_fit_under_the_product_of_two_resamples_drawn_in(response, model, scheme):
     asked = {"derived": {"it": "mean(y[z3 == 1])"}, "weights": "w", "model": model, "scheme": scheme}
     finished = finish(FIRMS, f"{response} ~ x", replicates=4, **asked, **BOTH)
-    for k, (values, derived) in enumerate(
-        zip(*(replicates(finished, each) for each in ("terms", "derived")), strict=True), 1
-    ):
-        rows = resampled(FIRMS, finished, k)
-        assert values == pytest.approx(fitted(model, matrix(rows.x), rows[response], rows.weight), rel=1e-5)
-        assert derived[0] == pytest.approx(mean(rows[rows.z3 == 1], rows.y[rows.z3 == 1]))
+    resamples = [resampled(FIRMS, finished, k) for k in range(1, 5)]
+    refits = [
+        [
+            *fitted(model, matrix(rows.x), rows[response], rows.weight),
+            mean(rows[rows.z3 == 1], rows.y[rows.z3 == 1]),
+        ]
+        for rows in resamples
+    ]
+    drawn = np.hstack([replicates(finished, each) for each in ("terms", "derived")])
+    assert_drawn_in(drawn, refits, finished.summary.result.quantities())
+    for rows in resamples:
         ways = (
             np.hstack([rows[name].to_numpy()[:, None] == rows[name].unique() for name in BOTH["cluster"]])
             * 1.0
@@ -39,15 +45,15 @@ def test_a_replicate_is_the_fit_under_the_product_of_two_resamples(response, mod
         )
 
 
-def test_a_mean_on_a_full_grid_has_the_variance_that_owen_gives():
-    random, (firm, year) = np.random.default_rng(0), np.mgrid[:12, :9].reshape(2, -1)
-    y = random.normal(size=12)[firm] + random.normal(size=9)[year] + random.normal(size=108)
-    frame = FIRMS.head(108).assign(y=y, firm=firm, year=year)
-    first, second = (frame.groupby(name).y.mean().var(ddof=0) for name in ("firm", "year"))
-    expected = first / 12 + second / 9 + (y.var() - first - second) / 108
-    assert result(frame, "y ~ 1", replicates=20_000, **BOTH).terms[0].sd == pytest.approx(
-        np.sqrt(expected), rel=0.02
-    )
+@pytest.mark.parametrize("shared", [0, 1])
+def test_the_sd_of_a_mean_on_a_full_grid_is_the_true_one(shared):
+    """The plain product of two resamples would count the rows' own noise three times."""
+    random, (firm, year), sds = np.random.default_rng(0), np.mgrid[:24, :18].reshape(2, -1), []
+    for _ in range(20):
+        y = shared * (random.normal(size=24)[firm] + random.normal(size=18)[year]) + random.normal(size=432)
+        frame = pd.DataFrame({"y": y, "firm": firm, "year": year})
+        sds.append(result(frame, "y ~ 1", replicates=500, **BOTH).terms[0].sd)
+    assert np.mean(sds) == pytest.approx(np.sqrt(shared / 24 + shared / 18 + 1 / 432), rel=0.13)
 
 
 @pytest.mark.parametrize(
@@ -69,10 +75,9 @@ def test_the_interval_takes_the_largest_of_three_one_way_variances(formula, fiel
 
     (first, first_df), (second, second_df), (cells, _) = map(rows, ("firm", "year", "firm^year"))
     variances, df = rows(["firm", "year"])
-    # A ratio of sums picks its variance by its tangent, which is near its own jackknife but not the same.
-    tolerance = 0.03 if "derived" in fields else 1e-6
-    assert variances == pytest.approx(np.max([first, second, first + second - cells], axis=0), rel=tolerance)
-    assert df == pytest.approx(np.minimum(first_df, second_df))
+    assert variances == pytest.approx(np.max([first, second, first + second - cells], axis=0))
+    satterthwaite = variances**2 / (first**2 / first_df + second**2 / second_df)
+    assert df == pytest.approx(np.maximum(satterthwaite, np.minimum(first_df, second_df)))
 
 
 def test_every_kind_of_quantity_and_test_has_an_answer():
@@ -87,7 +92,7 @@ def test_every_kind_of_quantity_and_test_has_an_answer():
     for row in found.quantities():
         lower, upper = ends(row, row.recommended)
         assert lower < row.estimate < upper
-    assert [each.method for each in found.tests] == ["jackknife", "jackknife", "percentile"]
+    assert [each.method for each in found.tests] == ["jackknife", "jackknife", "order"]
     assert found.tests[0].p_value == pytest.approx(found.terms[1].p_value)
     assert found.tests[1].p_value < 0.05
 

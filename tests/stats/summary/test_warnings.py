@@ -25,7 +25,7 @@ SKEWED = uneven(60).assign(y=np.random.default_rng(5).lognormal(size=60))
         (1000, {"strata": "g"}, "jackknife"),
         (1000, {"cluster": "g"}, "jackknife"),
         (200, {"order_by": "t"}, "envelope"),
-        (200, {"formula": "y ~ 1"}, "envelope"),
+        (200, {"formula": "y ~ 1"}, "jackknife"),
     ],
 )
 def test_an_ordinary_job_follows_the_rule_and_has_no_note(rows, fields, recommended):
@@ -134,11 +134,12 @@ def test_a_group_whose_responses_are_all_alike_is_not_known_exactly(constant):
 
 def test_a_spread_that_gathers_in_a_few_rows_gets_the_envelope():
     random = np.random.default_rng(5)
-    x = random.lognormal(size=100)
-    signs = random.choice([-1, 1], 100)
+    x, errors = (
+        np.tile(random.lognormal(0, 0.5, 200), 2),
+        np.outer([-1, 1], random.uniform(0.5, 1, 200)).ravel(),
+    )
     even, uneven = (
-        result(pd.DataFrame({"x": x, "y": signs * random.uniform(0.5, 1, 100) * spread}), "y ~ x").terms[1]
-        for spread in (1, x)
+        result(pd.DataFrame({"x": x, "y": errors * spread}), "y ~ x").terms[1] for spread in (1, x**2)
     )
     assert (even.recommended, uneven.recommended) == ("jackknife", "envelope")
     assert "spread is widest" in uneven.reason

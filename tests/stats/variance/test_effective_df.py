@@ -3,9 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bootfit.stats.models.least_squares.fit import fit_linear
-from bootfit.stats.models.sample import Sample
-from bootfit.stats.variance.long_run import cosine_variance
+from bootfit.stats.variance.long_run import cosine_traces
 from tests.stats.twins import design, ends, finish, result, uneven
 
 
@@ -62,18 +60,16 @@ def test_the_jackknife_on_twelve_rows(twelve, cluster, expected):
 @pytest.mark.parametrize("rows", [9, 100, 300])
 def test_the_cosine_adjustment_is_that_of_forming_l(rows, even):
     frame = uneven(rows)
-    x, y, spread = design(frame), frame.y.to_numpy(), np.ones(rows) if even else frame.x.to_numpy()
+    x, spread = design(frame), np.ones(rows) if even else frame.x.to_numpy()
     count, pull = int(0.4 * rows ** (2 / 3)), np.linalg.pinv(x)
     cosines = np.sqrt(2 / count) * np.cos(
         np.pi * np.outer(np.arange(1, count + 1), np.arange(rows) + 0.5) / rows
     )
     parts = cosines * pull[1] @ (np.eye(rows) - x @ pull)
     form = (parts * spread).T @ (parts * spread)
-    fit = fit_linear(Sample(x, y))
-    variance, adjustment = cosine_variance(fit, fit.transform[1], spread)
-    assert variance == pytest.approx(np.square(parts @ y).sum())
-    assert adjustment.df == pytest.approx(np.trace(form) ** 2 / np.trace(form @ form))
-    assert adjustment.scale**2 == pytest.approx(np.trace(form) / np.square(pull[1] * spread).sum())
+    traces = cosine_traces(pull[1], np.linalg.qr(x)[0].T, spread)
+    assert traces.df == pytest.approx(np.trace(form) ** 2 / np.trace(form @ form))
+    assert (traces.trace, traces.truth) == pytest.approx((np.trace(form), np.square(pull[1] * spread).sum()))
 
 
 @pytest.mark.parametrize("weights", [None, "w"])

@@ -3,8 +3,7 @@
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.stats.kernels.picks import draw_uniforms
-from bootfit.stats.kernels.streams import open_streams, stream_key
+from bootfit.stats.resampling.uniforms import fixed_uniforms
 
 _SAME = 1e-14
 _NOISE = 1e-12
@@ -13,9 +12,7 @@ _SPARE_DIGITS = 5
 
 def row_uniforms(count: int) -> Floats:
     """Between −½ and ½. They depend on no seed, and so neither does a fit."""
-    uniforms = np.empty((1, count))
-    draw_uniforms(open_streams(stream_key(0, "ties"), 0, 1), uniforms)
-    return uniforms[0, :] - 0.5
+    return fixed_uniforms("ties", count) - 0.5
 
 
 def typical_size(residuals: Floats) -> float:

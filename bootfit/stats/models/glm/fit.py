@@ -20,6 +20,7 @@ from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.glm.refitter import GlmRefitter
 from bootfit.stats.models.glm.restricted import least_deviance
 from bootfit.stats.models.least_squares.qr import solve
+from bootfit.stats.models.links import Link
 from bootfit.stats.models.moments import in_tiles
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.sample import Sample
@@ -52,6 +53,10 @@ class GlmFit(Fit):
     @property
     def root_weights(self) -> Floats:
         return self.roots
+
+    @property
+    def link(self) -> Link:
+        return self.family.link
 
     @property
     def linear_predictor(self) -> Floats:

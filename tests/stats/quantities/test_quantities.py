@@ -72,10 +72,16 @@ def test_a_fold_reaches_zero_when_its_coefficient_does(text):
     assert found.derived[0].p_value == pytest.approx(found.terms[2].p_value, rel=0.01)
 
 
-@pytest.mark.parametrize("text", ["x - x", "round(x)"])
-def test_a_function_with_no_slope_has_no_interval_and_says_why(text):
-    found = result(uneven(), "z ~ x", replicates=500, derived={"flat": text})
-    assert (found.derived[0].sd, codes(found)) == (None, {("not_estimable", "flat")})
+def test_a_constant_has_no_interval_and_says_why():
+    found = result(uneven(), "z ~ x", replicates=500, derived={"flat": "x - x"})
+    assert (found.derived[0].sd, codes(found)) == (None, {("no_variation", "flat")})
+
+
+def test_a_step_function_holds_the_steps_that_its_resamples_reach():
+    found = result(uneven(), "z ~ x", replicates=500, derived={"steps": "round(4 * x)"})
+    lower, upper = ends(found.derived[0], "stretched")
+    low, high = np.round(4 * np.array(ends(found.terms[1], "percentile")))
+    assert lower <= low < high <= upper
 
 
 JOBS = [

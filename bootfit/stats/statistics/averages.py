@@ -10,13 +10,10 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.formula.effects import EffectGrid
 from bootfit.formula.new_rows import NewRows
 from bootfit.stats.cached import cached
-from bootfit.stats.estimands.primitives import Parameter
-from bootfit.stats.estimands.resamples import Resamples
-from bootfit.stats.estimands.totals import Totals
 from bootfit.stats.kernels.counts import TILE
-from bootfit.stats.models.links import Link
 from bootfit.stats.resampling.scheme import Weights
-from bootfit.stats.variance.parts import ModelPart, Part
+from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.statistics.statistic import Block, Influence, Statistic
 
 _NUDGE = 1e-3
 """In standard errors."""
@@ -70,20 +67,25 @@ class Scenario:
         return [self.change, self.slope] if self.slope else [self.change]
 
 
-class Averages:
-    """Of any number of scenarios, by group."""
+class Averages(Statistic):
+    """It has a number for each scenario and group."""
 
-    def __init__(self, part: ModelPart, link: Link, grid: EffectGrid, totals: Totals) -> None:
-        self.part, self.link, self.totals = part, link, totals
-        units = part.refitter.fit.sampling.of_rows[grid.rows]
+    estimates: list[float]
+    of_model = True
+
+    def __init__(self, coefficients: Coefficients, grid: EffectGrid) -> None:
+        self.coefficients, self.fit, self.resampling = coefficients, coefficients.fit, coefficients.resampling
+        self.smooth = self.has_closed_form = coefficients.smooth
+        self.is_tied = coefficients.is_tied
+        units = coefficients.refitter().fit.sampling.of_rows[grid.rows]
         order = np.argsort(units, kind="stable")
         self.grid, self._units = replace(grid, rows=grid.rows[order], groups=grid.groups[order]), units[order]
-        self._weights = part.fit.sample.row_weights[self.grid.rows]
-        self._scenarios: list[Scenario] = []
+        self._weights = self.fit.sample.row_weights[self.grid.rows]
+        self.estimates, self._loadings, self._scenarios = [], list[Floats](), list[Scenario]()
 
     @cached
     def observed(self) -> NewRows:
-        sample, rows = self.part.fit.sample, self.grid.rows
+        sample, rows = self.fit.sample, self.grid.rows
         return NewRows(sample.x[rows], None if sample.offset is None else sample.offset[rows], ())
 
     @property
@@ -94,29 +96,29 @@ class Averages:
             else 0.0
         )
 
-    def parameters(self, scenario: Scenario) -> list[Parameter]:
-        """One for each group."""
-        fit, place = self.part.fit, len(self._scenarios)
+    def add(self, scenario: Scenario) -> range:
+        """Gives the index of each group's average."""
+        fit, groups = self.fit, range(len(self.grid.labels))
         self._scenarios.append(scenario)
         step = _NUDGE * (np.sqrt(np.mean(fit.residuals**2)) or 1.0)
         nudged = fit.coefficients + step * np.vstack(
             [np.zeros(len(fit.coefficients)), fit.transform.T, -fit.transform.T]
         )
         found = self._averages([scenario], nudged, None)[0]
-        loadings = (found[:, 1 : 1 + fit.rank] - found[:, 1 + fit.rank :]) / (2 * step)
+        self._loadings += list((found[:, 1 : 1 + fit.rank] - found[:, 1 + fit.rank :]) / (2 * step))
+        self.estimates += [
+            float(found[group, 0]) if self.identifies(scenario, group) else np.nan for group in groups
+        ]
+        return range(len(self.estimates) - len(groups), len(self.estimates))
 
-        def parameter(group: int) -> Parameter:
-            return Parameter(
-                float(found[group, 0]) if self.identifies(scenario, group) else np.nan,
-                lambda resamples: resamples.once(self._replicates)[place, group],
-                lambda: {self.part: loadings[group], **self._by_rows(scenario, group)},
-            )
-
-        return [parameter(group) for group in range(len(self.grid.labels))]
+    def influence(self, index: int) -> Influence:
+        scenario, group = divmod(index, len(self.grid.labels))
+        vectors = {self.coefficients.geometry: self._loadings[index]}
+        return Influence(vectors, self._by_rows(self._scenarios[scenario], group))
 
     def identifies(self, scenario: Scenario, group: int) -> bool:
         """Whether it stays clear of the aliased coefficients."""
-        fit, changes = self.part.fit, scenario.changes
+        fit, changes = self.fit, scenario.changes
         contrasts = np.zeros((len(changes), len(fit.coefficients)))
         for contrast, change in zip(contrasts, changes, strict=True):
             contrast[change.columns] = change.matrix @ (self._weights * (self.grid.groups == group))
@@ -134,21 +136,23 @@ class Averages:
             return change
         change += observed
         return (
-            self.link.slope(change) * scenario.slope.at(coefficients, rows)
+            self.fit.link.slope(change) * scenario.slope.at(coefficients, rows)
             if scenario.slope
-            else self.link.mean(change)
+            else self.fit.link.mean(change)
         )
 
-    def _replicates(self, resamples: Resamples) -> Floats:
-        fit, scheme, refits = self.part.fit, self.part.refitter.scheme, resamples.refits[self.part]
+    def replicates(self, block: Block) -> Floats:
+        fit, refits = self.fit, block.once(self.coefficients.refits)
+        scheme = self.coefficients.refitter(block.resampling).scheme
         values = refits.values[:, : len(fit.coefficients)]
         coefficients = np.where(
             np.isfinite(values), values, fit.coefficients + refits.shifts @ fit.transform.T
         )
         lost = np.zeros(values.shape)
         lost[:, fit.kept] = np.isnan(values[:, fit.kept])
-        tiles = scheme.tiles(resamples.streams.copy()) if isinstance(scheme, Weights) else None
-        return self._averages(self._scenarios, coefficients, tiles, lost if lost.any() else None)
+        tiles = scheme.tiles(block.streams.copy()) if isinstance(scheme, Weights) else None
+        averages = self._averages(self._scenarios, coefficients, tiles, lost if lost.any() else None)
+        return averages.reshape(-1, len(block.streams)).T
 
     def _averages(
         self,
@@ -193,23 +197,19 @@ class Averages:
                 rows = slice(start, min(start + TILE, last))
                 yield rows, tile.take(self._units[rows] - number * TILE, axis=1)
 
-    def _by_rows(self, scenario: Scenario, group: int) -> dict[Part, Floats]:
+    def _by_rows(self, scenario: Scenario, group: int) -> Floats | float:
         """The average's change as each unit leaves it, with the coefficients held."""
-        if not isinstance(self.part.refitter.scheme, Weights):
-            return {}
-        coefficients, everything = self.part.fit.coefficients[None], slice(None)
-        values = self._values(
-            scenario, coefficients, everything, self._observed.at(coefficients, everything)
-        )[0]
-        own = self._weights * (self.grid.groups == group)
-        weights, gaps = (
-            self._on_all_rows(each) for each in (own, own * (np.average(values, weights=own) - values))
-        )
-        part = self.totals.part(weights)
-        rest = own.sum() - part.sampling.by_unit(weights)
-        return {part: part.sampling.by_unit(gaps) / np.where(rest > _ALIKE * own.sum(), rest, np.inf)}
+        if not isinstance(self.resampling.scheme, Weights):
+            return 0.0
+        coefficients, everything = self.fit.coefficients[None], slice(None)
+        observed = self._observed.at(coefficients, everything)
+        values = self._values(scenario, coefficients, everything, observed)[0]
+        weights = self._weights * (self.grid.groups == group)
+        gaps = weights * (np.average(values, weights=weights) - values)
+        others = weights.sum() - self._by_unit(weights)
+        return self._by_unit(gaps) / np.where(others > _ALIKE * weights.sum(), others, np.inf)
 
-    def _on_all_rows(self, values: Floats) -> Floats:
-        own = np.zeros(len(self.part.fit.residuals))
-        own[self.grid.rows] = values
-        return self.part.on_all_rows(own)
+    def _by_unit(self, values: Floats) -> Floats:
+        on_rows = np.zeros(len(self.fit.residuals))
+        on_rows[self.grid.rows] = values
+        return self.resampling.sampling.by_unit(self.coefficients.geometry.on_all_rows(on_rows))

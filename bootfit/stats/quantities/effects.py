@@ -15,9 +15,8 @@ from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import EffectScale, qualified
 from bootfit.stats.cached import cached
-from bootfit.stats.estimands.averages import Averages, Change, Scenario
-from bootfit.stats.estimands.primitives import Primitive
-from bootfit.stats.estimands.quantities import Asked
+from bootfit.stats.statistics.averages import Averages, Change, Scenario
+from bootfit.stats.statistics.statistic import Input
 
 _SCALES: dict[EffectScale, tuple[str, str, float | None]] = {
     "difference": ("b - a", "{b} - {a}", 0.0),
@@ -34,7 +33,11 @@ _BELOW_0 = {
 
 
 @dataclass(frozen=True, eq=False)
-class AskedEffect(Asked):
+class EffectContrast:
+    """One row of an effect."""
+
+    name: str
+    expression: Expression
     number: int
     """Of the spec's effect, from 1."""
     against: float | None
@@ -43,18 +46,18 @@ class AskedEffect(Asked):
 
 
 class Effects:
-    """The rows of one of the spec's effects, and the primitives that they are made from."""
+    """The rows of one of the spec's effects, and the averages that they are made from."""
 
     def __init__(self, number: int, model: str, averages: Averages, additive: bool, limits: Limits) -> None:
         self.number, self.model, self.averages, self.limits = number, model, averages, limits
         self.grid, self.effect = averages.grid, averages.grid.request.effect
-        self.primitives: dict[str, Primitive] = {}
+        self.inputs: dict[str, Input] = {}
         self.notes = dict.fromkeys(self.grid.notes())
         self._linear = additive and self.effect.scale == "difference"
         """The effect is then the average of a change in the linear predictor."""
         self._refuse_what_cannot_be_found()
 
-    def rows(self) -> list[AskedEffect]:
+    def rows(self) -> list[EffectContrast]:
         """By group, then setting, then contrast."""
         found = [
             (setting, *each) for setting in self.grid.request.settings for each in self._contrasts(setting)
@@ -65,7 +68,7 @@ class Effects:
             for setting, contrast, expressions in found
         ]
 
-    def _row(self, by: Setting, setting: Setting, contrast: str, expression: Expression) -> AskedEffect:
+    def _row(self, by: Setting, setting: Setting, contrast: str, expression: Expression) -> EffectContrast:
         of, scale = self.grid.request.of, self.effect.scale
         where = "".join(f", {name} = {_label(cell)}" for name, cell in by.items())
         where += "".join(f", at {name} = {_label(cell)}" for name, cell in setting.items())
@@ -73,7 +76,7 @@ class Effects:
             where += f", among {self.effect.among.strip()}"
         name = self.effect.name or qualified(self.model, f"{of}: {contrast}{where}")
         labels = {"of": of, "scale": scale, "contrast": contrast, "by": by or None, "at": setting or None}
-        return AskedEffect(name, expression, self.number, _SCALES[scale][2], labels)
+        return EffectContrast(name, expression, self.number, _SCALES[scale][2], labels)
 
     @cached
     def _pairs(self) -> list[tuple[int, int]]:
@@ -122,7 +125,7 @@ class Effects:
         """A lift is the change over the reference's size, so that a rise is positive."""
         scale, (name,) = self.effect.scale, reference.names
         formula = _SCALES[scale][0]
-        if scale in ("ratio", "lift") and self.primitives[name].parameters[0].estimate < 0:
+        if scale in ("ratio", "lift") and self.inputs[name].estimate < 0:
             formula = "1 - b / a" if scale == "lift" else formula
             message = (
                 f"The {scale} for {self.grid.request.of} starts from an average below 0. {_BELOW_0[scale]}"
@@ -133,7 +136,7 @@ class Effects:
 
     def _of_change(self, change: Change) -> list[Expression]:
         """A change that every row shares is a contrast of the coefficients, and gets all that they do."""
-        scenario, fit = Scenario(change, predicts=False), self.averages.part.fit
+        scenario, fit = Scenario(change, predicts=False), self.averages.fit
         groups, kept = range(len(self.grid.labels)), np.isin(change.columns, fit.kept)
         alike = [change.if_alike(self.grid.groups == group) for group in groups]
         if not all(
@@ -152,15 +155,14 @@ class Effects:
     def _averaged(self, scenario: Scenario) -> list[Expression]:
         is_mean, expressions = scenario.predicts and not scenario.slope, []
         bounds = range_of_mean(self.grid.design.response) if is_mean else UNBOUNDED
-        if is_mean and self.averages.link.ratio == "rate_ratio":
+        if is_mean and self.averages.fit.link.ratio == "rate_ratio":
             bounds = NOT_NEGATIVE
-        for parameter in self.averages.parameters(scenario):
+        for index in self.averages.add(scenario):
             # A linear model may predict outside its response's range.
-            own = bounds if bounds[0] < parameter.estimate < bounds[1] else UNBOUNDED
-            name = f"average {len(self.primitives) + 1} of effect {self.number}"
-            self.primitives[name] = Primitive(
-                f"average of {self.model}", [parameter], range=own, of_model=True, averaged=True
-            )
+            is_inside = bounds[0] <= self.averages.estimates[index] <= bounds[1]
+            name = f"average {len(self.inputs) + 1} of effect {self.number}"
+            kind = f"average of {self.model}"
+            self.inputs[name] = Input(self.averages, index, kind, bounds if is_inside else UNBOUNDED)
             expressions.append(Expression.named(name, self.limits))
         return expressions
 

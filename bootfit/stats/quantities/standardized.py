@@ -9,11 +9,10 @@ from bootfit.formula.statistics import Picked
 from bootfit.formula.tree import Call, calls
 from bootfit.settings import Limits
 from bootfit.spec import qualified
-from bootfit.stats.estimands.primitives import Primitive
-from bootfit.stats.estimands.quantities import Asked
-from bootfit.stats.estimands.statistics import Sums, statistic
-from bootfit.stats.estimands.totals import Totals
-from bootfit.stats.variance.parts import ModelPart
+from bootfit.stats.statistics.statistic import Input
+from bootfit.stats.statistics.summaries import Sums, summary
+from bootfit.stats.statistics.totals import Totals
+from bootfit.stats.variance.geometry import Geometry
 
 
 def is_standardized(design: Design) -> bool:
@@ -37,52 +36,53 @@ def why_not_standardized(design: Design) -> str | None:
 
 
 def standardized(
-    model: str, design: Design, part: ModelPart, totals: Totals, limits: Limits
-) -> tuple[list[Asked], dict[str, Primitive]]:
+    model: str, design: Design, geometry: Geometry, totals: Totals, limits: Limits
+) -> tuple[dict[str, Expression], dict[str, Input]]:
     """Centring a variable anew moves part of each of its interactions into the terms within them."""
-    primitives: dict[str, Primitive] = {}
-    rows = part.on_all_rows(np.ones(len(design.rows))) > 0
-    weights = None if design.weights is None else part.on_all_rows(design.weights)
+    inputs: dict[str, Input] = {}
+    rows = geometry.on_all_rows(np.ones(len(design.rows))) > 0
+    weights = None if design.weights is None else geometry.on_all_rows(design.weights)
 
     def named(function: str, label: str) -> str:
         name = f"{function}({qualified(model, label)}) on its model's rows"
-        if name not in primitives:
+        if name not in inputs:
             values = design.response if label == design.response_name else design.variables[label].data
             sums = Sums(
-                totals, Picked(rows, (part.on_all_rows(values),)), [qualified(model, label)], weights, part
+                totals,
+                Picked(rows, (geometry.on_all_rows(values),)),
+                [qualified(model, label)],
+                weights,
+                geometry,
             )
-            primitives[name] = statistic(function, name, sums)
+            inputs[name] = summary(function, name, sums)
         return spelt(name)
 
-    asked = []
+    expressions = {}
     for term in design.terms:
-        own = set(term.variables)
+        variables = set(term.variables)
         spreads = "".join(f" * {named('sd', label)}" for label in term.variables if _is_scaled(design, label))
         larger = [
-            (each, [label for label in each.variables if label not in own])
-            for each in design.terms
-            if own <= set(each.variables) and len(each.columns) == len(term.columns)
+            (other, [label for label in other.variables if label not in variables])
+            for other in design.terms
+            if variables <= set(other.variables) and len(other.columns) == len(term.columns)
         ]
         for place, column in enumerate(term.columns):
             products = [
                 " * ".join(
                     [
-                        spelt(qualified(model, design.names[each.columns[place]])),
+                        spelt(qualified(model, design.names[other.columns[place]])),
                         *(named("mean", label) for label in extra),
                     ]
                 )
-                for each, extra in larger
-                if each.columns[place] in part.fit.kept and all(_is_scaled(design, label) for label in extra)
+                for other, extra in larger
+                if other.columns[place] in geometry.fit.kept
+                and all(_is_scaled(design, label) for label in extra)
             ]
-            if column in part.fit.kept:
+            if column in geometry.fit.kept:
                 text = f"({' + '.join(products)}){spreads} / {named('sd', design.response_name)}"
-                asked.append(
-                    Asked(
-                        qualified(model, design.names[column]),
-                        Expression(parse_expression(text, limits), limits),
-                    )
-                )
-    return asked, primitives
+                expression = Expression(parse_expression(text, limits), limits)
+                expressions[qualified(model, design.names[column])] = expression
+    return expressions, inputs
 
 
 def is_a_correlation(design: Design) -> bool:
@@ -90,7 +90,7 @@ def is_a_correlation(design: Design) -> bool:
     return (
         design.intercept
         and len(design.names) == 2
-        and all(_is_scaled(design, each) for each in design.variables)
+        and all(_is_scaled(design, label) for label in design.variables)
     )
 
 

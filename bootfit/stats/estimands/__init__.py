@@ -1,1 +1,0 @@
-"""The quantities that a job estimates."""

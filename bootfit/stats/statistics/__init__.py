@@ -1,0 +1,1 @@
+"""The numbers that a resample gives directly: coefficients, sums, averages and quantiles."""

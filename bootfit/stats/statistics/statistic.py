@@ -1,0 +1,168 @@
+"""Everything that a job estimates is a function of the rows' weights.
+
+A replicate is that function at drawn weights, and the jackknife is the same function with a unit's weight at
+0. Closed forms make the jackknife faster or sharper, and are never required.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.formula.ranges import UNBOUNDED, Range
+from bootfit.stats.cached import cached
+from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.shared import SharedResampling
+from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.variance.geometry import Geometry, Vectors, changes_of
+
+Computed = TypeVar("Computed")
+_DELETED_CELLS = 2**20
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some consecutive resamples, with what has been computed on them so far."""
+
+    resampling: SharedResampling
+    streams: Words
+    results: dict[Callable[["Block"], Any], Any] = field(default_factory=dict)
+
+    @property
+    def scheme(self) -> Weights:
+        assert isinstance(self.resampling.scheme, Weights)
+        return self.resampling.scheme
+
+    def once(self, compute: Callable[["Block"], Computed]) -> Computed:
+        if compute not in self.results:
+            self.results[compute] = compute(self)
+        return cast(Computed, self.results[compute])
+
+
+@dataclass(frozen=True)
+class Influence:
+    """How a number moves, to first order, as each unit is left out."""
+
+    vectors: Vectors = field(default_factory=dict)
+    """Through the residuals of some regressions."""
+    rest: Floats | float = 0.0
+    """And in any other way."""
+
+    @classmethod
+    def of_sum(cls, slopes: Floats, influences: Sequence["Influence"]) -> "Influence":
+        vectors: dict[Geometry, Floats] = {}
+        for slope, influence in zip(slopes, influences, strict=True):
+            for geometry, vector in influence.vectors.items():
+                vectors[geometry] = vectors.get(geometry, 0.0) + slope * vector
+        rest = sum(slope * influence.rest for slope, influence in zip(slopes, influences, strict=True))
+        return cls({geometry: vector for geometry, vector in vectors.items() if vector.any()}, rest)
+
+    def changes(self) -> Floats:
+        return np.asarray(changes_of(self.vectors) + self.rest)
+
+
+class Statistic(ABC):
+    """One or more numbers. A subclass need only give their estimates and their replicates."""
+
+    resampling: SharedResampling
+    estimates: Sequence[float]
+
+    smooth = True
+    """A quantile is not. The jackknife then shows the shape of its noise, but not the size."""
+    has_closed_form = False
+    """Whether `left_out` is known. If not, the statistic is computed again without each group of units."""
+    of_model = False
+    """Whether a model's classical covariance applies to it."""
+    linked = False
+    """Whether it is linear in a model's linear predictor, and not in the rows' means."""
+    is_tied = False
+    """Whether ties in a response make it move in steps."""
+
+    @property
+    def cost(self) -> float:
+        """About the nanoseconds that a replicate takes, beyond those of the statistics that it reads."""
+        return 0.0
+
+    @abstractmethod
+    def replicates(self, block: Block) -> Floats:
+        """Replicates by its numbers, with NaN where a resample does not give one."""
+
+    def influence(self, index: int) -> Influence:
+        return Influence()
+
+    def left_out(self, index: int) -> Floats:
+        """The change as each unit is left out."""
+        return self.influence(index).changes()
+
+    def rests_on_one(self, index: int) -> bool:
+        """Whether one unit gives it, in some way that its influence does not show."""
+        return False
+
+    def without_groups(self, index: int) -> Floats:
+        """The change as each of the jackknife's groups of units is left out."""
+        if self.has_closed_form:
+            return self.resampling.deletions.grouped(self.left_out(index))
+        return np.asarray(self._without_groups[:, index] - self.estimates[index])
+
+    @cached
+    def _without_groups(self) -> Floats:
+        jackknife, numbers = self.resampling.jackknife, self.resampling.deletions.numbers
+        size = max(1, _DELETED_CELLS // len(self.resampling.fit.residuals))
+        blocks = (Block(jackknife, numbers[first : first + size]) for first in range(0, len(numbers), size))
+        return np.vstack([self.replicates(block) for block in blocks])
+
+
+@dataclass(frozen=True)
+class Input:
+    """One of a statistic's numbers, which a name in an expression stands for."""
+
+    statistic: Statistic
+    index: int = 0
+    kind: str = ""
+    """What it measures. Two of a kind are equal if their groups or treatments make no difference."""
+    range: Range = UNBOUNDED
+
+    @property
+    def estimate(self) -> float:
+        return self.statistic.estimates[self.index]
+
+    def replicates(self, block: Block) -> Floats:
+        return block.once(self.statistic.replicates)[:, self.index]
+
+    def influence(self) -> Influence:
+        return self.statistic.influence(self.index)
+
+    def left_out(self) -> Floats:
+        return self.statistic.left_out(self.index)
+
+    def moved(self, changes: Floats) -> Floats:
+        """Its estimate plus `changes`. What is left when all of it is taken away is 0."""
+        values = self.estimate + changes
+        return np.where(np.abs(values) < _ROUNDING * abs(self.estimate), 0.0, values)
+
+
+class Function(Statistic):
+    """One number that is computed from other statistics' numbers."""
+
+    def __init__(self, compute: Callable[..., Floats], *inputs: Input) -> None:
+        self.compute, self.inputs = compute, inputs
+        self.resampling = inputs[0].statistic.resampling
+        self.estimates = [float(compute(*(np.array([value.estimate]) for value in inputs))[0])]
+        self.has_closed_form = all(value.statistic.has_closed_form for value in inputs)
+        self.smooth = all(value.statistic.smooth for value in inputs)
+
+    def replicates(self, block: Block) -> Floats:
+        return self.compute(*(value.replicates(block) for value in self.inputs))[:, None]
+
+    def influence(self, index: int) -> Influence:
+        return Influence(rest=self.left_out(index)) if self.has_closed_form else Influence()
+
+    def left_out(self, index: int) -> Floats:
+        return self.compute(*(value.moved(value.left_out()) for value in self.inputs)) - self.estimates[0]
+
+    def rests_on_one(self, index: int) -> bool:
+        return any(value.statistic.rests_on_one(value.index) for value in self.inputs)

@@ -1,0 +1,217 @@
+"""Statistics of the data, and a linear model's R² and σ, as functions of weighted sums."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.formula.ranges import NOT_NEGATIVE, Range, range_of_mean
+from bootfit.formula.statistics import Picked
+from bootfit.stats.cached import cached
+from bootfit.stats.models.least_squares.reweighted import Reweighted
+from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.statistics.quantiles import SampleQuantile
+from bootfit.stats.statistics.statistic import Block, Function, Influence, Input, Statistic
+from bootfit.stats.statistics.totals import Totals
+from bootfit.stats.variance.geometry import Geometry
+
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Sums:
+    """The sums over the rows that one statistic picks."""
+
+    totals: Totals
+    picked: Picked
+    names: Sequence[str]
+    """Those of its columns."""
+    row_weights: Floats | None
+    owner: Hashable = None
+    """Tells its sums from the job's, if it has weights of its own."""
+
+    @cached
+    def weights(self) -> Floats:
+        return np.where(self.picked.rows, 1.0 if self.row_weights is None else self.row_weights, 0.0)
+
+    def of(self, values: Floats | float, name: Hashable) -> Input:
+        weighted = np.where(self.picked.rows, values, 0.0) * self.weights
+        return self.totals.sum(weighted, (self._key, name))
+
+    def weight(self) -> Input:
+        return self.of(1.0, "weight")
+
+    def count(self) -> Input:
+        if self.row_weights is None:
+            return self.weight()
+        return self.totals.sum(self.picked.rows.astype(float), (self._key, "rows"))
+
+    def plain(self) -> Input:
+        return self.of(self.picked.columns[0], ("plain", self.names[0]))
+
+    def centred(self, *places: int) -> Input:
+        """Of the product of those columns, each less its mean so that no digits cancel."""
+        columns = (self.picked.columns[place] for place in places)
+        product = math.prod(column - column[self.picked.rows].mean() for column in columns)
+        return self.of(product, ("centred", *(self.names[place] for place in places)))
+
+    def geometry(self) -> Geometry:
+        """That of its mean, which every statistic of the same rows and column shares."""
+        key, totals = (self._key, self.names[0]), self.totals
+        if key not in totals.means:
+            rows, column = np.flatnonzero(self.picked.rows), self.picked.columns[0]
+            totals.means[key] = Geometry.of_mean(
+                totals.resampling, rows, self.names[0], column, self.row_weights
+            )
+        return totals.means[key]
+
+    @property
+    def range(self) -> Range:
+        """The rows that it does not pick show the column's range too."""
+        column = self.picked.columns[0]
+        return range_of_mean(column[np.isfinite(column)])
+
+    @cached
+    def _key(self) -> Hashable:
+        return self.owner, np.packbits(self.picked.rows).tobytes()
+
+
+class Summary(Function):
+    """A function of the sums over some rows."""
+
+    def __init__(self, sums: Sums, compute: Callable[..., Floats], *inputs: Input) -> None:
+        super().__init__(compute, *inputs)
+        self.sums = sums
+
+    def rests_on_one(self, index: int) -> bool:
+        return self.resampling.sampling.fewest_units(self.sums.picked.rows) < 2
+
+
+class Mean(Summary):
+    def influence(self, index: int) -> Influence:
+        geometry = self.sums.geometry()
+        return Influence({geometry: geometry.fit.transform[0]})
+
+    def left_out(self, index: int) -> Floats:
+        return self.influence(index).changes()
+
+
+class Total(Summary):
+    """It is the rows' mean times their weight."""
+
+    def influence(self, index: int) -> Influence:
+        geometry, weight = self.sums.geometry(), self.inputs[1]
+        rest = self.estimates[0] / weight.estimate * weight.left_out()
+        return Influence({geometry: weight.estimate * geometry.fit.transform[0]}, rest)
+
+
+def summary(function: str, kind: str, sums: Sums, probability: float = 0.5) -> Input:
+    if not sums.picked.rows.any():
+        empty = 0 if function in ("sum", "length") else np.nan
+        return Input(Summary(sums, lambda weight: weight * empty, sums.weight()), kind=kind)
+    if function in ("median", "quantile"):
+        quantile = SampleQuantile(
+            sums.totals, probability, sums.picked.columns[0], sums.weights, sums.row_weights
+        )
+        return Input(quantile, kind=f"{kind} at {probability}", range=sums.range)
+    statistic, bounds = _SMOOTH[function](sums)
+    return Input(statistic, kind=kind, range=bounds)
+
+
+def _sum(sums: Sums) -> tuple[Statistic, Range]:
+    return Total(sums, lambda total, _: total, sums.plain(), sums.weight()), (sums.range[0], np.inf)
+
+
+def _length(sums: Sums) -> tuple[Statistic, Range]:
+    return Summary(sums, np.asarray, sums.weight()), NOT_NEGATIVE
+
+
+def _mean(sums: Sums) -> tuple[Statistic, Range]:
+    return Mean(sums, np.divide, sums.plain(), sums.weight()), sums.range
+
+
+def _cov(sums: Sums) -> tuple[Statistic, Range]:
+    def compute(xy: Floats, x: Floats, y: Floats, weight: Floats, rows: Floats) -> Floats:
+        return (xy - x * y / weight) / weight * _bessel(rows)
+
+    products = sums.centred(0, 1), sums.centred(0), sums.centred(1)
+    return Summary(sums, compute, *products, sums.weight(), sums.count()), (-np.inf, np.inf)
+
+
+def _var(sums: Sums, power: float = 1) -> tuple[Statistic, Range]:
+    def compute(xx: Floats, x: Floats, weight: Floats, rows: Floats) -> Floats:
+        return np.asarray((_squares(xx, x, weight) / weight * _bessel(rows)) ** power)
+
+    return Summary(
+        sums, compute, sums.centred(0, 0), sums.centred(0), sums.weight(), sums.count()
+    ), NOT_NEGATIVE
+
+
+def _sd(sums: Sums) -> tuple[Statistic, Range]:
+    return _var(sums, 0.5)
+
+
+def _cor(sums: Sums) -> tuple[Statistic, Range]:
+    def compute(xy: Floats, xx: Floats, yy: Floats, x: Floats, y: Floats, weight: Floats) -> Floats:
+        spread = np.sqrt(_squares(xx, x, weight) * _squares(yy, y, weight))
+        return np.asarray(np.clip((xy - x * y / weight) / np.where(spread > 0, spread, np.nan), -1, 1))
+
+    products = [sums.centred(*places) for places in ((0, 1), (0, 0), (1, 1), (0,), (1,))]
+    return Summary(sums, compute, *products, sums.weight()), (-1.0, 1.0)
+
+
+_SMOOTH = {"sum": _sum, "length": _length, "mean": _mean, "cov": _cov, "var": _var, "sd": _sd, "cor": _cor}
+
+
+class Explained(Statistic):
+    """How far a refit lowers its resample's sum of squared residuals. To first order, it does not."""
+
+    has_closed_form = True
+
+    def __init__(self, coefficients: Coefficients, totals: Totals) -> None:
+        self.coefficients, self.totals = coefficients, totals
+        self.resampling, self.estimates = totals.resampling, [0.0]
+
+    def replicates(self, block: Block) -> Floats:
+        refitter = self.coefficients.refitter(block.resampling)
+        assert isinstance(refitter, Reweighted)
+        return (refitter.explained(block.streams) * self.totals.scales(block))[:, None]
+
+
+def fit_statistic(figure: str, totals: Totals, coefficients: Coefficients, intercept: bool) -> Input:
+    fit, geometry = coefficients.fit, coefficients.geometry
+    sample, intercept = fit.sample, intercept or bool(fit.sample.absorbed)
+    weights, y = sample.row_weights, sample.y if sample.offset is None else sample.y - sample.offset
+    y = y - np.average(y, weights=weights) if intercept else y
+    columns = (np.square(fit.residuals), weights * y * y, weights * y, weights, np.ones(len(y)))
+    sums = [
+        totals.sum(geometry.on_all_rows(column), (geometry, place)) for place, column in enumerate(columns)
+    ]
+
+    def compute(
+        lowered: Floats, squares: Floats, yy: Floats, y: Floats, weight: Floats, count: Floats
+    ) -> Floats:
+        unexplained, df = np.maximum(squares - lowered, 0), count - fit.parameters
+        share = unexplained / (_squares(yy, y, weight) if intercept else yy)
+        figures = {
+            "sigma": np.sqrt(unexplained / df),
+            "r_squared": 1 - share,
+            "adj_r_squared": 1 - share * (count - intercept) / df,
+        }
+        return np.asarray(figures[figure])
+
+    ranges = {"sigma": NOT_NEGATIVE, "r_squared": (0.0, 1.0), "adj_r_squared": (-np.inf, 1.0)}
+    statistic = Function(compute, Input(Explained(coefficients, totals)), *sums)
+    return Input(statistic, kind=figure, range=ranges[figure])
+
+
+def _squares(xx: Floats, x: Floats, weight: Floats) -> Floats:
+    """About the mean. What is left of a constant is 0."""
+    squares = xx - x * x / weight
+    return np.where(squares <= _ROUNDING * xx, 0.0, squares)
+
+
+def _bessel(rows: Floats) -> Floats:
+    return np.where(rows > 1, rows / (rows - 1), np.nan)

@@ -1,0 +1,34 @@
+"""A row's standard errors that need no replicates: the sandwich's, and the model's own."""
+
+import numpy as np
+from scipy import special
+
+from bootfit.results import Classical, Robust
+from bootfit.stats.quantities.quantity import Quantity
+
+
+def robust(quantity: Quantity) -> Robust:
+    """A quantile model has none."""
+    if not quantity.target:
+        return Robust(
+            type="jackknife", std_error=quantity.variance.error or None if quantity.has_closed_form else None
+        )
+    coefficients = quantity.target.coefficients
+    error = coefficients.robust_errors[quantity.index] if coefficients.smooth else None
+    return Robust(type="CR1" if coefficients.fit.sampling.clustered else "HC3", std_error=error)
+
+
+def classical(quantity: Quantity, level: float) -> Classical:
+    """What R's `summary` gives, or the delta method on its covariance. It holds one model's rows fixed."""
+    if not (quantity.of_models and len(quantity.vectors) == 1):
+        return Classical(std_error=None, statistic=None, p_value=None, lower=None, upper=None)
+    ((geometry, vector),) = quantity.vectors.items()
+    df, error = geometry.fit.classical_df, np.float64(geometry.fit.classical_error(vector))
+    statistic, margin = quantity.estimate / error, -special.stdtrit(df, (1 - level) / 2) * error
+    return Classical(
+        std_error=error,
+        statistic=statistic,
+        p_value=2 * special.stdtr(df, -abs(statistic)),
+        lower=quantity.estimate - margin,
+        upper=quantity.estimate + margin,
+    )
