@@ -58,6 +58,8 @@ _FUNCTIONS = {
     "pow power square": "Write I(x^2).",
     "avg average": "Write mean(x).",
     "std stdev": "Write sd(x).",
+    "iqr": "In derived, write quantile(x, 0.75) - quantile(x, 0.25).",
+    "weighted.mean": "In derived, write sum(w * x) / sum(w).",
     "count n nrow": "In derived, length(x) counts rows.",
     "if if_else iif": "Write ifelse(test, yes, no).",
     "diff d": "Write I(x - lag(x)).",

@@ -24,6 +24,7 @@ TABLE = FIRMS.assign(town=np.resize(LEVELS, len(FIRMS)), **{"floor area": FIRMS.
         ({"formula": "y ~ residuals(x)"}, "SD would be wrong. Put the first"),
         ({"formula": "rank(y) ~ x"}, "SD would be wrong. Use model: quantile"),
         ({"formula": "y ~ x", "derived": {"a": "auc(d, x)"}}, "SD would be wrong.*validation"),
+        ({"derived": {"a": "IQR(x)"}}, r"write quantile\(x, 0.75\) - quantile"),
         ({"formula": "Surv(y, d) ~ x"}, "no survival model"),
         ({"formula": "y ~ zzyzx(x)"}, "If it depends on one row alone.*SD would be wrong"),
         ({"formula": "y ~ size"}, "The columns are 'firm', 'year'"),
