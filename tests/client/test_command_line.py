@@ -79,6 +79,8 @@ def test_an_absent_file_or_server_is_one_message():
 
 
 def test_ctrl_c_cancels_the_job(address, commands):
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     formula, client = "price ~ . - rooms", bootfit.Client(address)
     process = commands.start("fit", example.PATH, formula, "--replicates", "2000000", "--server", address)
     job = eventually(
