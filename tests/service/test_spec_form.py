@@ -1,4 +1,5 @@
 import io
+import itertools
 import random
 from urllib.parse import urlsplit
 
@@ -91,7 +92,8 @@ def dataset(api):
 def test_every_accepted_spec_runs_again_alike_and_shows_no_json(api, dataset):
     assert CHOICES.keys() == Spec.model_fields.keys() - {"dataset"}
     draw, covered = random.Random(1), set()
-    for name in 4 * list(CHOICES):
+    uncovered = (name for name in 20 * list(CHOICES) if name not in covered)
+    for name in itertools.chain(4 * list(CHOICES), uncovered):
         asked = {"dataset": dataset, "formula": f"y ~ {RIGHT}", "seed": 1}
         for each in (*draw.sample(list(CHOICES), draw.randrange(3)), name):
             asked |= NEEDS.get(each, {}) | {each: draw.choice(CHOICES[each])}
