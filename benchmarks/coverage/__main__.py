@@ -1,4 +1,4 @@
-"""`python -m benchmarks.coverage`: With 400 datasets or more it writes its rows in docs/coverage.md."""
+"""`python -m benchmarks.coverage`: With 400 datasets or more it writes its rows in docs/coverage-chosen.md."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ from benchmarks.coverage.reading import relative_sd, relative_width
 from benchmarks.coverage.trial import Trial, run_trial
 from bootfit.settings import usable_cores
 
-PAGE = Path(__file__).parents[2] / "docs" / "coverage.md"
+PAGE = Path(__file__).parents[2] / "docs" / "coverage-chosen.md"
 HEADER = (
     "| design | method | covers (width) | percentile | classical | SD | test rejects | one-sided "
     "| has a note | datasets |"
