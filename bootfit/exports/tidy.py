@@ -21,7 +21,7 @@ COLUMNS = (
         "ratio_lower",
         "ratio_upper",
     ),
-    *("prediction_lower", "prediction_upper", "model", "scale", "new_row"),
+    *("prediction_lower", "prediction_upper", "model", "scale", "new_row", "sd_type"),
 )
 _LONGEST_CELL = 32_767
 
@@ -89,7 +89,7 @@ def _estimate(section: str, row: Term | Shift, spec: Spec) -> dict[str, Any]:
 
 
 def _inference(row: Term) -> dict[str, Any]:
-    found = row.model_dump(include={"p_value", "against", "p_value_is_bound"})
+    found = row.model_dump(include={"p_value", "against", "p_value_is_bound", "sd_type"})
     found |= {"robust_error": row.robust.std_error, "classical_error": row.classical.std_error}
     if ratio := row.odds_ratio or row.rate_ratio:
         found |= {"ratio": ratio.estimate, "ratio_lower": ratio.lower, "ratio_upper": ratio.upper}
