@@ -13,7 +13,7 @@ from bootfit.arrays import Floats
 from bootfit.results import Bounds, Classical, Result
 from bootfit.settings import Settings
 from bootfit.spec import Spec
-from bootfit.stats.models.crossed import choice
+from bootfit.stats.models.basis import choice
 from bootfit.tables import Column, ColumnProfile, Profile, Table
 
 Columns = dict[str, Floats]

@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _cache_folder() -> str:
-    """Empty if it cannot be written to, and each process then compiles for itself."""
+    """It is empty if it cannot be written to, and every process then compiles for itself."""
     # numba's cache misses an edit to a callee in another file, so its folder is named for all the sources.
     kernels = Path(__file__).parent
     models = (path.read_bytes() for path in sorted((kernels.parent / "models").glob("*.py")))
@@ -39,7 +39,7 @@ _CACHE = _cache_folder()
 def kernel(function: Function) -> Function:
     """Compile without the GIL. Never with `parallel=True`, which is unsafe under threads.
 
-    Each NumPy function that a kernel calls is compiled with it, and a first job waits for that. So the
+    Every NumPy function that a kernel calls is compiled with it, and a first job waits for that. So the
     kernels that most jobs need are plain loops, and their callers allocate.
     """
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
@@ -51,7 +51,7 @@ def kernel(function: Function) -> Function:
 
 
 def keeps_kernels() -> bool:
-    """Whether one process's compiling serves the next."""
+    """Say whether one process's compiling serves the next."""
     return bool(_CACHE)
 
 
@@ -80,7 +80,7 @@ def subroutine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile into each kernel that calls it, so that a loop around the call can vectorise."""
+    """Compile into every kernel that calls it, so that a loop around the call can vectorise."""
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
 
 
@@ -89,7 +89,7 @@ def polynomial(coefficients: Sequence[float]) -> Any:
 
     def typed(_context: Any, value: Any) -> Any:
         def emit(_target: Any, builder: Any, _signature: Any, operands: Any) -> Any:
-            total, *others = (ir.DoubleType()(each) for each in reversed(coefficients))
+            total, *others = (ir.DoubleType()(term) for term in reversed(coefficients))
             for coefficient in others:
                 total = builder.fma(total, operands[0], coefficient)
             return total

@@ -1,7 +1,7 @@
 """Dot products of a few rows of one matrix with a few of another, held in vector registers.
 
 A block of replicates is a product that is long and thin. BLAS packs both sides first, and so runs it at half
-its best rate. Here the operands are read where they lie. numba's own vectoriser will not keep a tile of sums
+its best rate. Here the operands are read where they lie. numba's vectoriser will not keep a tile of sums
 in registers, so the loop is given to LLVM directly.
 """
 
@@ -81,10 +81,10 @@ class _Tile:
         mask = builder.bitcast(builder.trunc(bits, ir.IntType(self.lanes)), ir.VectorType(_BIT, self.lanes))
         operands = [pointer, _SMALL(self.bits // 8), mask, self.zero]
         name = f"llvm.masked.load.v{self.lanes}f{self.bits}.p0"
-        return builder.call(self._declared(name, [each.type for each in operands]), operands)
+        return builder.call(self._declared(name, [operand.type for operand in operands]), operands)
 
     def _across(self, vectors: list[Any]) -> Any:
-        """One vector of the vectors' sums, by adding neighbours until each has one lane."""
+        """Make one vector of the vectors' sums, by adding neighbours until a sum has one lane."""
         width = len(vectors)
         while len(vectors) > 1:
             pairs = zip(vectors[::2], vectors[1::2], strict=True)
@@ -96,7 +96,7 @@ class _Tile:
 
     def _add_neighbours(self, first: Any, second: Any, count: int) -> Any:
         lanes = (ir.VectorType(_SMALL, count)(list(range(start, 2 * count, 2))) for start in (0, 1))
-        return self.builder.fadd(*(self.builder.shuffle_vector(first, second, each) for each in lanes))
+        return self.builder.fadd(*(self.builder.shuffle_vector(first, second, mask) for mask in lanes))
 
     def _address(self, operand: int, row: Any, column: Any) -> Any:
         kind = self.types[operand]

@@ -1,7 +1,10 @@
-"""The slopes' normal equations, with several factors' effects taken out under each replicate's weights.
+"""Weighted cross products of slopes and absorbed factors' dummies, with no dummy ever formed.
 
-Indices are unsigned, since numba tests each signed one for counting from the end.
+A matrix has the dummies first and the slopes last. Indices are unsigned, since numba tests a signed one for
+counting from the end.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,84 +14,131 @@ from bootfit.stats.kernels.products import add_dots
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.kernels.streams import u64
 
-PANEL = 4
+_PANEL = 4
+
+
+class Rows(NamedTuple):
+    """The rows are sorted by their level of the largest factor, and a level's lie between two `bounds`."""
+
+    bounds: Ints
+    units: Ints
+    roots: Floats
+    """A row's entry in its dummies is the root of its weight."""
+    places: Ints
+    """A row has one place among the dummies for every other factor, in ascending order."""
+    slopes: Floats
+    dummies: int
 
 
 @kernel
-def slope_sums(
-    weights: Floats, unit: Ints, bounds: Ints, roots: Floats, places: Ints, values: Floats, dummies: int
-) -> Floats:
-    """The packed sums that `solve_block` takes, for each row of `weights` (replicates by units).
+def add_dummy_products(matrices: Floats, weights: Floats, rows: Rows) -> None:
+    """Add the dummies to matrices that hold the slopes' products, and take out the largest factor."""
+    for replicate in range(len(weights)):
+        matrix = matrices[replicate]
+        _add_within_levels(matrix, weights[replicate], rows)
+        for i in range(len(matrix)):
+            for j in range(i):
+                matrix[j, i] = matrix[i, j]
 
-    Rows are sorted by absorbed level, between `bounds`. Each has its non-zero `values` at ascending `places`:
-    first among the `dummies`, whose count is a multiple of PANEL, then the slopes' columns and the residual.
-    """
-    size = places[0, -1] + 1
-    slopes = size - dummies - 1
-    sums, matrix = np.empty((slopes * (slopes + 3) // 2, len(weights))), np.empty((size, size))
+
+@kernel
+def subtract_effects(products: Floats, weights: Floats, rows: Rows) -> None:
+    """Take from the slopes' `products` what all the factors explain."""
+    size, first = products.shape[1], rows.dummies
+    matrix = np.empty((first + size, first + size))
     for replicate in range(len(weights)):
         matrix[:] = 0.0
-        _add_rows(matrix, weights[replicate], unit, places, values)
-        lengths = np.diag(matrix).copy()
-        _remove_means(matrix, weights[replicate], unit, bounds, roots, places, values)
-        _factor_dummies(matrix, lengths[:dummies])
-        explained, at = np.zeros((slopes + 1, slopes + 1)), 0
-        add_dots(explained, matrix[dummies:, :dummies], matrix[dummies:, :dummies])
-        for i in range(slopes + 1):
-            for j in range(min(i + 1, slopes)):
-                sums[at, replicate] = matrix[dummies + i, dummies + j] - explained[i, j]
-                at += 1
-    return sums
+        explained = _explained(matrix, _add_within_levels(matrix, weights[replicate], rows))
+        for i in range(size):
+            for j in range(size):
+                products[replicate, i, j] += matrix[first + i, first + j] - explained[i, j]
+
+
+@kernel
+def project_block(products: Floats, size: int) -> None:
+    """Make matrices of cross products those of the later columns' projections on the first `size`."""
+    scales = np.ones(size)
+    for matrix in products:
+        explained = _explained(matrix.copy(), scales)
+        for i in range(len(explained)):
+            for j in range(len(explained)):
+                matrix[size + i, size + j] = explained[i, j]
 
 
 @subroutine
-def _add_rows(matrix: Floats, weights: Floats, unit: Ints, places: Ints, values: Floats) -> None:
-    for row in range(len(unit)):
-        weight = weights[unit[row]]
-        if weight > 0:
-            for i in range(places.shape[1]):
-                place, weighted = u64(places[row, i]), weight * values[row, i]
-                for j in range(i + 1):
-                    matrix[place, u64(places[row, j])] += weighted * values[row, j]
+def _add_within_levels(matrix: Floats, weights: Floats, rows: Rows) -> Floats:
+    """Fill in the lower triangle but for the slopes' plain products, and give the dummies' masses.
 
-
-@subroutine
-def _remove_means(
-    matrix: Floats, weights: Floats, unit: Ints, bounds: Ints, roots: Floats, places: Ints, values: Floats
-) -> None:
-    """A level costs the square of the dummies that its own rows touch."""
-    totals, touched = np.zeros(len(matrix)), np.empty(len(matrix), np.uint64)
-    last_level = np.full(len(matrix), -1)
+    A level costs the square of the dummies that its rows touch.
+    """
+    bounds, units, roots, places, slopes, _ = rows
+    size = slopes.shape[1]
+    first = len(matrix) - size
+    masses, in_level, touched = np.zeros(first), np.zeros(first), np.empty(first, np.uint64)
+    with_slopes, sums = np.zeros((first, size)), np.zeros(size)
+    by_level = np.zeros((size, len(bounds) - 1))
     for level in range(len(bounds) - 1):
-        count, mass = 0, 0.0
+        count, level_mass = 0, 0.0
         for row in range(u64(bounds[level]), u64(bounds[level + 1])):
-            weight = weights[u64(unit[row])] * roots[row]
-            if weight > 0:
-                mass += weight * roots[row]
+            weight = weights[u64(units[row])] * roots[row]
+            mass = weight * roots[row]
+            if mass > 0:
+                level_mass += mass
+                for j in range(size):
+                    sums[j] += weight * slopes[row, j]
                 for i in range(places.shape[1]):
                     place = u64(places[row, i])
-                    if last_level[place] != level:
-                        last_level[place], touched[count], totals[place] = level, place, 0.0
+                    if in_level[place] == 0:
+                        touched[count] = place
                         count += 1
-                    totals[place] += weight * values[row, i]
-        for i in range(count):
-            one, mean = touched[i], totals[touched[i]] / mass
+                    in_level[place] += mass
+                    for j in range(i + 1):
+                        matrix[place, u64(places[row, j])] += mass
+                    for j in range(size):
+                        with_slopes[place, j] += weight * slopes[row, j]
+        for i in range(count - 1, -1, -1):
+            place = touched[i]
+            share = in_level[place] / level_mass
             for j in range(i + 1):
-                matrix[max(one, touched[j]), min(one, touched[j])] -= mean * totals[touched[j]]
+                matrix[max(place, touched[j]), min(place, touched[j])] -= share * in_level[touched[j]]
+            for j in range(size):
+                with_slopes[place, j] -= share * sums[j]
+            masses[place] += in_level[place]
+            in_level[place] = 0.0
+        scale = 1 / np.sqrt(level_mass) if level_mass > 0 else 0.0
+        for j in range(size):
+            by_level[j, level] = sums[j] * scale
+            sums[j] = 0.0
+    between = np.zeros((size, size))
+    add_dots(between, by_level, by_level)
+    for i in range(size):
+        for j in range(first):
+            matrix[first + i, j] = with_slopes[j, i]
+        for j in range(size):
+            matrix[first + i, first + j] -= between[i, j]
+    return masses
 
 
 @subroutine
-def _factor_dummies(matrix: Floats, lengths: Floats) -> None:
-    """Cholesky's columns for the dummies, a panel at a time. One that the others explain is left zero."""
-    for first in range(0, len(lengths), PANEL):
-        panel, earlier = matrix[first:, first:], np.zeros((len(matrix) - first, PANEL))
-        add_dots(earlier, matrix[first:, :first], matrix[first : first + PANEL, :first])
-        for j in range(first, first + PANEL):
+def _explained(matrix: Floats, scales: Floats) -> Floats:
+    """Give the cross products of the later columns' fits by the first ones, which have these `scales`.
+
+    Cholesky's columns overwrite the first, a panel at a time. One that the others explain is left 0.
+    """
+    count = len(scales)
+    for first in range(0, count, _PANEL):
+        last = min(first + _PANEL, count)
+        panel, earlier = matrix[first:, first:], np.zeros((len(matrix) - first, _PANEL))
+        add_dots(earlier, matrix[first:, :first], matrix[first:last, :first])
+        for j in range(first, last):
             scale, step = 0.0, u64(j - first)
             for i in range(step, u64(len(panel))):
                 rest = panel[i, step] - earlier[i, step]
                 for k in range(step):
                     rest -= panel[i, k] * panel[step, k]
-                if i == step and rest > LOST * lengths[j]:
+                if i == step and rest > LOST * scales[j]:
                     scale = 1 / np.sqrt(rest)
                 panel[i, step] = rest * scale
+    explained = np.zeros((len(matrix) - count, len(matrix) - count))
+    add_dots(explained, matrix[count:, :count], matrix[count:, :count])
+    return explained

@@ -22,7 +22,7 @@ def _mills_coefficients() -> list[float]:
     angles = np.arccos(nodes)
     series = [2 * math.fsum(values * np.cos(k * angles)) / len(nodes) for k in range(len(nodes))]
     series[0] /= 2
-    return [float(each) for each in np.polynomial.chebyshev.cheb2poly(series)]
+    return [float(term) for term in np.polynomial.chebyshev.cheb2poly(series)]
 
 
 _exp_series = polynomial([1 / math.factorial(k) for k in range(13)])

@@ -21,24 +21,8 @@ def drop_empty_groups(weights: Floats, y: Floats, codes: Ints, count: int) -> No
 
 
 @kernel
-def add_effects(moves: Floats, effects: Floats, codes: Ints) -> None:
-    for replicate in range(len(moves)):
-        row, own = moves[replicate], effects[replicate]
-        for i in range(len(row)):
-            row[i] += own[u64(codes[i])]
-
-
-@kernel
-def add_group_sums(sums: Floats, gradients: Floats, codes: Ints) -> None:
-    for replicate in range(len(sums)):
-        row, own = gradients[replicate], sums[replicate]
-        for i in range(len(row)):
-            own[u64(codes[i])] += row[i]
-
-
-@kernel
 def profile_levels(gradients: Floats, curvatures: Floats, bounds: Ints) -> None:
-    """The gradients once each level's own effect, between consecutive `bounds`, is at its best.
+    """Move the gradients to where the effect of every level, between consecutive `bounds`, is at its best.
 
     This is exact where the curvature is a multiple of exp(η) or exp(−η).
     """
@@ -58,15 +42,15 @@ def profile_levels(gradients: Floats, curvatures: Floats, bounds: Ints) -> None:
 @kernel
 def add_level_moves(moves: Floats, shifts: Floats, codes: Ints, entries: Floats) -> None:
     for replicate in range(len(moves)):
-        row, own = moves[replicate], shifts[replicate]
+        row, effects = moves[replicate], shifts[replicate]
         for i in range(len(row)):
-            row[i] += own[u64(codes[i])] * entries[i]
+            row[i] += effects[u64(codes[i])] * entries[i]
 
 
 @kernel
 def add_level_scores(scores: Floats, gradients: Floats, codes: Ints, entries: Floats) -> None:
     """`scores` are levels by replicates."""
     for i in range(len(codes)):
-        own, entry = scores[u64(codes[i])], entries[i]
+        totals, entry = scores[u64(codes[i])], entries[i]
         for replicate in range(len(gradients)):
-            own[replicate] += gradients[replicate, i] * entry
+            totals[replicate] += gradients[replicate, i] * entry

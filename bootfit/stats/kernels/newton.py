@@ -11,7 +11,7 @@ _LONGEST_STEP = 10.0
 def reach(
     predictors: Floats, steps: Floats, weights: Floats, guess: Floats, lower: Floats, upper: Floats
 ) -> Floats:
-    """For each replicate, the longest step of a row's predictor, and the multiple of the steps that is safe.
+    """Give the replicates' longest steps of a row's predictor, and the multiples of them that are safe.
 
     What lies beyond a row's `lower` or `upper` limit does not count. A row far from its `guess` is where the
     likelihood is nearly straight, and is allowed longer steps.
@@ -54,26 +54,26 @@ def bfgs_steps(
 ) -> None:
     """Fill in the last of the `updates` for these replicates' `steps`, which are overwritten with the next.
 
-    An inverse is the first one plus, for each update's two vectors, ab′ + ba′. It then takes the `falls` in
+    An inverse is the first one plus, for every update's two vectors, ab′ + ba′. It then takes the `falls` in
     the scores to the step (Nocedal and Wright, equation 6.17). The first inverse takes the falls to
     `predicted`, and the `scores` to `plain`.
     """
     last, size = len(updates) - 1, steps.shape[1]
     for k in range(len(replicates)):
-        own, step, fall, expected = replicates[k], steps[k], falls[k], predicted[k]
+        replicate, step, fall, expected = replicates[k], steps[k], falls[k], predicted[k]
         for count in range(last):
-            _add_update(updates[count, own], fall, expected)
+            _add_update(updates[count, replicate], fall, expected)
         curvature, foreseen = 0.0, 0.0
         for i in range(size):
             curvature += step[i] * fall[i]
             foreseen += expected[i] * fall[i]
         scale = 1 / curvature if curvature > 0 else 0.0
         for i in range(size):
-            updates[last, own, 0, i] = step[i] * scale
-            updates[last, own, 1, i] = step[i] * (1 + scale * foreseen) / 2 - expected[i]
+            updates[last, replicate, 0, i] = step[i] * scale
+            updates[last, replicate, 1, i] = step[i] * (1 + scale * foreseen) / 2 - expected[i]
             step[i] = plain[k, i]
         for count in range(last + 1):
-            _add_update(updates[count, own], scores[k], step)
+            _add_update(updates[count, replicate], scores[k], step)
 
 
 @subroutine

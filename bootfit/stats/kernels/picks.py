@@ -1,4 +1,4 @@
-"""Draws other than multinomial counts. Each fills a row a replicate, and advances that replicate's stream."""
+"""Draws other than multinomial counts. They fill a row a replicate, and advance its stream."""
 
 import math
 
@@ -14,7 +14,7 @@ from bootfit.stats.kernels.streams import State, Words, load, next_uniform, next
 
 @subroutine
 def _next_fair(state: State, outcomes: np.uint64) -> tuple[np.uint64, State]:
-    """A word that maps onto `outcomes` values with no bias (Lemire, 2019)."""
+    """Draw a word that maps onto `outcomes` values with no bias (Lemire, 2019)."""
     while True:
         word, state = next_word(state)
         if word * outcomes >= outcomes or word * outcomes >= (u64(0) - outcomes) % outcomes:
@@ -29,9 +29,9 @@ def _next_below(state: State, bound: int) -> tuple[int, State]:
 
 @kernel
 def draw_from(states: Words, pool: Floats, out: Floats) -> None:
-    """Uniformly from `pool`, with replacement, taking as many picks from each word as it holds.
+    """Draw uniformly from `pool`, with replacement, taking as many picks from a word as it holds.
 
-    Each tile starts on a new word, so drawing a tile at a time gives the same picks.
+    A tile starts on a new word, so drawing a tile at a time gives the same picks.
     """
     size, outcomes, per_word = u64(len(pool)), u64(len(pool)), 1
     while per_word < 20 and outcomes <= u64(2**58) // size:
@@ -48,7 +48,7 @@ def draw_from(states: Words, pool: Floats, out: Floats) -> None:
 def _fill(
     state: State, pool: Floats, outcomes: np.uint64, per_word: int, words: Words, tile: Floats
 ) -> State:
-    """Each word gives `per_word` neighbours. Taking one from every word in turn keeps the loops long."""
+    """A word gives `per_word` neighbours. Taking one from every word in turn keeps the loops long."""
     size, unfair, count = u64(len(pool)), (u64(0) - outcomes) % outcomes, 0
     while count * per_word < len(tile):
         words[u64(count)], state = next_word(state)
@@ -92,9 +92,9 @@ def draw_exponentials(states: Words, out: Floats) -> None:
 
 @kernel
 def draw_blocks(states: Words, starts: int, length: float, geometric: bool, steps: NDArray[np.int8]) -> None:
-    """Blocks that begin at one of the first `starts` rows, and wrap round the end.
+    """Draw blocks that begin at one of the first `starts` rows, and wrap round the end.
 
-    Each adds to `steps` where it begins and ends, so a row's count is their running sum.
+    A block adds to `steps` where it begins and ends, so a row's count is their running sum.
     """
     rows, rate = steps.shape[1], math.log1p(-1 / length)
     for replicate in range(len(steps)):
@@ -117,16 +117,16 @@ def draw_blocks(states: Words, starts: int, length: float, geometric: bool, step
 @kernel
 def running_sums(steps: NDArray[np.int8], start: int, carried: Ints, out: Floats) -> None:
     for replicate in range(len(out)):
-        total, own, row = carried[replicate], steps[replicate, start:], out[replicate]
+        total, increments, row = carried[replicate], steps[replicate, start:], out[replicate]
         for i in range(len(row)):
-            total += own[i]
+            total += increments[i]
             row[i] = total
         carried[replicate] = total
 
 
 @kernel
 def shuffle(states: Words, ranks: Ints, bounds: Ints, out: Floats) -> None:
-    """Permute each row between consecutive `bounds`: at random or, given `ranks`, as the one of that rank."""
+    """Permute a row between consecutive `bounds`: at random or, given `ranks`, as the one of that rank."""
     for replicate in range(len(out)):
         state, row = load(states, replicate), out[replicate]
         rank = ranks[replicate] if len(ranks) else 0

@@ -18,7 +18,7 @@ _NO_PAIRS = np.empty((0, 2), np.int64)
 
 
 def aligned(rows: int, columns: int, *, kind: DTypeLike = np.float64) -> NDArray[Any]:
-    """An empty matrix that starts on a cache line.
+    """Make an empty matrix that starts on a cache line.
 
     A vector that straddles two takes twice as long to load.
     """
@@ -57,7 +57,7 @@ def add_row_products(sums: Floats, columns: Reals, pairs: Ints, start: int, weig
 
 @kernel
 def _add_panels(sums: Floats, columns: Reals, pairs: Ints, start: int, weights: Reals, panel: Reals) -> None:
-    """Of the products or, if the `panel` has no room for any, of the columns themselves."""
+    """Add the weighted sums of the products or, if the `panel` has no room for any, of the columns."""
     total = len(pairs) if len(panel) else len(columns)
     for at in range(0, weights.shape[1], panel.shape[1]):
         length = min(panel.shape[1], weights.shape[1] - at)
@@ -74,15 +74,15 @@ def _add_panels(sums: Floats, columns: Reals, pairs: Ints, start: int, weights: 
 
 @kernel
 def fill_excess(weights: Floats, excess: Reals) -> None:
-    """Each weight less 1."""
+    """Fill `excess` with the weights less 1."""
     for replicate in range(len(weights)):
-        row, own = weights[replicate], excess[replicate]
+        row, differences = weights[replicate], excess[replicate]
         for i in range(len(row)):
-            own[i] = row[i] - 1
+            differences[i] = row[i] - 1
 
 
 def cluster_products(columns: Floats, pairs: Ints, bounds: Ints) -> Floats:
-    """For each pair of `columns`, its product summed over the rows between consecutive `bounds`."""
+    """Sum the products of `pairs` of `columns` over the rows between consecutive `bounds`."""
     products = aligned(len(pairs), len(bounds) - 1)
     _sum_by_cluster(columns, pairs, bounds, products)
     return products
@@ -101,7 +101,7 @@ def _sum_by_cluster(columns: Floats, pairs: Ints, bounds: Ints, products: Floats
 
 @kernel
 def add_level_sums(sums: Floats, weights: Floats, bounds: Ints, levels: Ints, products: Floats) -> None:
-    """Add each unit's cells, times its `weights` (units by replicates), to the sums of the cells' levels."""
+    """Add a unit's cells, times its `weights` (units by replicates), to the sums of the cells' levels."""
     for unit in range(len(weights)):
         weight = weights[unit]
         for cell in range(bounds[unit], bounds[unit + 1]):
@@ -123,7 +123,7 @@ def row_products(columns: Floats, pairs: Ints, start: int, stop: int) -> Floats:
 
 @kernel
 def multiply_ways(first: Floats, second: Floats, cells: Ints, weights: Floats) -> None:
-    """Fill `weights`, replicates by cells, from the weights of each cell's two clusters."""
+    """Fill `weights`, replicates by cells, from the weights of a cell's two clusters."""
     for replicate in range(len(weights)):
         for cell in range(len(cells)):
             left, right = np.uint64(cells[cell, 0]), np.uint64(cells[cell, 1])

@@ -7,17 +7,17 @@ from bootfit.stats.kernels.compile import kernel
 
 
 @kernel
-def count_up_to(drawn: Floats, units: Ints, own: Floats, start: Floats, targets: Floats) -> Ints:
-    """For each replicate and each of its ascending targets, how many of its running sums are at most that.
+def count_up_to(drawn: Floats, units: Ints, prior: Floats, start: Floats, targets: Floats) -> Ints:
+    """Count a replicate's running sums that are at most a target, for all of its ascending targets.
 
-    The first sum is `start`. Each later one adds a row's `own` weight times what was `drawn` for its unit.
+    The first sum is `start`. A later one adds a row's `prior` weight times what was `drawn` for its unit.
     """
     counts = np.empty(targets.shape, np.int64)
     for replicate in range(len(targets)):
         weights, total, count = drawn[replicate], start[replicate], 0
         for j in range(targets.shape[1]):
-            while total <= targets[replicate, j] and count <= len(own):
-                total += weights[units[count]] * own[count] if count < len(own) else np.inf
+            while total <= targets[replicate, j] and count <= len(prior):
+                total += weights[units[count]] * prior[count] if count < len(prior) else np.inf
                 count += 1
             counts[replicate, j] = count
     return counts
@@ -27,9 +27,9 @@ def count_up_to(drawn: Floats, units: Ints, own: Floats, start: Floats, targets:
 def count_ranked_pairs(
     order: Ints, values: Floats, y: Floats, weights: Floats, tie: float, pairs: Floats
 ) -> None:
-    """For each row of `weights`: the pairs of an event and another trial that `values` rank rightly, and all.
+    """Count the pairs of an event and another trial that `values` rank rightly, and all such pairs.
 
-    `y` is each row's share of events. Values within `tie` of their neighbours in `order` count as half right.
+    `y` is a row's share of events. Values within `tie` of their neighbours in `order` count as half right.
     """
     for k in range(len(weights)):
         right = all_events = below = events = others = 0.0

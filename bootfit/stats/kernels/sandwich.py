@@ -8,7 +8,7 @@ from bootfit.stats.kernels.solve import LOST
 
 
 def invert(matrices: Floats) -> Floats:
-    """Overwrite each symmetric matrix with a generalised inverse, and give its rank.
+    """Overwrite every symmetric matrix with a generalised inverse, and give its rank.
 
     Any such inverse gives the same variance to what the resample identifies. Sweeping the largest pivot first
     (Goodnight, 1979) reveals the rank, at a twentieth of the cost of eigenvalues.
@@ -52,7 +52,7 @@ def _sweep(matrix: Floats, k: int, pivot_row: Floats) -> None:
 
 @kernel
 def inflate_weights(weights: Floats, residuals: Floats, shifts: Floats, leverage: Floats) -> None:
-    """Multiply each weight by the square of its row's new residual over 1 − h."""
+    """Multiply a weight by the square of its row's new residual over 1 − h."""
     for replicate in range(len(weights)):
         for i in range(weights.shape[1]):
             weight = weights[replicate, i]
@@ -65,19 +65,19 @@ def inflate_weights(weights: Floats, residuals: Floats, shifts: Floats, leverage
 def square_residuals(fitted: Floats, multipliers: Floats, base: Floats, start: int) -> None:
     """Overwrite a tile of refits' `fitted` values, from row `start` on, with their squared residuals."""
     for replicate in range(len(fitted)):
-        row, own, scale = fitted[replicate], multipliers[replicate, start:], base[start:]
+        row, drawn, scale = fitted[replicate], multipliers[replicate, start:], base[start:]
         for i in range(len(row)):
-            row[i] = (own[i] * scale[i] - row[i]) ** 2
+            row[i] = (drawn[i] * scale[i] - row[i]) ** 2
 
 
 @kernel
 def fill_scores(
     fitted: Floats, multipliers: Floats, base: Floats, pulls: Floats, start: int, scores: Floats
 ) -> None:
-    """Replicates by directions by rows, from row `start` on: the refits' residuals times the `pulls`."""
+    """Fill replicates by directions by rows, from row `start` on, with the residuals times the `pulls`."""
     for replicate in range(len(fitted)):
-        row, own, scale = fitted[replicate], multipliers[replicate, start:], base[start:]
+        row, drawn, scale = fitted[replicate], multipliers[replicate, start:], base[start:]
         for direction in range(len(pulls)):
             pull, score = pulls[direction, start:], scores[replicate, direction]
             for i in range(len(row)):
-                score[i] = (own[i] * scale[i] - row[i]) * pull[i]
+                score[i] = (drawn[i] * scale[i] - row[i]) * pull[i]

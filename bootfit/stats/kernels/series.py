@@ -1,4 +1,4 @@
-"""Autoregressions, each held as its partial autocorrelations: any within (−1, 1) give a stationary series."""
+"""Autoregressions, held as their partial autocorrelations: any within (−1, 1) give a stationary series."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,7 +10,7 @@ from bootfit.stats.kernels.products import add_dots
 
 @subroutine
 def _extend(coefficients: Floats, order: int, partial: float) -> None:
-    """Levinson's step, in place, from the best predictor of `order` lags to that of one more."""
+    """Take Levinson's step, in place, from the best predictor of `order` lags to that of one more."""
     for j in range((order + 1) // 2):
         near, far = coefficients[j], coefficients[order - 1 - j]
         coefficients[j], coefficients[order - 1 - j] = near - partial * far, far - partial * near
@@ -27,23 +27,23 @@ def fill_lags(
     linked: Bools,
     lags: Floats,
 ) -> None:
-    """Each row's lag in y = persistence · lag + exogenous + errors, a series a column.
+    """Fill in the rows' lags in y = persistence · lag + exogenous + errors, a series a column.
 
     It is `observed` where not `linked`. All are on the scale of the `roots` of the weights.
     """
     for row in range(len(lags)):
-        own, earlier, their_errors = lags[row], lags[row - 1], errors[row - 1]
+        current, earlier, their_errors = lags[row], lags[row - 1], errors[row - 1]
         if linked[row]:
             scale, shared = roots[row] / roots[row - 1], exogenous[row - 1]
-            for k in range(len(own)):
-                own[k] = scale * (persistence * earlier[k] + shared + their_errors[k])
+            for k in range(len(current)):
+                current[k] = scale * (persistence * earlier[k] + shared + their_errors[k])
         else:
-            own[:] = observed[row]
+            current[:] = observed[row]
 
 
 @kernel
 def add_slope_sums(sums: Floats, x: Floats, fitted: Floats, y: Floats) -> None:
-    """For each column, with r = x − fitted: the sums of r², ry, r²y², r³y and r⁴."""
+    """With r = x − fitted, add the columns' sums of r², ry, r²y², r³y and r⁴."""
     for row in range(len(x)):
         for k in range(x.shape[1]):
             rest = x[row, k] - fitted[row, k]
@@ -57,7 +57,7 @@ def add_slope_sums(sums: Floats, x: Floats, fitted: Floats, y: Floats) -> None:
 
 @kernel
 def colour(partials: Floats, series: Floats) -> None:
-    """Turn each row of innovations into the autoregression, in place, stationary from its first value."""
+    """Turn every row of innovations into the autoregression, in place, stationary from its first value."""
     coefficients, order = np.zeros(len(partials)), len(partials)
     for t in range(series.shape[1]):
         scale = 1 / np.sqrt(np.prod(1 - partials[t:] ** 2)) if t < order else 1.0
@@ -71,7 +71,7 @@ def colour(partials: Floats, series: Floats) -> None:
 
 
 def burg(series: Floats, most: int) -> tuple[Floats, Floats]:
-    """Burg's partial autocorrelations of each row, and its innovation variance at each order from 0.
+    """Give Burg's partial autocorrelations of a row, and its innovation variance at every order from 0.
 
     With zeros on both sides of a series, the errors' sums follow from its autocovariances. The few errors
     that reach into those zeros are then taken away (Vos, 2013).
@@ -129,7 +129,7 @@ def predictor(partials: Floats) -> Floats:
 
 @kernel
 def autocorrelations(partials: Floats, lags: int) -> Floats:
-    """At lags 0 to `lags` − 1, for each row of `partials`. A row's order ends at its first zero."""
+    """Give them at lags 0 to `lags` − 1, by row of `partials`. A row's order ends at its first zero."""
     result = np.zeros((len(partials), lags))
     for k in range(len(partials)):
         row, coefficients, order, unexplained = result[k], np.zeros(partials.shape[1]), 0, 1.0

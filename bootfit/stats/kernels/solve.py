@@ -1,6 +1,6 @@
 """Solve a block of normal equations at once. The replicate is the last axis, so every loop vectorises.
 
-`dense` packs the lower triangle of Q'WQ by rows, then Q'We. `levels` holds, for each column d that shares no
+`dense` packs the lower triangle of Q'WQ by rows, then Q'We. `levels` holds, for any column d that shares no
 row with the others of its kind, d'W[Q, e, d]. Those are eliminated first, at a cost linear in their number.
 """
 
@@ -15,7 +15,7 @@ _SOUND = 1e-6
 
 
 def solve_block(dense: Floats, levels: Floats) -> tuple[Floats, Floats, Bools]:
-    """Each replicate's solution, a null vector, and whether it is too near singular to trust.
+    """Give a replicate's solution, a null vector, and whether it is too near singular to trust.
 
     Both have the dense coordinates first. The null vector is a general mix of all that the resample lost, and
     zero if it lost nothing: a combination of coefficients is identified just where it is orthogonal to it.
@@ -81,30 +81,3 @@ def _substitute(dense: Floats, levels: Floats, inverse: Floats, vector: Floats) 
             _subtract(vector[j], dense[_start(i) + j], vector[i], inverse[j])
         for level in range(len(levels)):
             _subtract(vector[size + level], levels[level, i], vector[i], inverse[size + level])
-
-
-@kernel
-def project_block(products: Floats, size: int) -> None:
-    """Make each matrix of cross products that of the columns' projections on the first `size` of them.
-
-    Only the later columns change. A first column that the resample loses is passed over.
-    """
-    width = products.shape[1]
-    factor = np.zeros((width, size))
-    for matrix in products:
-        for j in range(size):
-            pivot = matrix[j, j] - _dot(factor[j], factor[j], j)
-            inverse = 1 / np.sqrt(pivot) if pivot > LOST else 0.0
-            for i in range(j + 1, width):
-                factor[i, j] = (matrix[i, j] - _dot(factor[i], factor[j], j)) * inverse
-        for i in range(size, width):
-            for j in range(size, width):
-                matrix[i, j] = _dot(factor[i], factor[j], size)
-
-
-@subroutine
-def _dot(left: Floats, right: Floats, count: int) -> float:
-    total = 0.0
-    for k in range(count):
-        total += left[k] * right[k]
-    return total

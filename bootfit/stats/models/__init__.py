@@ -1,1 +1,1 @@
-"""The models. Each name of `ModelName` is a file here that holds its `ESTIMATOR`."""
+"""The models. Every name of `ModelName` is a file here that holds its `ESTIMATOR`."""

@@ -1,9 +1,9 @@
 """The bias-corrected method of moments for a dynamic panel (Breitung, Kripfganz and Hayakawa, 2022).
 
 Taking out a series' mean makes its lagged response correlate with its errors. The expected size of that
-product follows from the lags' coefficients and the series' own error variance, so it is subtracted from the
+product follows from the lags' coefficients and the series' error variance, so it is subtracted from the
 lags' normal equations. Nothing is assumed of how a series starts. Its errors must be uncorrelated over time,
-with one variance, which each row's weight divides.
+with one variance, which a row's weight divides.
 """
 
 from collections.abc import Mapping
@@ -30,23 +30,23 @@ class CorrectedMoments:
     """A group is the rows that share an effect: a series, or a part of one. A unit holds whole groups."""
 
     fit: Fit
-    """The model's own, by least squares."""
+    """This is the model's fit by least squares."""
     within: Fit
-    """The same, with the groups' effects absorbed."""
+    """This is the same with the groups' effects absorbed."""
     columns: Ints
-    """The model's columns that `within` has."""
+    """`within` has these of the model's columns."""
     lags: Mapping[int, int]
-    """For each column that is a lag of the response, how many periods back it goes."""
+    """It maps a column that is a lag of the response to how many periods back it goes."""
     units: Ints
-    """Each group's unit."""
+    """These are the groups' units."""
     products: Floats
-    """For each group, the upper triangle of the cross products of `within`'s Q and residuals."""
+    """A group's row is the upper triangle of its cross products of `within`'s Q and residuals."""
     pairs: Floats
-    """Groups by distances in time: what multiplies a group's sum of squares in the expected product."""
+    """These multiply a group's sum of squares in the expected product, groups by distances in time."""
 
     @classmethod
     def of(cls, fit: Fit, lags: Mapping[int, int], groups: Ints, periods: Ints, units: Ints) -> Self:
-        """`groups`, `periods` and `units` have an entry for each row."""
+        """`groups`, `periods` and `units` have an entry for every row."""
         sample, first_rows = fit.sample, np.unique(groups, return_index=True)[1]
         columns = np.flatnonzero((sample.x != sample.x[first_rows[groups]]).any(axis=0))
         others = [codes for codes in sample.absorbed if not lies_within(groups, codes)]
@@ -61,12 +61,12 @@ class CorrectedMoments:
         return cls(fit, within, columns, lags, units[first_rows], products, pairs)
 
     def coefficients(self, weights: Floats) -> Floats:
-        """For each row of weights on the units. NaN for any that the groups' changes do not identify."""
+        """Solve for every row of weights. A coefficient that the groups' changes do not identify is NaN."""
         return self._at(weights)[0]
 
     @cached
     def estimates(self) -> Floats:
-        """The groups' own effects too, if they are terms: least squares, given the lags' coefficients."""
+        """Any groups' effects among the terms are by least squares, given the lags' coefficients."""
         lags, fit = list(self.lags), self.fit
         corrections = self._on_the_data[0][0, lags] - fit.coefficients[lags]
         covariances = fit.transform @ fit.transform[lags].T
@@ -78,7 +78,7 @@ class CorrectedMoments:
 
     @cached
     def left_out(self) -> Floats:
-        """Units by coefficients: the change as each unit is left out. 0 where there is then no estimate."""
+        """Give the changes as units are left out, units by coefficients, or 0 where there is no estimate."""
         count = int(self.units.max()) + 1
         step = max(1, _BLOCK_CELLS // (4 * (self.products.shape[1] + self.pairs.shape[1])))
         blocks = (np.arange(start, min(start + step, count)) for start in range(0, count, step))
@@ -86,7 +86,7 @@ class CorrectedMoments:
 
     @property
     def cost(self) -> float:
-        """About the nanoseconds that a row of weights takes."""
+        """A row of weights takes about this many nanoseconds."""
         table = self.products.size + self.pairs.size
         return 5000 + table * (len(self.lags) + 1) ** 2 / 10 + self.within.rank**3
 
@@ -102,7 +102,7 @@ class CorrectedMoments:
         return self._corrected(fits, np.tensordot(squares, self.pairs, 1))
 
     def _without(self, units: Ints) -> Floats:
-        """As `_at` with one weight of 0, but by subtraction, so that all the units take linear time."""
+        """Do as `_at` with one weight of 0, but by subtraction, so that all the units take linear time."""
         groups = np.flatnonzero((self.units >= units[0]) & (self.units <= units[-1]))
         places = self.units[groups] - units[0]
         products = np.tile(self.products.sum(axis=0), (len(units), 1))
@@ -128,7 +128,7 @@ class CorrectedMoments:
         covariance = within.transform[lags] @ along_lags
         slopes = along_lags @ np.linalg.inv(covariance)
 
-        # The residuals are linear in the corrections, and are made from Q and the fit's own residuals.
+        # The residuals are linear in the corrections, and are made from Q and the fit's residuals.
         residuals = np.zeros((len(products), len(lags) + 1, rank + 1))
         residuals[:, 0, :rank], residuals[:, 0, rank] = -shifts, 1
         residuals[:, 1:, :rank] = -slopes.mT
@@ -157,31 +157,31 @@ class CorrectedMoments:
 
 @dataclass(frozen=True)
 class _Fits:
-    """Least squares at each row of weights. A correction is what is added to a lag's coefficient."""
+    """These are least squares at every row of weights. A correction is added to a lag's coefficient."""
 
     coefficients: Floats
     lags: Floats
-    """The lags' coefficients."""
+    """These are the lags' coefficients."""
     covariance: Floats
-    """The lags' block of the inverse of X′WX."""
+    """This is the lags' block of the inverse of X′WX."""
     slopes: Floats
-    """How each coefficient moves with each correction."""
+    """These say how the coefficients move with the corrections."""
     forms: Floats
-    """From a group's `products` to its residual sum of squares, as a quadratic in the corrections."""
+    """These take a group's `products` to its residual sum of squares, a quadratic in the corrections."""
 
 
 @dataclass(frozen=True)
 class _Equations:
-    """For each row of weights: the corrections must equal the bias that the corrected coefficients imply."""
+    """The corrections must equal the bias that the corrected coefficients imply."""
 
     steps: list[int]
     uncorrected: Floats
     covariance: Floats
     squares: Floats
-    """By the quadratic's term and the distance in time: the groups' total of squares times `pairs`."""
+    """These total the groups' squares times `pairs`, by the quadratic's term and the distance in time."""
 
     def solve(self) -> tuple[Floats, Bools]:
-        """The root nearest least squares, by Newton's method in a trust region, and whether there is one.
+        """Seek the root nearest least squares by Newton's method in a trust region, and say if there is one.
 
         No step may cross to where the equations turn back. So without a root, the search ends where they
         come nearest to one, as in Dhaene and Jochmans (2016).
@@ -209,7 +209,7 @@ class _Equations:
         return corrections, np.linalg.norm(gaps, axis=1) < _TOLERANCE
 
     def _gaps(self, rows: Ints, corrections: Floats) -> tuple[Floats, Floats]:
-        """The corrections less the implied bias, and the Jacobian of that by complex steps."""
+        """Give the corrections less the implied bias, and the Jacobian of that by complex steps."""
         count, span = len(self.steps), self.squares.shape[2]
         nudged = corrections[:, None, :] + 1j * _NUDGE * np.eye(count)
         coefficients = self.uncorrected[rows, None, :] + nudged
@@ -234,7 +234,7 @@ class _Equations:
 
 
 def _pairs(groups: Ints, periods: Ints, weights: Floats) -> Floats:
-    """The share of a group's weight that lies each distance after one of its rows, over its rows less 1."""
+    """Find the share of a group's weight at every distance after one of its rows, over its rows less 1."""
     sizes = np.bincount(groups)
     starts = np.full(len(sizes), periods.max())
     np.minimum.at(starts, groups, periods)

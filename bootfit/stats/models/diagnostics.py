@@ -17,35 +17,43 @@ _CLEAR_SIGN = 2.0
 
 
 def inflation_factors(design: Design, fit: Fit, terms: Sequence[Term]) -> dict[str, float]:
-    """Fox and Monette's (1992) generalized VIF of each term against the others: det(V) · det(V⁻¹) over its
+    """Give Fox and Monette's (1992) generalized VIF of a term against the others: det(V) · det(V⁻¹) over its
     columns, with V the slopes' covariance. An aliased column is left out."""
-    slopes, coordinates = _centred(design, fit)
+    inverse = _inverse_triangle(fit)
+    slopes, coordinates = _centred(design, fit, inverse)
     wanted = np.isin(slopes, [column for term in terms for column in term.columns])
     if design.intercept and wanted.all():
-        triangle, root = coordinates, fit.inverse_triangle[1:, 1:]
+        triangle, root = coordinates, inverse[1:, 1:]
     else:
         triangle = np.asarray(np.linalg.qr(coordinates[:, wanted], mode="r"))
         root = np.asarray(np.linalg.inv(triangle), float)
 
-    def factor(own: Bools) -> float:
-        fewer = own if 2 * own.sum() <= len(own) else ~own  # the others' factor against a term is the same
-        return np.exp(_log_volume(root[fewer]) + _log_volume(triangle.T[fewer])) if own.any() else np.nan
+    def factor(inside: Bools) -> float:
+        fewer = (
+            inside if 2 * inside.sum() <= len(inside) else ~inside
+        )  # the others' factor against a term is the same
+        return np.exp(_log_volume(root[fewer]) + _log_volume(triangle.T[fewer])) if inside.any() else np.nan
 
     return {term.label: factor(np.isin(slopes[wanted], term.columns)) for term in terms}
 
 
-def _centred(design: Design, fit: Fit) -> tuple[Ints, Floats]:
-    """The slopes' columns in Q's coordinates, less the constant if the model holds one in any form.
+def _inverse_triangle(fit: Fit) -> Floats:
+    """Give R⁻¹ in X / scale = QR, for the kept columns and past the directions of any absorbed dummies."""
+    return np.triu(fit.transform[fit.kept, fit.rank - len(fit.kept) :] * fit.scale[fit.kept, None])
+
+
+def _centred(design: Design, fit: Fit, inverse: Floats) -> tuple[Ints, Floats]:
+    """Give the slopes' columns in Q's coordinates, less the constant if the model holds one in any form.
 
     A full set of dummies holds one, and then loses its first column, as it would to an intercept.
     """
-    kept, coordinates = fit.kept, fit.triangle
+    kept, coordinates = fit.kept, np.asarray(np.linalg.inv(inverse), float)
     if design.intercept:
         return kept[1:], coordinates[1:, 1:]
     constant = fit.root_weights @ fit.q[:, fit.rank - len(kept) :] / np.linalg.norm(fit.root_weights)
     if 1 - constant @ constant > LOST:
         return kept, coordinates
-    recipe = np.abs(fit.inverse_triangle @ constant)
+    recipe = np.abs(inverse @ constant)
     others = np.arange(len(kept)) != np.argmax(recipe > 1e-6 * recipe.max())
     return kept[others], (coordinates - np.outer(constant, constant @ coordinates))[:, others]
 
@@ -55,7 +63,7 @@ def _log_volume(rows: Floats) -> float:
 
 
 def influential_rows(design: Design, fit: Fit) -> list[InfluentialRow]:
-    """By Cook's distance. The copies of a counted row are alike, so it is listed once."""
+    """Rank by Cook's distance. The copies of a counted row are alike, so it is listed once."""
     rows = design.rows
     distances = np.square(fit.residuals / fit.sigma / (1 - fit.leverage)) * fit.leverage / fit.parameters
     listed = np.flatnonzero((np.diff(rows, prepend=-1) != 0) & (1 - fit.leverage > LOST) & (distances > 0))
@@ -70,7 +78,7 @@ def influential_rows(design: Design, fit: Fit) -> list[InfluentialRow]:
 
 def collinearity_notes(design: Design, fit: Fit, robust_errors: Floats) -> Iterator[Note]:
     """Terms made from the same columns, as in an interaction or a polynomial, overlap by design. So only the
-    first of each is judged, and none of them has a sign of its own."""
+    first of them is judged, and no sign among them has a meaning alone."""
     terms = design.terms
     inputs = [design.model.inputs(*term.variables) for term in terms]
     uses, firsts = (
@@ -98,8 +106,8 @@ def _reversed_sign(design: Design, fit: Fit, column: int, collinear: bool, error
     """A figure within noise of zero has no sign to reverse, unless collinearity made the noise."""
     sample, name = fit.sample, design.names[column]
     x, y = (
-        (each - np.average(each, weights=sample.weights)) * sample.root_weights
-        for each in (sample.x[:, column], sample.y)
+        (values - np.average(values, weights=sample.weights)) * sample.root_weights
+        for values in (sample.x[:, column], sample.y)
     )
     correlation, estimate = x @ y / np.linalg.norm(x) / np.linalg.norm(y), fit.coefficients[column]
     clear = collinear or abs(estimate) > _CLEAR_SIGN * error

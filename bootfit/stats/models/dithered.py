@@ -17,19 +17,17 @@ class Dithered:
     targets: Targets
 
     def refit(self, streams: Words) -> Refits:
-        targets = replace(
-            self.targets, estimates=self.targets.estimates + self.targets.loadings @ self._shift
-        )
+        targets = replace(self.targets, estimates=self.targets.at(self._shift))
         refits = self._refitter.refit(streams, targets)
         return Refits(refits.values, refits.shifts + self._shift)
 
     @cached
     def _refitter(self) -> Refitter:
-        return self.tied.fit.dithered().refitter(self.tied.scheme)
+        return self.tied.dithered()
 
     @cached
     def _shift(self) -> Floats:
-        """From the tied fit to the dithered one, in Q's coordinates."""
+        """This leads from the tied fit to the dithered one, in Q's coordinates."""
         fit = self.tied.fit
         moves = fit.sample.x @ (self._refitter.fit.coefficients - fit.coefficients)
         return np.asarray((moves * fit.root_weights) @ fit.q)

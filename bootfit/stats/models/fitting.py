@@ -12,7 +12,7 @@ from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.models.crossed.choice import iterates
+from bootfit.stats.models.basis.choice import iterates
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.sample import Sample
@@ -23,7 +23,7 @@ _SHORTEST_SERIES = 8
 
 
 def build_design(spec: Spec, table: Table, limits: Limits) -> Design:
-    """Without the absorbed groups that can say nothing of the terms, as in fixest."""
+    """Leave out the absorbed groups that can say nothing of the terms, as in fixest."""
     design, find = build(spec, table, limits), estimator_for(spec).empty_groups
     if find is None or not (empty := find(design)).any() or empty.all():
         return design
@@ -58,7 +58,7 @@ def fit_design(spec: Spec, design: Design) -> Fit:
 
 
 def fit_frame(spec: Spec, frame: Frame) -> Fit:
-    """A mean of nothing, which stands for the job's rows where no model has them all."""
+    """Fit a mean of nothing, which stands for the job's rows where no model has them all."""
     _refuse_crossing_clusters(spec, frame)
     count = len(frame.rows)
     sample = Sample(

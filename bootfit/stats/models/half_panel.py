@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Floats, Ints, renumbered
 from bootfit.errors import FitError
 from bootfit.formula import Design
 from bootfit.stats.models.autoregressive import lag_columns
@@ -16,7 +16,7 @@ from bootfit.stats.models.fit import Fit
 
 
 def halves(design: Design, fit: Fit) -> list[tuple[Fit, Ints]]:
-    """The fits to the earlier and the later half of each series, with their rows."""
+    """Fit the earlier and the later half of the series, and give their rows too."""
     assert design.series is not None
     sizes, order = np.bincount(design.series), np.argsort(design.series, kind="stable")
     position = np.empty(len(order), np.int64)
@@ -31,7 +31,7 @@ def _fit_half(design: Design, fit: Fit, rows: Ints) -> Fit:
     hint = "Get longer series. For the biased estimate, set bias_correction: none."
     sample, lags = fit.sample.take(rows), np.eye(len(design.names))[lag_columns(design)]
     if sample.strata is not None:
-        sample = replace(sample, strata=np.unique(sample.strata, return_inverse=True)[1])
+        sample = replace(sample, strata=renumbered(sample.strata))
     try:
         half = fit.refit(sample) if len(rows) else None
     except FitError:

@@ -63,8 +63,8 @@ def _deviance(predictor: Floats, y: Floats, shape: float) -> Floats:
     if not shape:
         return POISSON.deviance(predictor, y, shape)
     mean = np.exp(predictor)
-    own = xlog1py(y, (y - mean) / (mean * (1 + shape * y)))
-    return np.asarray(2 * (own - (np.log1p(shape * y) - np.log1p(shape * mean)) / shape))
+    of_count = xlog1py(y, (y - mean) / (mean * (1 + shape * y)))
+    return np.asarray(2 * (of_count - (np.log1p(shape * y) - np.log1p(shape * mean)) / shape))
 
 
 def _log_likelihood(sample: Sample, deviance: float, shape: float) -> float:

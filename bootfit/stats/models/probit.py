@@ -15,7 +15,7 @@ from bootfit.stats.models.links import PROBIT
 
 @inlined
 def _row(predictor: float, y: float, _shape: float) -> tuple[float, float]:
-    """Each outcome's gradient is the density over its chance."""
+    """An outcome's gradient is the density over its chance."""
     size = abs(predictor)
     density = exp(-size * size / 2) * (1 / math.sqrt(2 * math.pi))
     ratio = mills_ratio(size)

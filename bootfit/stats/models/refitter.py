@@ -9,8 +9,8 @@ from bootfit.arrays import Floats
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.models.fit import Fit, Targets
-from bootfit.stats.models.moments import Products, cross_products
+from bootfit.stats.models.products import Products
+from bootfit.stats.models.regression import Regression, Targets
 from bootfit.stats.models.sample import Drawn
 from bootfit.stats.resampling.scheme import Scheme, Weights
 from bootfit.stats.resampling.work import blocks
@@ -19,27 +19,27 @@ from bootfit.stats.resampling.work import blocks
 @dataclass(frozen=True)
 class Refits:
     values: Floats
-    """Replicates by targets, with NaN where a resample does not identify one."""
+    """These are replicates by targets, with NaN where a resample does not identify one."""
     shifts: Floats
-    """Of Q's coordinates. They are finite, and fit the resample's own rows, even where a target is lost."""
+    """These are in Q's coordinates. They are finite, and fit the resample, even where a target is lost."""
     covariances: Floats | None = None
-    """Each replicate's own estimate of its covariance, in Q's coordinates."""
+    """A studentized replicate estimates its covariance, in Q's coordinates."""
 
 
 @dataclass(frozen=True)
 class Refitter(ABC):
-    fit: Fit
+    fit: Regression
     scheme: Scheme
 
     @property
     def block(self) -> int:
-        """How many replicates are computed together. Few units take more, to spread a call's cost."""
+        """This many replicates are computed together. Few units take more, to spread a call's cost."""
         return 64 if self.fit.rank > 16 else 64 * min(8, max(1, TILE // self.fit.sampling.count))
 
     @property
     @abstractmethod
     def cost(self) -> float:
-        """About the nanoseconds that a replicate takes, by a rule on the design alone."""
+        """A replicate takes about this many nanoseconds, by a rule on the design alone."""
 
     @property
     def studentizing_cost(self) -> float:
@@ -48,20 +48,24 @@ class Refitter(ABC):
 
     @property
     def serial_covariance(self) -> Floats | None:
-        """The fit's covariance as a studentized replicate estimates its own, unless that is the sandwich."""
+        """Estimate the fit's covariance as a studentized replicate does, unless that is by the sandwich."""
         return None
 
     @abstractmethod
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
-        """A replicate for each stream."""
+        """Compute one replicate from every stream."""
 
     @abstractmethod
     def draw(self, stream: Words) -> Drawn:
-        """The resample that one stream gives."""
+        """Draw the resample of one stream."""
 
     @abstractmethod
     def cross_products(self, streams: Words) -> Floats:
-        """Each resample's weighted cross products of Q's columns, the errors about the fit, and 1."""
+        """Give the resamples' weighted cross products of Q's columns, the errors about the fit, and 1."""
+
+    def dithered(self) -> "Refitter":
+        """Give the refitter of the fit with any ties in its response spread out. That has the same Q."""
+        return self
 
     def replicates(self, key: Words, draws: range, targets: Targets) -> Floats:
         pieces = blocks(key, draws, self.block)
@@ -70,7 +74,7 @@ class Refitter(ABC):
 
 @dataclass(frozen=True)
 class WeightedRefitter(Refitter):
-    """For a scheme that draws weights. No resample is ever gathered."""
+    """Its scheme draws weights, so no resample is ever gathered."""
 
     scheme: Weights
 
@@ -79,10 +83,8 @@ class WeightedRefitter(Refitter):
         return Drawn(rows, weights, self.fit.sample.y[rows])
 
     def cross_products(self, streams: Words) -> Floats:
-        return cross_products(self._all_products, self.scheme.tiles(streams.copy()), len(streams))
+        return self._all_products.matrices(self.scheme.tiles(streams.copy()), len(streams))
 
     @cached
     def _all_products(self) -> Products:
-        columns = self.fit.sampling.in_order(np.vstack([self.fit.columns, self.fit.root_weights]))
-        pairs = np.column_stack(np.tril_indices(len(columns)))
-        return Products(columns, pairs, self.fit.sampling)
+        return Products.of(np.vstack([self.fit.columns, self.fit.root_weights]), self.fit.sampling)

@@ -34,7 +34,7 @@ class Null:
 
     @cached
     def residuals(self) -> Floats:
-        """Those of the fit that obeys the null."""
+        """These are from the fit that obeys the null."""
         return self.fit.residuals + self.along @ self.gaps
 
     def wild(self, residuals: Floats) -> Perturbation:
@@ -52,7 +52,7 @@ class Null:
 
 
 def wald_statistics(gaps: Floats, covariances: Floats) -> Floats:
-    """t for one direction and Wald's statistic for several, for each row. NaN where that is singular."""
+    """Give t for one direction and Wald's statistic for several, by row, or NaN where that is singular."""
     if gaps.shape[1] == 1:
         return np.asarray(gaps[:, 0] / np.sqrt(covariances[:, 0, 0]))
     values, vectors = np.linalg.eigh(np.nan_to_num(covariances))

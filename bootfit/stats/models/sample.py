@@ -1,18 +1,16 @@
 """The arrays that a model is fitted to."""
 
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
 
-Values = TypeVar("Values", Floats, Ints)
-
 
 @dataclass(frozen=True)
 class Drawn:
-    """A resample: `rows` of the sample, with `weights` that multiply the sample's own."""
+    """A resample: `rows` of the sample, with `weights` that multiply the sample's."""
 
     rows: Ints
     weights: Floats
@@ -28,22 +26,22 @@ class Sample:
     cluster: Ints | None = None
     strata: Ints | None = None
     absorbed: tuple[Ints, ...] = ()
-    """The codes of each factor whose effects are fitted but not reported, the largest first."""
+    """These are the codes of the factors whose effects are fitted but not reported, the largest first."""
     stratum_sizes: Ints | None = None
-    """By a stratum's code, the units that were sampled from it, whether or not they are used."""
+    """These count the units that were sampled from every stratum, whether or not they are used."""
     trials: Floats | None = None
-    """For grouped events. `y` is then their share, and `weights` include the trials."""
+    """With grouped events `y` is their share, and `weights` include the trials."""
     ways: tuple[Ints, ...] = ()
-    """The codes of each of two-way clusters. `cluster` is then their cells."""
+    """With two-way clusters these are the codes of both ways, and `cluster` is their cells."""
     instruments: Floats | None = None
     instrumented: int = 0
-    """How many of the last columns of `x` they stand in for."""
+    """The instruments stand in for this many of the last columns of `x`."""
     iterated: bool = False
-    """Whether the absorbed factors after the first are solved for by iteration, and not as dummies."""
+    """If so, the absorbed factors after the first are solved for by iteration, and not as dummies."""
 
     @property
     def exogenous(self) -> int:
-        """How many columns of `x` come before the instrumented ones."""
+        """Count the columns of `x` that come before the instrumented ones."""
         return len(self.x.T) - self.instrumented
 
     @property
@@ -55,22 +53,10 @@ class Sample:
         return np.broadcast_to(1.0, len(self.y)) if self.weights is None else np.sqrt(self.weights)
 
     def take(self, rows: Ints) -> Self:
-        def taken(values: Values | None) -> Values | None:
-            return None if values is None else values[rows]
-
-        columns = (taken(self.offset), taken(self.weights), taken(self.cluster), taken(self.strata))
-        absorbed = tuple(codes[rows] for codes in self.absorbed)
-        return type(self)(
-            self.x[rows],
-            self.y[rows],
-            *columns,
-            absorbed,
-            trials=taken(self.trials),
-            ways=tuple(codes[rows] for codes in self.ways),
-            instruments=taken(self.instruments),
-            instrumented=self.instrumented,
-            iterated=self.iterated,
-        )
+        by_row = ("x", "y", "offset", "weights", "cluster", "strata", "trials", "instruments")
+        taken = {name: values[rows] for name in by_row if (values := getattr(self, name)) is not None}
+        absorbed, ways = (tuple(codes[rows] for codes in factors) for factors in (self.absorbed, self.ways))
+        return replace(self, **taken, absorbed=absorbed, ways=ways, stratum_sizes=None)
 
     def redrawn(self, drawn: Drawn) -> Self:
         taken = self.take(drawn.rows)

@@ -1,4 +1,4 @@
-"""Factors with many small levels, each with an effect of its own.
+"""Factors with many small levels, every one of which has an effect.
 
 A resample that splits such a level loses what little it shows, so resampling rows overstates the SD: by a
 third with two rows a level.
@@ -11,12 +11,12 @@ import numpy as np
 
 from bootfit.arrays import Ints, lies_within
 from bootfit.formula import Design
+from bootfit.stats.models.basis.levels import Levels
 from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.levels import Levels
 
 MANY_LEVELS = 10
 _SMALL, _PAIRED = 5.5, 2.5
-"""Units a level."""
+"""These count the units in a level."""
 _BETWEEN = 0.3
 
 
@@ -25,11 +25,11 @@ class SmallGroups:
     label: str
     codes: Ints
     drawn_whole: bool
-    """Whether the rescaled scheme takes the levels as its units."""
+    """If so, the rescaled scheme takes the levels as its units."""
 
     @classmethod
     def of(cls, design: Design, fit: Fit) -> Self | None:
-        """Those of the factor whose levels span the fewest units, if any is small."""
+        """Take the factor whose levels span the fewest units, if any is small."""
         if design.ways:
             return None
         sizes = {
@@ -41,12 +41,12 @@ class SmallGroups:
         codes = design.factors[label]
         if design.cluster is not None and not _compares_clusters(design, fit, label):
             return None
-        # A term's own levels then get no interval, so they are drawn whole only as strata of two.
+        # A term's levels then get no interval, so they are drawn whole only as strata of two.
         allowed = label in design.absorbed or (sizes[label] < _PAIRED and _same(codes, design.strata))
         return cls(label, codes, allowed and (design.cluster is None or lies_within(design.cluster, codes)))
 
     def as_units(self, fit: Fit) -> Fit:
-        """The same fit with the levels as clusters, in the strata if they lie within larger ones."""
+        """Give the same fit with the levels as clusters, in the strata if they lie within larger ones."""
         strata = fit.sample.strata
         within = strata is not None and lies_within(self.codes, strata) and not _same(self.codes, strata)
         return replace(
@@ -58,7 +58,7 @@ class SmallGroups:
 
 
 def _compares_clusters(design: Design, fit: Fit, label: str) -> bool:
-    """Whether some term is told mostly by the differences between the clusters of a level.
+    """Say whether some term is told mostly by the differences between the clusters of a level.
 
     If all vary within the clusters, as sex does in a survey's, a resample that splits a level loses little.
     """
@@ -70,7 +70,7 @@ def _compares_clusters(design: Design, fit: Fit, label: str) -> bool:
 
 
 def _size(codes: Ints, cluster: Ints | None, strata: Ints | None) -> float:
-    """The mean number of units that a level spans, among the levels that a resample could split."""
+    """Find the mean number of units that a level spans, among the levels that a resample could split."""
     if codes.max() + 1 < (2 if _same(codes, strata) else MANY_LEVELS):
         return np.inf
     if cluster is None:

@@ -9,9 +9,9 @@ import numpy as np
 from bootfit.arrays import Ints
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.basis.moments import Moments
 from bootfit.stats.models.fit import Targets
 from bootfit.stats.models.least_squares.reweighted import Reweighted
-from bootfit.stats.models.moments import Moments
 from bootfit.stats.models.refitter import Refits, Refitter
 
 
@@ -19,7 +19,7 @@ from bootfit.stats.models.refitter import Refits, Refitter
 class Wanted:
     refitter: Refitter
     rows: Ints | None
-    """Among the job's."""
+    """These are the model's rows among the job's."""
     targets: Targets
     studentized: bool = False
 
@@ -31,21 +31,21 @@ class RefitGroup:
     @classmethod
     def all_of(cls, wanted: Iterable[Wanted]) -> list[Self]:
         groups: list[Self] = []
-        for each in wanted:
-            if group := next((group for group in groups if _share_a_design(group.members[0], each)), None):
-                group.members.append(each)
+        for model in wanted:
+            if group := next((group for group in groups if _share_a_design(group.members[0], model)), None):
+                group.members.append(model)
             else:
-                groups.append(cls([each]))
+                groups.append(cls([model]))
         return groups
 
     @property
     def block(self) -> int:
-        own = self.members[0].refitter.block
-        return min(own, self._moments.block) if len(self.members) > 1 else own
+        alone = self.members[0].refitter.block
+        return min(alone, self._moments.block) if len(self.members) > 1 else alone
 
     @property
     def cost(self) -> float:
-        studentizing = sum(each.refitter.studentizing_cost for each in self.members if each.studentized)
+        studentizing = sum(model.refitter.studentizing_cost for model in self.members if model.studentized)
         return studentizing + (self._moments if len(self.members) > 1 else self.members[0].refitter).cost
 
     def refit(self, streams: Words) -> Iterator[Refits]:
@@ -53,30 +53,31 @@ class RefitGroup:
         if len(self.members) == 1:
             yield first.refitter.refit(streams, first.targets, first.studentized)
             return
-        tiles = cast(Reweighted, first.refitter).scheme.tiles(streams.copy())
-        for each, sums in zip(self.members, self._moments.sums_by_response(tiles, len(streams)), strict=True):
-            refitter = cast(Reweighted, each.refitter)
-            refits = refitter.solved(sums, streams, each.targets)
-            yield (
-                refitter.studentized(refits, refitter.scheme.passes(streams, several=True))
-                if each.studentized
-                else refits
-            )
+        all_sums = self._moments.sums_by_response(
+            self._refitters[0].scheme.tiles(streams.copy()), len(streams)
+        )
+        for model, refitter, sums in zip(self.members, self._refitters, all_sums, strict=True):
+            refits = refitter.solved(sums, streams, model.targets)
+            if model.studentized:
+                refits = refitter.studentized(refits, refitter.scheme.passes(streams, several=True))
+            yield refits
+
+    @property
+    def _refitters(self) -> list[Reweighted]:
+        return [cast(Reweighted, model.refitter) for model in self.members]
 
     @cached
     def _moments(self) -> Moments:
-        first, *others = (each.refitter.fit for each in self.members)
-        moments = Moments.of(first, others=[each.residuals for each in others])
-        allowed = all(cast(Reweighted, each.refitter).allows_singles for each in self.members)
+        first, *others = (refitter.fit for refitter in self._refitters)
+        moments = first.basis.moments(first.columns, first.sampling, [fit.residuals for fit in others])
+        allowed = all(refitter.allows_singles for refitter in self._refitters)
         return moments.with_singles() if allowed else moments
 
 
 def _share_a_design(one: Wanted, other: Wanted) -> bool:
-    if not all(
-        isinstance(each.refitter, Reweighted) and isinstance(each.refitter.moments, Moments)
-        for each in (one, other)
-    ):
-        return False
+    for refitter in (one.refitter, other.refitter):
+        if not (isinstance(refitter, Reweighted) and isinstance(refitter.equations, Moments)):
+            return False
     first, second = _design(one), _design(other)
     return len(first) == len(second) and all(map(np.array_equal, first, second))
 

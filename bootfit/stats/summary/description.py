@@ -7,7 +7,7 @@ import numpy as np
 from bootfit.arrays import Floats
 from bootfit.formula.values import date_label
 from bootfit.results import ColumnSummary, Correlations, Description, Note
-from bootfit.stats.models.fit import row_slices
+from bootfit.stats.models.products import row_slices
 from bootfit.tables import Column, Profile, Table
 
 MOST_LEVELS = 100

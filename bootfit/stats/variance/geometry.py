@@ -23,7 +23,7 @@ from bootfit.stats.variance.heteroskedasticity import Spread
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
 from bootfit.stats.variance.long_run import cosine_traces
 from bootfit.stats.variance.sparse_clusters import SparseClusters
-from bootfit.stats.variance.traces import jackknife_traces
+from bootfit.stats.variance.traces import jackknife_traces, leave_out_units
 
 _CLEARLY_UNEVEN = 9.0
 
@@ -78,7 +78,7 @@ class Geometry:
 
     @cached
     def leave_one_out(self) -> LeaveOneOut | SparseClusters:
-        return _leave_out_units(self.fit)
+        return leave_out_units(self.fit)
 
     @cached
     def clear_spread(self) -> Spread:
@@ -149,7 +149,7 @@ class Geometry:
     def _leave_one_drawn_out(self) -> LeaveOneOut | SparseClusters:
         if not self.resampling.draws_groups:
             return self.leave_one_out
-        return _leave_out_units(self.resampling.with_drawn_units(self.fit, self.rows))
+        return leave_out_units(self.resampling.with_drawn_units(self.fit, self.rows))
 
     @cached
     def _units(self) -> Ints | None:
@@ -221,9 +221,3 @@ def _series_traces(vectors: Vectors) -> Traces:
         # Half way to even: a log-linear spread overstates the extreme rows, which decide the traces.
         spread = geometry.on_all_rows(np.sqrt(geometry.clear_spread.at(geometry.fit.sample.x)), 1.0)
     return cosine_traces(pulls, basis, spread)
-
-
-def _leave_out_units(fit: Fit) -> LeaveOneOut | SparseClusters:
-    if fit.sampling.clustered and fit.sparse:
-        return SparseClusters.of(fit, fit.sparse)
-    return LeaveOneOut.of(fit)

@@ -9,6 +9,7 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.kernels.solve import LOST
+from bootfit.stats.models.basis.one_factor import OneFactor
 from bootfit.stats.models.fit import Fit
 
 _MOST_ROWS = 20_000
@@ -54,7 +55,7 @@ class Spread:
         while True:
             coefficients = _gamma_regression(basis.T, size)
             misfit, q = size / np.exp(coefficients @ basis) - 1, np.linalg.qr(basis.T)[0]
-            scores = [each.scores(q, misfit) for each in (candidates, levels) if each]
+            scores = [pool.scores(q, misfit) for pool in (candidates, levels) if pool]
             count = sum(map(len, scores)) - len(chosen)
             full = len(chosen) >= min(_MOST_FEATURES, 1 + len(rows) // _ROWS_A_FEATURE)
             if full or not count or not np.concatenate(scores).max() > evidence + np.log(count):
@@ -69,12 +70,12 @@ class Spread:
         return np.exp(_basis(self.features, x) @ self.coefficients)
 
     def log_error(self, x: Floats) -> Floats:
-        """The standard error of the log of `at`."""
+        """Give the standard error of the log of `at`."""
         return np.asarray(np.linalg.norm(_basis(self.features, x) @ self.root_covariance, axis=1))
 
 
 def _sizes(fit: Fit) -> tuple[Ints, Floats]:
-    """Rows spread through the table, and the sizes of their standardized residuals."""
+    """Give rows spread through the table, and the sizes of their standardized residuals."""
     rows = np.flatnonzero(1 - fit.leverage > LOST)
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_ROWS)).astype(int)]
     return rows, np.abs(over_leverage(fit.residuals[rows], fit.leverage[rows], 0.5))
@@ -84,18 +85,19 @@ def _sizes(fit: Fit) -> tuple[Ints, Floats]:
 class _Candidates:
     features: list[Feature]
     values: Floats
-    """Features by rows."""
+    """These are features by rows."""
 
     @classmethod
     def of(cls, fit: Fit, rows: Ints) -> Self:
-        x, dense = fit.sample.x, np.setdiff1d(fit.kept, fit.sparse.terms) if fit.sparse else fit.kept
+        x, dense = fit.sample.x, np.setdiff1d(fit.kept, fit.basis.terms)
         directions = [np.eye(1, x.shape[1], j)[0] for j in dense]
         columns = list(np.ascontiguousarray(x[np.ix_(rows, dense)].T))
         if fit.rank > 2:
             directions.append(fit.coefficients)
             columns.append((x @ fit.coefficients)[rows])
-        found = [pair for each in zip(directions, columns, strict=True) for pair in _reshaped(*each)]
-        return cls([each for each, _ in found], np.reshape([each for _, each in found], (-1, len(rows))))
+        found = [pair for pairs in map(_reshaped, directions, columns) for pair in pairs]
+        values = np.reshape([column for _, column in found], (-1, len(rows)))
+        return cls([feature for feature, _ in found], values)
 
     def scores(self, q: Floats, misfit: Floats) -> Floats:
         return _scores(
@@ -105,7 +107,7 @@ class _Candidates:
 
 @dataclass(frozen=True)
 class _LevelCandidates:
-    """The columns of a large factor, each as it is."""
+    """A large factor's columns are candidates as they are."""
 
     terms: Ints
     codes: Ints
@@ -113,15 +115,15 @@ class _LevelCandidates:
 
     @classmethod
     def of(cls, fit: Fit, rows: Ints) -> Self | None:
-        if not fit.sparse:
+        if not isinstance(fit.basis, OneFactor):
             return None
-        terms, codes = fit.sparse.terms, fit.sparse.levels.codes[rows]
+        terms, codes = fit.basis.terms, fit.basis.levels.codes[rows]
         return cls(terms, codes, fit.sample.x[rows, terms[codes]])
 
     def scores(self, q: Floats, misfit: Floats) -> Floats:
         columns = (*q.T, misfit, self.values)
         sums = np.column_stack(
-            [np.bincount(self.codes, self.values * each, len(self.terms)) for each in columns]
+            [np.bincount(self.codes, self.values * column, len(self.terms)) for column in columns]
         )
         return _scores(sums[:, :-1].astype(float), sums[:, -1].astype(float), q, misfit)
 
@@ -145,7 +147,7 @@ def _basis(features: tuple[Feature, ...], x: Floats) -> Floats:
 
 
 def _scores(products: Floats, squares: Floats, q: Floats, misfit: Floats) -> Floats:
-    """From each candidate's products with `q` and then `misfit`, and with itself. 0 if `q` explains it."""
+    """Score candidates by their squares and products with `q` and `misfit`. Those in `q` score 0."""
     along = products[:, :-1]
     rest = squares - np.vecdot(along, along)
     rest[rest <= 1e-10 * squares] = np.inf
@@ -153,7 +155,7 @@ def _scores(products: Floats, squares: Floats, q: Floats, misfit: Floats) -> Flo
 
 
 def _gamma_regression(basis: Floats, size: Floats) -> Floats:
-    """Fisher scoring with a log link, in steps short enough not to overshoot."""
+    """Use Fisher scoring with a log link, in steps short enough not to overshoot."""
     coefficients, inverse = np.eye(basis.shape[1])[0] * np.log(size.mean() or 1), np.linalg.pinv(basis)
     for _ in range(25):
         step = inverse @ (size / np.exp(basis @ coefficients) - 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.stats.models.fit import row_slices
+from bootfit.stats.models.products import row_slices
 from bootfit.stats.resampling.series import cosine_count, cosines
 from bootfit.stats.resampling.variance import Traces
 

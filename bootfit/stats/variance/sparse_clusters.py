@@ -1,11 +1,12 @@
-"""What leaving out each cluster does to a fit with a large factor.
+"""What leaving out a cluster does to a fit with a large factor.
 
-As in `LeaveOneOut`, a cluster's rows are rotated until each acts as an ordinary row. Here they are held in
-the fit's sparse basis, and only in the columns that the cluster touches: its entries.
+As in `LeaveOneOut`, a cluster's rows are rotated until they act as ordinary rows. Here they are held in
+the basis's stored coordinates, and only in the columns that the cluster touches: its entries.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -15,10 +16,12 @@ from bootfit.stats.cached import cached
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.kernels.grams import add_gram_squares
 from bootfit.stats.kernels.solve import LOST
-from bootfit.stats.models.fit import ORTHOGONAL, Fit
-from bootfit.stats.models.sparse_basis import SparseBasis
+from bootfit.stats.models.basis.levels import level_bounds
+from bootfit.stats.models.basis.one_factor import OneFactor
+from bootfit.stats.models.regression import ORTHOGONAL, Regression
 from bootfit.stats.resampling.strata import Strata, adding
-from bootfit.stats.variance.leave_one_out import rotated_rows
+from bootfit.stats.resampling.variance import Traces
+from bootfit.stats.variance.leave_one_out import alike_clusters, rest_on, rotated_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -29,13 +32,13 @@ _BATCH, _BATCH_CELLS = 32, 2**22
 
 
 class Alike(NamedTuple):
-    """Clusters that have as many rows as each other, and as many entries."""
+    """These clusters all have the same numbers of rows and of entries."""
 
     clusters: Ints
     entries: Ints
-    """Clusters by their entries."""
+    """It is clusters by their entries."""
     q: Floats
-    """Clusters by rotated rows by entries."""
+    """It is clusters by rotated rows by entries."""
     residuals: Floats
     leverage: Floats
 
@@ -45,67 +48,53 @@ class SparseClusters:
     rotation: Floats
     groups: list[Alike]
     columns: Ints
-    """Each entry's, in the sparse basis."""
+    """An entry lies in one of these stored coordinates."""
     bounds: Ints
-    """Where each cluster's entries start, and where the last's end."""
+    """A cluster's entries lie between two of these."""
 
     @classmethod
-    def of(cls, fit: Fit, basis: SparseBasis) -> Self:
+    def of(cls, fit: Regression, basis: OneFactor) -> Self:
         units, size, levels = fit.sampling, len(basis.dense), basis.levels
         assert units.bounds is not None
-        unit, order = units.of_rows, np.arange(len(fit.residuals))[units.order]
+        unit = units.of_rows
         dense_keys = (np.arange(units.count)[:, None] * fit.rank + np.arange(size)).ravel()
         level_keys = unit * fit.rank + size + levels.codes
         keys = np.union1d(dense_keys, level_keys)
         bounds = np.searchsorted(keys, np.arange(units.count + 1) * fit.rank)
         places = np.searchsorted(keys, level_keys) - bounds[unit]
-        shapes, kinds = np.unique([np.diff(units.bounds), np.diff(bounds)], axis=1, return_inverse=True)
-        members = np.split(np.argsort(kinds, kind="stable"), np.cumsum(np.bincount(kinds))[:-1])
-        groups = []
-        for (count, width), clusters in zip(shapes.T, members, strict=True):
-            rows = order[units.bounds[clusters, None] + np.arange(count)]
-            q = np.zeros((*rows.shape, width))
+        widths, groups = np.diff(bounds), []
+        for clusters, rows in alike_clusters(units, np.diff(units.bounds) * (fit.rank + 1) + widths):
+            entries = bounds[clusters, None] + np.arange(widths[clusters[0]])
+            q = np.zeros((*rows.shape, entries.shape[1]))
             q[..., :size] = basis.dense.T[rows]
             np.put_along_axis(q, places[rows, None], levels.entries[rows, None], axis=2)
             q, residuals = rotated_rows(q, fit.residuals[rows])
-            groups.append(
-                Alike(clusters, bounds[clusters, None] + np.arange(width), q, residuals, np.vecdot(q, q))
-            )
+            groups.append(Alike(clusters, entries, q, residuals, np.vecdot(q, q)))
         return cls(basis.rotation, groups, keys % fit.rank, bounds)
 
     def rests_on_one(self, loadings: Floats, cosine: float = ORTHOGONAL) -> Bools:
-        """Which targets some single cluster is needed to identify."""
-        return np.asarray(
-            (np.abs(self._alone @ loadings.T) > cosine * np.linalg.norm(loadings, axis=1)).any(0)
-        )
+        return rest_on(self._alone, loadings, cosine)
 
     def changes(self, loadings: Floats) -> Floats:
-        """Targets by clusters: the change in the estimate when the cluster is left out."""
         return self._by_cluster((loadings @ self.rotation).take(self.columns, axis=-1) * self._moves, axis=-1)
 
-    def traces(
-        self, directions: Floats, strata: Strata | None
-    ) -> Iterator[tuple[Floats, float, Floats | None]]:
-        """For each direction, in the terms of `traces.py`: L's diagonal, the sum of its other entries'
-        squares, and each stratum's overlaps.
-        """
+    def traces(self, directions: Floats, strata: Strata | None) -> Iterator[Traces]:
         size = int(np.clip(_BATCH_CELLS // len(self.columns), 1, _BATCH))
         for first in range(0, len(directions), size):
-            own, u = self._pulled(self.rotation.T @ directions[first : first + size].T)
-            overlaps = self._overlaps(u, strata).T if strata else [None] * len(own.T)
-            yield from zip(np.ascontiguousarray(own.T), self._off_diagonal(u), overlaps, strict=True)
+            diagonals, u = self._pulled(self.rotation.T @ directions[first : first + size].T)
+            overlaps = self._overlaps(u, strata).T if strata else repeat(None)
+            yield from map(Traces, diagonals.T.copy(), self._off_diagonal(u), repeat(1.0), overlaps)
 
     def _pulled(self, coordinates: Floats) -> tuple[Floats, Floats]:
-        """L's diagonal, clusters by directions, and the clusters' u, entries by directions."""
-        own, u = (
-            np.empty((count, coordinates.shape[1])) for count in (len(self.bounds) - 1, len(self.columns))
-        )
+        """Give L's diagonal, clusters by directions, and the clusters' u, entries by directions."""
+        diagonals = np.empty((len(self.bounds) - 1, coordinates.shape[1]))
+        u = np.empty((len(self.columns), coordinates.shape[1]))
         for group in self.groups:
             along = group.q @ coordinates[self.columns[group.entries]]
             pulls = over_leverage(along, group.leverage[..., None])
-            own[group.clusters] = np.einsum("grt,grt->gt", pulls, along)
+            diagonals[group.clusters] = np.einsum("grt,grt->gt", pulls, along)
             u[group.entries] = group.q.swapaxes(1, 2) @ pulls
-        return own, u
+        return diagonals, u
 
     def _off_diagonal(self, u: Floats) -> Floats:
         squares, scratch = np.zeros(u.shape[1]), np.zeros((len(self.rotation), u.shape[1]))
@@ -129,7 +118,7 @@ class SparseClusters:
 
     @cached
     def _clusters(self) -> Ints:
-        """Each entry's."""
+        """An entry belongs to one of these."""
         return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
 
     @cached
@@ -138,8 +127,11 @@ class SparseClusters:
 
     @cached
     def _by_column(self) -> tuple[Ints, Ints, Ints]:
-        limits = np.append(0, np.cumsum(np.bincount(self.columns)))
-        return self.bounds[self._clusters], np.argsort(self.columns, kind="stable"), limits
+        return (
+            self.bounds[self._clusters],
+            np.argsort(self.columns, kind="stable"),
+            level_bounds(self.columns),
+        )
 
     @cached
     def _moves(self) -> Floats:
@@ -150,12 +142,14 @@ class SparseClusters:
 
     @cached
     def _heavy(self) -> Ints:
-        flags = (((each.leverage > _HEAVY) & (1 - each.leverage > LOST)).any(axis=1) for each in self.groups)
-        return np.concatenate([each.clusters[flag] for each, flag in zip(self.groups, flags, strict=True)])
+        flags = (
+            ((group.leverage > _HEAVY) & (1 - group.leverage > LOST)).any(axis=1) for group in self.groups
+        )
+        return np.concatenate([group.clusters[flag] for group, flag in zip(self.groups, flags, strict=True)])
 
     @cached
     def _alone(self) -> Floats:
-        """The rotated rows that the fit passes through, in Q's coordinates."""
+        """The fit passes through these rotated rows, in Q's coordinates."""
         found = [np.empty((0, len(self.rotation)))]
         for group in self.groups:
             clusters, rows = np.nonzero(1 - group.leverage <= LOST)

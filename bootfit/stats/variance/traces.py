@@ -1,7 +1,7 @@
 """The traces of a fit's jackknife variance V = ε′Lε. They depend on the design alone, and L is never formed.
 
 If V = Σ (c_g′ e)² and e = Mε, then L has the traces of the matrix with entries c_g′c_h − u_g′u_h, where
-u_g = Q′c_g. Centring within strata takes from V the products of each two units of a stratum.
+u_g = Q′c_g. Centring within strata takes from V the products of every two units of a stratum.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,49 +12,48 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.solve import LOST
-from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.moments import Moments
+from bootfit.stats.models.basis.crossed import Crossed
+from bootfit.stats.models.basis.moments import Moments
+from bootfit.stats.models.basis.one_factor import OneFactor
+from bootfit.stats.models.regression import Regression
 from bootfit.stats.resampling.strata import Strata
 from bootfit.stats.resampling.variance import Traces
 from bootfit.stats.variance.leave_one_out import LeaveOneOut
-from bootfit.stats.variance.probed import ProbedChanges, probed_changes
+from bootfit.stats.variance.probed import probed_traces
 from bootfit.stats.variance.sparse_clusters import SparseClusters
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
-# Past this leverage a unit's own entry cancels, so its row of the matrix is formed and summed directly.
+# Past this leverage a unit's diagonal entry cancels, so its row of the matrix is formed and summed directly.
 _HEAVY = 0.99
 _BATCH, _MOST_FORMED = 64, 3000
 
 
+def leave_out_units(fit: Regression) -> LeaveOneOut | SparseClusters:
+    if fit.sampling.clustered and isinstance(fit.basis, OneFactor):
+        return SparseClusters.of(fit, fit.basis)
+    return LeaveOneOut.of(fit)
+
+
 def jackknife_traces(
-    fit: Fit, leave_one_out: LeaveOneOut | SparseClusters, directions: Floats, strata: Strata | None
+    fit: Regression, leave_one_out: LeaveOneOut | SparseClusters, directions: Floats, strata: Strata | None
 ) -> Iterator[Traces]:
-    """For each direction of unit length in Q's coordinates."""
+    """The directions have unit length, and are in Q's coordinates."""
     if isinstance(leave_one_out, SparseClusters):
-        for diagonal, off_diagonal, overlaps in leave_one_out.traces(directions, strata):
-            yield Traces(diagonal, off_diagonal, 1.0, overlaps)
-    elif fit.crossed:
-        yield from map(_by_probes, probed_changes(fit, leave_one_out, directions, strata))
+        yield from leave_one_out.traces(directions, strata)
+    elif isinstance(fit.basis, Crossed):
+        yield from probed_traces(fit, fit.basis, leave_one_out, directions, strata)
     elif leave_one_out.starts is not None:
         yield from (_by_cluster(leave_one_out, strata, direction) for direction in directions)
     else:
         yield from _by_row(fit, leave_one_out, strata, directions)
 
 
-def _by_probes(changes: ProbedChanges) -> Traces:
-    diagonal = changes.own
-    off_diagonal = diagonal.sum() ** 2 / changes.df - diagonal @ diagonal
-    return Traces(diagonal, off_diagonal, 1.0, changes.overlaps if changes.strata else None)
-
-
 def _by_cluster(leave_one_out: LeaveOneOut, strata: Strata | None, direction: Floats) -> Traces:
     pull = leave_one_out.pull(direction)
-    own, u = (
-        leave_one_out.total(pull**2 * (1 - leave_one_out.leverage)),
-        leave_one_out.total(leave_one_out.q.T * pull),
-    )
+    diagonal = leave_one_out.total(pull**2 * (1 - leave_one_out.leverage))
+    u = leave_one_out.total(leave_one_out.q.T * pull)
     heavy = leave_one_out.total((leave_one_out.leverage > _HEAVY).astype(float)) > 0
     if shared := leave_one_out.shared:
         from scipy import sparse
@@ -69,7 +68,7 @@ def _by_cluster(leave_one_out: LeaveOneOut, strata: Strata | None, direction: Fl
     among_light = (product**2).sum() - ((light**2).sum(axis=0) ** 2).sum()
     among_heavy = (weighty.T @ weighty) ** 2 * (1 - np.eye(heavy.sum()))
     crossed = among_heavy.sum() + 2 * ((weighty.T @ light) ** 2).sum()
-    return Traces(own, among_light + crossed, 1.0, _overlaps(strata, u) if strata else None)
+    return Traces(diagonal, among_light + crossed, 1.0, _overlaps(strata, u) if strata else None)
 
 
 def _overlaps(strata: Strata, u: "Floats | csc_array") -> Floats:
@@ -78,26 +77,23 @@ def _overlaps(strata: Strata, u: "Floats | csc_array") -> Floats:
 
 
 def _by_row(
-    fit: Fit, leave_one_out: LeaveOneOut, strata: Strata | None, directions: Floats
+    fit: Regression, leave_one_out: LeaveOneOut, strata: Strata | None, directions: Floats
 ) -> Iterator[Traces]:
-    moments = Moments.of(fit)
+    moments = fit.basis.moments(fit.columns, fit.sampling)
     size = int(np.clip(2**23 // (1 + moments.levels * moments.size), 1, _BATCH))
     overlaps = _row_overlaps(fit, strata) if strata else None
     for batch in (directions[start : start + size] for start in range(0, len(directions), size)):
-        for direction, off_diagonal in zip(
-            batch, _off_diagonals(fit, leave_one_out, moments, batch), strict=True
-        ):
-            pull = leave_one_out.pull(direction)
-            yield Traces(
-                pull**2 * (1 - fit.leverage), off_diagonal, 1.0, overlaps(pull) if overlaps else None
-            )
+        off_diagonals = _off_diagonals(fit, leave_one_out, moments, batch)
+        for pull, off_diagonal in zip(map(leave_one_out.pull, batch), off_diagonals, strict=True):
+            diagonal = pull**2 * (1 - fit.leverage)
+            yield Traces(diagonal, off_diagonal, 1.0, overlaps(pull) if overlaps else None)
 
 
-def _row_overlaps(fit: Fit, strata: Strata) -> Callable[[Floats], Floats]:
-    """From the rows' pulls. A row's u is its pull times its row of Q and any absorbed level."""
+def _row_overlaps(fit: Regression, strata: Strata) -> Callable[[Floats], Floats]:
+    """Make a function of the rows' pulls. A row's u is its pull times its row of Q and any absorbed level."""
     from scipy import sparse
 
-    dense, levels = (fit.sparse.dense.T, fit.sparse.levels) if fit.sparse else (fit.q, fit.levels)
+    dense, levels = fit.basis.dense.T, fit.basis.levels
     members, bases = strata.members.copy(), [np.ascontiguousarray(dense)]
     if levels:
         bases.append(sparse.csr_array((levels.entries, (np.arange(len(dense)), levels.codes))))
@@ -110,14 +106,16 @@ def _row_overlaps(fit: Fit, strata: Strata) -> Callable[[Floats], Floats]:
     return overlaps
 
 
-def _off_diagonals(fit: Fit, leave_one_out: LeaveOneOut, moments: Moments, directions: Floats) -> Floats:
+def _off_diagonals(
+    fit: Regression, leave_one_out: LeaveOneOut, moments: Moments, directions: Floats
+) -> Floats:
     """Here Σ u u′ is Q′WQ with the squared pulls as weights, so a term costs what a replicate does."""
     leverage, pull = leave_one_out.leverage, leave_one_out.pulling(directions)
     heavy = np.flatnonzero((leverage > _HEAVY) & (1 - leverage > LOST))
     heavy_weights, square = np.square(pull(heavy)), np.zeros(len(directions))
 
     def light_weights(rows: slice | Ints) -> Floats:
-        """Also adds these rows' products with the heavy rows, and takes away those with themselves."""
+        """Also add these rows' products with the heavy rows, and take away those with themselves."""
         weights, h = np.square(pull(rows)), leverage[rows]
         square[:] -= np.square(weights) @ (h**2 * (h <= _HEAVY))
         if len(heavy):
@@ -133,8 +131,8 @@ def _off_diagonals(fit: Fit, leave_one_out: LeaveOneOut, moments: Moments, direc
     return square + among_light
 
 
-def _squared_hats(fit: Fit, some: Ints, rows: slice | Ints) -> Floats:
-    """The hat matrix's entries between `some` and `rows`, with 0 for its diagonal."""
+def _squared_hats(fit: Regression, some: Ints, rows: slice | Ints) -> Floats:
+    """Give the hat matrix's entries between `some` and `rows`, with 0 for its diagonal."""
     hat = fit.q[some] @ fit.q[rows].T
     if fit.levels:
         codes, entries = fit.levels.codes, fit.levels.entries

@@ -4,7 +4,7 @@ import pytest
 
 from bootfit import display
 from bootfit.errors import FitError, FormulaError, SpecError
-from bootfit.stats.models.least_squares.sparse_effects import SparseEffects
+from bootfit.stats.models.basis.within import SparseEffects
 from tests.stats.twins import codes, coefficients, ends, finish, result, sandwich
 
 NESTED_IN = {"firm": ("firm", "region"), "year": ("year",)}
@@ -182,6 +182,6 @@ def test_many_levels_of_other_factors_stay_sparse_and_give_what_dummies_do(field
         finish(frame, f"y ~ x + z + rare {rest}", replicates=48, **fields)
         for rest in ("| firm + day + shift", "+ factor(firm) + factor(day) + factor(shift)")
     )
-    assert isinstance(absorbed.job.study.refitter.moments, SparseEffects)
+    assert isinstance(absorbed.job.study.refitter.equations, SparseEffects)
     np.testing.assert_allclose(coefficients(absorbed), coefficients(dummies)[:, 1:4], atol=1e-7)
     assert np.isfinite(coefficients(absorbed)[:, 0]).any()

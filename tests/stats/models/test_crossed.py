@@ -12,7 +12,8 @@ import pytest
 from bootfit.errors import FitError, SpecError
 from bootfit.stats.job import steps
 from bootfit.stats.kernels.streams import open_streams, stream_key
-from bootfit.stats.models.crossed import cells, choice
+from bootfit.stats.models.basis import cells, choice
+from bootfit.stats.models.basis.crossed import Crossed
 from bootfit.stats.names import COEFFICIENTS, REPLICATES
 from tests.stats.twins import codes, coefficients, ends, finish, result
 
@@ -33,7 +34,8 @@ def both(frame, formula, **fields):
     with iterating():
         iterated = finish(frame, formula, **fields)
     assert all(
-        each.fit.crossed or len(each.design.absorbed) == 1 for each in iterated.job.listing.studies.values()
+        isinstance(each.fit.basis, Crossed) or len(each.design.absorbed) == 1
+        for each in iterated.job.listing.studies.values()
     )
     return iterated, finish(frame, formula, **fields)
 
@@ -163,7 +165,10 @@ def test_a_resamples_cross_products_are_those_of_what_dummies_leave():
     with iterating():
         job = finish(WORKERS, TWO, cluster="firm", weights="w", replicates=2).job
     columns = job.study.fit.columns.T / np.sqrt(WORKERS.w.to_numpy())[:, None]
-    found = job.study.refitter.within_products(open_streams(stream_key(1, REPLICATES), 0, 2))
+    refitter = job.study.refitter
+    found = refitter.equations.matrices(
+        refitter.scheme.tiles(open_streams(stream_key(1, REPLICATES), 0, 2)), 2
+    )
     for number, products in enumerate(found, 1):
         resample = steps.replay(job, number)
         rows = np.array(resample.rows) - 1

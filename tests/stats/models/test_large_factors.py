@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bootfit.stats.models.sparse_basis import FEWEST_LEVELS, disjoint_columns
+from bootfit.stats.models.basis.one_factor import FEWEST_LEVELS, OneFactor, large_factor
 from tests.stats.twins import coefficients, ends, finish
 
 ROWS, LEVELS = 900, 70
@@ -34,11 +34,10 @@ def table(rare=True):
 
 def both(monkeypatch, *arguments, **fields):
     sparse = finish(*arguments, **fields)
-    assert sparse.job.study.fit.sparse
-    for module in ("fit", "least_squares.qr"):
-        monkeypatch.setattr(f"bootfit.stats.models.{module}.disjoint_columns", lambda *_: None)
+    assert isinstance(sparse.job.study.fit.basis, OneFactor)
+    monkeypatch.setattr("bootfit.stats.models.least_squares.qr.large_factor", lambda _: None)
     dense = finish(*arguments, **fields)
-    assert not dense.job.study.fit.sparse
+    assert not isinstance(dense.job.study.fit.basis, OneFactor)
     return sparse, dense
 
 
@@ -119,5 +118,5 @@ def test_the_run_is_the_longest_whose_columns_share_no_row(seed, strays):
     x[random.integers(60, size=strays), random.integers(x.shape[1], size=strays)] = -2
     runs = [range(start, stop) for stop in range(x.shape[1] + 1) for start in range(stop)]
     longest = max((run for run in runs if (x[:, run] != 0).sum(axis=1).max() <= 1), key=len)
-    found = disjoint_columns(x, np.arange(x.shape[1]))
+    found = large_factor(x)
     assert (list(found[0]) if found else None) == (list(longest) if len(longest) >= FEWEST_LEVELS else None)

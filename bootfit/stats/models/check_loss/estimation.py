@@ -8,8 +8,8 @@ from bootfit.arrays import Floats, Ints
 from bootfit.stats.kernels.precise import residuals_and_gradient
 from bootfit.stats.models.check_loss.problem import Problem
 from bootfit.stats.models.check_loss.ties import typical_size
-from bootfit.stats.models.fit import row_slices
 from bootfit.stats.models.least_squares.qr import Solution
+from bootfit.stats.models.products import row_slices
 from bootfit.stats.models.sample import Sample
 
 _ROUNDING = 16 * np.finfo(float).eps
@@ -20,7 +20,7 @@ _MANY_ROWS = 5000
 class Estimate(NamedTuple):
     coefficients: Floats
     residuals: Floats
-    """Exactly 0 on the fit."""
+    """These are exactly 0 on the fit."""
     basis: Ints
 
 

@@ -1,4 +1,4 @@
-"""A quantile's fit, and the figures that R's quantreg gives for it."""
+"""A quantile's fit, the figures that R's quantreg gives for it, and its exact refits under new weights."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,17 +9,19 @@ from scipy.special import ndtri
 from bootfit.arrays import Floats, Ints
 from bootfit.results import FitStatistics
 from bootfit.stats.cached import cached
+from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.check_loss.estimation import check_loss, estimate
-from bootfit.stats.models.check_loss.refitter import QuantileRefitter
+from bootfit.stats.models.check_loss.problem import Problem, band_size
 from bootfit.stats.models.check_loss.ties import dither, typical_size, without_rounding
-from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.fit import Fit, Targets
 from bootfit.stats.models.least_squares.qr import solve
-from bootfit.stats.models.refitter import Refitter
+from bootfit.stats.models.refitter import Refits, Refitter, WeightedRefitter
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.scheme import Scheme, Weights
 
+_BLOCK_CELLS = 2**19
 _CHANCE_TIES = 1
-"""Rows that may lie on the fit beyond its basis, without the response counting as tied."""
+"""This many rows may lie on the fit beyond its vertex, without the response counting as tied."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,15 @@ class QuantileFit(Fit):
     """Q is that of least squares, and shows what the design identifies. No sandwich on it is valid."""
 
     tau: float
-    basis: Ints
+    vertex: Ints
+    """The fit goes through these rows."""
 
     @classmethod
     def of(cls, sample: Sample, tau: float) -> Self:
         start = solve(sample)
-        coefficients, residuals, basis = estimate(sample, start, tau)
+        coefficients, residuals, vertex = estimate(sample, start, tau)
         start.columns[-1] = sample.root_weights * residuals
-        fit = cls(sample, *start._replace(coefficients=coefficients), tau, basis)
+        fit = cls(sample, *start._replace(coefficients=coefficients), tau, vertex)
         return replace(fit, coefficients=fit.cleaned(coefficients, fit.transform))
 
     @property
@@ -45,34 +48,11 @@ class QuantileFit(Fit):
     def is_tied(self) -> bool:
         return self.rank + _CHANCE_TIES < self._rows_on_fit < len(self.residuals)
 
-    def dithered(self) -> Fit:
-        return self.refit(replace(self.sample, y=dither(self.sample.y)))
-
     def cleaned(self, values: Floats, loadings: Floats) -> Floats:
-        """Values of the targets with those loadings, which are exactly equal where ties make them so."""
+        """Make values of the targets with those loadings exactly equal where ties make them so."""
         if not self.is_tied:
             return values
         return without_rounding(values, self._spread * np.linalg.norm(loadings, axis=1))
-
-    @property
-    def root_weights(self) -> Floats:
-        return self.sample.root_weights
-
-    @property
-    def linear_predictor(self) -> Floats:
-        return self.fitted
-
-    @property
-    def fitted(self) -> Floats:
-        return self.sample.y - self.residuals / self.root_weights
-
-    @property
-    def sigma(self) -> float:
-        return float(np.sqrt(self.residuals @ self.residuals / self.df_residual))
-
-    @property
-    def classical_df(self) -> float:
-        return self.df_residual
 
     def classical_error(self, loadings: Floats) -> float:
         return float(np.sqrt(loadings @ self._kernel_covariance @ loadings))
@@ -106,7 +86,7 @@ class QuantileFit(Fit):
         """It has no classical test."""
         return np.nan, np.nan
 
-    def refit(self, sample: Sample) -> Fit:
+    def refit(self, sample: Sample) -> Self:
         return self.of(sample, self.tau)
 
     def refitter(self, scheme: Scheme) -> Refitter:
@@ -119,12 +99,12 @@ class QuantileFit(Fit):
 
     @cached
     def _spread(self) -> float:
-        """The length of a shift that moves every row by about a typical residual."""
+        """A shift of this length moves every row by about a typical residual."""
         return typical_size(self.residuals / self.root_weights) * float(np.linalg.norm(self.root_weights))
 
     @cached
     def _kernel_covariance(self) -> Floats:
-        """Powell's sandwich at Hall and Sheather's bandwidth, as `summary.rq(se = "ker")` has it."""
+        """Give Powell's sandwich at Hall and Sheather's bandwidth, as `summary.rq(se = "ker")` has it."""
         tau, score = self.tau, ndtri(self.tau)
         curvature = 1.5 * _normal_density(score) ** 2 / (2 * score**2 + 1)
         share = np.cbrt(ndtri(0.975) ** 2 * curvature / len(self.residuals))
@@ -137,6 +117,43 @@ class QuantileFit(Fit):
             return np.full((self.rank, self.rank), np.nan)
         bread = np.linalg.pinv((rows * _normal_density(residuals / width) / width) @ rows.T)
         return np.asarray(tau * (1 - tau) * bread @ (rows @ rows.T) @ bread)
+
+
+@dataclass(frozen=True)
+class QuantileRefitter(WeightedRefitter):
+    fit: QuantileFit
+
+    @property
+    def block(self) -> int:
+        """A replicate is solved alone, so a block only shares the cost of drawing."""
+        return min(64, max(1, _BLOCK_CELLS // len(self.fit.residuals)))
+
+    @property
+    def cost(self) -> float:
+        count, rank = len(self.fit.residuals), self.fit.rank
+        pivot = band_size(count, rank, self.fit.tau) * (2 + rank / 30) + 2 * rank**2
+        return 10_000 + count * (6 + rank / 2) + 5 * rank * pivot
+
+    def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
+        minima = list(map(self._problem.minimum, np.hstack(list(self.scheme.tiles(streams.copy())))))
+        shifts = np.array([minimum.shift for minimum in minima])
+        values = self.fit.cleaned(targets.at(shifts), targets.loadings)
+        for replicate, minimum in zip(values, minima, strict=True):
+            if len(minimum.lost):
+                replicate[targets.move_along(minimum.lost).any(axis=0)] = np.nan
+        return Refits(values, shifts)
+
+    def dithered(self) -> Refitter:
+        sample = self.fit.sample
+        return replace(self, fit=self.fit.refit(replace(sample, y=dither(sample.y))))
+
+    @cached
+    def _problem(self) -> Problem:
+        fit = self.fit
+        columns = fit.columns / fit.root_weights
+        return Problem.about(
+            columns[:-1], columns[-1], fit.sample.row_weights, fit.tau, fit.sampling.of_rows, fit.vertex
+        )
 
 
 def _normal_density(scores: Floats) -> Floats:

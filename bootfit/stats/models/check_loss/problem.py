@@ -11,7 +11,7 @@ from bootfit.stats.kernels.bands import Rows, minimise
 from bootfit.stats.models.check_loss.ties import row_uniforms, typical_size
 
 _NUDGE = 1e-9
-"""Of a typical residual."""
+"""This is a share of a typical residual."""
 _LOWER = 1e-7
 """τ is lowered by this share of one row, so that the lowest of several equally good fits is chosen."""
 _REACH = 3.5
@@ -21,13 +21,12 @@ _REACH = 3.5
 @dataclass(frozen=True)
 class Minimum:
     shift: Floats
-    """Of the coordinates."""
     basis: Ints
-    """The rows that the fit goes through."""
+    """The fit goes through these rows."""
     edges: Floats
-    """For each of those, the shift that raises the fit by 1 there and holds it at the others."""
+    """An edge is the shift that raises the fit by 1 at one of those rows, and holds it at the others."""
     lost: Floats
-    """Directions in which no row with any weight moves, one a row."""
+    """Its rows are the directions in which nothing with any weight moves."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Problem:
         return cls(rows, order)
 
     def minimum(self, drawn: Floats) -> Minimum:
-        """`drawn` multiplies the weights of each unit's rows."""
+        """`drawn` multiplies the weights of a unit's rows."""
         rank = len(self.rows.columns)
         shift, basis, edges = np.empty(rank), np.empty(rank, np.int64), np.empty((rank, rank))
         if not minimise(self.rows, drawn, shift, basis, edges):

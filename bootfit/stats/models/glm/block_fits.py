@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -9,49 +10,55 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.errors import FitError
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.solve import LOST
-from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.basis.crossed import ByCell
 from bootfit.stats.models.glm import newton, quasi_newton
 from bootfit.stats.models.glm.absorbed_scores import AbsorbedScores
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.glm.scores import Scores, SharedStartScores
 from bootfit.stats.models.glm.separation import lost_and_diverging
 from bootfit.stats.models.glm.shape import maximise_with_shape
-from bootfit.stats.models.glm.sparse_scores import SparseScores
+from bootfit.stats.models.regression import Regression
 
 _LEAST_NOISE = 1e-4  # below this, rounding would keep steps from settling
+_BLOCK_CELLS, _FEWEST = 2**20, 4
+_USUAL_STEPS = 8
 
 
 @dataclass(frozen=True)
 class Maxima:
     shifts: Floats
-    """Of Q's coordinates."""
+    """These are in Q's coordinates."""
     shapes: Floats
     lost: Bools
-    """Replicates by targets: those that the resample does not identify."""
+    """It marks, replicates by targets, those that the resample does not identify."""
     diverging: Bools
 
 
 @dataclass(frozen=True)
 class BlockFits:
-    fit: Fit
+    fit: Regression
     likelihood: Likelihood
     well_conditioned: bool = False
-    """Whether every replicate's information will be near the estimate's."""
+    """If so, every replicate's information will be near the estimate's."""
 
     @cached
     def scores(self) -> Scores:
         if self.fit.levels:
             return AbsorbedScores(self.fit, self.likelihood)
-        if self.fit.sparse:
-            return SparseScores(self.fit, self.likelihood)
         return (SharedStartScores if self.well_conditioned else Scores)(self.fit, self.likelihood)
+
+    @property
+    def block(self) -> int:
+        """Every pass reads a block's weights whole, and every replicate has matrices."""
+        cells = len(self.likelihood.y) + 4 * self.fit.rank * (len(self.fit.basis.dense) + 4)
+        return max(1, _BLOCK_CELLS // cells // _FEWEST) * _FEWEST
 
     @property
     def cost(self) -> float:
         return self.scores.cost
 
     def under(self, tiles: list[Floats], loadings: Floats) -> Maxima:
-        """For each replicate of the `tiles` of the units' weights."""
+        """Maximise under the `tiles` of the units' weights."""
         weights = self.scores.row_weights(np.ascontiguousarray(np.hstack(tiles)))
         maxima, settled = self._together(tiles, weights, loadings)
         for batch in newton.batches(self.likelihood, np.flatnonzero(~settled)):
@@ -83,7 +90,7 @@ class BlockFits:
 
     def _by_newton(self, weights: Floats, loadings: Floats) -> Maxima:
         likelihood, count = self.likelihood, len(weights)
-        shifts, shapes = np.zeros((count, likelihood.width)), np.full(count, likelihood.shape)
+        shifts, shapes = np.zeros((count, likelihood.basis.width)), np.full(count, likelihood.shape)
         maximise = partial(newton.maximise, likelihood)
         if not maximise_with_shape(likelihood, maximise, weights, np.arange(count), shifts, shapes).all():
             raise FitError(
@@ -95,13 +102,30 @@ class BlockFits:
 
     @cached
     def _noise(self) -> float:
-        """About the least standard deviation in any direction that has one, and at most the model's own."""
-        variances = np.linalg.eigvalsh(self.fit.gram(self.fit.residuals**2))
+        """This is about the least SD in any direction that has one, and at most what the model implies."""
+        variances = np.linalg.eigvalsh(self.fit.basis.gram(self.fit.residuals**2))
         least = variances[variances >= LOST * variances[-1]].min()
-        model = np.sqrt(np.median(self.likelihood.own))
+        model = np.sqrt(np.median(self.likelihood.prior))
         return float(np.clip(np.sqrt(least), _LEAST_NOISE * model, model))
 
     @cached
     def _has_certain_rows(self) -> bool:
         _, lower, upper = self.likelihood.landmarks
         return bool(((self.likelihood.start < lower) | (self.likelihood.start > upper)).any())
+
+
+class IteratedFits(BlockFits):
+    """Several large absorbed factors take Newton's method, whose steps iterate for their effects."""
+
+    @property
+    def block(self) -> int:
+        return _FEWEST
+
+    @property
+    def cost(self) -> float:
+        cells, rank = cast(ByCell, self.likelihood.basis).cells, self.fit.rank
+        return _USUAL_STEPS * (cells.cost(rank) + cells.cost(1) + len(self.likelihood.y) * (40 + 10 * rank))
+
+    def under(self, tiles: list[Floats], loadings: Floats) -> Maxima:
+        weights = self.fit.sampling.spread(np.hstack(tiles))[:, self.likelihood.order]
+        return self._by_newton(np.ascontiguousarray(weights), loadings)

@@ -10,7 +10,7 @@ from bootfit.arrays import Bools, Floats
 from bootfit.errors import FitError, SeparationError
 from bootfit.stats.models.glm import newton
 from bootfit.stats.models.glm.family import Family
-from bootfit.stats.models.glm.likelihood import Likelihood, row_order
+from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.glm.separation import SeparatedZeros, lost_and_diverging
 from bootfit.stats.models.glm.shape import maximise_with_shape
 from bootfit.stats.models.least_squares.fit import LinearFit, fit_linear
@@ -23,7 +23,7 @@ _FAR = 100  # on the link's scale, where no real exposure or odds could be
 
 
 def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floats, float]:
-    """The linear predictor and the shape. Raises `SeparationError` where no estimate exists.
+    """Find the linear predictor and the shape. Raise `SeparationError` where no estimate exists.
 
     Flatness is judged in a basis that suits the rows' information. That is a guess at first, so a fit that
     looks flat is judged again in a basis that suits where it stopped.
@@ -31,15 +31,15 @@ def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floa
     guess, lower, upper = family.landmarks(sample.y)
     plain = fit_linear(replace(sample, y=guess))
     predictor, shapes = plain.fitted, np.array([_FIRST_SHAPE if family.shape else 0.0])
-    order, weights = row_order(plain), np.ones((1, len(guess)))
+    weights = np.ones((1, len(guess)))
     for _ in range(_ROUNDS):
         working, roots = _basis(plain, family.information(guess, shapes[0]))
         likelihood = Likelihood.of(family, sample, working, roots, predictor, float(shapes[0]))
-        shifts, maximise = np.zeros((1, likelihood.width)), partial(newton.maximise, likelihood)
+        shifts, maximise = np.zeros((1, likelihood.basis.width)), partial(newton.maximise, likelihood)
         converged = maximise_with_shape(likelihood, maximise, weights, np.arange(1), shifts, shapes)[0]
         if not np.isfinite(shifts).all():
             break
-        predictor[order] += likelihood.moves(shifts)[0]
+        predictor[likelihood.order] += likelihood.basis.moves(shifts)[0]
         loadings = working.transform[working.kept]
         flat = np.logical_or(*lost_and_diverging(likelihood, weights, shifts, shapes, loadings))[0]
         if converged and not flat.any():
@@ -57,7 +57,7 @@ def estimate(family: Family, sample: Sample, names: Sequence[str]) -> tuple[Floa
 
 
 def _basis(plain: LinearFit, information: Floats) -> tuple[LinearFit, Floats]:
-    """A least-squares fit, and what to divide its Q by so that the information is about the identity."""
+    """Give a least-squares fit, and what to divide its Q by so that the information is about the identity."""
     if information.max() < _EVEN * information.min():
         return plain, plain.root_weights * np.sqrt(information.mean())
     working = fit_linear(replace(plain.sample, weights=plain.sample.row_weights * information))
@@ -65,7 +65,7 @@ def _basis(plain: LinearFit, information: Floats) -> tuple[LinearFit, Floats]:
 
 
 def _refuse_wild_offset(family: Family, sample: Sample, predictor: Floats) -> None:
-    """A wide offset is sound if the terms undo it, or if it only makes rows certain of their own outcomes."""
+    """A wide offset is sound if the terms undo it, or if it only makes rows certain of their outcomes."""
     if sample.offset is None or np.ptp(sample.offset) < _FAR:
         return
     guess, lower, upper = family.landmarks(sample.y)

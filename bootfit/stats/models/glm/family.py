@@ -18,10 +18,10 @@ _LEAST_INFORMATION = 1e-100
 
 
 class Landmarks(NamedTuple):
-    """Of each row's linear predictor."""
+    """These are points on the scale of a row's linear predictor."""
 
     guess: Floats
-    """That of its response, drawn in from the ends of the range."""
+    """This is that of its response, drawn in from the ends of the range."""
     lower: Floats
     upper: Floats
     """Past these a response at an end of the range is all but certain. Infinite for other responses."""
@@ -33,18 +33,18 @@ class Family:
 
     link: Link
     derivatives: TileFunction
-    """The gradient and curvature of a row's log-likelihood in its linear predictor, at a dispersion of 1."""
+    """It gives the gradient and curvature of a row's log-likelihood in η, at a dispersion of 1."""
     deviance: Callable[[Floats, Floats, float], Floats]
-    """Each row's, from its linear predictor, its response and the shape."""
+    """It gives a row's deviance from its linear predictor, its response and the shape."""
     log_likelihood: Callable[[Sample, float, float], float]
-    """From the sample, the fit's deviance and the shape. NaN where there is none."""
+    """It takes the sample, the deviance and the shape, and gives NaN where there is none."""
     check: Callable[[Sample, Design], None]
-    """Refuses a response that the family cannot have."""
+    """It refuses a response that the family cannot have."""
     largest: float = np.inf
     """The mean lies between 0 and this."""
     estimates_dispersion: bool = False
     shape: TileFunction | None = None
-    """A row's score for the shape, and roughly its information. The result's `theta` is 1 / shape."""
+    """It gives a row's score for the shape, and roughly its information. A result's `theta` is 1 / shape."""
 
     def landmarks(self, y: Floats) -> Landmarks:
         link = self.link.predictor
@@ -54,7 +54,7 @@ class Family:
         return Landmarks(guess, np.where(y == 0, lower, -np.inf), np.where(y == self.largest, upper, np.inf))
 
     def rows(self, predictors: Floats, y: Floats | float, shapes: Floats | float) -> tuple[Floats, Floats]:
-        """The unweighted gradients and curvatures, for one row of `predictors` or for a row to each shape."""
+        """Give unweighted gradients and curvatures, for one row of `predictors` or one for every shape."""
         gradients = np.array(predictors, order="C", ndmin=2)
         (count, length), curvatures = gradients.shape, np.empty(gradients.shape)
         shapes = np.full(count, shapes, float)
@@ -63,7 +63,7 @@ class Family:
         return gradients.reshape(predictors.shape), curvatures.reshape(predictors.shape)
 
     def information(self, predictors: Floats, shapes: Floats | float) -> Floats:
-        """The expected curvatures. Each is linear in the response, so this is its value at the mean."""
+        """A curvature is linear in the response, so its expectation is its value at the mean."""
         at_zero, at_one = (self.rows(predictors, y, shapes)[1] for y in (0.0, 1.0))
         means = self.link.mean(np.clip(predictors, -LARGEST_POWER, LARGEST_POWER))
         return np.maximum(at_zero + means * (at_one - at_zero), _LEAST_INFORMATION)

@@ -10,18 +10,19 @@ from scipy import special
 from bootfit.arrays import Bools, Floats
 from bootfit.results import FitStatistics
 from bootfit.stats.cached import cached
+from bootfit.stats.models.basis.crossed import Crossed
+from bootfit.stats.models.basis.dense import Basis
 from bootfit.stats.models.conditioning import Conditioning
 from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.glm.block_fits import BlockFits
+from bootfit.stats.models.glm.block_fits import BlockFits, IteratedFits
 from bootfit.stats.models.glm.estimation import estimate
 from bootfit.stats.models.glm.family import Family
-from bootfit.stats.models.glm.iterated_fits import IteratedFits
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.glm.refitter import GlmRefitter
 from bootfit.stats.models.glm.restricted import least_deviance
 from bootfit.stats.models.least_squares.qr import solve
 from bootfit.stats.models.links import Link
-from bootfit.stats.models.moments import in_tiles
+from bootfit.stats.models.products import in_tiles
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.resampling.scheme import Scheme, Weights
@@ -32,7 +33,7 @@ _WIDE, _QUICK_RATE = 16, 0.15
 
 @dataclass(frozen=True)
 class GlmFit(Fit):
-    """Q and the residuals, which are Pearson's, are on the scale of each row's expected information."""
+    """Q and the residuals, which are Pearson's, are on the scale of the rows' expected information."""
 
     family: Family
     predictor: Floats
@@ -68,9 +69,7 @@ class GlmFit(Fit):
 
     @property
     def sigma(self) -> float:
-        if not self.family.estimates_dispersion:
-            return 1.0
-        return float(np.sqrt(self.residuals @ self.residuals / self.df_residual))
+        return super().sigma if self.family.estimates_dispersion else 1.0
 
     @property
     def classical_df(self) -> float:
@@ -115,12 +114,12 @@ class GlmFit(Fit):
             return self._test(smaller.deviance - self.deviance, df)
         return self._test(2 * (self.log_likelihood - smaller.log_likelihood), df)
 
-    def refit(self, sample: Sample) -> Fit:
+    def refit(self, sample: Sample) -> Self:
         return self.of(self.family, sample)
 
     def refitter(self, scheme: Scheme) -> Refitter:
         assert isinstance(scheme, Weights)
-        fits, wide = self._block_fits, self.rank >= _WIDE and not self.sparse
+        fits, wide = self._block_fits, self.rank >= _WIDE and not self.basis.levels
         if wide and (conditioning := Conditioning.of(self, scheme)) and conditioning.rate < _QUICK_RATE:
             fits = replace(fits, well_conditioned=True)
         return GlmRefitter(self, scheme, fits)
@@ -128,7 +127,7 @@ class GlmFit(Fit):
     def predictions_under(self, weights: Floats) -> Floats:
         """Under separation a probability has a limit, which is nearly reached. A mean has none to score."""
         fits = self._row_fits
-        loadings = fits.likelihood.basis.T
+        loadings = fits.likelihood.basis.columns.T
         found = fits.under(list(in_tiles(weights)), loadings)
         unknown = found.lost | (found.diverging & np.isinf(self.family.largest))
         return np.where(unknown, np.nan, self.predictor + found.shifts @ loadings.T)
@@ -138,27 +137,30 @@ class GlmFit(Fit):
 
     @cached
     def _block_fits(self) -> BlockFits:
-        return (IteratedFits if self.crossed else BlockFits)(self, self.likelihood)
+        return (IteratedFits if isinstance(self.basis, Crossed) else BlockFits)(self, self.likelihood)
 
     @cached
     def _row_fits(self) -> BlockFits:
-        """For weights on the rows, in their own order."""
+        """These take weights on the rows, in the sample's order."""
         if self.sample.cluster is None and self.sample.strata is None:
             return self._block_fits
         return replace(self, sample=replace(self.sample, cluster=None, strata=None, ways=()))._block_fits
 
     def _null_deviance(self, intercept: bool) -> float:
-        sample, own = self.sample, self.sample.row_weights
-        start = np.zeros(len(own)) if sample.offset is None else sample.offset
+        sample, prior = self.sample, self.sample.row_weights
+        start = np.zeros(len(prior)) if sample.offset is None else sample.offset
         if intercept:
-            level = self.family.link.predictor(np.asarray(np.average(sample.y, weights=own)))
+            level = self.family.link.predictor(np.asarray(np.average(sample.y, weights=prior)))
             start = start + (level - np.average(start, weights=self.roots**2))
-        constant = np.ones((int(intercept), len(own))) / np.linalg.norm(self.roots)
-        landmarks = self.family.landmarks(sample.y)
-        return least_deviance(Likelihood(self.family, constant, start, sample.y, own, landmarks, self.shape))
+        constant = np.ones((int(intercept), len(prior))) / np.linalg.norm(self.roots)
+        family, y = self.family, sample.y
+        likelihood = Likelihood(
+            family, Basis(constant), slice(None), start, y, prior, family.landmarks(y), self.shape
+        )
+        return least_deviance(likelihood)
 
     def _test(self, explained: float, df: int) -> tuple[float, float]:
-        """The likelihood ratio, or F where the dispersion is estimated."""
+        """Test by the likelihood ratio, or by F where the dispersion is estimated."""
         ratio = np.maximum(explained, 0)
         if not self.family.estimates_dispersion:
             return ratio, special.chdtrc(df, ratio)

@@ -1,4 +1,4 @@
-"""BFGS steps for a block of replicates together, from each one's information at the estimate."""
+"""BFGS steps for a block of replicates together, from their information at the estimate."""
 
 from collections.abc import Callable
 
@@ -8,9 +8,9 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.kernels.newton import bfgs_steps
 
 Scores = Callable[[Ints, Floats], tuple[Floats, Bools]]
-"""From some replicates and their shifts to their scores, and whether each is still near enough to trust."""
+"""It takes some replicates and their shifts to their scores, and says which are near enough to trust."""
 Solve = Callable[[Ints, Floats], Floats]
-"""From some replicates and their scores to Newton's steps, by the information that they start from."""
+"""It takes some replicates and their scores to Newton's steps, by the information that they start from."""
 
 _MOST_PASSES = 30
 _LAST_STEP, _ERROR = 5e-7, 1e-8  # the root mean square over the coordinates, in units of `noise`

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.models.fit import Targets
 from bootfit.stats.models.glm.block_fits import BlockFits
 from bootfit.stats.models.glm.sandwich import GlmSandwich
 from bootfit.stats.models.refitter import Refits, WeightedRefitter
+from bootfit.stats.models.regression import Targets
 
-_BLOCK_CELLS = 2**20
-_FEWEST = 4
 _SHAPE_STEPS = 5
 
 
@@ -21,11 +19,7 @@ class GlmRefitter(WeightedRefitter):
 
     @property
     def block(self) -> int:
-        """Every pass reads a block's weights whole, and each replicate has matrices of its own."""
-        dense = len(self.fit.sparse.dense) if self.fit.sparse else self.fit.rank
-        cells = len(self.fit.residuals) + 4 * self.fit.rank * (dense + 4)
-        most = _FEWEST if self.fit.crossed else super().block
-        return min(most, max(1, _BLOCK_CELLS // cells // _FEWEST) * _FEWEST)
+        return min(super().block, self.fits.block)
 
     @property
     def cost(self) -> float:
@@ -38,7 +32,7 @@ class GlmRefitter(WeightedRefitter):
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
         tiles = self.scheme.passes(streams, several=studentized)
         found = self.fits.under(list(tiles()), targets.loadings)
-        values = targets.estimates + found.shifts @ targets.loadings.T
+        values = targets.at(found.shifts)
         values = np.where(found.diverging, np.copysign(np.inf, values), values)
         values[found.lost] = np.nan
         if not studentized:

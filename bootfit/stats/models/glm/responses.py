@@ -48,7 +48,7 @@ def check_positive(sample: Sample, design: Design) -> None:
 
 
 def refuse_separated_levels(design: Design, largest: float) -> None:
-    """The coefficients that diverge do not name a baseline level, since it has none of its own."""
+    """The coefficients that diverge do not name a baseline level, since it has none."""
     if np.isfinite(largest):
         ends = {0.0: "there are no events", largest: "there are only events"}
     else:

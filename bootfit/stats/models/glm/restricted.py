@@ -1,18 +1,17 @@
 """The best fit with some directions held, at the estimate's shape."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.models.glm import newton
-from bootfit.stats.models.glm.information import Information
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.glm.quasi_newton import settle
 
 _NOISE = 3.0
-"""Looser than a replicate's, as the deviance's error is the square of the fit's."""
+"""This is looser than a replicate's, as the deviance's error is the square of the fit's."""
 
 
 @dataclass(frozen=True)
@@ -20,20 +19,20 @@ class Restricted:
     deviance: float
     scores: Floats
     information: Floats
-    """Of the scores, once the free directions are allowed for."""
+    """This is the scores' variance, once the free directions are allowed for."""
     log_nuisance: float
-    """The log determinant of the free directions' information, which at the estimate is 0."""
+    """This is the log determinant of the free directions' information, which at the estimate is 0."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, directions: Floats, gaps: Floats) -> Self:
-        """The best fit that lies `gaps` back from the estimate along the orthonormal `directions`."""
+        """Find the best fit that lies `gaps` back from the estimate along the orthonormal `directions`."""
         best = held_predictor(likelihood, directions, gaps)
         if np.isnan(best).any():
             return cls(np.nan, np.full(len(gaps), np.nan), np.full((len(gaps), len(gaps)), np.nan), np.nan)
-        family, shape, size = likelihood.family, likelihood.shape, len(likelihood.basis)
-        gradients = likelihood.own * family.rows(best, likelihood.y, shape)[0]
-        weights = likelihood.own * family.information(best, shape)[None]
-        matrix = Information.of(likelihood, weights).matrices[0]
+        family, shape, basis = likelihood.family, likelihood.shape, likelihood.basis
+        gradients = likelihood.prior * family.rows(best, likelihood.y, shape)[0]
+        weights = likelihood.prior * family.information(best, shape)[None]
+        matrix = basis.information(weights).matrices[0]
         # With the identity in place of the held directions, it has the free ones' determinant and inverse.
         across = matrix @ directions.T
         held = directions @ across
@@ -43,29 +42,29 @@ class Restricted:
         )
         sign, log_nuisance = np.linalg.slogdet(free)
         solved = np.linalg.solve(free, across) if sign > 0 else np.linalg.lstsq(free, across)[0]
-        if likelihood.levels is not None:
-            at_estimate = likelihood.own * family.information(likelihood.start, shape)[None]
-            log_nuisance += np.log(likelihood.level_sums(weights) / likelihood.level_sums(at_estimate)).sum()
-        scores = directions @ likelihood.scores(gradients[None])[0, :size]
+        log_nuisance += np.log(basis.level_sums(weights) / likelihood.level_masses).sum()
+        scores = directions @ basis.scores(gradients[None])[0, : basis.rank]
         return cls(likelihood.deviance(best), scores, held - across.T @ solved, log_nuisance)
 
 
 def held_predictor(likelihood: Likelihood, directions: Floats, gaps: Floats) -> Floats:
-    """That fit's linear predictor. NaN if there is no convergence."""
-    shifts = (-gaps @ directions)[None]
-    if likelihood.levels is None and _settle(likelihood, directions, shifts):
-        return np.asarray(likelihood.start + likelihood.moves(shifts)[0])
+    """Find that fit's linear predictor, or NaN if there is no convergence."""
+    basis, shifts = likelihood.basis, (-gaps @ directions)[None]
+    if basis.width == basis.rank and _settle(likelihood, directions, shifts):
+        return np.asarray(likelihood.start + basis.moves(shifts)[0])
     others = np.linalg.qr(directions.T, mode="complete")[0][:, len(directions) :].T
-    start = likelihood.start - gaps @ directions @ likelihood.basis
-    return _best_predictor(likelihood.moved(others @ likelihood.basis, start))
+    start = likelihood.start - gaps @ directions @ basis.columns
+    return _best_predictor(replace(likelihood, basis=basis.turned(others), start=start))
 
 
 def _settle(likelihood: Likelihood, directions: Floats, shifts: Floats) -> bool:
-    """By quasi-Newton steps at right angles to the `directions`, from the estimate's own information."""
+    """Take quasi-Newton steps at right angles to the `directions`, from the estimate's information."""
     weights, shapes, one = np.ones((1, len(likelihood.y))), np.array([likelihood.shape]), np.arange(1)
 
     def scores_at(_: Ints, at: Floats) -> tuple[Floats, Bools]:
-        scores = likelihood.scores(likelihood.derivatives(likelihood.moves(at), weights, shapes)[0])
+        scores = likelihood.basis.scores(
+            likelihood.derivatives(likelihood.basis.moves(at), weights, shapes)[0]
+        )
         return scores - scores @ directions.T @ directions, np.ones(1, bool)
 
     return bool(
@@ -74,12 +73,12 @@ def _settle(likelihood: Likelihood, directions: Floats, shifts: Floats) -> bool:
 
 
 def least_deviance(likelihood: Likelihood) -> float:
-    """NaN if there is no convergence."""
+    """Give NaN if there is no convergence."""
     return likelihood.deviance(_best_predictor(likelihood))
 
 
 def _best_predictor(likelihood: Likelihood) -> Floats:
-    shifts, weights = np.zeros((1, likelihood.width)), np.ones((1, len(likelihood.y)))
+    shifts, weights = np.zeros((1, likelihood.basis.width)), np.ones((1, len(likelihood.y)))
     if not newton.maximise(likelihood, weights, np.arange(1), shifts, np.array([likelihood.shape]))[0]:
         return np.full(len(likelihood.y), np.nan)
-    return np.asarray(likelihood.start + likelihood.moves(shifts)[0])
+    return np.asarray(likelihood.start + likelihood.basis.moves(shifts)[0])

@@ -5,9 +5,8 @@ import numpy as np
 from bootfit.arrays import Bools, Floats
 from bootfit.errors import SeparationError
 from bootfit.stats.kernels.solve import LOST
-from bootfit.stats.models.fit import row_slices
-from bootfit.stats.models.glm.information import Information
 from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.products import row_slices
 
 _FLAT = 1e-10
 _ORTHOGONAL = 1e-7
@@ -24,16 +23,16 @@ class SeparatedZeros(SeparationError):
 def lost_and_diverging(
     likelihood: Likelihood, weights: Floats, shifts: Floats, shapes: Floats, loadings: Floats
 ) -> tuple[Bools, Bools]:
-    """Replicates by targets: those that the rows do not identify, and those along which they have gone flat.
+    """Mark the targets that a replicate's rows do not identify, and those along which they have gone flat.
 
     `shifts` are where Newton's method stopped.
     """
     _, lower, upper = likelihood.landmarks
-    moves = likelihood.moves(shifts)
+    moves = likelihood.basis.moves(shifts)
     predictors = likelihood.start + moves
     at_an_end = np.isfinite(lower) | np.isfinite(upper)
     information = likelihood.family.information(np.clip(likelihood.start, lower, upper), likelihood.shape)
-    at_start = weights * likelihood.own * information
+    at_start = weights * likelihood.prior * information
     curvatures = likelihood.derivatives(moves, weights, shapes)[1]
     curvatures *= (lower < predictors) & (predictors < upper)
     # Only a response at an end of its range can be fitted ever better.
@@ -45,7 +44,7 @@ def lost_and_diverging(
 
 
 def leans_on(null: Floats, loadings: Floats) -> Bools:
-    """Replicates by targets: whether a target moves along any column of the replicate's matrix."""
+    """Mark, replicates by targets, those that move along any column of the replicate's matrix."""
     moved = np.zeros((len(null), len(loadings)), bool)
     bound = _ORTHOGONAL**2 * np.vecdot(loadings, loadings)
     some = np.flatnonzero(null.any(axis=(1, 2)))
@@ -55,6 +54,6 @@ def leans_on(null: Floats, loadings: Floats) -> Bools:
 
 
 def _undetermined(likelihood: Likelihood, curvatures: Floats, loadings: Floats, least: float) -> Bools:
-    sizes, directions = np.linalg.eigh(Information.of(likelihood, curvatures).matrices)
+    sizes, directions = np.linalg.eigh(likelihood.basis.information(curvatures).matrices)
     small = sizes < least * np.maximum(sizes[:, -1:], 1)
     return leans_on(directions * small[:, None], loadings)

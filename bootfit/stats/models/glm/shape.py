@@ -8,7 +8,7 @@ from bootfit.arrays import Bools, Floats, Ints
 from bootfit.stats.models.glm.likelihood import Likelihood
 
 Maximiser = Callable[[Floats, Ints, Floats, Floats], Bools]
-"""Takes weights, replicates, shifts and shapes. Moves those replicates' shifts, and says which converged."""
+"""From weights, replicates, shifts and shapes, it moves those replicates' shifts and says which converged."""
 
 _SETTLED = 2e-8  # in standard errors
 _SLIGHT = 0.1  # a shape that hardly changes the variance, from which a step may reach 0
@@ -26,9 +26,9 @@ def maximise_with_shape(
     shapes: Floats,
     in_basis: Callable[[Floats], Floats] = np.asarray,
 ) -> Bools:
-    """As `maximise`, but it moves the shapes too, if the family has one. By secants, within a bracket.
+    """Maximise, and move the shapes too if the family has one, by secants within a bracket.
 
-    `in_basis` takes the shifts to the likelihood's own coordinates.
+    `in_basis` takes the shifts to Q's coordinates.
     """
     score_shape = likelihood.family.shape
     if score_shape is None:
@@ -47,14 +47,14 @@ def maximise_with_shape(
         upper[active] = np.where(step > 0, upper[active], shape)
         stretch = (shape - last_shapes[active]) / (last_steps[active] - step)
 
-        slight = shape * np.sqrt(information / likelihood.own.sum()) < _SLIGHT
+        slight = shape * np.sqrt(information / likelihood.prior.sum()) < _SLIGHT
         least = np.where(slight, 0.0, shape / _GROWTH)
         secant = np.clip(shape + _secant(shape, step, stretch), least, _GROWTH * (shape + np.abs(step)))
         inside = (secant == shape) | ((lower[active] < secant) & (secant < upper[active]))
         proposed = np.where(inside, secant, (np.maximum(lower[active], 0) + upper[active]) / 2)
 
         last_shapes[active], last_steps[active] = shape, step
-        settled = np.abs(proposed - shape) * np.sqrt(information / likelihood.own.mean()) < _SETTLED
+        settled = np.abs(proposed - shape) * np.sqrt(information / likelihood.prior.mean()) < _SETTLED
         converged[active] = settled
         active = active[~settled]
         shapes[active] = proposed[~settled]
@@ -62,6 +62,6 @@ def maximise_with_shape(
 
 
 def _secant(shape: Floats, step: Floats, stretch: Floats) -> Floats:
-    """At first Fisher's scoring `step`. Then that, stretched, or a stride where the score does not fall."""
+    """Take Fisher's scoring `step` at first. Later stretch it, or stride where the score does not fall."""
     stride = np.sign(step) * np.maximum(2 * np.abs(step), shape)
     return np.where(np.isnan(stretch), step, np.where(stretch > 0, step * stretch, stride))

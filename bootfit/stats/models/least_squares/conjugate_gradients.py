@@ -13,11 +13,12 @@ from bootfit.arrays import Floats, Reals
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.products import add_table, aligned, fill_excess
-from bootfit.stats.models.conditioning import Conditioning, in_singles
-from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.conditioning import Conditioning
+from bootfit.stats.models.products import in_singles
+from bootfit.stats.models.regression import Regression
 
 _ERROR = 3e-7
-"""The length of the error that may be left, in the least standard deviation of any direction."""
+"""An error of this length may be left, in units of the least standard deviation of any direction."""
 _MOST_STEPS = 50
 _LEAST_GAIN = 1.5
 _HELD_BYTES = 2**26
@@ -25,11 +26,11 @@ _HELD_BYTES = 2**26
 
 @dataclass(frozen=True)
 class ConjugateGradients:
-    fit: Fit
+    fit: Regression
     conditioning: Conditioning
 
     @classmethod
-    def if_cheaper(cls, fit: Fit, conditioning: Conditioning) -> Self | None:
+    def if_cheaper(cls, fit: Regression, conditioning: Conditioning) -> Self | None:
         solver = cls(fit, conditioning)
         return solver if _LEAST_GAIN * 4 * solver._steps < fit.rank else None
 
@@ -40,11 +41,11 @@ class ConjugateGradients:
 
     @property
     def cost(self) -> float:
-        """About the nanoseconds that a replicate takes."""
+        """A replicate takes about this many nanoseconds."""
         return len(self.fit.residuals) * (1 + self._steps * self.fit.rank * self._basis.itemsize / 100)
 
     def shifts(self, tiles: Iterator[Floats], block: int) -> Floats | None:
-        """Replicates by Q's coordinates. None if one of them does not converge."""
+        """Give replicates by Q's coordinates, or None if one of them does not converge."""
         sides, excesses = np.zeros((self.fit.rank, block)), []
         for start, weights in zip(range(0, len(self.fit.residuals), TILE), tiles, strict=True):
             weights = np.ascontiguousarray(weights)
@@ -65,7 +66,7 @@ class ConjugateGradients:
         return None
 
     def _multiply(self, excesses: list[Reals], vectors: Floats) -> Floats:
-        """By each replicate's Q′WQ, which is I + Q′(W − I)Q."""
+        """Multiply by the replicates' Q′WQ, which is I + Q′(W − I)Q."""
         rounded, products = vectors.astype(self._basis.dtype, order="C"), np.array(vectors.T, order="C")
         room = aligned(len(vectors), TILE, kind=self._basis.dtype)
         for start, excess in zip(range(0, len(self.fit.residuals), TILE), excesses, strict=True):
@@ -77,7 +78,7 @@ class ConjugateGradients:
 
     @property
     def _tolerance(self) -> float:
-        """Of the residual, which is added as a last step and so leaves only Q′WQ − I times itself."""
+        """The residual is added as a last step, and so leaves only Q′WQ − I times itself."""
         return _ERROR * self.conditioning.floor / min(1.0, 4 * float(self.conditioning.departures.max()))
 
     @property

@@ -10,7 +10,6 @@ from bootfit.arrays import Bools, Floats
 from bootfit.results import FitStatistics
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fixed_x import FixedX, SerialFixedX
-from bootfit.stats.models.least_squares.iterated import Iterated
 from bootfit.stats.models.least_squares.qr import solve
 from bootfit.stats.models.least_squares.reweighted import Reweighted
 from bootfit.stats.models.refitter import Refitter
@@ -22,26 +21,6 @@ _LEAST_LEFT = 1e-4
 
 @dataclass(frozen=True)
 class LinearFit(Fit):
-    @property
-    def root_weights(self) -> Floats:
-        return self.sample.root_weights
-
-    @property
-    def linear_predictor(self) -> Floats:
-        return self.fitted
-
-    @property
-    def fitted(self) -> Floats:
-        return self.sample.y - self.residuals / self.sample.root_weights
-
-    @property
-    def sigma(self) -> float:
-        return float(np.sqrt(self.residuals @ self.residuals / self.df_residual))
-
-    @property
-    def classical_df(self) -> float:
-        return self.df_residual
-
     def deviances(self, predictors: Floats, y: Floats) -> Floats:
         return np.square(y - predictors)
 
@@ -52,8 +31,8 @@ class LinearFit(Fit):
         statistic = np.square(smaller.residuals - self.residuals).sum() / df / self.sigma**2
         return statistic, special.fdtrc(df, self.df_residual, statistic)
 
-    def refit(self, sample: Sample) -> Fit:
-        return fit_linear(sample)
+    def refit(self, sample: Sample) -> Self:
+        return type(self)(sample, *solve(sample))
 
     def predict(self, train: Bools, test: Bools) -> Floats:
         """The rows left out are taken from the normal equations, unless a direction rests on them."""
@@ -67,7 +46,7 @@ class LinearFit(Fit):
 
     def refitter(self, scheme: Scheme) -> Refitter:
         if isinstance(scheme, Weights):
-            return Iterated(self, scheme) if self.crossed else Reweighted(self, scheme)
+            return Reweighted(self, scheme)
         assert isinstance(scheme, Errors)
         return SerialFixedX(self, scheme) if scheme.is_for_series() else FixedX(self, scheme)
 
@@ -77,7 +56,7 @@ def fit_linear(sample: Sample) -> LinearFit:
 
 
 def linear_statistics(fit: Fit, intercept: bool, rank: int, lost: float) -> FitStatistics:
-    """Of a model within `fit` that has this rank, and `lost` more in its residual sum of squares.
+    """Describe a model within `fit` that has this rank, and `lost` more in its residual sum of squares.
 
     Without an intercept R² is uncentred, and AIC and BIC count σ as a parameter, as in R.
     """

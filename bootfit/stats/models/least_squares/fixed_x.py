@@ -10,9 +10,9 @@ from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.products import add_table
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.models.fit import Fit, Targets
 from bootfit.stats.models.least_squares.perturbation import Perturbation
 from bootfit.stats.models.refitter import Refits, Refitter
+from bootfit.stats.models.regression import Regression, Targets
 from bootfit.stats.models.sample import Drawn
 from bootfit.stats.resampling.scheme import Errors, IndependentErrors
 from bootfit.stats.resampling.series import Autoregressions, lagged_products, longest_order
@@ -39,13 +39,13 @@ class FixedX(Refitter):
     def refit(self, streams: Words, targets: Targets, studentized: bool = False) -> Refits:
         if not studentized:
             shifts = self.shifts(streams.copy())
-            return Refits(targets.estimates + shifts @ targets.loadings.T, shifts)
+            return Refits(targets.at(shifts), shifts)
         pieces, covariances = [], []
         for multipliers in map(self.scheme.multipliers, self._parts(streams)):
             pieces.append(self.perturbation.shifts(multipliers))
             covariances.append(self.covariances(multipliers, pieces[-1]))
         shifts = np.vstack(pieces)
-        return Refits(targets.estimates + shifts @ targets.loadings.T, shifts, np.concatenate(covariances))
+        return Refits(targets.at(shifts), shifts, np.concatenate(covariances))
 
     def shifts(self, streams: Words) -> Floats:
         if not isinstance(self.scheme, IndependentErrors):
@@ -84,7 +84,7 @@ class FixedX(Refitter):
 
 
 class SerialFixedX(FixedX):
-    """For errors that are a series. Each refit's covariance comes from an autoregression of its residuals."""
+    """The errors are a series, so a refit's covariance comes from an autoregression of its residuals."""
 
     @property
     def cost(self) -> float:
@@ -103,13 +103,13 @@ class SerialFixedX(FixedX):
         return self._covariances(refit_residuals(self.fit, multipliers, shifts))
 
     def _covariances(self, residuals: Floats) -> Floats:
-        """Q'ΣQ, with Σ that of the autoregression fitted to each row."""
+        """Give Q′ΣQ, where Σ is that of the autoregression fitted to a row of the residuals."""
         weights = self._lag_weights
         return np.tensordot(Autoregressions.of(residuals).autocovariances(len(weights)), weights, 1)
 
     @cached
     def _lag_weights(self) -> Floats:
-        """What each lag's autocovariance adds to Q'ΣQ. A long series is cut off by Bartlett's taper."""
+        """Find what a lag's autocovariance adds to Q′ΣQ. A long series is cut off by Bartlett's taper."""
         q, rows = self.fit.q.T, self.fit.sampling.count
         lags = min(rows, _MOST_LAGS)
         products = np.array([lagged_products(early, q, lags).copy() for early in q]).T
@@ -118,7 +118,7 @@ class SerialFixedX(FixedX):
         return weights if lags == rows else weights * (1 - np.arange(lags) / lags)[:, None, None]
 
 
-def whole_row_block(fit: Fit) -> int:
+def whole_row_block(fit: Regression) -> int:
     """A block of multipliers is held whole, so many units take a small one."""
     count = fit.sampling.count
     return min(64 if fit.rank > 16 else 512, max(2**14 // count * 4, min(32, 2**20 // count * 4), 1))

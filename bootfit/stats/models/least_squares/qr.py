@@ -7,11 +7,13 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.stats.kernels.crossed import LANES
 from bootfit.stats.kernels.precise import precise_product, residuals_and_gradient
-from bootfit.stats.models.crossed.levels import CrossedLevels
-from bootfit.stats.models.fit import row_slices
-from bootfit.stats.models.levels import Levels
+from bootfit.stats.models.basis.absorbed import Absorbed
+from bootfit.stats.models.basis.crossed import Crossed, CrossedLevels
+from bootfit.stats.models.basis.dense import Basis
+from bootfit.stats.models.basis.levels import Levels
+from bootfit.stats.models.basis.one_factor import LargeFactor, OneFactor, large_factor
+from bootfit.stats.models.products import row_slices
 from bootfit.stats.models.sample import Sample
-from bootfit.stats.models.sparse_basis import SparseBasis, disjoint_columns
 
 # R's 1e-7 drops a real term of NIST's Filip, of which 5e-8 is left after the earlier columns.
 _ALIASED = 1e-9
@@ -21,7 +23,7 @@ _WIDE = 24
 
 
 class Solution(NamedTuple):
-    """The fields of a `Fit`."""
+    """These are the fields of a `Regression`."""
 
     kept: Ints
     coefficients: Floats
@@ -29,7 +31,7 @@ class Solution(NamedTuple):
     columns: Floats
     scale: Floats
     aliases: Floats
-    levels: Levels | None = None
+    basis: Basis
 
 
 def solve(sample: Sample) -> Solution:
@@ -58,14 +60,15 @@ def _solve_within(x: Floats, y: Floats, roots: Floats, absorbed: tuple[Ints, ...
     for j, column in enumerate(x.T, hidden):
         within[:, j] = levels.within(roots * column)
     inner = _solve(within, levels.within(roots * y))
+    count = int((inner.kept < hidden).sum())
     return Solution(
-        kept=inner.kept[inner.kept >= hidden] - hidden,
+        kept=inner.kept[count:] - hidden,
         coefficients=inner.coefficients[hidden:],
         transform=inner.transform[hidden:],
         columns=inner.columns,
         scale=inner.scale[hidden:],
         aliases=inner.aliases[hidden:],
-        levels=levels,
+        basis=Absorbed(inner.columns[:-1], levels=levels, roots=roots, others=absorbed[1:], dummies=count),
     )
 
 
@@ -73,7 +76,8 @@ def _solve_crossed(x: Floats, y: Floats, levels: CrossedLevels) -> Solution:
     columns = np.vstack([x.T, y]) * levels.roots
     for first in range(0, len(columns), LANES):
         columns[first : first + LANES] = levels.all_within(columns[first : first + LANES])
-    return _solve(columns[:-1].T, columns[-1])._replace(levels=levels)
+    inner = _solve(columns[:-1].T, columns[-1])
+    return inner._replace(basis=Crossed(inner.columns[:-1], levels=levels, roots=levels.roots))
 
 
 class _Factors(NamedTuple):
@@ -85,27 +89,33 @@ class _Factors(NamedTuple):
 
 
 def _solve(x: Floats, y: Floats) -> Solution:
-    (kept, transform, scale, aliases, _), columns = _sparse_basis(x) or _dense_basis(x)
-    coefficients, columns[-1] = _refined(x, y, columns[:-1], transform)
-    return Solution(kept, coefficients, transform, columns, scale, aliases)
+    factor = large_factor(x)
+    if factor and x.shape[1] >= _WIDE and (found := _sparse_basis(x, factor)):
+        factors, columns, sparse = found
+        basis: Basis = sparse
+    else:
+        factors, columns = _dense_basis(x)
+        basis = OneFactor.spanning(columns[:-1], factor) if factor else Basis(columns[:-1])
+    coefficients, columns[-1] = _refined(x, y, columns[:-1], factors.transform)
+    return Solution(
+        factors.kept, coefficients, factors.transform, columns, factors.scale, factors.aliases, basis
+    )
 
 
 def _dense_basis(x: Floats) -> tuple[_Factors, Floats]:
-    """Gives Q′, with room for one more row."""
+    """Give Q′, with room for one more row."""
     factors = _factors(_triangle(x))
     columns = np.empty((len(factors.kept) + 1, len(x)))
     transform = _fill_basis(columns[:-1], x, factors.transform, factors.ill_conditioned)
     return factors._replace(transform=transform), columns
 
 
-def _sparse_basis(x: Floats) -> tuple[_Factors, Floats] | None:
-    """The same, from X's coordinates in a basis that holds its large factor. None if it has none."""
-    if x.shape[1] < _WIDE or not (found := disjoint_columns(x, np.arange(x.shape[1]))):
-        return None
-    terms, levels = found
+def _sparse_basis(x: Floats, factor: LargeFactor) -> tuple[_Factors, Floats, OneFactor] | None:
+    """Find Q′ from X's coordinates in a basis that holds the factor, unless that would lose digits."""
+    terms, levels = factor
     others = np.setdiff1d(np.arange(x.shape[1]), terms)
     columns = np.ascontiguousarray(x[:, others].T)
-    within = np.reshape([levels.within(each) for each in columns], columns.shape)
+    within = np.reshape([levels.within(column) for column in columns], columns.shape)
     dense = _dense_basis(within.T)[1][:-1] if len(others) else within
     coordinates = np.zeros((len(dense) + len(terms), x.shape[1]))
     for j, column, rest in zip(others, columns, within, strict=True):
@@ -117,11 +127,11 @@ def _sparse_basis(x: Floats) -> tuple[_Factors, Floats] | None:
         return None
     if len(factors.kept) < x.shape[1]:
         rotation, triangle = np.linalg.qr(coordinates[:, factors.kept])
-    basis = SparseBasis(dense, levels, (rotation * np.sign(np.diag(triangle))).T, terms)
-    columns = np.empty((len(factors.kept) + 1, len(x)))
+    columns, rotation = np.empty((len(factors.kept) + 1, len(x))), (rotation * np.sign(np.diag(triangle))).T
+    basis = OneFactor(columns[:-1], levels=levels, terms=terms, rest=dense, rotation=rotation)
     for first in range(0, len(factors.kept), _WIDE):
-        columns[:-1][first : first + _WIDE] = basis.combined(basis.rotation[first : first + _WIDE])
-    return factors, columns
+        basis.columns[first : first + _WIDE] = basis.combined(rotation[first : first + _WIDE])
+    return factors, columns, basis
 
 
 def _factors(triangle: Floats) -> _Factors:
@@ -133,7 +143,7 @@ def _factors(triangle: Floats) -> _Factors:
 
 
 def _all_independent(triangle: Floats) -> tuple[Ints, Floats, Floats] | None:
-    """As `_independent_columns`, in one call, where no column is near being dropped."""
+    """Do as `_independent_columns` does, in one call, where no column is near being dropped."""
     width, diagonal = triangle.shape[1], np.diag(triangle)
     if len(diagonal) < width or not (np.abs(diagonal) > 1 / _ILL_CONDITIONED).all():
         return None
@@ -150,9 +160,9 @@ def _triangle(x: Floats) -> Floats:
 
 
 def _independent_columns(triangle: Floats) -> tuple[Ints, Floats, Floats]:
-    """Keep each column that the earlier ones do not explain, as R does.
+    """Keep every column that the earlier ones do not explain, as R does.
 
-    Gives those columns, the inverse of their triangular factor, and a null vector for each other column.
+    Give those columns, the inverse of their triangular factor, and a null vector for every other column.
     """
     width = triangle.shape[1]
     basis, inverse = np.zeros((width, len(triangle))), np.zeros((width, width))
@@ -191,7 +201,7 @@ def _fill_basis(basis: Floats, x: Floats, transform: Floats, ill_conditioned: bo
 
 
 def _refined(x: Floats, y: Floats, basis: Floats, transform: Floats) -> tuple[Floats, Floats]:
-    """Coefficients and residuals, by iterative refinement with residuals in extended precision."""
+    """Find the coefficients and residuals by iterative refinement with residuals in extended precision."""
     x = np.ascontiguousarray(x)
     coefficients = transform @ (basis @ y)
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""Robust covariances of refits under new weights, where each copy of a row or cluster is its own."""
+"""Robust covariances of refits under new weights, where every copy of a row or cluster counts as a unit."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,24 +10,24 @@ from bootfit.stats.cached import cached
 from bootfit.stats.corrections import cr1_factor
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.sandwich import inflate_weights, invert
-from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.perturbation import Perturbation, gram
-from bootfit.stats.models.moments import Products, cross_products
+from bootfit.stats.models.products import Products, lower_pairs
+from bootfit.stats.models.regression import Regression
 from bootfit.stats.resampling.scheme import Tiles
 
 
 @dataclass(frozen=True)
 class ReweightedSandwich:
-    """For least squares. Another model overrides `_information`, `_rows` and `_cluster_scores`."""
+    """This is for least squares. Another model overrides `_information`, `_rows` and `_cluster_scores`."""
 
-    fit: Fit
+    fit: Regression
 
     def covariances(self, tiles: Tiles, shifts: Floats) -> Floats:
         """The last pass overwrites the weights."""
         bread = self._information(tiles(), shifts)
         ranks = invert(bread)
         if self.fit.sampling.bounds is None:
-            meat = cross_products(self._products, self._inflated(tiles(), shifts, bread), len(shifts))
+            meat = self._products.matrices(self._inflated(tiles(), shifts, bread), len(shifts))
         else:
             meat = self._by_cluster(np.hstack(list(tiles())), shifts, ranks)
         return np.asarray(bread @ meat @ bread)
@@ -38,9 +38,7 @@ class ReweightedSandwich:
 
     @cached
     def _products(self) -> Products:
-        return Products(
-            self._columns[:-1], np.column_stack(np.tril_indices(self.fit.rank)), self.fit.sampling
-        )
+        return Products(self._columns[:-1], lower_pairs(self.fit.rank), self.fit.sampling)
 
     @cached
     def _unperturbed(self) -> Perturbation:
@@ -51,23 +49,21 @@ class ReweightedSandwich:
         return self.fit.sampling.total(np.ones(len(self.fit.residuals)))
 
     def _information(self, tiles: Iterator[Floats], shifts: Floats) -> Floats:
-        return cross_products(self._products, tiles, len(shifts))
+        return self._products.matrices(tiles, len(shifts))
 
     def _rows(self, shifts: Floats, rows: slice, leverage: Floats) -> tuple[Floats, Floats, Floats]:
-        """Some rows' residuals, what each refit takes from those, and their leverage in each refit."""
+        """Give some rows' residuals, what the refits take from those, and their leverage in the refits."""
         columns = self._columns[:, rows]
         return columns[-1], shifts @ columns[:-1], leverage
 
     def _cluster_scores(self, weights: Floats, shifts: Floats) -> Iterator[tuple[slice, Floats]]:
-        """Of one copy of each, with the root of the fit's CR1 factor, a few clusters at a time."""
+        """Give one copy's scores, with the root of the fit's CR1 factor, a few clusters at a time."""
         return self._unperturbed.scores(np.ones_like(weights), shifts)
 
     def _inflated(self, tiles: Iterator[Floats], shifts: Floats, bread: Floats) -> Iterator[Floats]:
-        """HC3's weights. A row's leverage q′Mq is linear in its products, so a tile takes one product."""
-        left, right = self._products.pairs.T
-        coefficients = bread[:, left, right] * (2 - (left == right))
-        for start, weights in zip(range(0, self.fit.sampling.count, TILE), tiles, strict=True):
-            leverage = self._products.combine(coefficients, start)
+        """Give HC3's weights."""
+        starts, leverages = range(0, self.fit.sampling.count, TILE), self._products.quadratic_forms(bread)
+        for start, weights, leverage in zip(starts, tiles, leverages, strict=True):
             inflate_weights(weights, *self._rows(shifts, slice(start, start + TILE), leverage))
             yield weights
 

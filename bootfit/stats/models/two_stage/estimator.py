@@ -24,16 +24,15 @@ def _fit(sample: Sample, design: Design, _spec: Spec) -> Fit:
         raise FitError(cause, hint="Drop instruments or add rows.")
     if np.isin(design.instrumented, fit.kept).all():
         return fit
-    own = [design.names[j] for j in fit_linear(sample).kept if j in design.instrumented]
-    if not own:
+    distinct = [design.names[j] for j in fit_linear(sample).kept if j in design.instrumented]
+    if not distinct:
         cause = f"{', '.join(names):.200} is a combination of the other terms or the absorbed effects."
         raise FitError(cause, hint="That leaves nothing for the instruments to move.")
-    if fit.stage.instruments < len(own):
-        raise too_few_instruments(own, fit.stage.instruments)
-    if len(own) > (fit.kept >= sample.exogenous).sum():
-        cause = (
-            f"The instruments do not move {', '.join(own):.200} apart from each other and the other terms."
-        )
+    if fit.stage.instruments < len(distinct):
+        raise too_few_instruments(distinct, fit.stage.instruments)
+    if len(distinct) > (fit.kept >= sample.exogenous).sum():
+        listed = ", ".join(distinct)
+        cause = f"The instruments do not move {listed:.200} apart from each other and the other terms."
         raise FitError(cause, hint="Each instrumented term needs an instrument that predicts it.")
     return fit
 

@@ -1,6 +1,7 @@
 """AER's `ivreg` and fixest's `feols`. Q spans what the instruments predict, and the residuals are y − Xβ."""
 
 from dataclasses import dataclass, replace
+from typing import final
 
 import numpy as np
 from scipy import special
@@ -8,8 +9,7 @@ from scipy import special
 from bootfit.arrays import Floats
 from bootfit.results import FitStatistics
 from bootfit.stats.cached import cached
-from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.least_squares.fit import LinearFit
+from bootfit.stats.models.least_squares.fit import LinearFit, fit_linear
 from bootfit.stats.models.least_squares.qr import solve
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.sample import Sample
@@ -18,16 +18,17 @@ from bootfit.stats.models.two_stage.refitter import TwoStageRefitter
 from bootfit.stats.resampling.scheme import Scheme, Weights
 
 _UNMOVED = 1e-9
-"""The share of a column's length below which what the instruments predict of it is only rounding."""
+"""Below this share of a column's length, what the instruments predict of it is only rounding."""
 
 
+@final
 @dataclass(frozen=True, kw_only=True)
 class TwoStageFit(LinearFit):
-    stage: FirstStage
+    stage: FirstStage[LinearFit]
 
     @cached
-    def first_stage(self) -> FirstStage:
-        """With this fit's units, which may have been regrouped since it was made."""
+    def first_stage(self) -> FirstStage[LinearFit]:
+        """It takes this fit's units, which may have been regrouped since it was made."""
         whole, sample = self.stage.whole, self.sample
         regrouped = replace(sample, x=whole.sample.x, instruments=None, instrumented=0)
         return replace(self.stage, whole=replace(whole, sample=regrouped))
@@ -52,16 +53,16 @@ class TwoStageFit(LinearFit):
             df_residual=self.df_residual,
         )
 
-    def refit(self, sample: Sample) -> Fit:
+    def refit(self, sample: Sample) -> "TwoStageFit":
         return fit_two_stage(sample)
 
     def refitter(self, scheme: Scheme) -> Refitter:
         assert isinstance(scheme, Weights)
-        return TwoStageRefitter(self, scheme)
+        return TwoStageRefitter(self, scheme, self.first_stage)
 
 
 def fit_two_stage(sample: Sample) -> TwoStageFit:
-    stage, roots = FirstStage.of(sample), sample.root_weights[:, None]
+    stage, roots = _first_stage(sample), sample.root_weights[:, None]
     unexplained = stage.unexplained(sample.x[:, sample.exogenous :] * roots)
     predicted = sample.x.copy()
     predicted[:, sample.exogenous :] -= unexplained / roots
@@ -71,8 +72,17 @@ def fit_two_stage(sample: Sample) -> TwoStageFit:
     return TwoStageFit(sample, *second, stage=stage)
 
 
-def _is_moved(stage: FirstStage, sample: Sample, unexplained: Floats) -> Floats:
-    """The solver judges a column against its own length, which for pure rounding tells nothing."""
+def _first_stage(sample: Sample) -> FirstStage[LinearFit]:
+    assert sample.instruments is not None
+    exogenous, instrumented = np.hsplit(sample.x, [sample.exogenous])
+    x = np.hstack([exogenous, sample.instruments, instrumented])
+    whole = fit_linear(replace(sample, x=x, instruments=None, instrumented=0))
+    beyond = int((whole.kept >= x.shape[1] - sample.instrumented).sum())
+    return FirstStage(whole, whole.rank - beyond, int((whole.kept >= sample.exogenous).sum()) - beyond)
+
+
+def _is_moved(stage: FirstStage[LinearFit], sample: Sample, unexplained: Floats) -> Floats:
+    """The solver judges a column against its length, which for pure rounding tells nothing."""
     moved = stage.whole.columns[: stage.size] @ (
         sample.x[:, sample.exogenous :] * sample.root_weights[:, None]
     )

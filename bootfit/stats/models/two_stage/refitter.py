@@ -8,34 +8,36 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.stats.cached import cached
-from bootfit.stats.kernels.solve import project_block
-from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.least_squares.reweighted import Reweighted, moments_of
-from bootfit.stats.models.moments import NormalEquations, unpacked
-
-
-class TwoStageRefitter(Reweighted):
-    @cached
-    def moments(self) -> NormalEquations:
-        return ProjectedMoments.of(self.fit)
+from bootfit.stats.kernels.effects import project_block
+from bootfit.stats.models.basis.moments import NormalEquations
+from bootfit.stats.models.least_squares.reweighted import Reweighted
+from bootfit.stats.models.regression import Regression
+from bootfit.stats.models.two_stage.first_stage import FirstStage
 
 
 @dataclass(frozen=True)
-class ProjectedMoments:
-    """The second stage's normal equations: X′W(P X) and X′W(P e), where P projects on the instruments."""
+class TwoStageRefitter(Reweighted):
+    stage: FirstStage[Regression]
+
+    @cached
+    def equations(self) -> NormalEquations:
+        return SecondStage.of(self.fit, self.stage)
+
+
+@dataclass(frozen=True)
+class SecondStage(NormalEquations):
+    """These are X′W(P X) and X′W(P e), where P projects on the instruments."""
 
     whole: NormalEquations
     size: int
-    """How many of its coordinates are the exogenous columns' and the instruments'."""
+    """This many of its coordinates are the exogenous columns' and the instruments'."""
     terms: Floats
-    """X times the fit's transform, and then the fit's residuals, in its coordinates and its residual."""
-    rotation: Floats
+    """These are X times the fit's transform and then the fit's residuals, in its coordinates and residual."""
 
     @classmethod
-    def of(cls, fit: Fit) -> Self:
-        stage, sample = fit.first_stage, fit.sample
-        assert stage
-        basis, whole = stage.whole.q, moments_of(stage.whole)
+    def of(cls, fit: Regression, stage: FirstStage[Regression]) -> Self:
+        sample, basis = fit.sample, stage.whole.q
+        whole = stage.whole.basis.normal_equations(stage.whole.columns, stage.whole.sampling)
         hidden = len(whole.rotation) - whole.rotation.shape[1]
         terms = np.zeros((stage.whole.rank + 1, fit.rank + 1))
         terms[:-1], terms[-1, -1] = basis.T @ fit.columns.T, 1
@@ -43,7 +45,7 @@ class ProjectedMoments:
         terms[stage.size : -1, :-1] = (
             basis[:, stage.size :].T @ instrumented @ fit.transform[sample.exogenous :]
         )
-        return cls(whole, stage.size - hidden, terms[hidden:, hidden:], np.eye(fit.rank)[:, hidden:])
+        return cls(np.eye(fit.rank)[:, hidden:], whole, stage.size - hidden, terms[hidden:, hidden:])
 
     @property
     def block(self) -> int:
@@ -53,10 +55,7 @@ class ProjectedMoments:
     def cost(self) -> float:
         return self.whole.cost + len(self.terms) ** 3
 
-    def sums(self, tiles: Iterator[Floats], block: int) -> tuple[Floats, Floats]:
-        rotation = self.whole.rotation[1 - len(self.terms) :]
-        products = unpacked(*self.whole.sums(tiles, block), rotation)
+    def matrices(self, tiles: Iterator[Floats], block: int) -> Floats:
+        products = self.whole.matrices(tiles, block)
         project_block(products, self.size)
-        equations = self.terms.T @ products @ self.terms
-        left, right = np.tril_indices(len(self.terms.T))
-        return equations[:, left[:-1], right[:-1]].T.copy(), np.zeros((0, len(self.terms.T) + 1, block))
+        return np.asarray(self.terms.T @ products @ self.terms)

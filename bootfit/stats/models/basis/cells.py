@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Floats, Ints, renumbered
 from bootfit.errors import FitError
 from bootfit.stats.kernels import crossed
 from bootfit.stats.kernels.crossed import LANES, Indices, Places
+from bootfit.stats.models.basis.levels import level_bounds, numbered_through
 
 # Both are shares of a sum of squares. What is left unexplained is at most this times the condition number.
 _TOLERANCE, _ROUNDING = 1e-16, 1e-28
@@ -23,24 +24,22 @@ class CrossedCells:
 
     of_rows: Indices
     levels: Indices
-    """Each cell's level of the largest factor."""
+    """These are the cells' levels of the largest factor."""
     bounds: Indices
     places: Places
-    """Each cell's level of each other factor. Those levels are numbered through."""
+    """These are the cells' levels of the other factors, numbered through."""
     size: int
-    """The other factors' levels."""
+    """The other factors have this many levels."""
 
     @classmethod
     def of(cls, largest: Ints, others: Sequence[Ints]) -> Self:
-        cells, places, size = largest.astype(np.int64), [], 0
-        for factor in others:
-            labels, codes = np.unique(factor, return_inverse=True)
-            _, firsts, cells = np.unique(cells * len(labels) + codes, return_index=True, return_inverse=True)
-            places.append(size + codes)
-            size += len(labels)
+        cells, places = largest.astype(np.int64), numbered_through(others)
+        size = int(places[-1].max()) + 1
+        for factor in places:
+            _, firsts, cells = np.unique(cells * size + factor, return_index=True, return_inverse=True)
         levels = largest[firsts]
-        bounds = np.concatenate([[0], np.cumsum(np.bincount(levels))]).astype(np.uint32)
-        by_cell = tuple(each[firsts].astype(np.uint32) for each in places)
+        by_cell = tuple(factor[firsts].astype(np.uint32) for factor in places)
+        bounds = level_bounds(levels).astype(np.uint32)
         return cls(cells.astype(np.uint32), levels.astype(np.uint32), bounds, by_cell, size)
 
     @property
@@ -48,17 +47,17 @@ class CrossedCells:
         return len(self.levels)
 
     def cost(self, columns: int) -> float:
-        """About the nanoseconds that `effects` takes."""
+        """`effects` takes about this many nanoseconds."""
         return -(-columns // LANES) * _USUAL_STEPS * (2 * self.count * len(self.places) + 10 * self.size)
 
     def effects(self, masses: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        """The other factors' effects on each column, and the cross products of what they add to the fit.
+        """Find the other factors' effects on the columns, and the cross products of what they add to the fit.
 
         `masses` are the cells' weights, and `sums` the columns' weighted sums by cell. The products' error is
         of the second order in the effects'.
         """
         kept, bounds, inverses = crossed.linking_cells(self.bounds, masses)
-        graph = (bounds, tuple(each.take(kept) for each in self.places), masses.take(kept), inverses)
+        graph = (bounds, tuple(factor.take(kept) for factor in self.places), masses.take(kept), inverses)
         diagonal = crossed.diagonal(graph, self.size)
         scales = np.divide(1, diagonal, out=np.zeros(self.size), where=diagonal > 0)
         width = -(-len(sums) // LANES) * LANES
@@ -79,11 +78,11 @@ class CrossedCells:
         return effects[:, : len(sums)], ((products + products.T) / 2)[: len(sums), : len(sums)]
 
     def explained(self, masses: Floats, sums: Floats) -> Floats:
-        """The cross products of the columns' fits by all the factors."""
+        """Give the cross products of the columns' fits by all the factors."""
         return self._level_products(masses, sums) + self.effects(masses, sums)[1]
 
     def fitted(self, masses: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        """Each column's fit by all the factors, cell by cell, and the cross products of those fits."""
+        """Fit the columns by all the factors, cell by cell, and give the cross products of those fits too."""
         effects, products = self.effects(masses, sums)
         others = sum(effects.T.take(places, axis=1) for places in self.places)
         means = self._by_level(sums - masses * others) / self._level_masses(masses)
@@ -100,6 +99,27 @@ class CrossedCells:
 
     def _by_level(self, values: Floats) -> Floats:
         return crossed.sum_by_level(self.bounds, np.ascontiguousarray(values))
+
+
+def effects_rank(factors: Sequence[Ints]) -> int:
+    """Two factors lose an effect for every connected group of levels (Abowd, Creecy and Kramarz, 2002).
+
+    A later factor loses the most that it does to any one before it. With three or more that can miss a
+    redundancy, which leaves too few residual degrees of freedom and never too many.
+    """
+    numbered = [renumbered(codes) for codes in factors]
+    return sum(
+        int(codes.max()) + 1 - max((_connected_groups(codes, other) for other in numbered[:place]), default=0)
+        for place, codes in enumerate(numbered)
+    )
+
+
+def _connected_groups(one: Ints, other: Ints) -> int:
+    from scipy.sparse import coo_array, csgraph
+
+    size = one.max() + other.max() + 2
+    links = coo_array((np.ones(len(one)), (one, one.max() + 1 + other)), shape=(size, size))
+    return int(csgraph.connected_components(links, directed=False, return_labels=False))
 
 
 def _poorly_connected() -> FitError:

@@ -1,4 +1,4 @@
-"""The largest absorbed factor's columns together with the others', and the projection on them all."""
+"""A basis with several large absorbed factors, whose effects are found by iteration and never as dummies."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +12,13 @@ from bootfit.stats.kernels.crossed import LANES, sum_by_cell
 from bootfit.stats.kernels.picks import draw_signs
 from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.streams import open_streams, stream_key
-from bootfit.stats.models.crossed.cells import CrossedCells
-from bootfit.stats.models.crossed.rank import effects_rank
-from bootfit.stats.models.levels import Levels
+from bootfit.stats.models.basis.absorbed import Absorbed, ByLevel
+from bootfit.stats.models.basis.cells import CrossedCells, effects_rank
+from bootfit.stats.models.basis.dense import Basis, divided
+from bootfit.stats.models.basis.information import CrossedInformation, Information
+from bootfit.stats.models.basis.levels import Levels, level_bounds
+from bootfit.stats.models.basis.within import IteratedEffects
+from bootfit.stats.resampling.design import SamplingDesign
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -28,11 +32,7 @@ UNSOLVED = 1e-9
 
 @dataclass(frozen=True)
 class CrossedLevels(Levels):
-    """`codes`, `entries`, `count` and `projected` are the largest factor's alone.
-
-    The diagonal of the projection on the others would take a solve for each level. It is estimated from the
-    projections of random signs, the probes, as in Kline, Saggio and Sølvsten (2020). No seed changes them.
-    """
+    """`codes`, `entries`, `count` and `projected` are the largest factor's alone."""
 
     roots: Floats
     cells: CrossedCells
@@ -45,13 +45,13 @@ class CrossedLevels(Levels):
 
     @cached
     def rank(self) -> int:
-        return effects_rank([each.astype(np.int64) for each in (self.cells.levels, *self.cells.places)])
+        return effects_rank([codes.astype(np.int64) for codes in (self.cells.levels, *self.cells.places)])
 
     def within(self, column: Floats) -> Floats:
         return self.all_within(column[None])[0, :]
 
     def all_within(self, columns: Floats) -> Floats:
-        """Each pass solves for what the last one left. What is left of a sum of effects is set to 0."""
+        """A pass solves for what the last one left. What is left of a sum of effects is set to 0."""
         rest = columns
         for _ in range(_PASSES):
             rest = self.residuals(rest)
@@ -59,20 +59,15 @@ class CrossedLevels(Levels):
         return rest
 
     def residuals(self, columns: Floats) -> Floats:
-        """To about eight digits. Each column is stored as a row."""
+        """These are good to about eight digits."""
         rest = self._less_largest(columns.T)
         return np.ascontiguousarray(self._less_largest(rest - self._others @ self._effects(rest.T)).T)
 
-    def unexplained_shares(self, q: Floats) -> Floats:
-        """Of each row's variance that the largest factor and Q leave, the share that the others leave too."""
-        explained, left = np.zeros((2, len(q)))
-        for fitted, rest in self.probes(q):
-            explained += np.einsum("ij,ij->i", fitted, fitted)
-            left += np.einsum("ij,ij->i", rest, rest)
-        return np.divide(left, explained + left, out=np.zeros(len(q)), where=left > UNSOLVED * explained)
-
     def probes(self, q: Floats) -> Iterator[tuple[Floats, Floats]]:
-        """Rows by a few probes: what the other factors add to their fit, and their residuals."""
+        """Give what the other factors add to the fit of random signs, and the signs' residuals.
+
+        Both are rows by a few probes. No seed changes them.
+        """
         for signs, effects in zip(self._signs(), self._probe_effects, strict=True):
             fitted = self._less_largest(self._others @ effects)
             yield fitted, self._less_largest(signs.T) - fitted - q @ (signs @ q).T
@@ -109,6 +104,53 @@ class CrossedLevels(Levels):
     def _others(self) -> "csr_array":
         places = np.column_stack(self.cells.places)[self.cells.of_rows]
         return _dummies(places.astype(np.int64), self.roots, self.cells.size)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Crossed(Absorbed):
+    """Q is at right angles to all the factors."""
+
+    levels: CrossedLevels
+
+    @cached
+    def leverage(self) -> Floats:
+        """The other factors' share would take a solve for every level. So it is estimated from probes, as in
+        Kline, Saggio and Sølvsten (2020).
+        """
+        explained, left = np.zeros((2, len(self.roots)))
+        for fitted, rest in self.levels.probes(self.columns.T):
+            explained += np.einsum("ij,ij->i", fitted, fitted)
+            left += np.einsum("ij,ij->i", rest, rest)
+        shares = np.divide(left, explained + left, out=np.zeros(len(left)), where=left > UNSOLVED * explained)
+        return np.asarray(1 - (1 - Basis(self.columns, self.levels).leverage) * shares)
+
+    def moved_effects(self, units: SamplingDesign) -> Levels:
+        return self.levels
+
+    def normal_equations(self, columns: Floats, units: SamplingDesign) -> IteratedEffects:
+        return IteratedEffects.of(columns, self.levels.cells, self.roots, units)
+
+    @property
+    def projection_cost(self) -> float:
+        return self.levels.cells.cost(LANES) / LANES + 30 * len(self.roots)
+
+    def row_order(self, units: SamplingDesign) -> Ints:
+        return np.argsort(self.levels.cells.of_rows, kind="stable")
+
+    def over(self, divisors: Floats, order: Ints | slice) -> Basis:
+        cells = self.levels.cells
+        bounds = level_bounds(cells.of_rows.astype(np.int64))
+        return ByCell(divided(self.columns, divisors, order), bounds=bounds, cells=cells)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ByCell(ByLevel):
+    """This is a likelihood's basis whose levels are the cells of several factors."""
+
+    cells: CrossedCells
+
+    def _eliminate(self, matrices: Floats, sums: Floats, masses: Floats) -> Information:
+        return CrossedInformation.of(matrices, sums, masses, self.cells)
 
 
 def _dummies(places: Ints, entries: Floats, size: int) -> "csr_array":

@@ -9,7 +9,7 @@ MOST_COLUMNS, MOST_CELLS = 1_000, 250_000_000
 
 
 def iterates(spec: Spec, design: Design) -> bool:
-    """Refuses dummies that would pass a limit, and what iteration cannot give."""
+    """Refuse dummies that would pass a limit, and what iteration cannot give."""
     dummies = sum(int(codes.max()) for codes in largest_first(design.absorbed)[1:])
     if not dummies:
         return False

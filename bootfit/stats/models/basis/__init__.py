@@ -1,0 +1,1 @@
+"""How a design is stored. A large factor costs its non-zeros, and no fitting loop knows of it."""
