@@ -122,7 +122,7 @@ class Effect(Request):
         None, min_length=1, description="Values of it to contrast, the reference first."
     )
     scale: EffectScale = Field(
-        "difference", description="`lift` is the ratio less 1; `mean`, the averages themselves."
+        "difference", description="`lift` is the change over the reference's size; `mean`, the averages."
     )
     contrast: Literal["reference", "pairwise"] = Field(
         "reference", description="Which values are contrasted."

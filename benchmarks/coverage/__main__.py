@@ -1,4 +1,4 @@
-"""`python -m benchmarks.coverage`: With 400 datasets or more it writes its rows in docs/coverage-chosen.md."""
+"""`python -m benchmarks.coverage`: From 400 datasets it writes its rows in docs/coverage-chosen.md."""
 
 import re
 from collections import Counter

@@ -15,7 +15,7 @@ from scipy import special
 
 from bootfit.arrays import Floats
 from bootfit.stats.intervals.curve import ByReach, ConfidenceCurve, Pair
-from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod
+from bootfit.stats.intervals.method import IntervalMethod
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.statistics.quantiles import SampleQuantile
 
@@ -94,8 +94,17 @@ def not_of_quantiles(quantity: Quantity) -> str | None:
     return None if of_quantiles else "it is only for quantiles of the data, and functions of them"
 
 
-def _curve(subject: Bootstrapped) -> ConfidenceCurve:
-    quantity, level = subject.quantity, subject.listing.spec.level
+def suits(quantity: Quantity, level: float) -> bool:
+    """Where few clusters leave it no end, resamples still give one. Where few rows do, nothing can."""
+    if not_of_quantiles(quantity):
+        return False
+    quantiles = (cast(SampleQuantile, source.statistic) for source in quantity.inputs)
+    if max(quantile.chance_of_none_beyond for quantile in quantiles) > (1 - level) / 2:
+        return True
+    return bool(np.isfinite(order(quantity, level).bounds(level)).all())
+
+
+def order(quantity: Quantity, level: float) -> ConfidenceCurve:
     orders = [Order.of(cast(SampleQuantile, source.statistic), level) for source in quantity.inputs]
     if quantity.is_input:
         return orders[0]
@@ -108,7 +117,7 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
 
 METHOD = IntervalMethod(
     description=lambda _: "those of the order statistics",
-    curve=_curve,
+    curve=lambda subject: order(subject.quantity, subject.listing.spec.level),
     uses_replicates=False,
     refuses=not_of_quantiles,
 )

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from bootfit.spec import IntervalName
+from bootfit.stats.intervals import order
 from bootfit.stats.intervals.grid import multiple_of_lag
-from bootfit.stats.intervals.order import not_of_quantiles
 from bootfit.stats.intervals.weak_instruments import reduced_form
 from bootfit.stats.listing import Listing
 from bootfit.stats.quantities.quantity import Quantity
@@ -40,7 +40,7 @@ def by_rule(listing: Listing, quantity: Quantity) -> Choice:
         return Choice(
             "grid", "A lagged response's coefficient is biased in a series this short or persistent."
         )
-    if not not_of_quantiles(quantity):
+    if order.suits(quantity, listing.spec.level):
         return Choice("order", "It is made from quantiles, whose intervals the ranks of the data give.")
     if study and study.has_plain_trials and quantity.has_geometry and not quantity.of_group_means:
         return _by_likelihood(study)

@@ -118,7 +118,8 @@ def _small_groups(model: Study) -> Bias | None:
     count = sum(each.effects - int((np.bincount(each.codes, trials) == 1).sum()) for each in groupings)
     sizes = np.bincount(largest.codes, trials)
     rows = max(sizes[sizes > 1].sum(), 1)
-    bias = _GROUP_BIAS[family] * count / np.sqrt(rows)
+    # The bias grows with the dispersion, and the standard errors only with its root.
+    bias = _GROUP_BIAS[family] * min(fit.sigma, 1) * count / np.sqrt(rows)
     remedy = "Set model: poisson, which has no such bias, and fits any response that is not negative."
     if family in ("logistic", "probit"):
         share = np.average(design.response, weights=trials)

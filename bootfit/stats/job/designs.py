@@ -66,8 +66,8 @@ def check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Sequ
 
 
 def as_terms(model: Model) -> str:
-    return f"Write them as terms: + {' + '.join(_as_term(label) for label in model.formula.absorbed)}."
+    return f"Write them as terms: + {' + '.join(as_term(label) for label in model.formula.absorbed)}."
 
 
-def _as_term(absorbed: str) -> str:
-    return ":".join(f"factor({part})" for part in absorbed.split("^"))
+def as_term(absorbed: str) -> str:
+    return ":".join(part if part.startswith("factor(") else f"factor({part})" for part in absorbed.split("^"))

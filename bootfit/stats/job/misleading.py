@@ -12,6 +12,7 @@ from bootfit.errors import FitError, SpecError, naming_model
 from bootfit.formula import Design, Expression, Model
 from bootfit.formula.coefficients import squeezed
 from bootfit.formula.deparse import deparse, spelt
+from bootfit.formula.effects import EffectGrid
 from bootfit.formula.questions import Claim, Questions
 from bootfit.formula.shared_rows import SharedRows
 from bootfit.formula.statistics import Statistic
@@ -19,6 +20,7 @@ from bootfit.formula.submission import model_of_effect, read_effect
 from bootfit.formula.tree import calls
 from bootfit.settings import Limits
 from bootfit.spec import Effect, Spec, qualified
+from bootfit.stats.job.designs import as_term
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.responses import separated_rows
@@ -42,6 +44,8 @@ def check_data(job: FittedJob) -> None:
         job.spec, {name: model.design.model for name, model in job.models.items()}, job.questions, job.limits
     )
     _refuse_unlike_totals(job.questions, job.rows)
+    for _, grid in job.grids:
+        _refuse_nested_effect(grid)
     for name, model in job.models.items():
         with naming_model(name):
             _refuse_copied_regressors(model.design, model.fit)
@@ -97,8 +101,18 @@ def _refuse_absorbed_effect(effect: Effect, model: Model, limits: Limits) -> Non
     column = read_effect(effect, model, limits).of
     for label in (label for label in model.formula.absorbed if column in model.inputs(label)):
         cause = f"The effect of {column} would leave out its own effects, which are absorbed as {label}."
-        term = ":".join(f"factor({part})" for part in label.split("^"))
-        raise SpecError(cause, hint=f"Move it before the |, as + {term}.")
+        raise SpecError(cause, hint=f"Move it before the |, as + {as_term(label)}.")
+
+
+def _refuse_nested_effect(grid: EffectGrid) -> None:
+    column = grid.request.of
+    values = grid.design.encoder.values[column].data
+    for label, factor in grid.design.absorbed.items():
+        by_level = np.empty(factor.levels, values.dtype)
+        by_level[factor.codes] = values
+        if (by_level[factor.codes] == values).all():
+            cause = f"{column} never changes within {label}, so part of its effect is absorbed."
+            raise FitError(cause, hint=f"Read its interactions' coefficients, or do not absorb {label}.")
 
 
 def _refuse_unlike_totals(questions: Questions, rows: SharedRows) -> None:

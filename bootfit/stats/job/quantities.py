@@ -18,6 +18,7 @@ from bootfit.stats.job.dynamic import Corrections, not_with_correction
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.scales import holds_scales_fixed, mixed_scales
 from bootfit.stats.listing import Hypothesis, Listing
+from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.quantities import standardized
 from bootfit.stats.quantities.effects import EffectContrast, Effects
 from bootfit.stats.quantities.nulls import no_effect
@@ -281,6 +282,8 @@ def _with_target(quantity: Quantity, study: Study) -> Quantity:
     A linear one is refitted as a whole, since a resample may identify it and not each of its coefficients.
     """
     for source in (source for source in quantity.inputs if np.isnan(source.estimate)):
+        if study.design.names[source.index] in study.design.infinite:
+            raise separated_rows(study.design, quantity.expression.text)
         cause = f"{quantity.expression.text} uses {source.kind}, which is aliased and so has no estimate."
         raise FitError(cause, hint="Drop the terms that repeat it.")
     coefficients, contrast = study.coefficients, np.zeros(len(study.design.names))

@@ -119,13 +119,19 @@ class Effects:
                 )
             else:
                 expressions = [self._compared(x, y) for x, y in zip(means[a], means[b], strict=True)]
+                if self.effect.scale == "lift" and any(map(self._is_negative, means[a])):
+                    yield f"({labels[b]} - {labels[a]}) / |{labels[a]}|", expressions
+                    continue
             yield label.format(a=labels[a], b=labels[b]), expressions
+
+    def _is_negative(self, average: Expression) -> bool:
+        return self.inputs[average.names[0]].estimate < 0
 
     def _compared(self, reference: Expression, other: Expression) -> Expression:
         """A lift is the change over the reference's size, so that a rise is positive."""
-        scale, (name,) = self.effect.scale, reference.names
+        scale = self.effect.scale
         formula = _SCALES[scale][0]
-        if scale in ("ratio", "lift") and self.inputs[name].estimate < 0:
+        if scale in ("ratio", "lift") and self._is_negative(reference):
             formula = "1 - b / a" if scale == "lift" else formula
             message = (
                 f"The {scale} for {self.grid.request.of} starts from an average below 0. {_BELOW_0[scale]}"

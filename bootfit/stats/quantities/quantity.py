@@ -90,7 +90,7 @@ class Quantity:
         drawn = [source.replicates(block) for source in self.inputs]
         if self.resampling.sampling.views and not self.flaw:
             centres = (source.estimate for source in self.inputs)
-            shrinkage = self.variance.shrinkage
+            shrinkage = block.scheme.shrinkage(self.variance)
             drawn = [
                 centre + shrinkage * (values - centre) for centre, values in zip(centres, drawn, strict=True)
             ]

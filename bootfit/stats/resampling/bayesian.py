@@ -29,6 +29,10 @@ class Bayesian(Weights):
     def is_whole(self) -> bool:
         return False
 
+    @property
+    def weight_variance(self) -> float:
+        return (self.sampling.count - 1) / (self.sampling.count + 1)
+
     def scales(self, means: Floats) -> Floats:
         return 1 / means
 

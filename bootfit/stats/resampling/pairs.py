@@ -22,6 +22,10 @@ class Pairs(Weights):
     def describe(cls, spec: Spec) -> str:
         return f"resampling {describe_units(spec)} with replacement{describe_strata(spec)}"
 
+    @property
+    def weight_variance(self) -> float:
+        return 1 - 1 / self.sampling.count
+
     def tiles(self, streams: Words) -> Iterator[Floats]:
         return count_tiles(streams, self.sampling, np.empty(0, np.int64))
 

@@ -12,6 +12,7 @@ from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.resampling.design import SamplingDesign
+from bootfit.stats.resampling.variance import Variance
 
 Tiles = Callable[[], Iterator[Floats]]
 """Gives a block's weights for one more pass over the units."""
@@ -90,6 +91,15 @@ class Weights(Scheme):
     def is_by_row(self) -> bool:
         """Whether each row's weight is drawn apart from its neighbours'."""
         return not (self.is_for_series() or self.sampling.clustered)
+
+    @property
+    def weight_variance(self) -> float:
+        """That of one unit's weight, without strata."""
+        return 1.0
+
+    def shrinkage(self, variance: Variance) -> float:
+        """What the replicates' deviations must be multiplied by to have that variance, if they lack it."""
+        return 1.0
 
     def scales(self, means: Floats) -> Floats:
         """What each replicate's weights are multiplied by, given their mean over the rows."""

@@ -13,6 +13,7 @@ from bootfit.stats.kernels.products import aligned, multiply_ways
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.registry import scheme_named
 from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.resampling.variance import Variance
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,13 @@ class TwoWay(Weights):
     @property
     def is_whole(self) -> bool:
         return all(each.is_whole for each in self.ways)
+
+    def shrinkage(self, variance: Variance) -> float:
+        """A product of two weights gives a replicate the variances by both ways and by the cells."""
+        if not variance.one_way:
+            return 1.0
+        first, second = (way.weight_variance for way in self.ways)
+        return float(variance.error / np.sqrt(np.dot(variance.one_way, [first, second, first * second])))
 
     def scales(self, means: Floats) -> Floats:
         return self.ways[0].scales(means)

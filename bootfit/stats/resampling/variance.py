@@ -73,8 +73,8 @@ class Variance:
     skewness: float
     """Of the estimate, as the components show it."""
     within_strata: bool = False
-    shrinkage: float = 1.0
-    """What the replicates' deviations must be multiplied by to have this variance."""
+    one_way: tuple[float, ...] = ()
+    """With two-way clusters: the variances by each way, and by the cells."""
 
     @classmethod
     def of(cls, components: Callable[[Floats], Floats], changes: Floats, df: float | None = None) -> Self:
@@ -148,8 +148,7 @@ def of_two_way(
 ) -> Variance:
     """The largest of each way's variance and their sum less the cells' (MacKinnon, Nielsen and Webb, 2024).
 
-    The degrees of freedom are Satterthwaite's. A replicate takes the product of two weights, and so has the
-    sum of all three variances (Owen, 2007).
+    The degrees of freedom are Satterthwaite's.
     """
     one, other, both = first.error**2, second.error**2, cells.error**2
     variance = max(one, other, one + other - both)
@@ -163,7 +162,7 @@ def of_two_way(
 
     df = max(variance**2 / (one**2 / first.df + other**2 / second.df), min(first.df, second.df))
     found = Variance.of(components, changes, df)
-    return replace(found, observed_df=df, shrinkage=float(np.sqrt(variance / (one + other + both))))
+    return replace(found, observed_df=df, one_way=(one, other, both))
 
 
 def moving_units(changes: Floats) -> int:

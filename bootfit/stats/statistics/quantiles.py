@@ -63,6 +63,15 @@ class SampleQuantile(Statistic):
     def rests_on_one(self, index: int) -> bool:
         return self.resampling.sampling.fewest_units(self._on_all_rows(self.weights) > 0) < 2
 
+    @property
+    def chance_of_none_beyond(self) -> float:
+        """That all the rows lie on one side of the truth, if they are independent."""
+        return float(max(self.probability, 1 - self.probability) ** self._equal_rows)
+
+    @property
+    def _equal_rows(self) -> float:
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+
     @cached
     def share_variance(self) -> Variance | None:
         """That of the share below it. None for plain rows, where that is binomial."""
@@ -79,7 +88,7 @@ class SampleQuantile(Statistic):
     @cached
     def effective_rows(self) -> float:
         """How many independent rows of equal weight would tell the share below it as well."""
-        rows, variance = self.weights.sum() ** 2 / (self.weights @ self.weights), self.share_variance
+        rows, variance = self._equal_rows, self.share_variance
         if variance is None or not variance.error > _ROUNDING:
             return float(rows)
         return float(min(rows, self._share * (1 - self._share) / variance.error**2))

@@ -121,3 +121,10 @@ def test_many_terms_for_the_events_get_the_saddlepoint(terms, events, expected):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(600, terms - 1))).add_prefix("x")
     frame["y"] = 1 * (np.arange(600) < events)
     assert result(frame, "y ~ .", model="logistic", replicates=2).terms[1].recommended == expected
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(30, "order"), (60, "stretched")])
+def test_ranks_yield_to_resamples_only_if_it_is_the_clusters_that_are_few(rows, expected):
+    frame = sample(0, rows).assign(g=lambda rows: rows.row % 4)
+    (row,) = result(frame, None, derived={"high": "quantile(y, 0.9)"}, cluster="g", replicates=200).derived
+    assert (row.recommended, ends(row, expected)[1] is None) == (expected, rows == 30)

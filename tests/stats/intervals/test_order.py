@@ -10,7 +10,8 @@ from tests.stats.twins import codes, ends, result
 @pytest.mark.parametrize("case", R["order"], ids=str)
 def test_the_ends_are_the_ranks_that_qbinom_gives(case, column):
     frame = TRIAL[: case["rows"]]
-    found = result(frame, None, derived={"q": f"quantile({column}, {case['probability']})"}, replicates=5)
+    derived = {"q": f"quantile({column}, {case['probability']})"}
+    found = result(frame, None, derived=derived, intervals=["order"], replicates=5)
     expected = tuple([0, *sorted(frame[column]), None][rank] for rank in case["ranks"])
     assert (found.derived[0].recommended, ends(found.derived[0], "order")) == ("order", expected)
     assert (("unbounded_interval", "q") in codes(found)) == (None in expected)

@@ -213,3 +213,19 @@ def test_trials_that_cannot_be_units_are_refused(fields, cause):
         result(
             CELLS, **{"formula": "cbind(y, n - y) ~ arm", "model": "logistic", "units": "trials", **fields}
         )
+
+
+def test_the_effect_of_a_column_that_is_constant_within_an_absorbed_factor_is_refused():
+    frame = uneven(80)
+    with pytest.raises(BootfitError, match="s never changes within g"):
+        result(frame, "y ~ x + x:s | g", effects=["s"], replicates=5)
+    assert result(frame, "y ~ x + x:s | g", effects=["x"], replicates=5).effects[0].sd > 0
+
+
+def test_a_gamma_model_of_small_groups_is_not_refused_if_its_dispersion_is_slight():
+    random, group = np.random.default_rng(0), np.arange(300) // 6
+    x = random.normal(size=300)
+    frame = pd.DataFrame({"g": group, "x": x, "y": np.exp(x) * random.gamma(100, 0.01, 300)})
+    assert result(frame, "y ~ x | g", model="gamma", replicates=5).terms[0].estimate == pytest.approx(
+        1, abs=0.03
+    )

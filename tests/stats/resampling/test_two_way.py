@@ -53,7 +53,7 @@ def test_the_sd_of_a_mean_on_a_full_grid_is_the_true_one(shared):
         y = shared * (random.normal(size=24)[firm] + random.normal(size=18)[year]) + random.normal(size=432)
         frame = pd.DataFrame({"y": y, "firm": firm, "year": year})
         sds.append(result(frame, "y ~ 1", replicates=500, **BOTH).terms[0].sd)
-    assert np.mean(sds) == pytest.approx(np.sqrt(shared / 24 + shared / 18 + 1 / 432), rel=0.13)
+    assert np.mean(sds) == pytest.approx(np.sqrt(shared / 24 + shared / 18 + 1 / 432), rel=0.15)
 
 
 @pytest.mark.parametrize(

@@ -80,8 +80,11 @@ def _refuse_wild_offset(family: Family, sample: Sample, predictor: Floats) -> No
 def _separation(family: Family, infinite: list[str], vanishing: Bools) -> SeparationError:
     """Dropping the term alone would put its rows' outcomes down to the other terms."""
     names = [name for name in infinite if name != "(Intercept)"] or infinite
-    named = ("a combination of " if len(names) > 1 else "") + ", ".join(names)
+    named = ("a combination of " if len(names) > 1 else "") + ", ".join(names[:6])
+    named += f" and {len(names) - 6:,} more" if len(names) > 6 else ""
     hint = "To estimate the other terms, leave those rows out with subset, and then drop that term."
+    if "(Intercept)" in infinite and len(names) > 1:
+        hint += " If they are at a factor's baseline, choose another with baselines."
     if np.isfinite(family.largest):
         how = "can predict the outcome perfectly on some rows"
     else:
