@@ -95,6 +95,7 @@ def probed_traces(
     for some in np.split(directions, range(size, len(directions), size)):
         batch = [ProbedChanges.of(fit, leave_one_out, direction, strata) for direction in some]
         for _, residuals in basis.levels.probes(fit.q):
+            by_row = np.ascontiguousarray(residuals.T)
             for changes in batch:
-                changes.add(residuals)
+                changes.add(by_row)
         yield from (changes.traces() for changes in batch)

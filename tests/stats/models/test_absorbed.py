@@ -185,3 +185,17 @@ def test_many_levels_of_other_factors_stay_sparse_and_give_what_dummies_do(field
     assert isinstance(absorbed.job.study.refitter.equations, SparseEffects)
     np.testing.assert_allclose(coefficients(absorbed), coefficients(dummies)[:, 1:4], atol=1e-7)
     assert np.isfinite(coefficients(absorbed)[:, 0]).any()
+
+
+@pytest.mark.parametrize("fields", [{"scheme": "bayesian"}, {"cluster": "firm"}], ids=str)
+def test_r_squared_with_sparse_dummies_is_that_with_dense_ones(fields):
+    random = np.random.default_rng(2)
+    frame = pd.DataFrame(random.normal(size=(600, 2)), columns=["x", "y"])
+    frame = frame.assign(firm=np.arange(600) // 6, day=random.integers(70, size=600))
+    absorbed, dummies = (
+        finish(frame, f"y ~ x {rest}", replicates=16, derived={"fit": "r_squared"}, **fields)
+        for rest in ("| firm + day", "+ factor(firm) + factor(day)")
+    )
+    assert isinstance(absorbed.job.study.refitter.equations, SparseEffects)
+    ours, theirs = (finished.summary.result.derived[0] for finished in (absorbed, dummies))
+    assert ends(ours, "percentile") == pytest.approx(ends(theirs, "percentile"))

@@ -69,6 +69,7 @@ def assert_alike(sparse, dense, tolerance=1e-6):
         "y ~ 0 + factor(f)",
         "y ~ by_level + factor(f) + far",
         "y ~ year + I(year^2) + factor(f)",
+        "y ~ I(few^2) + factor(few) + x",
     ],
 )
 def test_a_linear_job_is_the_same(formula, fields, monkeypatch):

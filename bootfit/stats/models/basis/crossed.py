@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from bootfit.stats.models.basis.information import CrossedInformation, Informati
 from bootfit.stats.models.basis.levels import Levels, level_bounds
 from bootfit.stats.models.basis.within import IteratedEffects
 from bootfit.stats.resampling.design import SamplingDesign
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _PASSES = 3
 _EXPLAINED = 1e-12
@@ -60,26 +57,28 @@ class CrossedLevels(Levels):
 
     def residuals(self, columns: Floats) -> Floats:
         """These are good to about eight digits."""
-        rest = self._less_largest(columns.T)
-        return np.ascontiguousarray(self._less_largest(rest - self._others @ self._effects(rest.T)).T)
+        rest = super().residuals(columns)
+        return super().residuals(rest - self._moves(self._effects(rest)))
 
     def probes(self, q: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Give what the other factors add to the fit of random signs, and the signs' residuals.
 
-        Both are rows by a few probes. No seed changes them.
+        Both are a few probes by rows. No seed changes them.
         """
         for signs, effects in zip(self._signs(), self._probe_effects, strict=True):
-            fitted = self._less_largest(self._others @ effects)
-            yield fitted, self._less_largest(signs.T) - fitted - q @ (signs @ q).T
+            fitted = super().residuals(self._moves(effects))
+            yield fitted, super().residuals(signs) - fitted - signs @ q @ q.T
 
     def _effects(self, columns: Floats) -> Floats:
         cells = self.cells
-        sums = sum_by_cell(cells.of_rows, cells.count, self.roots, np.ascontiguousarray(columns))
+        sums = sum_by_cell(cells.of_rows, cells.count, self.roots, columns)
         return cells.effects(self._masses, sums)[0]
 
-    def _less_largest(self, values: Floats) -> Floats:
-        values = np.ascontiguousarray(values)
-        return np.asarray(values - self._largest @ (self._largest.T @ values))
+    def _moves(self, effects: Floats) -> Floats:
+        moves = np.zeros((effects.shape[1], len(self.roots)))
+        for levels in self._others:
+            levels.add_moves(moves, effects.T.copy(), slice(None))
+        return moves
 
     def _signs(self) -> Iterator[Floats]:
         count = int(np.clip(_PROBE_CELLS // len(self.codes), _FEWEST_PROBES, _MOST_PROBES))
@@ -97,13 +96,10 @@ class CrossedLevels(Levels):
         return np.bincount(self.cells.of_rows, self.roots**2).astype(float)
 
     @cached
-    def _largest(self) -> "csr_array":
-        return _dummies(self.codes[:, None], self.entries, self.count)
-
-    @cached
-    def _others(self) -> "csr_array":
-        places = np.column_stack(self.cells.places)[self.cells.of_rows]
-        return _dummies(places.astype(np.int64), self.roots, self.cells.size)
+    def _others(self) -> list[Levels]:
+        return [
+            Levels(places[self.cells.of_rows].astype(np.int64), self.roots) for places in self.cells.places
+        ]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -119,8 +115,8 @@ class Crossed(Absorbed):
         """
         explained, left = np.zeros((2, len(self.roots)))
         for fitted, rest in self.levels.probes(self.columns.T):
-            explained += np.einsum("ij,ij->i", fitted, fitted)
-            left += np.einsum("ij,ij->i", rest, rest)
+            explained += np.einsum("ji,ji->i", fitted, fitted)
+            left += np.einsum("ji,ji->i", rest, rest)
         shares = np.divide(left, explained + left, out=np.zeros(len(left)), where=left > UNSOLVED * explained)
         return np.asarray(1 - (1 - Basis(self.columns, self.levels).leverage) * shares)
 
@@ -151,11 +147,3 @@ class ByCell(ByLevel):
 
     def _eliminate(self, matrices: Floats, sums: Floats, masses: Floats) -> Information:
         return CrossedInformation.of(matrices, sums, masses, self.cells)
-
-
-def _dummies(places: Ints, entries: Floats, size: int) -> "csr_array":
-    from scipy import sparse
-
-    rows, factors = places.shape
-    starts = np.arange(rows + 1) * factors
-    return sparse.csr_array((entries.repeat(factors), places.ravel(), starts), shape=(rows, size))

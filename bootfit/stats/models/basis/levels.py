@@ -50,7 +50,10 @@ class Levels:
 
     def residuals(self, columns: Floats) -> Floats:
         """A column is stored as a row."""
-        return np.array([column - self.projected(column) for column in columns])
+        rest, totals = np.array(columns, order="C"), np.zeros((self.count, len(columns)))
+        self.add_scores(totals, rest, slice(None))
+        self.add_moves(rest, -totals.T.copy(), slice(None))
+        return rest
 
     def within(self, column: Floats) -> Floats:
         """Take the means out twice, as once leaves the rounding of large ones. A constant leaves 0."""

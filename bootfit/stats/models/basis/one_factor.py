@@ -26,6 +26,14 @@ class LargeFactor(NamedTuple):
     levels: Levels
     """A row that is in none of the terms' columns has an entry of 0."""
 
+    def among(self, kept: Ints) -> "LargeFactor | None":
+        """Leave out the aliased columns, which Q spans only roughly."""
+        used, codes = np.isin(self.terms, kept), self.levels.codes
+        if used.sum() < FEWEST_LEVELS:
+            return None
+        places = np.maximum(np.cumsum(used) - 1, 0)
+        return LargeFactor(self.terms[used], Levels(places[codes], self.levels.entries * used[codes]))
+
 
 def large_factor(x: Floats) -> LargeFactor | None:
     """Find the longest run of columns that share no row, if it is long."""
@@ -83,7 +91,7 @@ class OneFactor(Basis):
         return values
 
     def scores(self, values: Floats) -> Floats:
-        return self.in_q(np.array([self._totals(column) for column in values]))
+        return self.in_q(self._totals(values).T)
 
     def fill_moves(self, moves: Floats, coordinates: Floats, rows: slice) -> None:
         super().fill_moves(moves, coordinates[:, : len(self.rest)], rows)
@@ -102,13 +110,13 @@ class OneFactor(Basis):
     def gram(self, weights: Floats) -> Floats:
         masses = self.levels.totals(self.levels.entries * weights)
         products = np.diag(np.append(np.zeros(len(self.rest)), masses))
-        for j, column in enumerate(self.rest * weights):
-            products[j] = products[:, j] = self._totals(column)
+        products[:, : len(self.rest)] = self._totals(self.rest * weights)
+        products[: len(self.rest)] = products[:, : len(self.rest)].T
         return np.asarray(self.rotation @ products @ self.rotation.T)
 
     def _grams(self, curvatures: Floats) -> Floats:
         if self.rank <= _WIDE:
-            return Basis(self.columns)._grams(curvatures)
+            return super()._grams(curvatures)
         return np.array([self.gram(weights) for weights in curvatures])
 
     def moments(self, columns: Floats, units: SamplingDesign, others: Sequence[Floats] = ()) -> Moments:
@@ -125,5 +133,7 @@ class OneFactor(Basis):
         columns, rest = divided(self.columns, divisors, order), divided(self.rest, divisors, order)
         return replace(self, columns=columns, levels=levels, rest=rest)
 
-    def _totals(self, column: Floats) -> Floats:
-        return np.append(self.rest @ column, self.levels.totals(column))
+    def _totals(self, values: Floats) -> Floats:
+        totals = np.zeros((self.rank, len(values)))
+        self.add_scores(totals, np.ascontiguousarray(values), slice(0, None))
+        return totals

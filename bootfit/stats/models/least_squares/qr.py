@@ -95,6 +95,7 @@ def _solve(x: Floats, y: Floats) -> Solution:
         basis: Basis = sparse
     else:
         factors, columns = _dense_basis(x)
+        factor = factor and factor.among(factors.kept)
         basis = OneFactor.spanning(columns[:-1], factor) if factor else Basis(columns[:-1])
     coefficients, columns[-1] = _refined(x, y, columns[:-1], factors.transform)
     return Solution(
