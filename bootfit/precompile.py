@@ -48,6 +48,7 @@ def jobs() -> Iterator[dict[str, Any]]:
         "intervals": ["inverted"],
         "tests": [{"hypothesis": "x0 = 0", "method": "permutation"}],
     }
+    yield {"formula": "y ~ x0", "intervals": ["studentized"]}
     yield {"formula": "y ~ lag(y)", "intervals": ["grid"]}
     yield {"formula": "y ~ x0 + x1", "kind": "selection"}
     yield {"formula": "event ~ x0", "model": "logistic", "kind": "validation"}
