@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.everything.table import TERMS, simulate
 from benchmarks.report import Row, seconds
 from bootfit import local, tables
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 
 JOBS = {
     "": {"formula": f"y ~ {TERMS} + factor(zip)"},

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.everything.jobs import RESPONSES
 from benchmarks.everything.table import simulate
 from benchmarks.report import Row, seconds
-from bootfit.stats.registry import MODELS
+from bootfit.stats.models.estimator import MODELS
 
 RELEASE, CLONE = "b955aa5", Path(__file__).parents[1]
 

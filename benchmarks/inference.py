@@ -10,8 +10,8 @@ from benchmarks import shapes
 from benchmarks.peers import looped, random
 from benchmarks.report import Row, seconds
 from bootfit import local, tables
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.job import steps
 from bootfit.stats.models.autoregressive import GRID
 

@@ -14,8 +14,8 @@ from benchmarks.report import Row, seconds
 from benchmarks.running import r_seconds
 from bootfit import local, tables
 from bootfit.arrays import Floats
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.job import steps
 from bootfit.stats.names import REPLICATES
 

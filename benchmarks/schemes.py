@@ -9,8 +9,8 @@ from benchmarks import peers, shapes
 from benchmarks.peers import Peers, looped, normal_equations, random
 from benchmarks.report import Row, seconds
 from bootfit import local, tables
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 
 ROWS, COLUMNS, CLUSTERS, BLOCK = 21_613, 10, 70, 20
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bootfit import tables
+from bootfit.contract.spec import Spec
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.stats.job import steps
 
 HOUSE_FORMULA = "price ~ area * I(fireplaces > 0)"

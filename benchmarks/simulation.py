@@ -10,9 +10,9 @@ import numpy as np
 
 from bootfit import local
 from bootfit.arrays import Floats
-from bootfit.results import Bounds, Classical, Result
+from bootfit.contract.results import Bounds, Classical, Result
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.models.basis import choice
 from bootfit.tables import Column, ColumnProfile, Profile, Table
 

@@ -10,8 +10,8 @@ from benchmarks import shapes
 from benchmarks.report import Row, seconds
 from benchmarks.running import r_seconds
 from bootfit import local, tables
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.sections.unseen import Unseen
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.report import Row, seconds
+from bootfit.contract.spec import ReadOptions
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables import ingest
 
 MILLION = 1_000_000

@@ -3,8 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0.dev0"
-__all__ = ["Analysis", "BootfitError", "Client", "fit"]
+from bootfit.version import __version__
+
+__all__ = ["Analysis", "BootfitError", "Client", "__version__", "fit"]
 
 if TYPE_CHECKING:
     from bootfit.analysis import Analysis
@@ -21,4 +22,4 @@ else:
         return getattr(importlib.import_module(f"bootfit.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+        return __all__

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from bootfit.arrays import Floats
+from bootfit.contract.results import Prediction, Result, RowSection
+from bootfit.contract.sketch import Sketch
+from bootfit.contract.spec import PlotOptions, ReadOptions, Spec
 from bootfit.errors import TableError
 from bootfit.exports import format_of, latex, markdown
-from bootfit.results import Prediction, Result, RowSection
-from bootfit.sketch import Sketch
-from bootfit.spec import PlotOptions, ReadOptions, Spec
-from bootfit.terminal import print_result
+from bootfit.presentation.terminal import print_result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,18 +12,18 @@ import numpy as np
 from bootfit import tables
 from bootfit.analysis import Analysis, path_of, read_fields
 from bootfit.arrays import Arrays, Floats
+from bootfit.contract.results import RowSection
+from bootfit.contract.spec import Spec
 from bootfit.errors import SpecError
-from bootfit.results import RowSection
+from bootfit.presentation.terminal import Progress, progress_bar, say_compiling
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.blas import one_thread
 from bootfit.stats.job import steps
 from bootfit.stats.job.stages import Plan
 from bootfit.stats.kernels.compile import on_first_compile
 from bootfit.stats.names import REPLICATES, SECTION_ARRAYS
-from bootfit.stats.summary.parts import Summary
+from bootfit.stats.summary.summary import Summary
 from bootfit.tables import Table
-from bootfit.terminal import Progress, progress_bar, say_compiling
 
 if TYPE_CHECKING:
     from bootfit.analysis import Data

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bootfit import local, tables
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError
 from bootfit.settings import Settings
-from bootfit.spec import Spec
-from bootfit.stats.registry import MODELS, SCHEMES
+from bootfit.stats.models.estimator import MODELS
+from bootfit.stats.resampling.scheme import SCHEMES
 
 _ROWS, _COLUMNS = 8000, 48
 

@@ -9,8 +9,7 @@ from flask import Flask, Request, Response, render_template
 from flask_openapi.openapi import OpenAPI
 from werkzeug.exceptions import BadRequest
 
-from bootfit import __version__
-from bootfit.results import Problem
+from bootfit.contract.results import Problem
 from bootfit.service import dashboard
 from bootfit.service.http.access import Gate
 from bootfit.service.http.answers import answer_errors, refuse_parameters
@@ -18,6 +17,7 @@ from bootfit.service.http.bodies import MAX_SPEC_BYTES, admit_body, refuse_repea
 from bootfit.service.operations import Service
 from bootfit.service.routes import datasets, health, hooks, jobs, plots, schedules
 from bootfit.store.keys import Keys
+from bootfit.version import __version__
 
 PUBLIC = {"health.is_alive", "health.is_ready", "schema", "docs", "static", *dashboard.PUBLIC}
 

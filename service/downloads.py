@@ -11,9 +11,9 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from bootfit.arrays import Floats
-from bootfit.display import inert
+from bootfit.contract.results import Result, RowSection
 from bootfit.errors import ConflictError, NotFoundError
-from bootfit.results import Result, RowSection
+from bootfit.presentation.display import inert
 from bootfit.service.memo import Memo
 from bootfit.stats.names import COEFFICIENTS, REPLICATES, SECTION_ARRAYS
 from bootfit.store.jobs import Jobs

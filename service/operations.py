@@ -13,9 +13,11 @@ from weakref import WeakValueDictionary
 import sqlalchemy as sa
 
 from bootfit import example, tables
+from bootfit.contract.resources import UNFINISHED, Dataset, Job, Pull, PulledDataset
+from bootfit.contract.results import Description, Resample, Result, RowSection
+from bootfit.contract.sketch import Sketch
+from bootfit.contract.spec import ReadOptions, Spec
 from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, SpecError
-from bootfit.resources import UNFINISHED, Dataset, Job, Pull, PulledDataset
-from bootfit.results import Description, Resample, Result, RowSection
 from bootfit.service.downloads import Replicates, read_replicates
 from bootfit.service.hooks.operations import Hooks
 from bootfit.service.http.long_polls import LongPolls
@@ -25,8 +27,6 @@ from bootfit.service.schedules.operations import Scheduling
 from bootfit.service.sign_in_links import SignInLinks
 from bootfit.service.sources import Sources
 from bootfit.settings import Settings
-from bootfit.sketch import Sketch
-from bootfit.spec import ReadOptions, Spec
 from bootfit.stats.job import steps
 from bootfit.stats.summary.description import describe
 from bootfit.store.database import Database

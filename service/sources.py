@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, cast
 
+from bootfit.contract.resources import Pull
 from bootfit.errors import BusyError, NotFoundError, SourceError, did_you_mean
-from bootfit.resources import Pull
 from bootfit.settings import Settings
 from bootfit.sources.connecting import check_url
 from bootfit.sources.process import export_isolated

@@ -7,7 +7,7 @@ from benchmarks import simulation
 from benchmarks.sweep import trial
 from benchmarks.sweep.settings import QUESTIONS, all_settings, cases
 from benchmarks.sweep.tables import simulate
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.job import steps
 from bootfit.stats.kernels.streams import open_streams, stream_key
 

@@ -9,8 +9,8 @@ from functools import partial
 
 import psutil
 
+from bootfit.contract.results import Problem
 from bootfit.errors import BootfitError, LimitError
-from bootfit.results import Problem
 from bootfit.settings import Settings
 from bootfit.stats.job import steps
 from bootfit.store.activity import Activity

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks import simulation
-from bootfit.results import Result, Term
+from bootfit.contract.results import Result, Term
 
 CAUTIONS = {
     *("few_rows", "few_clusters", "skewed_errors", "separation", "thin_tail"),

@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks import simulation
 from benchmarks.coverage.designs import DESIGNS
 from benchmarks.coverage.reading import CAUTIONS, Reading, read
+from bootfit.contract.results import Prediction, Result
 from bootfit.errors import BootfitError
-from bootfit.results import Prediction, Result
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,10 @@
 from typing import Any, get_args
 
 from benchmarks.everything.table import TERMS
-from bootfit.spec import TestMethod
-from bootfit.stats.registry import INTERVALS, MODELS, SCHEMES
+from bootfit.contract.spec import TestMethod
+from bootfit.stats.intervals.method import INTERVALS
+from bootfit.stats.models.estimator import MODELS
+from bootfit.stats.resampling.scheme import SCHEMES
 
 Fields = dict[str, Any]
 

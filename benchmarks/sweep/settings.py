@@ -7,11 +7,12 @@ from typing import Any
 
 from benchmarks import simulation
 from benchmarks.sweep.tables import COLUMNS, CROSSED, TWO_WAY, simulate
+from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError
 from bootfit.formula.model import ROLES
-from bootfit.spec import Spec
 from bootfit.stats.job import steps
-from bootfit.stats.registry import MODELS, SCHEMES
+from bootfit.stats.models.estimator import MODELS
+from bootfit.stats.resampling.scheme import SCHEMES
 
 ABSORBED, ASKS, INSTRUMENTS = "absorbed", "asks", "instruments"
 KINDS = ("statistics", "effects", "models")

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from benchmarks.coverage.simulators import autoregression, thinned
 from benchmarks.simulation import Columns
 from bootfit.arrays import Floats
-from bootfit.stats.registry import scheme_named
+from bootfit.stats.resampling.scheme import scheme_named
 
 ROWS = 600
 COLUMNS = {

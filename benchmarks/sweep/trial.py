@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import simulation
 from benchmarks.sweep.settings import QUESTIONS, Case
 from benchmarks.sweep.tables import TWO_WAY, simulate
-from bootfit.results import Result, Shift, Term
+from bootfit.contract.results import Result, Shift, Term
 
 REPLICATES = 399
 _POPULATION = 400

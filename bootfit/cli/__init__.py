@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from bootfit import __version__
 from bootfit.cli.backup import backup
 from bootfit.cli.fit import describe, fit
 from bootfit.cli.hooks import hooks
@@ -14,6 +13,7 @@ from bootfit.cli.remote import datasets, jobs
 from bootfit.cli.schedules import schedules
 from bootfit.cli.serve import serve, worker
 from bootfit.errors import BootfitError, FormulaError
+from bootfit.version import __version__
 
 
 class _Commands(click.Group):
@@ -31,7 +31,7 @@ class _Commands(click.Group):
 
 
 def _message(error: BootfitError) -> str:
-    from bootfit.display import plain
+    from bootfit.presentation.display import plain
 
     if not isinstance(error, FormulaError):
         return plain(str(error))

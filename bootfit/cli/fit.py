@@ -10,12 +10,12 @@ import click
 
 from bootfit.cli.commands import Command
 from bootfit.cli.remote import key_option, table_option
-from bootfit.request import Request, given_twice
-from bootfit.spec import ReadOptions, Spec
+from bootfit.contract.request import Request, given_twice
+from bootfit.contract.spec import ReadOptions, Spec
 
 if TYPE_CHECKING:
     from bootfit.analysis import Analysis
-    from bootfit.results import Result
+    from bootfit.contract.results import Result
 
 
 def flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
@@ -77,7 +77,7 @@ def fit(
     Those, --effects, --tests and --predict also take JSON.
     With --models, or statistics in --derived, leave FORMULA out.
     """
-    from bootfit.terminal import print_result
+    from bootfit.presentation.terminal import print_result
 
     file, *formula = ("", *arguments) if given["dataset"] else arguments or ("",)
     lacks_formula = not (formula or given["models"] or given["derived"])
@@ -124,8 +124,8 @@ def _analyse(file: str, server: str | None, key: str | None, fields: dict[str, A
 
 
 def _print_csv(result: "Result", spec: Spec) -> None:
-    from bootfit.display import absorbed, messages, plain
     from bootfit.exports import tidy
+    from bootfit.presentation.display import absorbed, messages, plain
 
     every, sections = list(tidy.rows(result, spec)), ("terms", "derived", "predictions", "effects")
     rows = (row for section in sections for row in every if row["section"] == section)
@@ -142,10 +142,11 @@ def _print_csv(result: "Result", spec: Spec) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print it all as JSON.")
 def describe(file: Path, as_json: bool, **given: tuple[str, ...]) -> None:
     """Summarise each column of the table in FILE."""
-    from bootfit import display, tables
+    from bootfit import tables
+    from bootfit.presentation import display
+    from bootfit.presentation.terminal import print_sheets
     from bootfit.settings import Limits
     from bootfit.stats.summary import description
-    from bootfit.terminal import print_sheets
 
     table = tables.read(file, ReadOptions.parse(parsed(ReadOptions, given)), Limits.read())
     found = description.describe(table.profile, table.only)

@@ -66,8 +66,8 @@ def create(name: str, workspace: str | None, read_only: bool) -> None:
 @keys.command("list")
 def list_keys() -> None:
     """List the keys' names and workspaces."""
-    from bootfit.display import Sheet
-    from bootfit.terminal import print_sheets
+    from bootfit.presentation.display import Sheet
+    from bootfit.presentation.terminal import print_sheets
 
     def day(seconds: float | None) -> str:
         return time.strftime("%Y-%m-%d", time.localtime(seconds)) if seconds else ""

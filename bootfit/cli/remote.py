@@ -13,8 +13,8 @@ from bootfit.cli.commands import Group
 
 if TYPE_CHECKING:
     from bootfit.client import Client
-    from bootfit.display import Sheet
-    from bootfit.results import Answer, Note
+    from bootfit.contract.results import Answer, Note
+    from bootfit.presentation.display import Sheet
 
 key_option = click.option(
     "--key",
@@ -105,8 +105,8 @@ def list_jobs(client: "Client", limit: int, as_json: bool, **filters: Any) -> No
 @table_option
 def show_job(client: "Client", reference: str, as_json: bool, tables: tuple[Path, ...]) -> None:
     """Its result, its progress or its error."""
-    from bootfit.display import plain
-    from bootfit.terminal import print_result
+    from bootfit.presentation.display import plain
+    from bootfit.presentation.terminal import print_result
 
     for path in tables:
         client.wait(reference).save_table(path)
@@ -148,7 +148,7 @@ def list_datasets(client: "Client", limit: int, q: str | None, as_json: bool) ->
 @json_option
 def show_dataset(client: "Client", reference: str, as_json: bool) -> None:
     """Its columns, as they were understood. A name means its newest version."""
-    from bootfit.display import reading
+    from bootfit.presentation.display import reading
 
     dataset = client.dataset(reference)
     title = f"{dataset.name or dataset.filename}, version {dataset.version}: {dataset.rows:,} rows"
@@ -195,7 +195,7 @@ def local_time(moment: datetime | None) -> str:
 
 
 def word_sheet(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> "Sheet":
-    from bootfit.display import Sheet
+    from bootfit.presentation.display import Sheet
 
     return Sheet(title, headings, list(rows), range(len(headings)))
 
@@ -205,7 +205,7 @@ def print_found(
 ) -> None:
     from pydantic_core import to_json
 
-    from bootfit.terminal import print_sheets
+    from bootfit.presentation.terminal import print_sheets
 
     if as_json:
         click.echo(to_json(found, indent=2))

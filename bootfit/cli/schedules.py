@@ -18,8 +18,8 @@ from bootfit.cli.remote import (
     search_option,
     word_sheet,
 )
-from bootfit.resources import Run, Schedule, ScheduleFields
-from bootfit.spec import Spec
+from bootfit.contract.resources import Run, Schedule, ScheduleFields
+from bootfit.contract.spec import Spec
 
 if TYPE_CHECKING:
     from bootfit.client import Client
@@ -68,7 +68,7 @@ def list_schedules(client: "Client", limit: int, q: str | None, as_json: bool) -
 
 
 def _listed(each: Schedule) -> tuple[str, ...]:
-    from bootfit.display_runs import standing
+    from bootfit.presentation.display_runs import standing
 
     when, following = (
         each.cron or "each new version",
@@ -92,9 +92,9 @@ def _listed(each: Schedule) -> tuple[str, ...]:
 @json_option
 def show(client: "Client", reference: str, limit: int, as_json: bool) -> None:
     """What is contradicted or decided, and its latest runs."""
-    from bootfit.display import plain
-    from bootfit.display_runs import contradictions, evidence
-    from bootfit.terminal import print_sheets
+    from bootfit.presentation.display import plain
+    from bootfit.presentation.display_runs import contradictions, evidence
+    from bootfit.presentation.terminal import print_sheets
 
     schedule = client.schedule(reference)
     runs = list(islice(client.runs(schedule), limit))
@@ -108,7 +108,7 @@ def show(client: "Client", reference: str, limit: int, as_json: bool) -> None:
 
 
 def _run(run: Run) -> tuple[str, ...]:
-    from bootfit.display_runs import news, outcome, standing
+    from bootfit.presentation.display_runs import news, outcome, standing
 
     line = f"{standing(news(run), local_time)} {outcome(run)}".strip()
     return local_time(run.scheduled_for), run.status, run.job or "", line

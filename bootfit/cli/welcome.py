@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 import click
 
+from bootfit.contract.resources import UNFINISHED, Job
 from bootfit.home import Home, write_private
-from bootfit.resources import UNFINISHED, Job
+from bootfit.presentation.terminal import print_result
 from bootfit.service.operations import Service
-from bootfit.terminal import print_result
 
 
 def welcome(service: Service, address: str, local_key: str | None, example: bool) -> None:

@@ -14,11 +14,9 @@ from pydantic import ValidationError
 from bootfit.analysis import Analysis, path_of, read_fields
 from bootfit.arrays import Floats
 from bootfit.client.connection import Connection
-from bootfit.errors import BootfitError, CancelledError, NotFoundError, TableError, UnavailableError
-from bootfit.files import opened
-from bootfit.notifications import Delivery, DeliveryPage, HookList
-from bootfit.request import Request
-from bootfit.resources import (
+from bootfit.contract.notifications import Delivery, DeliveryPage, HookList
+from bootfit.contract.request import Request
+from bootfit.contract.resources import (
     UNFINISHED,
     Dataset,
     DatasetPage,
@@ -36,10 +34,12 @@ from bootfit.resources import (
     SourceList,
     Status,
 )
-from bootfit.results import Answer, Description, RowSection
-from bootfit.sketch import Sketch
-from bootfit.spec import ReadOptions, Spec
-from bootfit.terminal import progress_bar
+from bootfit.contract.results import Answer, Description, RowSection
+from bootfit.contract.sketch import Sketch
+from bootfit.contract.spec import ReadOptions, Spec
+from bootfit.errors import BootfitError, CancelledError, NotFoundError, TableError, UnavailableError
+from bootfit.files import opened
+from bootfit.presentation.terminal import progress_bar
 
 if TYPE_CHECKING:
     from bootfit.analysis import Data

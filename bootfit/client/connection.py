@@ -9,9 +9,9 @@ import httpx
 from pydantic import ValidationError
 
 from bootfit.client.local_key import LocalKey
+from bootfit.contract.results import Problem
 from bootfit.errors import AccessError, SpecError, UnavailableError
 from bootfit.home import Home, is_loopback
-from bootfit.results import Problem
 from bootfit.settings import HomeSetting
 
 _PASSING = (502, 503, 504)

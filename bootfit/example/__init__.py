@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 
 NAME = "ames"
 PATH = Path(__file__).with_name("ames.csv")

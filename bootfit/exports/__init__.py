@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from bootfit.contract.results import Result
+from bootfit.contract.spec import Spec
 from bootfit.errors import NotFoundError
 from bootfit.exports import latex, markdown, tidy
-from bootfit.results import Result
-from bootfit.spec import Spec
 
 
 @dataclass(frozen=True)

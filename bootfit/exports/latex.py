@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from bootfit.display import MISSING, plain
+from bootfit.contract.results import Result
+from bootfit.contract.spec import Spec
 from bootfit.exports.paper import PaperTable
-from bootfit.results import Result
-from bootfit.spec import Spec
+from bootfit.presentation.display import MISSING, plain
 
 _ESCAPES = str.maketrans(
     {

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from bootfit.display import plain
+from bootfit.contract.results import Result
+from bootfit.contract.spec import Spec
 from bootfit.exports.paper import PaperTable
-from bootfit.results import Result
-from bootfit.spec import Spec
+from bootfit.presentation.display import plain
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from bootfit.display import MISSING, RATIOS, absorbed, new_row, number, share
+from bootfit.contract.results import ModelSummary, Result, RowSection, Term
+from bootfit.contract.spec import Spec
 from bootfit.exports.tidy import model_of
-from bootfit.results import ModelSummary, Result, RowSection, Term
-from bootfit.spec import Spec
+from bootfit.presentation.display import MISSING, RATIOS, absorbed, new_row, number, share
 
 Fitted = Result | ModelSummary
 _TITLES: dict[RowSection, str] = {

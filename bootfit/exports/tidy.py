@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, get_args
 
-from bootfit.display import inert, new_row, plain
-from bootfit.results import EffectRow, Prediction, Result, RowSection, Shift, Term
-from bootfit.spec import Spec
+from bootfit.contract.results import EffectRow, Prediction, Result, RowSection, Shift, Term
+from bootfit.contract.spec import Spec
+from bootfit.presentation.display import inert, new_row, plain
 
 Row = Mapping[str, Any]
 COLUMNS = (

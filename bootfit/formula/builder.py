@@ -8,6 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError
 from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
 from bootfit.formula.design import Absorbed, Design, FirstStage
@@ -23,9 +25,7 @@ from bootfit.formula.table_scope import table_scope
 from bootfit.formula.terms import Formula
 from bootfit.formula.tree import Name
 from bootfit.formula.values import Value
-from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.tables.table import Table
 
 
@@ -87,7 +87,9 @@ def _coded(
         elif label in baselines:
             variables[label] = _with_baseline(label, variables[label], baselines[label], scope)
     factors = {label for label, variable in variables.items() if variable.coded}
-    terms = lay_out(formula, {label: width(each) for label, each in variables.items()}, factors, scope.limits)
+    terms = lay_out(
+        formula, {label: width(variable) for label, variable in variables.items()}, factors, scope.limits
+    )
     _refuse_overflow(terms, variables)
     return terms, {label: variables[label] for term in terms for label in term.variables}
 
@@ -109,7 +111,7 @@ def _filled_indicators(
     tree = formula.variables[label]
     learnt: Indicators = scope.learnt[tree]
     nonzero = {value.levels[j] for j in np.flatnonzero(value.data.any(axis=0))}
-    filled = [each for each in learnt.columns if each.name in nonzero]
+    filled = [column for column in learnt.columns if column.name in nonzero]
     if filled and not (learnt.references or learnt.times) and (formula.intercept or formula.absorbed):
         first = next((place for place, each in enumerate(filled) if each.level == baseline), 0)
         scope.learnt[tree] = replace(learnt, references=(filled.pop(first).level,))

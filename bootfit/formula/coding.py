@@ -50,7 +50,7 @@ def lay_out(
             holders[label].add(index)
         if labels == (formula.response,):
             continue
-        if not has_constant and (first := next((each for each in labels if each in factors), None)):
+        if not has_constant and (first := next((label for label in labels if label in factors), None)):
             contrasts[labels.index(first)], has_constant = False, True
         stop = start + math.prod(widths[label] - left for label, left in zip(labels, contrasts, strict=True))
         name = ":".join(labels)

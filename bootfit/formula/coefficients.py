@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+from bootfit.contract.spec import qualified
 from bootfit.formula.deparse import deparse
 from bootfit.formula.design import Design
 from bootfit.formula.evaluate import evaluate
@@ -14,7 +15,6 @@ from bootfit.formula.levels import SIDES, side_label, sides
 from bootfit.formula.model import Model, without_rows
 from bootfit.formula.tree import Call, Node
 from bootfit.settings import Limits
-from bootfit.spec import qualified
 
 FIT_STATISTICS = ("r_squared", "adj_r_squared", "sigma")
 

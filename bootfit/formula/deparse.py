@@ -44,7 +44,10 @@ def deparse(node: Node, rename: Callable[[Name], str] = lambda node: node.name) 
         case Unary():
             return node.operator + parts[0]
         case Chain():
-            joins = ["", *(each if each in UNSPACED else f" {each} " for each in node.operators)]
+            joins = [
+                "",
+                *(operator if operator in UNSPACED else f" {operator} " for operator in node.operators),
+            ]
             return "".join(join + part for join, part in zip(joins, parts, strict=True))
         case Combined():
             return "^".join(parts)

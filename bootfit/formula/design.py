@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Floats, Ints, renumbered
+from bootfit.contract.results import Note
 from bootfit.formula.coding import Term, model_matrix
 from bootfit.formula.frame import Frame
 from bootfit.formula.indicators import Indicators
@@ -14,7 +15,6 @@ from bootfit.formula.model import Model
 from bootfit.formula.new_rows import Cell, Encoder, NewRows
 from bootfit.formula.rows import group_codes
 from bootfit.formula.values import Value
-from bootfit.results import Note
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ class Design(Frame):
             if not learnt.times:
                 columns = self.variables[label].data
                 terms[label] = np.unique(columns @ np.arange(1, columns.shape[1] + 1), return_inverse=True)[1]
-        return {label: each.codes for label, each in self.absorbed.items()} | terms
+        return {label: factor.codes for label, factor in self.absorbed.items()} | terms
 
     @property
     def indicators(self) -> dict[str, Indicators]:

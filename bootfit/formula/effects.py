@@ -10,6 +10,8 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Ints
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Effect
 from bootfit.errors import FitError, SpecError
 from bootfit.formula.coefficients import squeezed
 from bootfit.formula.deparse import deparse
@@ -21,8 +23,6 @@ from bootfit.formula.operators import COMPARISONS
 from bootfit.formula.table_scope import column_value, condition_value
 from bootfit.formula.tree import Call, Chain, Name, Node, calls
 from bootfit.formula.values import Value, date_label
-from bootfit.results import Note
-from bootfit.spec import Effect
 from bootfit.tables import Table
 from bootfit.tables.table import ColumnProfile
 
@@ -152,7 +152,9 @@ class EffectGrid:
 
     def _extrapolations(self) -> Iterator[Note]:
         effect, encoder = self.request.effect, self.design.encoder
-        cells = {name: [each[name] for each in self.request.settings] for name in self.request.settings[0]}
+        cells = {
+            name: [setting[name] for setting in self.request.settings] for name in self.request.settings[0]
+        }
         for name, values in (
             cells | {self.request.of: effect.values or cells.get(self.request.of, [])}
         ).items():
@@ -182,7 +184,7 @@ def several_rows(effect: Effect) -> SpecError:
 
 def _input_named(name: str, model: Model, encoder: Encoder) -> str:
     """`factor(race)` means race."""
-    own = {squeezed(each): each for each in encoder.inputs}
+    own = {squeezed(source): source for source in encoder.inputs}
     for label in (label for label in model.formula.predictors if _is_factor_of_column(model, label)):
         own[squeezed(label)] = encoder.inputs_behind(label)[0]
     column = model.columns.find(name.strip("`"))

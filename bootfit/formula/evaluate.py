@@ -67,7 +67,7 @@ def _evaluate(node: Node, scope: Scope) -> Value:
             return _call(node, scope)
         case Combined():
             parts = [evaluate(child, scope) for child in node.children]
-            if any(each.kind == "matrix" for each in parts):
+            if any(part.kind == "matrix" for part in parts):
                 raise node.error("An absorbed factor must be a single column.")
             return reduce(paired, parts)
     return _evaluate(node.children[0], scope)

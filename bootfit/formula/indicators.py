@@ -53,7 +53,10 @@ def indicators(call: Arguments) -> Value:
         _references(call, x)
         return Value("matrix", np.empty((0, 1)))
     learnt = call.learn(lambda: _learn(call, x.without_unused_levels(), times))
-    kept, width = [each for each in learnt.levels if each not in learnt.references], len(learnt.groups) or 1
+    kept, width = (
+        [level for level in learnt.levels if level not in learnt.references],
+        len(learnt.groups) or 1,
+    )
     call.reserve(len(kept) * width)
     refuse_unseen(x, learnt.levels, learnt.factor)
     codes = x.codes_in(kept)
@@ -65,7 +68,7 @@ def indicators(call: Arguments) -> Value:
         matrix[rows, codes[rows]] = times.data[rows] if times else 1
     matrix[x.gaps() | (times.gaps() if times else False)] = np.nan
     value = derived("matrix", matrix, *([x, times] if times else [x]))
-    return replace(value, levels=tuple(each.name for each in learnt.columns))
+    return replace(value, levels=tuple(column.name for column in learnt.columns))
 
 
 def _learn(call: Arguments, x: Value, times: Value | None) -> Indicators:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from bootfit.contract.results import Learnt
 from bootfit.formula.design import Design
 from bootfit.formula.functions import SUMMARIES
 from bootfit.formula.tree import Call
 from bootfit.formula.values import Value
-from bootfit.results import Learnt
 
 _LEARN_NUMBERS = ("poly", "scale", "ns", "bs", "cut", *SUMMARIES)
 

@@ -24,9 +24,9 @@ def term_levels(design: Design) -> Iterator[TermLevels]:
     for label, learnt in design.indicators.items():
         for group in learnt.groups or [""]:
             own = {
-                each.level: places[each.name]
-                for each in learnt.columns
-                if each.group == group and each.name in places
+                column.level: places[column.name]
+                for column in learnt.columns
+                if column.group == group and column.name in places
             }
             columns = {
                 level: own.get(level) for level in learnt.levels if level in own or level in learnt.references

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import SpecError
 from bootfit.formula.coding import lay_out, width
 from bootfit.formula.columns import Columns
 from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
+from bootfit.formula.multipart import Parts
 from bootfit.formula.parse import parse_expression, parse_formula
-from bootfit.formula.parts import Parts
 from bootfit.formula.scope import Scope
 from bootfit.formula.terms import Formula, expand
 from bootfit.formula.tree import Call, Combined, Name, Node, calls
 from bootfit.formula.values import Value
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.tables.table import ColumnProfile, Profile
 
 ROLES = ("weights", "counts", "cluster", "strata", "order_by", "panel")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bootfit.arrays import Floats
+from bootfit.contract.results import Note
 from bootfit.errors import SpecError, near_or_all
 from bootfit.formula.coding import Term, as_variable, model_matrix
 from bootfit.formula.columns import Columns
@@ -19,7 +20,6 @@ from bootfit.formula.scope import Scope
 from bootfit.formula.terms import Formula
 from bootfit.formula.tree import Call, Name, Node
 from bootfit.formula.values import KIND_NAMES, Value, days_since_epoch
-from bootfit.results import Note
 from bootfit.settings import Limits
 
 Cell = float | bool | str | None
@@ -127,14 +127,14 @@ class Encoder:
         variables = {label: self._variable(label, scope, like.levels) for label, like in fitted.items()}
         offsets = [self._variable(label, scope).data for label in self.formula.offsets]
         notes = (
-            note for name, each in self.inputs.items() for note in each.extrapolations(name, given[name])
+            note for name, source in self.inputs.items() for note in source.extrapolations(name, given[name])
         )
         matrix = model_matrix(terms, variables, count, self.formula.intercept)
         return NewRows(matrix, np.sum(offsets, axis=0) if offsets else None, tuple(notes))
 
     def read(self, rows: Sequence[Mapping[str, Cell]]) -> dict[str, Value]:
         cells = [self._cells(row, number) for number, row in enumerate(rows, 1)]
-        return {name: each.read(name, [row[name] for row in cells]) for name, each in self.inputs.items()}
+        return {name: source.read(name, [row[name] for row in cells]) for name, source in self.inputs.items()}
 
     def _cells(self, row: Mapping[str, Cell], number: int) -> dict[str, Cell]:
         cells = {self._input_named(key, number): cell for key, cell in row.items()}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bootfit.arrays import Floats
+from bootfit.contract.results import Note
 from bootfit.errors import did_you_mean
 from bootfit.formula import arithmetic
 from bootfit.formula.deparse import deparse
@@ -21,7 +22,6 @@ from bootfit.formula.values import (
     numbers,
     refuse_recycling,
 )
-from bootfit.results import Note
 
 ARITHMETIC: dict[str, Callable[[Floats, Floats], Floats]] = {
     "+": np.add,

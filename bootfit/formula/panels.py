@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bootfit.arrays import Ints, lies_within
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, SpecError
 from bootfit.formula import staggered
 from bootfit.formula.design import Design
@@ -14,8 +16,6 @@ from bootfit.formula.instruments import check_instruments
 from bootfit.formula.model import Model
 from bootfit.formula.timeline import refuse_ties
 from bootfit.formula.tree import Call, Number, calls
-from bootfit.results import Note
-from bootfit.spec import Spec
 
 _MOST_FRACTIONAL_LEVELS = 12
 _BIASED = (

@@ -94,7 +94,7 @@ def _parse(
     for number in (each for each in SEPARATED_THOUSANDS.finditer(text) if each[1]):
         raise _misplaced(",", text, start, number.start(1))
     for tree in parsed.iter_subtrees():
-        for token in (each for each in tree.children if isinstance(each, Token) and each.type in refused):
+        for token in (child for child in tree.children if isinstance(child, Token) and child.type in refused):
             raise _misplaced(str(token), text, start, token.start_pos or 0)
     return [_node(child, text, 0, limits) for child in parsed.children]
 
@@ -145,8 +145,8 @@ def _node(parsed: Tree[Token] | Token, text: str, depth: int, limits: Limits) ->
     if parsed.data == "unary":
         return Unary(text, position, nodes(parts[1:]), str(first))
     arguments = [part.children for part in parts if isinstance(part, Tree)]
-    keywords = tuple(str(each[0]) if len(each) == 2 else None for each in arguments)
-    return Call(text, position, nodes([each[-1] for each in arguments]), str(first), keywords)
+    keywords = tuple(str(argument[0]) if len(argument) == 2 else None for argument in arguments)
+    return Call(text, position, nodes([argument[-1] for argument in arguments]), str(first), keywords)
 
 
 def _leaf(token: Token, text: str) -> Node:

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import FormulaError, SpecError, did_you_mean
 from bootfit.formula.coefficients import FIT_STATISTICS, CoefficientNames
 from bootfit.formula.columns import Columns
@@ -26,7 +27,6 @@ from bootfit.formula.quoting import with_guessed_names, with_names
 from bootfit.formula.statistics import SIGNATURES, Statistic
 from bootfit.formula.tree import PICK, Call, Chain, Name, Node, Number, Unary
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 
 Read = TypeVar("Read")
 _SIDE = re.compile(rf"([\w.]+\$)?({'|'.join(SIDES)})\(")
@@ -60,7 +60,7 @@ class Questions:
     def __init__(self, spec: Spec, coefficients: CoefficientNames, columns: Columns, limits: Limits) -> None:
         self.coefficients, self.columns, self._limits = coefficients, columns, limits
         self._models, self._texts = list(spec.by_model()), spec.derived or {}
-        self._effects = [each.name for each in spec.effects or () if each.name]
+        self._effects = [effect.name for effect in spec.effects or () if effect.name]
         self._refuse_repeated_names()
         self.statistics: dict[str, Statistic] = {}
         self.fit_statistics: dict[str, tuple[str, str]] = {}
@@ -84,7 +84,7 @@ class Questions:
 
         `effects` gives the model of each named effect that is to count as made from its coefficients.
         """
-        effects, names = effects or {}, {name for each in expressions for name in each.names}
+        effects, names = effects or {}, {name for expression in expressions for name in expression.names}
         owners, names = {effects[name] for name in names & effects.keys()}, names - effects.keys()
         if any(
             name in self.statistics or name in self.fit_statistics or name in self._effects for name in names
@@ -98,7 +98,7 @@ class Questions:
 
     def claims(self, text: str) -> list[Claim]:
         """One, or for a term of a formula one for each of its coefficients. With no `=`, it has no effect."""
-        return [replace(each, text=text) for each in self._with_copied_names(self._claims, text)]
+        return [replace(name, text=text) for name in self._with_copied_names(self._claims, text)]
 
     def _with_copied_names(self, read: Callable[[str], Read], text: str) -> Read:
         """A name such as factor(g)2 is no valid R. Until the levels are known, where it ends is a guess."""
@@ -129,7 +129,7 @@ class Questions:
                 self._claim(text, side, self._resolve(right)) for side in sides or [self._resolve(left)]
             ]
             term = _spelling(left) if names else None
-            return [replace(each, stated=right is not zero, term=term) for each in claims]
+            return [replace(claim, stated=right is not zero, term=term) for claim in claims]
         except FormulaError as error:
             error.text, error.position = text, min(error.position, len(text))
             raise

@@ -8,13 +8,13 @@ from functools import reduce
 import numpy as np
 
 from bootfit.arrays import Bools, Ints
+from bootfit.contract.results import Note
 from bootfit.errors import FitError
 from bootfit.formula.evaluate import evaluate_condition
 from bootfit.formula.model import Model, RowSpec
 from bootfit.formula.scope import Scope
 from bootfit.formula.tree import Node, calls
 from bootfit.formula.values import Value, paired
-from bootfit.results import Note
 from bootfit.settings import Limits
 
 

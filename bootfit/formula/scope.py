@@ -7,12 +7,12 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
+from bootfit.contract.results import Note
 from bootfit.errors import FitError, FormulaError, LimitError
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
 from bootfit.formula.tree import Call, Node
 from bootfit.formula.values import KIND_NAMES, Value, numbers
-from bootfit.results import Note
 from bootfit.settings import Limits
 
 Learnt = TypeVar("Learnt")

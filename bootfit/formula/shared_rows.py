@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bootfit.arrays import Bools, Ints
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError
 from bootfit.formula.builder import finite
 from bootfit.formula.columns import Columns
@@ -18,9 +20,7 @@ from bootfit.formula.scope import Scope
 from bootfit.formula.statistics import Picked, Statistic
 from bootfit.formula.table_scope import table_scope
 from bootfit.formula.values import Value
-from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.tables import Table
 
 
@@ -37,7 +37,7 @@ class SharedRows:
 def rows_for_statistics(
     spec: Spec, statistics: Mapping[str, Statistic], columns: Columns, limits: Limits
 ) -> RowSpec:
-    trees = {deparse(tree): tree for each in statistics.values() for tree in each.trees}
+    trees = {deparse(tree): tree for statistic in statistics.values() for tree in statistic.trees}
     return read_rows(spec, trees, columns, limits)
 
 
@@ -66,14 +66,14 @@ def share_rows(
         dropped.append(selection.dropped + int((eligible & ~used).sum()))
     if used.sum() < 2:
         raise FitError(
-            "Fewer than two rows are left to resample.", hint=" ".join(each.message for each in notes)
+            "Fewer than two rows are left to resample.", hint=" ".join(note.message for note in notes)
         )
     in_place = used.all() and "order_by" not in wanted.roles
     kept = slice(None) if in_place else in_order(used, role_values(wanted, scope.values))
     frame = Frame.of(wanted, scope, kept, min(dropped))
     return SharedRows(
         frame,
-        {text: each.take(kept) for text, each in picked.items()},
+        {text: picked_rows.take(kept) for text, picked_rows in picked.items()},
         {text: np.flatnonzero(rows[kept]) for text, rows in skipped.items()},
         tuple(notes),
     )

@@ -11,17 +11,19 @@ from itertools import permutations
 import numpy as np
 
 from bootfit.arrays import Bools, Ints, lies_within
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Spec
 from bootfit.formula.coding import Term, model_matrix
 from bootfit.formula.design import Design
 from bootfit.formula.tree import Name
-from bootfit.results import Note
-from bootfit.spec import Spec
 
 
 def notes(spec: Spec, design: Design) -> Iterator[Note]:
     if spec.model not in ("linear", "poisson") or design.first_stage:
         return
-    factors = design.factors | {label: each.ranks[each.codes] for label, each in design.absorbed.items()}
+    factors = design.factors | {
+        label: factor.ranks[factor.codes] for label, factor in design.absorbed.items()
+    }
     factors = {label: codes for label, codes in factors.items() if codes.max() > 0}
     # The likeliest units are a factor that lies within the clusters, and then one with more levels.
     likeliest = sorted(

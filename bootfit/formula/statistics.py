@@ -51,7 +51,7 @@ class Statistic:
             raise given["use"].error("A statistic always skips missing values.", "Leave use out.")
         picked = [given[name] for name in ("x", "y") if name in given]
         arguments = tuple(map(_without_picks, picked))
-        conditions = {deparse(each): each for tree in picked for each in _conditions(tree)}
+        conditions = {deparse(condition): condition for tree in picked for condition in _conditions(tree)}
         scope = without_rows(columns, limits)
         for tree in (*arguments, *conditions.values()):
             _check_elementwise(tree, columns)

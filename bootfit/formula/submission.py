@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bootfit.contract.spec import Effect, Spec
 from bootfit.errors import SpecError, did_you_mean, naming_model
 from bootfit.formula import panels
 from bootfit.formula.coefficients import CoefficientNames, squeezed
@@ -19,7 +20,6 @@ from bootfit.formula.shared_rows import rows_for_statistics
 from bootfit.formula.terms import Formula
 from bootfit.formula.trials import check_units
 from bootfit.settings import Limits
-from bootfit.spec import Effect, Spec
 from bootfit.tables import Profile
 
 
@@ -41,10 +41,10 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
     """Refuse what can be refused without the table's values."""
     columns = Columns(profile)
     models = {}
-    for name, own in spec.by_model().items():
+    for name, model_spec in spec.by_model().items():
         with naming_model(name):
-            models[name] = read_model(own, profile, limits)
-            panels.check_names(own, models[name])
+            models[name] = read_model(model_spec, profile, limits)
+            panels.check_names(model_spec, models[name])
     _check_baselines(spec, models.values())
     questions = Questions(spec, CoefficientNames.possible(models, limits), columns, limits)
     check_units(spec, list(models.values()), bool(questions.statistics))
@@ -72,9 +72,9 @@ def check_watched(names: Collection[str], spec: Spec, profile: Profile, limits: 
     known = [
         *questions.coefficients.names,
         *questions.derived,
-        *(each.name for each in spec.effects or () if each.name),
+        *(effect.name for effect in spec.effects or () if effect.name),
     ]
-    unnamed = [f"{squeezed(each.of).casefold()}:" for each in spec.effects or () if not each.name]
+    unnamed = [f"{squeezed(effect.of).casefold()}:" for effect in spec.effects or () if not effect.name]
     for name in names:
         is_an_effect = squeezed(name).casefold().rpartition("$")[2].startswith(tuple(unnamed))
         if not (

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from bootfit.arrays import Bools, Floats
+from bootfit.contract.spec import Gaps
 from bootfit.formula.columns import Columns
 from bootfit.formula.evaluate import evaluate_condition
 from bootfit.formula.model import RowSpec, read_condition
@@ -13,7 +14,6 @@ from bootfit.formula.scope import Scope
 from bootfit.formula.timeline import Timeline, refuse_unordered_text
 from bootfit.formula.values import Value
 from bootfit.settings import Limits
-from bootfit.spec import Gaps
 from bootfit.tables import Column, Table
 
 

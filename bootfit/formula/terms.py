@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
+from bootfit.contract.results import Note
 from bootfit.errors import LimitError
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
-from bootfit.formula.parts import Parts
+from bootfit.formula.multipart import Parts
 from bootfit.formula.tree import Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary, calls
-from bootfit.results import Note
 from bootfit.settings import Limits
 
 TERM_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")

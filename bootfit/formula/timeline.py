@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from bootfit.arrays import Bools, Ints
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Gaps
 from bootfit.errors import FitError
 from bootfit.formula.times import Steps
 from bootfit.formula.values import Value
-from bootfit.results import Note
-from bootfit.spec import Gaps
 from bootfit.tables.collation import sort_levels
 
 _LONGEST_GAP = 400

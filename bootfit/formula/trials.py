@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, SpecError
 from bootfit.formula.deparse import deparse
 from bootfit.formula.design import Design
 from bootfit.formula.model import Model
 from bootfit.formula.tree import Name
-from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 
 _FEW_SPARE_ROWS = 20
 _ROUNDING = 1e-6

@@ -141,7 +141,7 @@ def numbers(value: Value, node: Node, user: str) -> Floats:
 
 
 def refuse_recycling(node: Node, *operands: Value) -> None:
-    lengths = {len(each.data) if each.constant else None for each in operands} - {1}
+    lengths = {len(operand.data) if operand.constant else None for operand in operands} - {1}
     if len(lengths) > 1:
         hint = "To test for any of several values, write x %in% c(...)."
         raise node.error("A list of values cannot be paired with something of another length.", hint)

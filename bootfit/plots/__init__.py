@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
+from bootfit.contract.spec import PlotOptions
 from bootfit.errors import NotFoundError, near_or_all
 from bootfit.plots import estimates, fits, quantiles
 from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
 from bootfit.plots.history import history
 from bootfit.plots.levels import levels
-from bootfit.spec import PlotOptions
 
 __all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "render"]
 

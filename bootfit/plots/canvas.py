@@ -19,11 +19,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, MaxNLocator
 
-from bootfit.display import plain
+from bootfit.contract.results import Result, Term
+from bootfit.contract.sketch import PLOTTED, Sketch
+from bootfit.contract.spec import PlotOptions, qualified
 from bootfit.errors import NotFoundError, SpecError
-from bootfit.results import Result, Term
-from bootfit.sketch import PLOTTED, Sketch
-from bootfit.spec import PlotOptions, qualified
+from bootfit.presentation.display import plain
 
 Item = TypeVar("Item")
 

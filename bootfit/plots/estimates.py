@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from bootfit import display
+from bootfit.contract.results import Term
+from bootfit.contract.sketch import Histogram
 from bootfit.plots.canvas import (
     BLUE,
     GREY,
@@ -23,8 +24,7 @@ from bootfit.plots.canvas import (
     page_of,
     panels,
 )
-from bootfit.results import Term
-from bootfit.sketch import Histogram
+from bootfit.presentation import display
 
 _CHARACTER = 0.068  # inches
 _OVER_LINES = {"facecolor": "white", "linewidth": 0, "pad": 0.5}

@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from bootfit import display
 from bootfit.arrays import Floats
+from bootfit.contract.sketch import Lines, Variable
 from bootfit.errors import NotFoundError
 from bootfit.plots.canvas import BLUE, COLOURS, INK, RED, Subject, columns_for, dated, label, numbered, panels
-from bootfit.sketch import Lines, Variable
+from bootfit.presentation import display
 
 _MARKERS, _DASHES = "o^sDvP*X", ("-", "--", "-.", ":")
 _PAIRED, _NAMED_ROWS = 6, 3

@@ -10,7 +10,7 @@ from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
 from bootfit.arrays import Floats
-from bootfit.display_runs import verdict
+from bootfit.contract.resources import Anytime, History, Point
 from bootfit.errors import ConflictError
 from bootfit.formula.coefficients import squeezed
 from bootfit.plots.canvas import (
@@ -26,7 +26,7 @@ from bootfit.plots.canvas import (
     panels,
     styled,
 )
-from bootfit.resources import Anytime, History, Point
+from bootfit.presentation.display_runs import verdict
 
 _GREEN, _FAINT, _MANY = COLOURS[2], "#E6EEF5", 40
 

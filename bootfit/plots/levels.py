@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bootfit import display
 from bootfit.arrays import Floats
+from bootfit.contract.results import Bounds, Term
+from bootfit.contract.sketch import LevelSet
 from bootfit.plots.canvas import BLUE, GREY, PALE, Subject, label, panels
-from bootfit.results import Bounds, Term
-from bootfit.sketch import LevelSet
+from bootfit.presentation import display
 
 _MOST_TICKS, _LINE = 25, 90
 _FAR = 8

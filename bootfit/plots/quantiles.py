@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bootfit import display
+from bootfit.contract.results import Term
+from bootfit.contract.spec import qualified
 from bootfit.plots.canvas import BLUE, GREY, PALE, Subject, columns_for, label, page_of, panels
-from bootfit.results import Term
-from bootfit.spec import qualified
+from bootfit.presentation import display
 
 _MOST_TICKS = 5
 

@@ -4,11 +4,11 @@ import base64
 
 import jinja2
 
-from bootfit import display
+from bootfit.contract.results import Result
+from bootfit.contract.sketch import Sketch
+from bootfit.contract.spec import Spec
+from bootfit.presentation import display
 from bootfit.report.methods import methods
-from bootfit.results import Result
-from bootfit.sketch import Sketch
-from bootfit.spec import Spec
 
 __all__ = ["LOADER", "methods", "report", "tables_html"]
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from bootfit.display import absorbed, number, share
-from bootfit.results import ModelSummary, Result, Rows
-from bootfit.spec import Spec
-from bootfit.stats.registry import interval_named, scheme_named
+from bootfit.contract.results import ModelSummary, Result, Rows
+from bootfit.contract.spec import Spec
+from bootfit.presentation.display import absorbed, number, share
+from bootfit.stats.intervals.method import interval_named
+from bootfit.stats.resampling.scheme import scheme_named
 
 
 def methods(result: Result, spec: Spec) -> str:

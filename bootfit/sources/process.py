@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 import sqlalchemy as sa
 
+from bootfit.contract.results import Problem
 from bootfit.errors import BootfitError, SourceError, UnavailableError
-from bootfit.results import Problem
 from bootfit.settings import Limits, Settings
 from bootfit.sources.export import export
 from bootfit.tables.spool import temporary

@@ -2,6 +2,8 @@
 
 from enum import Enum, auto
 
+from bootfit.contract.spec import Spec
+
 
 class Capability(Enum):
     ADDITIVE_ERRORS = auto()
@@ -39,3 +41,10 @@ class Capability(Enum):
 
 
 Capabilities = frozenset[Capability]
+
+
+def with_sampling(spec: Spec, offered: Capabilities) -> Capabilities:
+    """What a model or a scheme still offers under the spec's clusters, and what those add."""
+    if spec.is_two_way:
+        return offered - {Capability.PIVOTS, Capability.WHOLE_COPIES}
+    return offered | {Capability.ONE_WAY} | (set() if spec.cluster else {Capability.UNCLUSTERED})

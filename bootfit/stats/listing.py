@@ -4,9 +4,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootfit.arrays import Floats
-from bootfit.results import Note, RowSection
+from bootfit.contract.results import Note, RowSection
+from bootfit.contract.spec import Spec
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.names import COEFFICIENTS, OTHERS, SECTION_ARRAYS
@@ -48,25 +48,31 @@ class Listing:
 
     @property
     def shown(self) -> list[Quantity]:
-        return [each for section in self.sections.values() for each in section]
+        return [quantity for section in self.sections.values() for quantity in section]
 
     @cached
     def arrays(self) -> dict[str, Sequence[Quantity]]:
         """The quantities in each array of the replicates. Predictions are here before any link."""
-        arrays = {SECTION_ARRAYS[name]: each for name, each in self.sections.items() if name != "predictions"}
-        placed = {each for quantities in arrays.values() for each in quantities}
-        tested = (each for hypothesis in self.hypotheses for each in hypothesis.quantities)
-        below = (each for quantities in self.denominators.values() for each in quantities)
-        others = [each for each in (*self.sections["predictions"], *tested, *below) if each not in placed]
-        return {name: each for name, each in arrays.items() if each or name == COEFFICIENTS} | {
+        arrays = {
+            SECTION_ARRAYS[name]: section for name, section in self.sections.items() if name != "predictions"
+        }
+        placed = {quantity for quantities in arrays.values() for quantity in quantities}
+        tested = (quantity for hypothesis in self.hypotheses for quantity in hypothesis.quantities)
+        below = (quantity for quantities in self.denominators.values() for quantity in quantities)
+        others = [
+            quantity
+            for quantity in (*self.sections["predictions"], *tested, *below)
+            if quantity not in placed
+        ]
+        return {name: array for name, array in arrays.items() if array or name == COEFFICIENTS} | {
             OTHERS: others
         }
 
     def chunks(self, outputs: Outputs) -> Chunks:
         places: dict[Hashable, tuple[str, int]] = {
-            each: (array, column)
+            quantity: (array, column)
             for array, quantities in self.arrays.items()
-            for column, each in enumerate(quantities)
+            for column, quantity in enumerate(quantities)
         }
         return Chunks(outputs, places)
 

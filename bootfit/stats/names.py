@@ -1,6 +1,6 @@
 """The names of a job's stages and their arrays. Stored jobs depend on them, so none may change."""
 
-from bootfit.results import RowSection
+from bootfit.contract.results import RowSection
 
 REPLICATES = "replicates"
 """The stage that users download. Its array `COEFFICIENTS` has a row a replicate and a column a term."""

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 
 from bootfit.arrays import Floats
+from bootfit.contract.spec import Spec, qualified
 from bootfit.formula import Design, NewRows
 from bootfit.settings import Limits
-from bootfit.spec import Spec, qualified
 from bootfit.stats.cached import cached
-from bootfit.stats.capabilities import Capability
+from bootfit.stats.capabilities import Capability, with_sampling
 from bootfit.stats.kernels.streams import Words, stream_key
 from bootfit.stats.models.autoregressive import Autoregressive
-from bootfit.stats.models.estimator import Estimator
+from bootfit.stats.models.estimator import Estimator, estimator_for
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.small_groups import SmallGroups
-from bootfit.stats.registry import estimator_for, with_sampling
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Scheme, Weights
 from bootfit.stats.statistics.coefficients import Coefficients

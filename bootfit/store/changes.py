@@ -7,9 +7,9 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from bootfit.resources import Change, Changes, Estimate
-from bootfit.results import Answer, Learnt, Result, RowSection, Term
-from bootfit.sketch import PLOTTED
+from bootfit.contract.resources import Change, Changes, Estimate
+from bootfit.contract.results import Answer, Learnt, Result, RowSection, Term
+from bootfit.contract.sketch import PLOTTED
 
 _ROUNDING, _SOLVER = 1e-9, 1e-6
 """Another library or CPU moves a number by less than these shares of itself and of its interval."""

@@ -7,10 +7,10 @@ import pydantic_core
 import sqlalchemy as sa
 
 from bootfit.arrays import Arrays
-from bootfit.results import Problem
+from bootfit.contract.results import Problem
 from bootfit.stats.job.stages import Plan
 from bootfit.stats.names import REPLICATES
-from bootfit.stats.summary.parts import Summary
+from bootfit.stats.summary.summary import Summary
 from bootfit.store.activity import tally, tally_wait
 from bootfit.store.database import Database, make_durable
 from bootfit.store.jobs import abandon, pack

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import sqlalchemy as sa
 
+from bootfit.contract.resources import UNFINISHED, Dataset, DatasetPage
 from bootfit.errors import ConflictError, NotFoundError, did_you_mean
-from bootfit.resources import UNFINISHED, Dataset, DatasetPage
 from bootfit.store.database import Database, equals, owned, upsert
 from bootfit.store.parts import PART, add_parts, lock_name, remove_dataset
 from bootfit.store.receipts import Idempotency, write_receipt

@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bootfit.contract.notifications import Delivery, DeliveryPage, Event
 from bootfit.errors import NotFoundError
-from bootfit.notifications import Delivery, DeliveryPage, Event
 from bootfit.store.database import Database, clock, owned
 from bootfit.store.delivery_schema import deliveries
 from bootfit.store.receipts import Idempotency, make_once, write_receipt

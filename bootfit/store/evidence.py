@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Literal
 
 from bootfit.anytime import stretch
+from bootfit.contract.resources import Anytime, Estimate
+from bootfit.contract.results import Answer
 from bootfit.formula.coefficients import squeezed
-from bootfit.resources import Anytime, Estimate
-from bootfit.results import Answer
 from bootfit.store.changes import Estimates
 
 _LARGE_SAMPLE = {"percentile", "basic", "bca", "normal", "dithered"}

@@ -15,10 +15,10 @@ import numpy as np
 import sqlalchemy as sa
 
 from bootfit.arrays import Arrays
+from bootfit.contract.resources import UNFINISHED, Job, JobFilter, JobPage, ListedJob, Progress, Status
+from bootfit.contract.results import Problem, Result
+from bootfit.contract.spec import Spec
 from bootfit.errors import ConflictError, NotFoundError
-from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage, ListedJob, Progress, Status
-from bootfit.results import Problem, Result
-from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import Upload, hold, insert
 from bootfit.store.notifying import notify_of_job

@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bootfit import announcements
-from bootfit.notifications import Event, Notify
-from bootfit.resources import contradicted_at, decided_at
-from bootfit.results import Problem
-from bootfit.spec import Spec
+from bootfit.contract.notifications import Event, Notify
+from bootfit.contract.resources import contradicted_at, decided_at
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import Spec
+from bootfit.presentation import announcements
 from bootfit.store.deliveries import enqueue
 from bootfit.store.evidence import Evidence
 from bootfit.store.schedule_schema import schedules

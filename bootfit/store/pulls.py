@@ -6,10 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bootfit.contract.resources import Pull, Schedule
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import Spec
 from bootfit.errors import UnavailableError
-from bootfit.resources import Pull, Schedule
-from bootfit.results import Problem
-from bootfit.spec import Spec
 from bootfit.store.database import Database
 from bootfit.store.jobs import Recipe, insert_job
 from bootfit.store.schedule_schema import pulls, runs, schedules

@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bootfit.contract.resources import Changes, History, Point, Run, RunPage
+from bootfit.contract.results import Problem
 from bootfit.errors import NotFoundError, did_you_mean
 from bootfit.formula.coefficients import squeezed
-from bootfit.resources import Changes, History, Point, Run, RunPage
-from bootfit.results import Problem
 from bootfit.store.changes import Estimates, compare, not_comparable
 from bootfit.store.database import Database
 from bootfit.store.evidence import stored_anytime

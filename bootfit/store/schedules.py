@@ -9,10 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bootfit.contract.resources import Pull, Schedule, ScheduleFields, SchedulePage, Trigger
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import Spec
 from bootfit.errors import BusyError, ConflictError, NotFoundError
-from bootfit.resources import Pull, Schedule, ScheduleFields, SchedulePage, Trigger
-from bootfit.results import Problem
-from bootfit.spec import Spec
 from bootfit.store.database import Database, equals, owned
 from bootfit.store.datasets import AWAITED, hold
 from bootfit.store.evidence import stored_anytime

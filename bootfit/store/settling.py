@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bootfit.results import Result
+from bootfit.contract.results import Result
 from bootfit.store.changes import Estimates, rebased
 from bootfit.store.database import Database
 from bootfit.store.evidence import Evidence, weigh

@@ -7,9 +7,9 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError, did_you_mean
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.cells import Typed
 from bootfit.tables.grid import Heading, enforce_shape
 from bootfit.tables.joining import NewCells, below, join_labels, new_values, with_missing

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bootfit.arrays import Bools, Floats, Ints
-from bootfit.results import Note
+from bootfit.contract.results import Note
 from bootfit.tables.table import ColumnType, Notation
 
 AS_LABELS = "or name the column in the option 'text' to keep it as labels."

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bootfit.results import Note
-from bootfit.spec import ReadOptions
+from bootfit.contract.results import Note
+from bootfit.contract.spec import ReadOptions
 from bootfit.tables.cells import Typed, encode, in_days
 from bootfit.tables.grid import Heading
 

@@ -10,9 +10,9 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.csv
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.dialect import ONE_COLUMN, Dialect, find_dialect, is_fence, split
 from bootfit.tables.grid import (
     BATCH_BYTES,

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.decoding import decode, encoding_of
 from bootfit.tables.delimited import read_delimited
 from bootfit.tables.grid import WAY_OUT, Grid

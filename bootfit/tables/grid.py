@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import BootfitError, TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 
 BATCH_BYTES = 2**22
 PADDING = " \t\r\n\0\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"

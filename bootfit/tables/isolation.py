@@ -18,10 +18,10 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import BootfitError, TableError
-from bootfit.results import Problem
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.grid import WAY_OUT, Batch, Grid, Heading, damage_reported, enforce_shape, enforce_size
 from bootfit.tables.packing import ZIP, start_of
 from bootfit.tables.spool import temporary

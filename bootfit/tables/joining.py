@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
-from bootfit.spec import ReadOptions
 from bootfit.tables.cells import Typed, encode, flags
 from bootfit.tables.declared import keep_type
 from bootfit.tables.grid import Heading, cell_text

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bootfit.contract.results import Note
 from bootfit.errors import TableError
-from bootfit.results import Note
 from bootfit.tables.cells import Cells, Typed, flags
 
 _PLAIN = {point: point - 0xFEE0 for point in range(0xFF01, 0xFF5F)} | dict.fromkeys(

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
-from bootfit.spec import ReadOptions
 from bootfit.tables.cells import NO_VALUE, matches
 from bootfit.tables.grid import PADDING, Batch, Row, cell_text, filled, is_value
 

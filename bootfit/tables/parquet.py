@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.grid import (
     BATCH_BYTES,
     NESTED,

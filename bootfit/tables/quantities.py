@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bootfit.arrays import Bools, Floats
-from bootfit.results import Note
+from bootfit.contract.results import Note
 from bootfit.tables.cells import AS_LABELS, Cells, Typed, among, flags, matches
 from bootfit.tables.grid import characters
 from bootfit.tables.numerals import EITHER_WAY, Numerals

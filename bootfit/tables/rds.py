@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import rdata
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.grid import BATCH_BYTES, NESTED, Grid, Heading, as_times, enforce_shape
 from bootfit.tables.table import UNSTATED_ZONE
 

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyreadstat
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.decoding import encoding_of
 from bootfit.tables.grid import Grid, Heading, as_times, enforce_shape
 

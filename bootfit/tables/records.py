@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.grid import BATCH_BYTES, Grid, Heading, batches_of, cell_text, enforce_shape
 
 _BETWEEN = re.compile(r"[\s,]*")

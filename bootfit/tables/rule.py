@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bootfit.arrays import Bools
-from bootfit.spec import ReadOptions
+from bootfit.contract.spec import ReadOptions
 from bootfit.tables.cells import AS_LABELS, NO_VALUE, Cells, Typed, among, encode, flags, in_days, matches
 from bootfit.tables.dates import look_like_dates, parse_dates, parse_durations, zone_of
 from bootfit.tables.labels import merge_spellings, normalise

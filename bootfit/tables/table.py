@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from bootfit.results import Answer, Note
-from bootfit.spec import ReadOptions
+from bootfit.contract.results import Answer, Note
+from bootfit.contract.spec import ReadOptions
 
 ColumnType = Literal["number", "boolean", "date", "text"]
 SEVERAL_ZONES, UNSTATED_ZONE = "several", "unstated"

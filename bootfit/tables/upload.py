@@ -16,11 +16,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bootfit.contract.results import Note
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError, did_you_mean
 from bootfit.files import opened
-from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.cells import Typed
 from bootfit.tables.declared import keep_type
 from bootfit.tables.decoding import UNICODE, WESTERN

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 import python_calamine as calamine
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import SheetsError, TableError, did_you_mean
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables.grid import Grid, batches_of, cell_text, enforce_shape, enforce_size, is_number
 from bootfit.tables.header import HEAD_ROWS, find_header, read_header
 from bootfit.tables.margins import above_notes

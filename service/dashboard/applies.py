@@ -7,14 +7,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import get_args
 
-from bootfit.spec import Spec, TestMethod
+from bootfit.contract.spec import Spec, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
-from bootfit.stats.intervals.method import needs_one_model
+from bootfit.stats.intervals.method import INTERVALS, interval_named, needs_one_model
 from bootfit.stats.job.combinations import KIND_FIELDS, suits_model
 from bootfit.stats.job.offers import schemes_for
 from bootfit.stats.job.schemes import SCHEME_FIELDS
-from bootfit.stats.registry import INTERVALS, MODELS, SCHEMES, estimator_named, interval_named, scheme_named
-from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.models.estimator import MODELS, estimator_named
+from bootfit.stats.resampling.scheme import SCHEMES, Weights, scheme_named
 from bootfit.stats.testing.methods import procedure_named
 
 Rule = list[dict[str, list[str]]]

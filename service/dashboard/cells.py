@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from bootfit.contract.request import given_twice
 from bootfit.errors import SpecError
-from bootfit.request import given_twice
 
 Cell = bool | float | str | None
 

@@ -7,9 +7,10 @@ from typing import BinaryIO, cast
 
 from flask import Blueprint, Response, request
 
+from bootfit.contract.resources import Dataset, JobFilter, PulledDataset
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import BootfitError, SheetsError, SpecError
-from bootfit.resources import Dataset, JobFilter, PulledDataset
-from bootfit.results import Problem
 from bootfit.service.dashboard import form, spec_form
 from bootfit.service.dashboard.jobs import with_datasets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
@@ -17,7 +18,6 @@ from bootfit.service.dashboard.schedules import TIMES
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
 from bootfit.service.operations import SentFile
-from bootfit.spec import ReadOptions
 
 routes = Blueprint("datasets", __name__)
 

@@ -4,8 +4,8 @@ from typing import Any, get_args
 
 from flask import Blueprint, Response, request
 
+from bootfit.contract.notifications import DeliveryPage, Notify, Occasion
 from bootfit.errors import SpecError
-from bootfit.notifications import DeliveryPage, Notify, Occasion
 from bootfit.service.dashboard.pages import go_to, page, paging
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service

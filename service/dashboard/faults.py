@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 
+from bootfit.contract.resources import Dataset
+from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError, FormulaError
-from bootfit.resources import Dataset
 from bootfit.service.dashboard.form import ControlError, lines, read_spec
-from bootfit.spec import Spec
 
 _MOST_TRIALS = 12
 _OTHER_CONTROLS = ("within", "second_cluster", "family")

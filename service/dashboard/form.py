@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from bootfit.contract.resources import Dataset
+from bootfit.contract.spec import Effect, ModelSpec, Spec, Test
 from bootfit.errors import SpecError
-from bootfit.resources import Dataset
 from bootfit.service.dashboard import cells, rows
 from bootfit.service.http.bodies import fields_from_text
-from bootfit.spec import Effect, ModelSpec, Spec, Test
 
 _SECTIONS = ("baselines", "derived", "models", "effects", "tests", "intervals")
 _LINE_BREAK = re.compile(r"\r\n?|\n")

@@ -7,11 +7,11 @@ from typing import Any, get_args
 from flask import Blueprint, Response, g, request
 
 from bootfit import plots
+from bootfit.contract.resources import UNFINISHED, Dataset, Job, JobFilter, ListedJob, Status
+from bootfit.contract.results import Result, RowSection
 from bootfit.home import Home
 from bootfit.plots.canvas import PANELS_A_PAGE
 from bootfit.report import methods
-from bootfit.resources import UNFINISHED, Dataset, Job, JobFilter, ListedJob, Status
-from bootfit.results import Result, RowSection
 from bootfit.service.dashboard import snippets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.http.routing import awaited, service

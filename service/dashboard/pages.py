@@ -9,15 +9,16 @@ import jinja2
 from flask import Blueprint, Response, g, request, url_for
 from markupsafe import Markup, escape
 
-from bootfit import display, display_runs, report
+from bootfit import report
+from bootfit.contract.notifications import USUAL_OCCASIONS
+from bootfit.contract.resources import Anytime, JobFilter
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import ReadOptions, Spec
 from bootfit.formula.deparse import spelt
-from bootfit.notifications import USUAL_OCCASIONS
-from bootfit.resources import Anytime, JobFilter
-from bootfit.results import Problem
+from bootfit.presentation import display, display_runs
 from bootfit.service.http.access import COOKIE, csrf_token
 from bootfit.service.http.answers import PROBLEM
 from bootfit.service.http.routing import Paging
-from bootfit.spec import ReadOptions, Spec
 
 routes = Blueprint("pages", __name__, static_folder="static", static_url_path="/static")
 

@@ -7,15 +7,22 @@ from zoneinfo import available_timezones
 
 from flask import Blueprint, Response, request
 
-from bootfit import display
+from bootfit.contract.resources import (
+    UNFINISHED,
+    Dataset,
+    NewSchedule,
+    Schedule,
+    ScheduleChange,
+    ScheduleFields,
+)
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError, SpecError
-from bootfit.resources import UNFINISHED, Dataset, NewSchedule, Schedule, ScheduleChange, ScheduleFields
-from bootfit.results import Problem
+from bootfit.presentation import display
 from bootfit.service.dashboard import deliveries, form, spec_form
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
-from bootfit.spec import Spec
 
 routes = Blueprint("schedules", __name__)
 

@@ -3,9 +3,9 @@
 import json
 import shlex
 
+from bootfit.contract.spec import Spec
 from bootfit.home import Home
 from bootfit.service.http.access import Caller
-from bootfit.spec import Spec
 
 
 def as_curl(spec: Spec, address: str, caller: Caller, home: Home) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bootfit.contract.resources import Dataset
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import Effect, ModelSpec, Test
 from bootfit.errors import BootfitError
-from bootfit.resources import Dataset
-from bootfit.results import Problem
 from bootfit.service.dashboard import applies, faults, rows
 from bootfit.service.http.routing import service
-from bootfit.spec import Effect, ModelSpec, Test
 
 
 def values(dataset: Dataset, typed: Mapping[str, str], error: BootfitError | None = None) -> dict[str, Any]:

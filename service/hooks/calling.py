@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import httpx
 from standardwebhooks import Webhook
 
-from bootfit import __version__
 from bootfit.hooks import Hook
+from bootfit.version import __version__
 
 TIMEOUT_SECONDS = 10
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from bootfit import announcements
+from bootfit.contract.notifications import Delivery, Event
+from bootfit.contract.resources import Schedule
 from bootfit.errors import ConflictError, SpecError, did_you_mean
 from bootfit.hooks import Hook
-from bootfit.notifications import Delivery, Event
-from bootfit.resources import Schedule
+from bootfit.presentation import announcements
 from bootfit.store.database import Database
 from bootfit.store.deliveries import Deliveries
 from bootfit.store.keys import Keys

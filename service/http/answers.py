@@ -8,8 +8,8 @@ from flask import Flask, Response
 from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException, InternalServerError
 
+from bootfit.contract.results import Problem
 from bootfit.errors import BootfitError, SpecError
-from bootfit.results import Problem
 from bootfit.store.database import UNAVAILABLE, is_disk_full
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from flask import current_app, g
 from flask_openapi.types import ResponseDict
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from bootfit.request import Request
-from bootfit.resources import UNFINISHED, Job, Search
+from bootfit.contract.request import Request
+from bootfit.contract.resources import UNFINISHED, Job, Search
 from bootfit.service.http.exchange import exchange
 from bootfit.service.operations import Service
 

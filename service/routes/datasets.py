@@ -8,9 +8,9 @@ from typing import BinaryIO, cast
 from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 
+from bootfit.contract.resources import Dataset, DatasetPage, ListedSource, PulledDataset, SourceList
+from bootfit.contract.results import Description
 from bootfit.errors import TableError
-from bootfit.resources import Dataset, DatasetPage, ListedSource, PulledDataset, SourceList
-from bootfit.results import Description
 from bootfit.service.http.answers import answer
 from bootfit.service.http.bodies import FORM, form_schema, read_json, read_upload
 from bootfit.service.http.idempotency import Once

@@ -3,7 +3,7 @@
 from flask import Response
 from flask_openapi.blueprint import APIBlueprint
 
-from bootfit.notifications import Delivery, DeliveryPage, HookList, ListedHook
+from bootfit.contract.notifications import Delivery, DeliveryPage, HookList, ListedHook
 from bootfit.service.http.answers import answer
 from bootfit.service.http.idempotency import Once
 from bootfit.service.http.routing import REFUSALS, ById, Paging, service

@@ -6,16 +6,16 @@ from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
+from bootfit.contract.request import Request
+from bootfit.contract.resources import UNFINISHED, Job, JobFilter, JobPage
+from bootfit.contract.results import Covariance, Resample, RowSection
+from bootfit.contract.spec import Spec
 from bootfit.exports import FORMATS, format_named
-from bootfit.request import Request
-from bootfit.resources import UNFINISHED, Job, JobFilter, JobPage
-from bootfit.results import Covariance, Resample, RowSection
 from bootfit.service import downloads
 from bootfit.service.http.answers import answer
 from bootfit.service.http.bodies import FORM, form_schema, read_submission
 from bootfit.service.http.idempotency import Once
 from bootfit.service.http.routing import REFUSALS, ById, Paging, Parameters, awaited, service
-from bootfit.spec import Spec
 
 routes = APIBlueprint("jobs_api", __name__, abp_tags=[{"name": "jobs"}], abp_responses=REFUSALS)
 

@@ -7,12 +7,12 @@ from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
 from bootfit import plots
-from bootfit.display import source
+from bootfit.contract.request import Request
+from bootfit.contract.spec import PlotOptions
+from bootfit.presentation.display import source
 from bootfit.report import report
-from bootfit.request import Request
 from bootfit.service.http.routing import REFUSALS, ById, service
 from bootfit.service.schedules.timetable import zone
-from bootfit.spec import PlotOptions
 
 routes = APIBlueprint("plots", __name__, abp_tags=[{"name": "plots"}], abp_responses=REFUSALS)
 

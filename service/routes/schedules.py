@@ -7,8 +7,8 @@ from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import Field
 
-from bootfit.request import Request
-from bootfit.resources import (
+from bootfit.contract.request import Request
+from bootfit.contract.resources import (
     UNFINISHED,
     History,
     NewSchedule,

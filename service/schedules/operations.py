@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from bootfit.contract.resources import NewSchedule, Run, Schedule, ScheduleChange, ScheduleFields, Trigger
+from bootfit.contract.results import Problem
+from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError, NotFoundError, SpecError
 from bootfit.formula.submission import check_watched
-from bootfit.resources import NewSchedule, Run, Schedule, ScheduleChange, ScheduleFields, Trigger
-from bootfit.results import Problem
 from bootfit.service.hooks.operations import Hooks
 from bootfit.service.schedules.pull_checks import before_first_pull, check_pull
 from bootfit.service.schedules.timetable import next_time, zone
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.datasets import Datasets
 from bootfit.store.jobs import Recipe

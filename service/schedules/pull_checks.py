@@ -2,12 +2,12 @@
 
 import re
 
+from bootfit.contract.resources import ScheduleFields
+from bootfit.contract.spec import Spec
 from bootfit.errors import SpecError
 from bootfit.formula.parse import parse_formula
-from bootfit.resources import ScheduleFields
 from bootfit.service.names import check_new_name
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.stats.job.steps import DRAWS_VERSION, with_seed
 from bootfit.store.jobs import Recipe
 

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from bootfit.contract.results import Problem
 from bootfit.errors import BootfitError, SourceError, UnavailableError
-from bootfit.results import Problem
 from bootfit.service.operations import Service
 from bootfit.service.sources import MAX_PULLS_PER_SOURCE
 from bootfit.store.database import UNAVAILABLE

@@ -7,7 +7,7 @@ import pytest
 
 import bootfit
 from bootfit import errors, example
-from bootfit.resources import Run
+from bootfit.contract.resources import Run
 from tests.stats.toolkit import HOUSES
 
 FRAME = HOUSES.assign(central_air=pd.Categorical(HOUSES.central_air, ["Y", "N"]))
@@ -121,7 +121,7 @@ def test_only_what_is_needed_is_loaded(code, absent):
     loaded = subprocess.check_output(
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
     )
-    assert "bootfit.spec" in loaded.split()
+    assert "bootfit.contract.spec" in loaded.split()
     assert not absent & set(loaded.split())
 
 

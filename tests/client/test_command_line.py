@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import bootfit
 from bootfit import example
 from bootfit.cli import main
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from tests.servers import eventually, free_port
 from tests.stats.toolkit import HOUSES
 

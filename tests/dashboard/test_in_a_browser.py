@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import bootfit
-from bootfit import display, example
+from bootfit import example
+from bootfit.presentation import display
 from tests.dashboard.steps import TWELVE, cells, fill, run, upload
 
 

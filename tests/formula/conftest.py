@@ -1,9 +1,9 @@
 import pytest
 
 from bootfit import tables
+from bootfit.contract.spec import ReadOptions, Spec
 from bootfit.formula import build
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions, Spec
 
 SMALL = """y,x,g,t,w,b,day
 3,1,a,3,1,TRUE,2020-01-03

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from bootfit import tables
+from bootfit.contract.spec import ReadOptions, Spec
 from bootfit.errors import FitError, FormulaError
 from bootfit.formula import build, check
 from bootfit.formula.values import date_label
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions, Spec
 
 FOLDER = Path(__file__).parents[1] / "reference"
 R = json.loads(gzip.decompress((FOLDER / "model_matrices.json.gz").read_bytes()))

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, FormulaError, LimitError, SpecError
 from bootfit.formula import check, read_model
 from bootfit.formula.deparse import deparse
 from bootfit.formula.functions import FUNCTIONS
 from bootfit.formula.parse import parse_expression
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.tables import ColumnProfile, Profile
 
 LIMITS = Limits()

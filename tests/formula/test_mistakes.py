@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError
-from bootfit.spec import Spec
 from tests.stats.firms import FIRMS
 from tests.stats.twins import result
 

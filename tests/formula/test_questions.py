@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import FormulaError
 from bootfit.formula.coefficients import CoefficientNames
 from bootfit.formula.columns import Columns
 from bootfit.formula.questions import Questions
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.tables import ColumnProfile, Profile
 
 NAMES = CoefficientNames(["(Intercept)", "x", "I(x^2)", "x:gb", "I(z > 0)TRUE", "factor(g)2"])

@@ -3,9 +3,9 @@
 import pytest
 
 from bootfit import tables
+from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.job import steps
 from tests.stats.trial import TRIAL
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from bootfit import tables
+from bootfit.contract.spec import Spec
 from bootfit.formula import build
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 
 MONTHS = pd.date_range("2019-09-01", periods=14, freq="MS")
 GRIDS = {

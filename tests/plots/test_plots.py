@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from bootfit import plots
+from bootfit.contract.sketch import Sketch
+from bootfit.contract.spec import PlotOptions
 from bootfit.errors import NotFoundError, SpecError
 from bootfit.report import methods, report
-from bootfit.sketch import Sketch
-from bootfit.spec import PlotOptions
 from tests.stats.toolkit import HOUSES
 from tests.stats.twins import coefficients, finish
 

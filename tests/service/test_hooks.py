@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from bootfit.announcements import harmless
+from bootfit.contract.notifications import Notify
 from bootfit.errors import BootfitError
-from bootfit.notifications import Notify
+from bootfit.presentation.announcements import harmless
 from bootfit.service.hooks import calling
 from bootfit.service.hooks.sender import Sender, send_next
 from bootfit.service.schedules import scheduler

@@ -1,8 +1,8 @@
 import jsonschema_rs
 import pytest
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import SpecError
-from bootfit.spec import Spec
 
 
 @pytest.fixture

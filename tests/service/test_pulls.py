@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from bootfit.contract.resources import PulledDataset
 from bootfit.errors import UnavailableError
-from bootfit.resources import PulledDataset
 from bootfit.service import sources
 from bootfit.service.app import create_app
 from bootfit.service.operations import Service

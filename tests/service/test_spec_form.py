@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 import lxml.html
 import pytest
 
-from bootfit import spec
+from bootfit.contract import spec
+from bootfit.contract.spec import Effect, Spec
 from bootfit.errors import SpecError
 from bootfit.service.dashboard import cells
 from bootfit.settings import Settings
-from bootfit.spec import Effect, Spec
 
 LABELS = ["a", "Portland, OR", 'say "hi"', "x = 1; y", "007", "it's"]
 QUOTED = ['"' + label.replace('"', '""') + '"' for label in LABELS]

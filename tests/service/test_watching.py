@@ -9,7 +9,7 @@ from scipy.stats import norm, t
 
 from bootfit import plots
 from bootfit.anytime import stretch
-from bootfit.resources import Estimate, History
+from bootfit.contract.resources import Estimate, History
 from bootfit.service.schedules import scheduler
 from bootfit.store.changes import Estimates, compare
 from tests.service.test_schedules import create, days_on, on_sqlite, runs

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bootfit import tables
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import BootfitError, LimitError, NotFoundError, TableError
 from bootfit.settings import Limits, Settings
 from bootfit.sources.connecting import check_url, reading
 from bootfit.sources.export import export
 from bootfit.sources.ordering import sorted_rows
-from bootfit.spec import ReadOptions
 
 
 class Source:

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from bootfit import local, tables
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.names import COEFFICIENTS, REPLICATES
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import ConflictError, NotFoundError
-from bootfit.spec import Spec
 from bootfit.stats.job.stages import Plan, Stage
 from bootfit.stats.names import REPLICATES
 from bootfit.store.commits import commit

@@ -3,8 +3,8 @@ import math
 
 import pytest
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables import ingest, load
 
 

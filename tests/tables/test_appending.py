@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from bootfit import tables
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 
 
 def csv(cells, delimiter=";"):

@@ -20,9 +20,9 @@ import pyreadstat
 import pytest
 import xlwt
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import LimitError, TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables import read
 
 ROWS = [["x", "g", "ok"], [1.234, "low", True], [None, "high", False], [3, "low", True]]

@@ -4,9 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables import ingest, load, parts, read
 
 

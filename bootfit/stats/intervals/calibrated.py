@@ -38,7 +38,7 @@ class Calibrated(Percentile):
         from_level, replicates = self.needed.quantile_error(level) / 2, self.replicates
         shares = self.shares(level)
         low, high = (
-            replicates.slope(each) * np.hypot(replicates.share_error(each), from_level) for each in shares
+            replicates.slope(share) * np.hypot(replicates.share_error(share), from_level) for share in shares
         )
         return low, high
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 
 from scipy.special import ndtr
 
-from bootfit.spec import Alternative
+from bootfit.contract.spec import Alternative
 
 Pair = tuple[float, float]
 _NEAREST, _FARTHEST, _MOST_STEPS, _TOLERANCE = 1e-3, 37.0, 80, 1e-10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.curve import ByReach, ConfidenceCurve
 from bootfit.stats.intervals.hull import Hull
@@ -18,8 +18,7 @@ from bootfit.stats.intervals.studentized import from_replicates
 from bootfit.stats.names import PIVOTS, TANGENT_PIVOTS
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.quantities.scales import bend
-from bootfit.stats.registry import scheme_named
-from bootfit.stats.resampling.scheme import Errors
+from bootfit.stats.resampling.scheme import Errors, scheme_named
 from bootfit.stats.study import Study
 
 _UNSEEN_SKEW = 1.5

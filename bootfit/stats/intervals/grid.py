@@ -52,14 +52,14 @@ class Grid(ConfidenceCurve):
 
     def tails(self, value: float) -> Pair:
         step = (value - self.estimate) / self.error
-        weights = [np.interp(step, GRID, each) for each in np.eye(len(GRID))]
-        blend = np.array(weights) @ np.array([each.ordered for each in self.pivots])
+        weights = [np.interp(step, GRID, indicator) for indicator in np.eye(len(GRID))]
+        blend = np.array(weights) @ np.array([pivot.ordered for pivot in self.pivots])
         less, greater = Draws(0, blend).shares(-step)
         return (greater, less) if self.error > 0 else (less, greater)
 
     def _end(self, share: float) -> float:
         """Where the observed t, which falls as the value rises, meets that quantile of the drawn ones."""
-        excess = _STEPS + np.interp(_STEPS, GRID, [each.quantile(share) for each in self.pivots])
+        excess = _STEPS + np.interp(_STEPS, GRID, [pivot.quantile(share) for pivot in self.pivots])
         rising = np.maximum.accumulate(excess) if share > 0.5 else np.minimum.accumulate(excess[::-1])[::-1]
         return float(self.estimate + self.error * np.interp(0, rising, _STEPS, -np.inf, np.inf))
 

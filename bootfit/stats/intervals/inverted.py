@@ -41,7 +41,7 @@ def _parts(fixed: Perturbation, growing: Perturbation, weights: Floats) -> Float
         fixed.scores(weights, shifts[0]), growing.scores(weights, shifts[1]), strict=True
     ):
         quadratic += [np.vecdot(*pair)[:, 0] for pair in ((a, a), (a, b), (b, b))]
-    return np.column_stack([*(each @ fixed.directions[0] for each in shifts), *quadratic])
+    return np.column_stack([*(shift @ fixed.directions[0] for shift in shifts), *quadratic])
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.results import Interval
-from bootfit.spec import IntervalName
+from bootfit.contract.results import Interval
+from bootfit.contract.spec import IntervalName
 from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
 from bootfit.stats.intervals.method import Bootstrapped
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from typing import cast, get_args
 
 from bootfit.arrays import Floats
-from bootfit.spec import IntervalName, Spec
+from bootfit.contract.spec import IntervalName, Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capabilities
 from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
 from bootfit.stats.listing import Listing
 from bootfit.stats.names import VALUES
 from bootfit.stats.quantities.quantity import Quantity
-from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.draws import Draws
 from bootfit.stats.resampling.work import Work
@@ -110,3 +111,11 @@ class IntervalMethod:
 def pivot_count(replicates: int) -> int:
     """A sixth as many, which keeps a recommended interval cheap beside the replicates."""
     return max(replicates // 6, min(replicates, _LEAST_PIVOTS))
+
+
+INTERVALS: tuple[IntervalName, ...] = get_args(IntervalName)
+
+
+def interval_named(name: IntervalName) -> IntervalMethod:
+    """An interval's name in the spec is also the name of its file."""
+    return cast(IntervalMethod, import_module(f"bootfit.stats.intervals.{name}").METHOD)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bootfit.arrays import Floats
-from bootfit.spec import IntervalName
+from bootfit.contract.spec import IntervalName
 from bootfit.stats.cached import cached
-from bootfit.stats.intervals.method import Bootstrapped
+from bootfit.stats.intervals.method import INTERVALS, Bootstrapped, interval_named
 from bootfit.stats.intervals.recommend import Choice, by_rule, recommend
 from bootfit.stats.listing import Listing
 from bootfit.stats.quantities.quantity import Quantity
-from bootfit.stats.registry import INTERVALS, interval_named
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.work import Work
 from bootfit.stats.study import Study
@@ -26,15 +25,19 @@ class IntervalPlan:
     def choices(self) -> dict[Quantity, Choice]:
         """A denominator's interval decides whether its ratio has one, so it goes by the rule alone."""
         listing = self.listing
-        choices = {each: by_rule(listing, each) for below in listing.denominators.values() for each in below}
-        return choices | {each: recommend(listing, each) for each in listing.shown}
+        choices = {
+            quantity: by_rule(listing, quantity)
+            for below in listing.denominators.values()
+            for quantity in below
+        }
+        return choices | {quantity: recommend(listing, quantity) for quantity in listing.shown}
 
     @cached
     def drawn_for(self) -> dict[tuple[str, IntervalName], list[Quantity]]:
         """The quantities in each method's own stage, by model."""
         return {
             (model, name): [
-                each for each in quantities if method.draws_for(self.listing.studies[model], each)
+                quantity for quantity in quantities if method.draws_for(self.listing.studies[model], quantity)
             ]
             for (model, name), quantities in self._wanted.items()
             if (method := interval_named(name)).work
@@ -42,9 +45,9 @@ class IntervalPlan:
 
     def needs_pivots(self, study: Study) -> bool:
         return any(
-            interval_named(name).needs_pivots(study, each)
+            interval_named(name).needs_pivots(study, quantity)
             for name in INTERVALS
-            for each in self._wanted.get((study.name, name), ())
+            for quantity in self._wanted.get((study.name, name), ())
         )
 
     def works(self) -> Iterator[Work]:
@@ -63,8 +66,10 @@ class IntervalPlan:
         wanted: dict[tuple[str, IntervalName], list[Quantity]] = {}
         for name in INTERVALS:
             shown = self.listing.shown if name in (self.listing.spec.intervals or ()) else []
-            chosen = (each for each, choice in self.choices.items() if choice.interval == name)
-            tested = (each for method, quantities in self.tested if method == name for each in quantities)
+            chosen = (quantity for quantity, choice in self.choices.items() if choice.interval == name)
+            tested = (
+                quantity for method, quantities in self.tested if method == name for quantity in quantities
+            )
             of_models = (
                 quantity for quantity in dict.fromkeys([*shown, *chosen, *tested]) if quantity.target
             )

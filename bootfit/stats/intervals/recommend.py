@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from bootfit.spec import IntervalName
+from bootfit.contract.spec import IntervalName
 from bootfit.stats.intervals import order
 from bootfit.stats.intervals.grid import multiple_of_lag
+from bootfit.stats.intervals.method import interval_named
 from bootfit.stats.intervals.weak_instruments import reduced_form
 from bootfit.stats.listing import Listing
 from bootfit.stats.quantities.quantity import Quantity
-from bootfit.stats.registry import interval_named
 from bootfit.stats.study import Study
 from bootfit.stats.variance.tail import MATERIAL
 

@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.results import Simultaneous
-from bootfit.spec import IntervalName
+from bootfit.contract.results import Simultaneous
+from bootfit.contract.spec import IntervalName
 from bootfit.stats.intervals.limits import find_interval
 from bootfit.stats.intervals.method import Bootstrapped
 from bootfit.stats.resampling.draws import Draws
@@ -31,24 +31,24 @@ class Member:
 def simultaneous(members: Sequence[Member], level: float) -> list[Simultaneous]:
     """Each is its recommended interval, at the one level that holds all the replicates at once."""
     tested = sorted(
-        (j for j, each in enumerate(members) if each.p_value is not None),
+        (j for j, member in enumerate(members) if member.p_value is not None),
         key=lambda j: -(members[j].p_value or 0),
     )
     most_extreme, p_values = np.ones(1), {}
     for count, j in enumerate(tested, 1):
         most_extreme = np.minimum(most_extreme, _extremeness(members[j].subject().draws))
-        own = members[j].p_value or 0.0
-        resolved = min(max(own, _DRAWS_A_TAIL / len(most_extreme)), 1.0)
-        p_values[j] = min(own * np.clip(np.mean(most_extreme <= resolved) / resolved, 1, count), 1.0)
+        unadjusted = members[j].p_value or 0.0
+        resolved = min(max(unadjusted, _DRAWS_A_TAIL / len(most_extreme)), 1.0)
+        p_values[j] = min(unadjusted * np.clip(np.mean(most_extreme <= resolved) / resolved, 1, count), 1.0)
     for smaller, larger in pairwise(reversed(tested)):
         p_values[larger] = max(p_values[larger], p_values[smaller])
-    for each in (each for each in members if each.p_value is None):
-        most_extreme = np.minimum(most_extreme, _extremeness(each.subject().draws))
+    for untested in (member for member in members if member.p_value is None):
+        most_extreme = np.minimum(most_extreme, _extremeness(untested.subject().draws))
     size = np.clip(np.quantile(most_extreme, 1 - level), (1 - level) / len(members), 1 - level)
-    intervals = (find_interval(each.subject(), each.interval, 1 - size).interval for each in members)
+    intervals = (find_interval(member.subject(), member.interval, 1 - size).interval for member in members)
     return [
-        Simultaneous(lower=each.lower, upper=each.upper, p_value=p_values.get(j))
-        for j, each in enumerate(intervals)
+        Simultaneous(lower=interval.lower, upper=interval.upper, p_value=p_values.get(j))
+        for j, interval in enumerate(intervals)
     ]
 
 

@@ -97,7 +97,7 @@ def _ratio(quantity: Quantity, replicates: Draws) -> float:
     sampling, error = quantity.resampling.sampling, quantity.variance.error
     if error and replicates.spread and (quantity.smooth or sampling.is_series):
         return float(np.clip(error / replicates.spread, 1, _MOST_RATIO))
-    units = min(way.count for way in sampling.views or [sampling])
+    units = min(way.count for way in sampling.groupings or [sampling])
     return float(np.sqrt(units / (units - 1)))
 
 

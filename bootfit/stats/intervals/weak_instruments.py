@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.spec import Alternative
+from bootfit.contract.spec import Alternative
 from bootfit.stats.cached import cached
 from bootfit.stats.intervals.curve import ConfidenceCurve, Pair, Unavailable, halved
 from bootfit.stats.intervals.mapped import through_function
@@ -48,8 +48,8 @@ class Evidence:
     @cached
     def precisions(self) -> Floats:
         """The inverse covariance of each mix's coefficients. That of a perfect first stage is only large."""
-        own = np.einsum("gi,gj,ijlm->glm", self.mixes, self.mixes, self.form.covariances, optimize=True)
-        return np.asarray(np.linalg.inv(own + 1e-14 * self.form.covariances[0, 0]))
+        by_mix = np.einsum("gi,gj,ijlm->glm", self.mixes, self.mixes, self.form.covariances, optimize=True)
+        return np.asarray(np.linalg.inv(by_mix + 1e-14 * self.form.covariances[0, 0]))
 
     @cached
     def scores(self) -> Floats:

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import special
 
 from bootfit.arrays import Floats, Ints
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, naming_model
 from bootfit.formula import Design, Model, panels
 from bootfit.formula.tree import Name
-from bootfit.results import Note
-from bootfit.spec import Spec
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.job.dynamic import dynamic_models
 from bootfit.stats.job.fitting import FittedJob
@@ -115,7 +115,9 @@ def _small_groups(model: Study) -> Bias | None:
         return None
     trials = np.ones(len(design.rows)) if design.trials is None else design.trials
     # A group with one row is fitted exactly, and takes no part.
-    count = sum(each.effects - int((np.bincount(each.codes, trials) == 1).sum()) for each in groupings)
+    count = sum(
+        grouping.effects - int((np.bincount(grouping.codes, trials) == 1).sum()) for grouping in groupings
+    )
     sizes = np.bincount(largest.codes, trials)
     rows = max(sizes[sizes > 1].sum(), 1)
     # The bias grows with the dispersion, and the standard errors only with its root.
@@ -143,7 +145,7 @@ def _binary_bias(model: Study, groupings: list[_Grouping], slopes: list[int], tr
     """The largest of Cordeiro and McCullagh's (1991) first-order biases, from the groups' leverage alone."""
     fit, predictor = model.fit, model.fit.linear_predictor
     weights = np.maximum(fit.root_weights**2, np.finfo(float).tiny)
-    leverage = sum(weights / np.bincount(each.codes, weights)[each.codes] for each in groupings)
+    leverage = sum(weights / np.bincount(grouping.codes, weights)[grouping.codes] for grouping in groupings)
     curvature = -predictor if model.spec.model == "probit" else 1 - 2 * special.expit(predictor)
     loadings = fit.transform[slopes]
     biases = loadings @ (leverage * curvature / np.sqrt(weights) @ fit.q) / 2

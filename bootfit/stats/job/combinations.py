@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import cast
 
+from bootfit.contract.spec import IntervalName, Spec, Test
 from bootfit.errors import SpecError, naming_model
 from bootfit.formula import Model
 from bootfit.formula.submission import Reading, model_of_effect
-from bootfit.spec import IntervalName, Spec, Test
-from bootfit.stats.capabilities import Capabilities, Capability
-from bootfit.stats.intervals.method import needs_one_model
+from bootfit.stats.capabilities import Capabilities, Capability, with_sampling
+from bootfit.stats.intervals.method import INTERVALS, interval_named, needs_one_model
 from bootfit.stats.job.biases import may_be_biased
 from bootfit.stats.job.designs import as_terms, check_absorbing, check_instrumented, check_two_way
 from bootfit.stats.job.offers import (
@@ -19,15 +19,9 @@ from bootfit.stats.job.offers import (
     tests_for,
 )
 from bootfit.stats.job.schemes import check_scheme, default_scheme, may_leave_pairs
+from bootfit.stats.models.estimator import estimator_for, estimator_named
 from bootfit.stats.models.small_groups import MANY_LEVELS
-from bootfit.stats.registry import (
-    INTERVALS,
-    estimator_for,
-    estimator_named,
-    interval_named,
-    scheme_named,
-    with_sampling,
-)
+from bootfit.stats.resampling.scheme import scheme_named
 from bootfit.stats.testing.methods import procedure_named
 from bootfit.stats.testing.planning import check_joint, uses_wild_weights
 
@@ -62,9 +56,9 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     if not spec.block_type and "block_type" in fields:
         spec = spec.model_copy(update={"block_type": "stationary"})
     tests = list(zip(spec.tests or (), _owners(spec, reading), strict=True))
-    for name, own in spec.by_model().items():
+    for name, model_spec in spec.by_model().items():
         with naming_model(name):
-            _check_model(own, reading.models[name], [test for test, owner in tests if owner == name])
+            _check_model(model_spec, reading.models[name], [test for test, owner in tests if owner == name])
     _check_tests_across_models(spec, reading)
     _check_beyond_models(spec, reading, [test for test, owner in tests if owner is None])
     _check_options(spec)
@@ -83,12 +77,14 @@ def _owners(spec: Spec, reading: Reading) -> Iterator[str | None]:
     effects = _models_of_effects(spec, reading)
     for test, claims in zip(spec.tests or (), reading.questions.tests, strict=True):
         yield reading.questions.model_of(
-            (each.expression for each in claims), effects if test.method else None
+            (claim.expression for claim in claims), effects if test.method else None
         )
 
 
 def _models_of_effects(spec: Spec, reading: Reading) -> dict[str, str]:
-    return {each.name: model_of_effect(each, reading.models) for each in spec.effects or () if each.name}
+    return {
+        effect.name: model_of_effect(effect, reading.models) for effect in spec.effects or () if effect.name
+    }
 
 
 def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
@@ -145,8 +141,8 @@ def _check_shared_fields(spec: Spec, reading: Reading) -> None:
     if not spec.models:
         return
     for field in ("model",) if reading.questions.statistics else ("model", "subset", "weights"):
-        given, own = getattr(spec, field), [getattr(each, field) for each in spec.models.values()]
-        if given != Spec.model_fields[field].default and None not in own and given not in own:
+        given, by_model = getattr(spec, field), [getattr(model, field) for model in spec.models.values()]
+        if given != Spec.model_fields[field].default and None not in by_model and given not in by_model:
             cause = f"The job's {field} would not be used, as every model has its own in place of it."
             raise SpecError(cause, hint="Drop it, or put it in the models.")
 
@@ -171,14 +167,14 @@ def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
 def _check_tests_across_models(spec: Spec, reading: Reading) -> None:
     """One model that is not smooth makes the jackknife invalid for all that is made from it."""
     effects = _models_of_effects(spec, reading)
-    for name, own in spec.by_model().items():
-        offered = capabilities(own)
+    for name, model_spec in spec.by_model().items():
+        offered = capabilities(model_spec)
         for test, claims in zip(spec.tests or (), reading.questions.tests, strict=True):
-            used = (used for each in claims for used in each.expression.names)
+            used = (used for claim in claims for used in claim.expression.names)
             if Capability.SMOOTH not in offered and any(
-                effects.get(each) == name or each.startswith(f"{name}$") for each in used
+                effects.get(input_name) == name or input_name.startswith(f"{name}$") for input_name in used
             ):
-                _check_test(own, test, offered)
+                _check_test(model_spec, test, offered)
 
 
 def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) -> None:
@@ -194,7 +190,7 @@ def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) ->
         and interval_named(name).needs & special <= offered
     ]
     has_quantile = any(
-        each.function in ("median", "quantile") for each in reading.questions.statistics.values()
+        statistic.function in ("median", "quantile") for statistic in reading.questions.statistics.values()
     )
     methods = [("interval", name) for name in spec.intervals or () if not reading.models or name == "order"]
     for test in tests:
@@ -209,7 +205,7 @@ def _check_beyond_models(spec: Spec, reading: Reading, tests: Sequence[Test]) ->
                 f"The order {what} is for a quantile.", hint="Add one to derived, such as median(x)."
             )
         if not interval_named(name).needs <= offered:
-            valid = ", ".join(each for each in general if interval_named(each).needs <= offered)
+            valid = ", ".join(method for method in general if interval_named(method).needs <= offered)
             cause = f"The {name} {what} is not valid {_under(spec)}."
             raise SpecError(cause, hint=f"Leave the choice to bootfit. The others are {valid}.")
 
@@ -264,7 +260,7 @@ def _check_options(spec: Spec) -> None:
     tests = [test.method or "wild" for test in spec.tests or ()]
     if spec.compare:
         tests.append("wild")
-    has_wild = any("wild" in tests_for(capabilities(own)) for own in spec.by_model().values())
+    has_wild = any("wild" in tests_for(capabilities(model_spec)) for model_spec in spec.by_model().values())
     if spec.wild_weights and not (has_wild and uses_wild_weights(spec, tests)):
         hint = "Add scheme: wild, a wild test or the inverted interval; or drop wild_weights."
         raise SpecError("Nothing in this job uses wild_weights.", hint=hint)

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 
+from bootfit.contract.spec import SchemeName, Spec, Test
 from bootfit.errors import SpecError
 from bootfit.formula import Model
-from bootfit.spec import SchemeName, Spec, Test
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.job.offers import model_name
-from bootfit.stats.registry import (
-    scheme_named,
-)
-from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.resampling.scheme import Weights, scheme_named
 
 
 def check_two_way(spec: Spec, scheme: SchemeName) -> None:

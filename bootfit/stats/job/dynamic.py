@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from bootfit.arrays import Floats, Ints, lies_within
+from bootfit.contract.results import Note
 from bootfit.errors import FitError, SpecError, naming_model
 from bootfit.formula import largest_first, panels
-from bootfit.results import Note
 from bootfit.settings import Limits
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.offers import has_additive_errors, model_name

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Bools
+from bootfit.contract.results import Resample
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, naming_model
 from bootfit.formula import Design, build, condition
 from bootfit.formula.coefficients import CoefficientNames
@@ -17,19 +19,16 @@ from bootfit.formula.questions import Questions
 from bootfit.formula.shared_rows import SharedRows, share_rows
 from bootfit.formula.submission import model_of_effect
 from bootfit.formula.trials import with_units
-from bootfit.results import Resample
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.schemes import scheme_for
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.models.estimator import FewerRows
+from bootfit.stats.models.estimator import FewerRows, estimator_for
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.fitting import build_design, fit_design, fit_frame
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.models.small_groups import SmallGroups
-from bootfit.stats.registry import estimator_for
 from bootfit.stats.resampling.block import block_length
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.statistics.coefficients import Coefficients
@@ -57,9 +56,9 @@ class FittedJob:
     @classmethod
     def of(cls, spec: Spec, table: Table, limits: Limits) -> Self:
         specs, designs, cells = spec.by_model(), {}, 0
-        for name, own in specs.items():
+        for name, its_spec in specs.items():
             with naming_model(name):
-                designs[name] = build_design(own, table, limits)
+                designs[name] = build_design(its_spec, table, limits)
             cells += len(designs[name].rows) * len(designs[name].names)
             if name:
                 limits.enforce(
@@ -105,7 +104,7 @@ class FittedJob:
 
     @property
     def nbytes(self) -> int:
-        models = sum(each.design.nbytes + 4 * each.fit.sample.x.nbytes for each in self.models.values())
+        models = sum(model.design.nbytes + 4 * model.fit.sample.x.nbytes for model in self.models.values())
         effects = sum(
             grid.rows.nbytes * len(grid.request.settings) * len(grid.design.names) for _, grid in self.grids
         )
@@ -121,10 +120,10 @@ class FittedJob:
             weights[slice(None) if lone.geometry.rows is None else lone.geometry.rows] = lone.design.weights
         responses = {}
         for name, model in self.models.items():
-            own = (
+            response = (
                 model.design.response if isinstance(scheme, Weights) else model.refitter.draw(stream).response
             )
-            responses[name] = model.geometry.on_all_rows(own, np.nan)[rows].tolist()
+            responses[name] = model.geometry.on_all_rows(response, np.nan)[rows].tolist()
         return Resample(
             rows=(frame.rows[rows] + 1).tolist(),
             weights=(multipliers * weights[rows]).tolist(),
@@ -139,10 +138,10 @@ def _fit_on_shared_rows(
 ) -> tuple[SharedRows, dict[str, Design], dict[str, Fit]]:
     rows = share_rows(spec, table, limits, designs.values(), questions.statistics)
     designs, fits = {name: design.numbered_as(rows.frame) for name, design in designs.items()}, {}
-    for name, own in spec.by_model().items():
+    for name, model_spec in spec.by_model().items():
         try:
             with naming_model(name):
-                fits[name] = fit_design(own, designs[name])
+                fits[name] = fit_design(model_spec, designs[name])
         except FewerRows as fewer:
             return _fit_on_shared_rows(spec, designs | {name: fewer.design}, questions, table, limits)
     return rows, designs, fits
@@ -152,14 +151,14 @@ def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows) -> S
     """Several series share the longest block that any of them suggests."""
     if spec.block_length or not spec.block_type:
         return spec
-    series = [each.residuals for each in fits]
+    series = [fit.residuals for fit in fits]
     series += [
-        column[each.rows]
-        for each in rows.picked.values()
-        for column in each.columns
-        if each.rows.sum() > _SHORTEST
+        column[picked_rows.rows]
+        for picked_rows in rows.picked.values()
+        for column in picked_rows.columns
+        if picked_rows.rows.sum() > _SHORTEST
     ]
-    longest = max((block_length(each, spec.block_type) for each in series), default=1)
+    longest = max((block_length(column, spec.block_type) for column in series), default=1)
     return spec.model_copy(update={"block_length": float(round(longest))})
 
 

@@ -8,6 +8,7 @@ from itertools import permutations
 
 import numpy as np
 
+from bootfit.contract.spec import Effect, Spec, qualified
 from bootfit.errors import FitError, SpecError, naming_model
 from bootfit.formula import Design, Expression, Model
 from bootfit.formula.coefficients import squeezed
@@ -19,7 +20,6 @@ from bootfit.formula.statistics import Statistic
 from bootfit.formula.submission import model_of_effect, read_effect
 from bootfit.formula.tree import calls
 from bootfit.settings import Limits
-from bootfit.spec import Effect, Spec, qualified
 from bootfit.stats.job.designs import as_term
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.models.fit import Fit
@@ -73,7 +73,7 @@ def _partial_test(
     model: Model, term: tuple[str, ...], larger: list[tuple[str, ...]], labels: Mapping[tuple[str, ...], str]
 ) -> SpecError:
     others = " and ".join(dict.fromkeys(label for other in larger for label in other if label not in term))
-    joint = ", ".join(f'"{labels[each]} = 0"' for each in (term, *larger))
+    joint = ", ".join(f'"{labels[tested]} = 0"' for tested in (term, *larger))
     cause = (
         f"{labels[term]} is also in {labels[larger[0]]}, so a test of it alone would hold only where "
         f"{others} is at its baseline or 0, and would change with that choice."
@@ -121,7 +121,9 @@ def _refuse_unlike_totals(questions: Questions, rows: SharedRows) -> None:
     expressions: Iterable[Expression] = (*questions.derived.values(), *claimed)
     for expression in expressions:
         statistics = {name: questions.statistics.get(name) for name in expression.names}
-        totals = {name: each for name, each in statistics.items() if each and each.is_total}
+        totals = {
+            name: statistic for name, statistic in statistics.items() if statistic and statistic.is_total
+        }
         for skipping, counting in permutations(totals, 2):
             if count := int(rows.picked[counting].rows[rows.skipped[skipping]].sum()):
                 cause = (
@@ -160,7 +162,7 @@ def _refuse_copied_regressors(design: Design, fit: Fit) -> None:
 def _refuse_separated_questions(spec: Spec, name: str, design: Design, questions: Questions) -> None:
     if design.infinite and spec.kind != "bootstrap":
         raise separated_rows(design, f"A {spec.kind}")
-    infinite = {qualified(name, each) for each in design.infinite}
+    infinite = {qualified(name, column) for column in design.infinite}
     for claim in (claim for claims in questions.tests for claim in claims):
         if infinite.intersection(claim.expression.names):
             raise separated_rows(design, f"The test of {claim.text:.100}")

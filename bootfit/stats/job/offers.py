@@ -2,17 +2,11 @@
 
 from typing import get_args
 
-from bootfit.spec import IntervalName, ModelName, SchemeName, Spec, TestMethod
-from bootfit.stats.capabilities import Capabilities, Capability
-from bootfit.stats.registry import (
-    INTERVALS,
-    SCHEMES,
-    estimator_for,
-    estimator_named,
-    interval_named,
-    scheme_named,
-    with_sampling,
-)
+from bootfit.contract.spec import IntervalName, ModelName, SchemeName, Spec, TestMethod
+from bootfit.stats.capabilities import Capabilities, Capability, with_sampling
+from bootfit.stats.intervals.method import INTERVALS, interval_named
+from bootfit.stats.models.estimator import estimator_for, estimator_named
+from bootfit.stats.resampling.scheme import SCHEMES, scheme_named
 from bootfit.stats.testing.methods import procedure_named
 
 

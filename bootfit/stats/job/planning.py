@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.job.fitting import FittedJob
@@ -47,7 +47,7 @@ class Prepared:
 
     @cached
     def intervals(self) -> IntervalPlan:
-        return IntervalPlan(self.listing, [(each.method, each.hypothesis.quantities) for each in self.tests])
+        return IntervalPlan(self.listing, [(test.method, test.hypothesis.quantities) for test in self.tests])
 
     @cached
     def sections(self) -> list[Section]:
@@ -68,9 +68,9 @@ class Prepared:
             replicates_work(self.intervals, self.tests),
             *self.intervals.works(),
             *(
-                each.draws.work(each.stage, stream_key(seed, each.method))
-                for each in self.tests
-                if each.draws
+                test.draws.work(test.stage, stream_key(seed, test.method))
+                for test in self.tests
+                if test.draws
             ),
             *(work for section in self.sections for work in section.works()),
         ]
@@ -82,8 +82,8 @@ class Prepared:
         spec, resampling = self.listing.spec, self.fitted.resampling
         chosen = dict(resampling.scheme.chosen)
         if spec.tests:
-            chosen["tests"] = [each.test for each in self.tests[: len(spec.tests)]]
-        wild = uses_wild_weights(spec, [each.method for each in self.tests])
+            chosen["tests"] = [test.test for test in self.tests[: len(spec.tests)]]
+        wild = uses_wild_weights(spec, [test.method for test in self.tests])
         chosen["wild_weights"] = choose_wild_weights(resampling.fit, spec) if wild else None
         return spec.model_copy(update=chosen)
 

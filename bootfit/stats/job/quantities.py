@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bootfit.contract.results import Note, RowSection
+from bootfit.contract.spec import qualified
 from bootfit.errors import FitError, SpecError
 from bootfit.formula import Expression
 from bootfit.formula.deparse import deparse
 from bootfit.formula.questions import Claim
-from bootfit.results import Note, RowSection
-from bootfit.spec import qualified
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.biases import bias_notes
 from bootfit.stats.job.dynamic import Corrections, not_with_correction
@@ -229,7 +229,7 @@ class _Builder:
 
     def _event_studies(self, terms: Sequence[Quantity]) -> list[Sequence[Quantity]]:
         """Each call of i() is a family, unless the spec names others."""
-        rows = {each.name: each for each in terms}
+        rows = {term.name: term for term in terms}
         return [
             [rows[qualified(name, model.design.names[j])] for j in term.columns]
             for name, model in self.job.models.items()
@@ -246,13 +246,13 @@ class _Builder:
         by_effect = [
             [
                 row
-                for row, each in zip(sections["effects"], self.effects, strict=True)
-                if each.number == number
+                for row, effect in zip(sections["effects"], self.effects, strict=True)
+                if effect.number == number
             ]
             for number in range(1, len(self.job.grids) + 1)
         ]
         if wanted is True:
-            slopes = [each for each in sections["terms"] if not each.name.endswith("(Intercept)")]
+            slopes = [quantity for quantity in sections["terms"] if not quantity.name.endswith("(Intercept)")]
             families = [
                 slopes,
                 sections["standardized"],
@@ -262,11 +262,11 @@ class _Builder:
             ]
             if not any(families):
                 raise SpecError("simultaneous has no family: the job has only an intercept.", hint="Drop it.")
-            return [each for each in families if each]
+            return [family for family in families if family]
         rows = {
-            each.name: each
+            quantity.name: quantity
             for name in ("predictions", "effects", "derived", "terms")
-            for each in sections[name]
+            for quantity in sections[name]
         }
         names = [name for text in wanted for name in self.job.questions.members(text, rows)]
         for name in (name for name in names if name not in rows):

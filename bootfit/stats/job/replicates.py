@@ -12,7 +12,7 @@ from bootfit.stats.models.dithered import Dithered
 from bootfit.stats.models.fit import ORTHOGONAL
 from bootfit.stats.models.refitter import Refits
 from bootfit.stats.models.restriction import wald_statistics
-from bootfit.stats.models.together import RefitGroup, Wanted
+from bootfit.stats.models.together import RefitGroup, RefitRequest
 from bootfit.stats.names import DITHERED, PIVOTS, REPLICATES, SECTION_ARRAYS, TANGENT_PIVOTS, WALD
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.work import Work, one_a_replicate
@@ -27,7 +27,7 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
         study.coefficients: study for study in listing.studies.values() if intervals.needs_pivots(study)
     }
     models = {
-        Wanted(model.refitter(), model.geometry.rows, model.targets, model in studentized): model
+        RefitRequest(model.refitter(), model.geometry.rows, model.targets, model in studentized): model
         for model in listing.refitted
     }
     groups = RefitGroup.all_of(models)

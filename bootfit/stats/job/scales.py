@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import permutations
 
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Spec, Test, qualified
 from bootfit.formula import Design, Expression
-from bootfit.results import Note
-from bootfit.spec import Spec, Test, qualified
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.method import needs_one_model
 from bootfit.stats.job.fitting import FittedJob
-from bootfit.stats.registry import estimator_for
+from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.testing.methods import procedure_named
 
 

@@ -1,17 +1,13 @@
 """A job's scheme: the default, and what each one refuses."""
 
+from bootfit.contract.spec import SchemeName, Spec
 from bootfit.errors import SpecError
 from bootfit.formula.submission import Reading
-from bootfit.spec import SchemeName, Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.offers import has_additive_errors, model_name
+from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.models.small_groups import SmallGroups
-from bootfit.stats.registry import (
-    SCHEMES,
-    estimator_for,
-    scheme_named,
-)
-from bootfit.stats.resampling.scheme import Errors
+from bootfit.stats.resampling.scheme import SCHEMES, Errors, scheme_named
 
 SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
 
@@ -30,7 +26,7 @@ def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool) -> Sche
 def default_scheme(spec: Spec, reading: Reading) -> SchemeName:
     models = reading.models.values()
     if spec.order_by and not (
-        spec.cluster or spec.panel or (models and all(each.response_lags for each in models))
+        spec.cluster or spec.panel or (models and all(model.response_lags for model in models))
     ):
         alone = spec.formula is not None and not (reading.questions.resample_rows or spec.effects)
         return "sieve" if alone and has_additive_errors(spec) else "block"
@@ -38,7 +34,9 @@ def default_scheme(spec: Spec, reading: Reading) -> SchemeName:
 
 
 def may_leave_pairs(spec: Spec) -> bool:
-    absorbs = any(Capability.ABSORPTION in estimator_for(each).offers for each in spec.by_model().values())
+    absorbs = any(
+        Capability.ABSORPTION in estimator_for(model_spec).offers for model_spec in spec.by_model().values()
+    )
     plain = absorbs and spec.kind == "bootstrap"
     return plain and not spec.strata and "calibrated" not in (spec.intervals or ())
 
@@ -52,10 +50,16 @@ def check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
         cause = f"counts cannot be used with the {name} scheme: the copies of a row have no order."
         raise SpecError(cause, hint="For a series of averages, use weights.")
     valid, instead = list(SCHEMES), f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}."
-    for own in spec.by_model().values():
-        valid = [each for each in valid if scheme_named(each).needs <= estimator_for(own).offers]
+    for model_spec in spec.by_model().values():
+        valid = [
+            candidate
+            for candidate in valid
+            if scheme_named(candidate).needs <= estimator_for(model_spec).offers
+        ]
         if name not in valid:
-            cause = f"The {name} scheme adds errors to fitted values, as a {model_name(own)} model cannot."
+            cause = (
+                f"The {name} scheme adds errors to fitted values, as a {model_name(model_spec)} model cannot."
+            )
             raise SpecError(cause, hint=instead)
     if issubclass(scheme, Errors) and reading.questions.resample_rows:
         cause = f"The {name} scheme keeps the rows fixed, so a statistic of them would not vary as it should."
@@ -72,7 +76,7 @@ def check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
     if (
         scheme.is_for_series()
         and issubclass(scheme, Errors)
-        and any(each.response_lags for each in reading.models.values())
+        and any(model.response_lags for model in reading.models.values())
     ):
         cause = f"The {name} scheme holds the predictors fixed, so it cannot have a lag of the response."
         raise SpecError(cause, hint="Use scheme: pairs, or block if the residuals are still correlated.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import numpy as np
 
 from bootfit import formula
 from bootfit.arrays import Arrays
+from bootfit.contract.results import Resample
+from bootfit.contract.spec import MAX_SEED, Spec
 from bootfit.errors import naming_model
-from bootfit.results import Resample
 from bootfit.settings import Limits
-from bootfit.spec import MAX_SEED, Spec
 from bootfit.stats.blas import one_thread
 from bootfit.stats.job import misleading
 from bootfit.stats.job.biases import refuse_biased
@@ -20,8 +20,8 @@ from bootfit.stats.job.stages import Plan
 from bootfit.stats.kernels.streams import DRAWS_VERSION, open_streams, stream_key
 from bootfit.stats.names import REPLICATES
 from bootfit.stats.resampling.chunks import Outputs
-from bootfit.stats.summary.parts import Summary
 from bootfit.stats.summary.summariser import Summariser
+from bootfit.stats.summary.summary import Summary
 from bootfit.tables import Profile, Table
 
 __all__ = ["DRAWS_VERSION", "Prepared", "check", "columns", "plan", "prepare", "replay", "run", "summarise"]
@@ -39,9 +39,9 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
         spec.predict,
         spec.effects,
         () if spec.has_lone_model else spec.by_model(),
-        *(each.hypotheses for each in spec.tests or ()),
+        *(test.hypotheses for test in spec.tests or ()),
     )
-    count = sum(len(each or ()) for each in asked)
+    count = sum(len(questions or ()) for questions in asked)
     limits.enforce(
         "max_questions",
         count,

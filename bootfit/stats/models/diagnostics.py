@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
+from bootfit.contract.results import InfluentialRow, Note
 from bootfit.formula import Design, Term
-from bootfit.results import InfluentialRow, Note
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.models.fit import Fit
 

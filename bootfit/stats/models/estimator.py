@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
+from typing import cast, get_args
 
 from bootfit.arrays import Bools
+from bootfit.contract.results import Vocabulary
+from bootfit.contract.spec import ModelName, Spec
 from bootfit.formula import Design
-from bootfit.results import Vocabulary
-from bootfit.spec import Spec
+from bootfit.formula.parse import has_instruments
 from bootfit.stats.capabilities import Capabilities
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.links import Link
@@ -31,3 +34,19 @@ class Estimator:
     """Finds the rows of absorbed groups whose effects are infinite, which are left out before the fit."""
     instrumented: "Estimator | None" = None
     """What takes its place when the formula has instruments."""
+
+
+MODELS: tuple[ModelName, ...] = get_args(ModelName)
+
+
+def estimator_named(name: ModelName) -> Estimator:
+    """A model's name in the spec is also the name of its file."""
+    return cast(Estimator, import_module(f"bootfit.stats.models.{name}").ESTIMATOR)
+
+
+def estimator_for(spec: Spec) -> Estimator:
+    """That of a spec with one formula, which may ask for the model's instrumented form."""
+    estimator = estimator_named(spec.model)
+    if estimator.instrumented and has_instruments(spec.formula or ""):
+        return estimator.instrumented
+    return estimator

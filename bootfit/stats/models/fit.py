@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Bools, Floats
-from bootfit.results import FitStatistics
+from bootfit.contract.results import FitStatistics
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.links import IDENTITY, Link
 from bootfit.stats.models.refitter import Refitter

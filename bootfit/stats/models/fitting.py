@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from bootfit.arrays import lies_within
+from bootfit.contract.results import Note
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError
 from bootfit.formula import Design, build, largest_first, panels
 from bootfit.formula.frame import Frame
-from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.basis.choice import iterates
+from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.sample import Sample
-from bootfit.stats.registry import estimator_for, scheme_named
+from bootfit.stats.resampling.scheme import scheme_named
 from bootfit.tables import Table
 
 _SHORTEST_SERIES = 8

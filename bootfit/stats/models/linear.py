@@ -1,6 +1,6 @@
 """R's `lm`."""
 
-from bootfit.results import Vocabulary
+from bootfit.contract.results import Vocabulary
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.least_squares.fit import fit_linear

@@ -1,8 +1,8 @@
 """R's `quantreg::rq` (Koenker and Bassett, 1978)."""
 
+from bootfit.contract.results import Vocabulary
+from bootfit.contract.spec import Spec
 from bootfit.formula import Design
-from bootfit.results import Vocabulary
-from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.check_loss.fit import QuantileFit
 from bootfit.stats.models.estimator import Estimator

@@ -112,13 +112,13 @@ class Regression(ABC):
     @cached
     def sampling(self) -> SamplingDesign:
         sample = self.sample
-        if self.views:
-            views: tuple[SamplingDesign, ...] = tuple(way.sampling for way in self.views)
-            return replace(views[-1], views=views)
+        if self.groupings:
+            groupings: tuple[SamplingDesign, ...] = tuple(way.sampling for way in self.groupings)
+            return replace(groupings[-1], groupings=groupings)
         return SamplingDesign.of(len(sample.y), sample.cluster, sample.strata, sample.stratum_sizes)
 
     @cached
-    def views(self) -> list[Self]:
+    def groupings(self) -> list[Self]:
         """With two-way clusters, these are the same fit clustered by either way alone, and by their cells."""
         sample = self.sample
         clusters = (*sample.ways, sample.cluster) if sample.ways else ()

@@ -6,15 +6,14 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Ints, renumbered
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.small_groups import SmallGroups
-from bootfit.stats.registry import scheme_named
 from bootfit.stats.resampling.deletions import Deletions
 from bootfit.stats.resampling.design import SamplingDesign
-from bootfit.stats.resampling.scheme import Errors, Scheme, Weights
+from bootfit.stats.resampling.scheme import Errors, Scheme, Weights, scheme_named
 from bootfit.stats.resampling.two_way import TwoWay
 from bootfit.stats.resampling.within import WeightsWithin, WildWithin
 
@@ -33,17 +32,17 @@ class SharedResampling:
             groups.as_units(fit) if groups and groups.drawn_whole and spec.scheme == "rescaled" else fit
         )
         scheme = scheme_named(spec.scheme or "pairs")
-        if fit.views:
-            first, second = (scheme.of(each, spec) for each in fit.views[:2])
+        if fit.groupings:
+            first, second = (scheme.of(grouping, spec) for grouping in fit.groupings[:2])
             assert isinstance(first, Weights)
             assert isinstance(second, Weights)
             return cls(fit, fit, TwoWay(fit, (first, second)))
         return cls(fit, resampled, scheme.of(resampled, spec))
 
     @cached
-    def views(self) -> list[Self]:
+    def groupings(self) -> list[Self]:
         """For the jackknife of two-way clusters. They draw nothing."""
-        return [replace(self, fit=each, resampled=each) for each in self.fit.views]
+        return [replace(self, fit=grouping, resampled=grouping) for grouping in self.fit.groupings]
 
     @cached
     def sampling(self) -> SamplingDesign:

@@ -16,7 +16,7 @@ from bootfit.stats.models.refitter import Refits, Refitter
 
 
 @dataclass(frozen=True, eq=False)
-class Wanted:
+class RefitRequest:
     refitter: Refitter
     rows: Ints | None
     """These are the model's rows among the job's."""
@@ -26,10 +26,10 @@ class Wanted:
 
 @dataclass(frozen=True)
 class RefitGroup:
-    members: list[Wanted]
+    members: list[RefitRequest]
 
     @classmethod
-    def all_of(cls, wanted: Iterable[Wanted]) -> list[Self]:
+    def all_of(cls, wanted: Iterable[RefitRequest]) -> list[Self]:
         groups: list[Self] = []
         for model in wanted:
             if group := next((group for group in groups if _share_a_design(group.members[0], model)), None):
@@ -74,7 +74,7 @@ class RefitGroup:
         return moments.with_singles() if allowed else moments
 
 
-def _share_a_design(one: Wanted, other: Wanted) -> bool:
+def _share_a_design(one: RefitRequest, other: RefitRequest) -> bool:
     for refitter in (one.refitter, other.refitter):
         if not (isinstance(refitter, Reweighted) and isinstance(refitter.equations, Moments)):
             return False
@@ -82,6 +82,6 @@ def _share_a_design(one: Wanted, other: Wanted) -> bool:
     return len(first) == len(second) and all(map(np.array_equal, first, second))
 
 
-def _design(wanted: Wanted) -> list[Any]:
+def _design(wanted: RefitRequest) -> list[Any]:
     sample = wanted.refitter.fit.sample
     return [wanted.rows, sample.weights, sample.x, *sample.absorbed]

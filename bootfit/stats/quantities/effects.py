@@ -6,14 +6,14 @@ from itertools import combinations
 
 import numpy as np
 
+from bootfit.contract.results import Note
+from bootfit.contract.spec import EffectScale, qualified
 from bootfit.errors import FitError
 from bootfit.formula import Expression
 from bootfit.formula.effects import Setting, several_rows
 from bootfit.formula.parse import parse_expression
 from bootfit.formula.ranges import NOT_NEGATIVE, UNBOUNDED, range_of_mean
-from bootfit.results import Note
 from bootfit.settings import Limits
-from bootfit.spec import EffectScale, qualified
 from bootfit.stats.cached import cached
 from bootfit.stats.statistics.averages import Averages, Change, Scenario
 from bootfit.stats.statistics.statistic import Input
@@ -60,7 +60,9 @@ class Effects:
     def rows(self) -> list[EffectContrast]:
         """By group, then setting, then contrast."""
         found = [
-            (setting, *each) for setting in self.grid.request.settings for each in self._contrasts(setting)
+            (setting, *contrast)
+            for setting in self.grid.request.settings
+            for contrast in self._contrasts(setting)
         ]
         return [
             self._row(by, setting, contrast, expressions[group])
@@ -108,8 +110,8 @@ class Effects:
             []
             if self._linear
             else [
-                self._averaged(Scenario(Change.between(observed, grid.encode(each)), True))
-                for each in settings
+                self._averaged(Scenario(Change.between(observed, grid.encode(setting)), True))
+                for setting in settings
             ]
         )
         for a, b in self._pairs:
@@ -146,8 +148,8 @@ class Effects:
         groups, kept = range(len(self.grid.labels)), np.isin(change.columns, fit.kept)
         alike = [change.if_alike(self.grid.groups == group) for group in groups]
         if not all(
-            each and each[0][kept].any() and self.averages.identifies(scenario, group)
-            for group, each in enumerate(alike)
+            shared_change and shared_change[0][kept].any() and self.averages.identifies(scenario, group)
+            for group, shared_change in enumerate(alike)
         ):
             return self._averaged(scenario)
         names = [qualified(self.model, self.grid.design.names[column]) for column in change.columns[kept]]

@@ -88,7 +88,7 @@ class Quantity:
     def replicates(self, block: Block) -> Floats:
         """Two-way replicates spread too far, so the inputs are first drawn in to their estimates."""
         drawn = [source.replicates(block) for source in self.inputs]
-        if self.resampling.sampling.views and not self.flaw:
+        if self.resampling.sampling.groupings and not self.flaw:
             centres = (source.estimate for source in self.inputs)
             shrinkage = block.scheme.shrinkage(self.variance)
             drawn = [

@@ -50,7 +50,9 @@ def bend(quantity: Quantity, side: int) -> float:
 
     A missed tail would move the means on that side in a straight line, and must not be leant a second time.
     """
-    pulls, variances, curvatures = (np.concatenate(each) for each in zip(*_predictors(quantity), strict=True))
+    pulls, variances, curvatures = (
+        np.concatenate(values) for values in zip(*_predictors(quantity), strict=True)
+    )
     leaning = side * pulls * curvatures > 0
     moves = (pulls * variances)[leaning]
     return (

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from bootfit.contract.spec import qualified
 from bootfit.formula import Design, Expression
 from bootfit.formula.deparse import spelt
 from bootfit.formula.parse import parse_expression
 from bootfit.formula.statistics import Picked
 from bootfit.formula.tree import Call, calls
 from bootfit.settings import Limits
-from bootfit.spec import qualified
 from bootfit.stats.statistics.statistic import Input
 from bootfit.stats.statistics.summaries import Sums, summary
 from bootfit.stats.statistics.totals import Totals

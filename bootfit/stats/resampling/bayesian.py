@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bootfit.arrays import Floats
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.picks import draw_exponentials
 from bootfit.stats.kernels.products import aligned

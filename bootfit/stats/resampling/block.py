@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.spec import BlockType, Spec
+from bootfit.contract.spec import BlockType, Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.picks import draw_blocks, running_sums

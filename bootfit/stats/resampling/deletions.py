@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.products import aligned
@@ -49,7 +49,7 @@ class Deletions(Weights):
     def grouped(self, changes: Floats) -> Floats:
         """From the change as each of the design's units is left out to the change as each group is."""
         design = self.design
-        ways = zip(design.views or [design], self._groups, strict=True)
+        ways = zip(design.groupings or [design], self._groups, strict=True)
         groups = np.concatenate([_by_unit(way, rows) if way.clustered else rows for way, rows in ways])
         return np.asarray(
             np.bincount(groups, design.strata.centred(changes) if design.strata else changes), float
@@ -58,7 +58,9 @@ class Deletions(Weights):
     def variance(self, changes: Floats) -> Variance:
         """The groups are independent units, whatever the design."""
         plain = [SamplingDesign.of(count) for count in self._counts]
-        found = (replace(plain[-1], views=tuple(plain)) if self.design.views else plain[0]).variance(changes)
+        found = (replace(plain[-1], groupings=tuple(plain)) if self.design.groupings else plain[0]).variance(
+            changes
+        )
         df = min(found.df, max(self.design.strata.df, 1)) if self.design.strata else found.df
         return replace(found, df=df, observed_df=df)
 
@@ -66,7 +68,7 @@ class Deletions(Weights):
     def _groups(self) -> list[Ints]:
         """Each row's, for each one-way design. Their numbers run on from one design to the next."""
         groups: list[Ints] = []
-        for way in self.sampling.views or [self.sampling]:
+        for way in self.sampling.groupings or [self.sampling]:
             first = groups[-1].max() + 1 if groups else 0
             groups.append(first + _groups_of_units(way, self.design.is_series)[way.of_rows])
         return groups

@@ -27,7 +27,7 @@ class SamplingDesign:
     """The units sampled from each stratum, whether or not they are used."""
     strata: Strata | None
     """None unless there are several."""
-    views: tuple["SamplingDesign", ...] = ()
+    groupings: tuple["SamplingDesign", ...] = ()
     """With two-way clusters, whose cells are its own units: the design by each way, and then by the cells."""
     is_series: bool = False
     """Whether the rows are in time order, and may depend on their neighbours."""
@@ -58,16 +58,16 @@ class SamplingDesign:
     @property
     def is_independent(self) -> bool:
         """Whether its units are, as those of a series or of two-way clusters are not."""
-        return not (self.is_series or self.views)
+        return not (self.is_series or self.groupings)
 
     def variance(self, changes: Floats, traces: Sequence[Traces] | None = None) -> Variance:
         """From an estimate's change as each unit is left out and, if known, its one-way traces."""
-        if self.views:
-            sizes = [way.count for way in self.views]
+        if self.groupings:
+            sizes = [way.count for way in self.groupings]
             pieces = np.split(changes, np.cumsum(sizes[:-1]))
             first, second, cells = (
                 way.variance(piece, traces and traces[place : place + 1])
-                for place, (way, piece) in enumerate(zip(self.views, pieces, strict=True))
+                for place, (way, piece) in enumerate(zip(self.groupings, pieces, strict=True))
             )
             return of_two_way(first, second, cells, sizes, changes)
         if self.is_series:
@@ -76,8 +76,8 @@ class SamplingDesign:
 
     @property
     def jackknife_size(self) -> int:
-        """How many units are left out in turn: with two-way clusters, those of every view."""
-        return sum(each.count for each in self.views) or self.count
+        """How many units are left out in turn: with two-way clusters, those of every grouping."""
+        return sum(grouping.count for grouping in self.groupings) or self.count
 
     @cached
     def of_rows(self) -> Ints:
@@ -86,13 +86,13 @@ class SamplingDesign:
 
     def by_unit(self, values: Floats) -> Floats:
         """Each unit's sum, in the order of a jackknife's changes, where rows keep the sample's."""
-        if self.views:
-            return np.concatenate([each.total(values) for each in self.views])
+        if self.groupings:
+            return np.concatenate([grouping.total(values) for grouping in self.groupings])
         return self.total(values) if self.clustered else values
 
     def fewest_units(self, rows: Bools) -> int:
         """How many units those rows lie in. With two-way clusters, by the way that has fewer."""
-        return min(int(np.count_nonzero(way.by_unit(rows.astype(float)))) for way in self.views or [self])
+        return min(int(np.count_nonzero(way.by_unit(rows.astype(float)))) for way in self.groupings or [self])
 
     def spread(self, values: Floats) -> Floats:
         """From a value a unit to a value a row, in the sample's order, along the last axis."""

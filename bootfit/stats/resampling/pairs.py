@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.counts import TILE, draw_counts
 from bootfit.stats.kernels.products import aligned

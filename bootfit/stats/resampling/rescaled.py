@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import Words

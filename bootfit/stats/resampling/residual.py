@@ -3,7 +3,7 @@
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.kernels.picks import draw_from

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self
+from importlib import import_module
+from typing import ClassVar, Protocol, Self, cast, get_args
 
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.spec import Spec
+from bootfit.contract.spec import SchemeName, Spec
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.resampling.design import SamplingDesign
@@ -157,3 +158,11 @@ def describe_strata(spec: Spec) -> str:
 
 def describe_order(spec: Spec) -> str:
     return f"in order of {spec.order_by}" if spec.order_by else "in the file's order"
+
+
+SCHEMES: tuple[SchemeName, ...] = get_args(SchemeName)
+
+
+def scheme_named(name: SchemeName) -> type[Scheme]:
+    """A scheme's name in the spec is also the name of its file."""
+    return cast(type[Scheme], import_module(f"bootfit.stats.resampling.{name}").SCHEME)

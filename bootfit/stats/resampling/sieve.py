@@ -3,7 +3,7 @@
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.series import burg, colour, predictor
 from bootfit.stats.kernels.streams import Words, open_streams, stream_key

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.products import aligned, multiply_ways
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.registry import scheme_named
-from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.resampling.scheme import Weights, scheme_named
 from bootfit.stats.resampling.variance import Variance
 
 
@@ -26,7 +25,7 @@ class TwoWay(Weights):
 
     @property
     def is_whole(self) -> bool:
-        return all(each.is_whole for each in self.ways)
+        return all(way.is_whole for way in self.ways)
 
     def shrinkage(self, variance: Variance) -> float:
         """A product of two weights gives a replicate the variances by both ways and by the cells."""
@@ -39,7 +38,7 @@ class TwoWay(Weights):
         return self.ways[0].scales(means)
 
     def tiles(self, streams: Words) -> Iterator[Floats]:
-        first, second = (np.hstack(list(each.tiles(streams))) for each in self.ways)
+        first, second = (np.hstack(list(way.tiles(streams))) for way in self.ways)
         for start in range(0, self.sampling.count, TILE):
             cells = self._clusters[start : start + TILE]
             weights = aligned(len(streams), len(cells))
@@ -50,5 +49,5 @@ class TwoWay(Weights):
     def _clusters(self) -> Ints:
         """Each cell's, in either way."""
         clusters = np.empty((self.sampling.count, 2), np.int64)
-        clusters[self.sampling.of_rows] = np.column_stack([each.sampling.of_rows for each in self.ways])
+        clusters[self.sampling.of_rows] = np.column_stack([way.sampling.of_rows for way in self.ways])
         return clusters

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.spec import Spec, WildWeights
+from bootfit.contract.spec import Spec, WildWeights
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.kernels.picks import draw_signs, draw_uniforms

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.registry import scheme_named
-from bootfit.stats.resampling.scheme import Errors, Scheme, Weights
+from bootfit.stats.resampling.scheme import Errors, Scheme, Weights, scheme_named
 from bootfit.stats.resampling.wild import wild_base
 
 

@@ -5,20 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from bootfit.arrays import Arrays
+from bootfit.contract.results import Comparison, Note, Shift
+from bootfit.contract.spec import IntervalName
 from bootfit.formula import Expression
-from bootfit.results import Comparison, Note, Shift
-from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.limits import NO_INTERVAL, find_interval
-from bootfit.stats.intervals.method import needs_smoothness, refuses_none
+from bootfit.stats.intervals.method import INTERVALS, interval_named, needs_smoothness, refuses_none
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.intervals.recommend import by_rule
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.names import LARGER, REPLICATES, SMALLER, VALUES
 from bootfit.stats.quantities.quantity import Quantity
-from bootfit.stats.registry import INTERVALS, interval_named
 from bootfit.stats.resampling.block import Block, block_length
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.scheme import Errors
@@ -52,10 +51,10 @@ class Comparing(Section):
             targets = replace(targets, loadings=targets.loadings @ (self.fit.q.T @ study.fit.q))
         else:
             refitter = self._coefficients.refitter()
-        own = study.fit.targets(np.eye(len(study.design.names))[self.shared])
+        larger_targets = study.fit.targets(np.eye(len(study.design.names))[self.shared])
 
         def compute(_first: int, streams: Words) -> Arrays:
-            larger = {LARGER: self._blocks[1].refit(streams, own).values} if self._blocks else {}
+            larger = {LARGER: self._blocks[1].refit(streams, larger_targets).values} if self._blocks else {}
             return {VALUES: refitter.refit(streams, targets).values, **larger}
 
         work = Work(
@@ -76,9 +75,9 @@ class Comparing(Section):
         """
         if not (self.study.is_a_series and isinstance(self.study.scheme, Errors)):
             return None
-        length = max(block_length(each.residuals, "circular") for each in (self.fit, self.study.fit))
+        length = max(block_length(fit.residuals, "circular") for fit in (self.fit, self.study.fit))
         smaller, larger = (
-            each.refitter(Block(each, "circular", round(length))) for each in (self.fit, self.study.fit)
+            fit.refitter(Block(fit, "circular", round(length))) for fit in (self.fit, self.study.fit)
         )
         return smaller, larger
 

@@ -25,16 +25,16 @@ def splits(study: Study, repeat: int, stream: Words) -> Iterator[tuple[Bools, Bo
     """
     if (time := times(study)) is None:
         fold = _random_folds(study, stream)
-        yield from ((fold != each, fold == each) for each in np.unique(fold))
+        yield from ((fold != number, fold == number) for number in np.unique(fold))
         return
     period, fold = _periods(time, study.fit.rank), _random_folds(study, stream)
-    for each in np.unique(period)[1:]:
-        scored = period == each
+    for number in np.unique(period)[1:]:
+        scored = period == number
         if study.sampling.clustered:
-            held = fold == (each + repeat) % (fold.max() + 1)
-            yield (period < each) & ~held, scored & held
+            held = fold == (number + repeat) % (fold.max() + 1)
+            yield (period < number) & ~held, scored & held
         else:
-            yield period < each, scored
+            yield period < number, scored
 
 
 def _random_folds(study: Study, stream: Words) -> Floats:

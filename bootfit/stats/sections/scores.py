@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
-from bootfit.results import DevianceScore, LinearScore, LogisticScore, Score
+from bootfit.contract.results import DevianceScore, LinearScore, LogisticScore, Score
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.ranks import count_ranked_pairs
 from bootfit.stats.study import Study

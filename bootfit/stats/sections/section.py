@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from bootfit.results import Answer, Note
+from bootfit.contract.results import Answer, Note
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.work import Work
 from bootfit.stats.study import Study

@@ -5,7 +5,7 @@ resamples.
 import numpy as np
 
 from bootfit.arrays import Arrays, Floats, Ints
-from bootfit.results import Candidate, Note, Selection
+from bootfit.contract.results import Candidate, Note, Selection
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.kernels.subsets import search

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bootfit.arrays import Arrays, Bools, Floats
-from bootfit.results import Note, Score, Validation
+from bootfit.contract.results import Note, Score, Validation
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.kernels.streams import Words
@@ -89,9 +89,9 @@ class Validating(Section):
         products = self.study.refitter.cross_products(streams)
         sizes, directions = np.linalg.eigh(products[:, :-2, :-2])
         along = np.einsum("bij,bi->bj", directions, products[:, :-2, -2])
-        own = (products[:, -2, -2] - (along**2 / sizes).sum(axis=1)) / products[:, -1, -1]
+        unexplained = (products[:, -2, -2] - (along**2 / sizes).sum(axis=1)) / products[:, -1, -1]
         _, _, weight, variation = self.scorer.sums(self.study.fit.linear_predictor)
-        gap = (fit.residuals @ fit.residuals + np.square(along / sizes).sum(axis=1)) / weight - own
+        gap = (fit.residuals @ fit.residuals + np.square(along / sizes).sum(axis=1)) / weight - unexplained
         return {VALUES: np.outer(np.where(sizes[:, 0] > LOST, gap, np.nan), [1, weight / variation])}
 
     def _cross_validate(self, repeat: int, stream: Words) -> Arrays:

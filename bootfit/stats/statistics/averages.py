@@ -165,7 +165,7 @@ class Averages(Statistic):
         groups = np.arange(len(self.grid.labels))
         sums = np.zeros((len(scenarios), len(groups), len(coefficients)))
         weights, needs_lost = np.zeros(sums.shape[1:]), np.zeros(sums.shape)
-        predicts = any(each.predicts for each in scenarios)
+        predicts = any(scenario.predicts for scenario in scenarios)
         for rows, drawn in self._pieces(tiles, len(coefficients)):
             members = (self.grid.groups[rows] == groups[:, None]) * self._weights[rows]
             observed = self._observed.at(coefficients, rows) if predicts else 0.0
@@ -177,7 +177,8 @@ class Averages(Statistic):
                 sums[place] += piece
                 if lost is not None:
                     moved = sum(
-                        lost[:, each.columns] @ np.abs(each.matrix[:, rows]) for each in scenario.changes
+                        lost[:, change.columns] @ np.abs(change.matrix[:, rows])
+                        for change in scenario.changes
                     )
                     needs_lost[place] += members @ (moved * drawn).T
         return np.where(needs_lost > 0, np.nan, sums / weights)

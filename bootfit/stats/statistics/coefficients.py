@@ -105,5 +105,5 @@ class Coefficients(Statistic):
         loadings = self.targets.loadings
         variances = np.vecdot(loadings @ covariance, loadings)
         # A two-way variance is a difference, which can be negative.
-        known = self.inferable & ((variances >= 0) | (not self.fit.views))
+        known = self.inferable & ((variances >= 0) | (not self.fit.groupings))
         return np.where(known, np.sqrt(np.maximum(variances, 0)), np.nan)

@@ -58,7 +58,7 @@ class Totals(Statistic):
         sampling, values = self.resampling.sampling, self._columns[index]
         if sampling.strata:
             return -sampling.by_unit(values)
-        by_way = (way.by_unit(values) for way in sampling.views or [sampling])
+        by_way = (way.by_unit(values) for way in sampling.groupings or [sampling])
         return np.concatenate([(sums.mean() - sums) * (len(sums) / (len(sums) - 1)) for sums in by_way])
 
     @cached

@@ -1,7 +1,7 @@
 """What a note tells its reader to do. Each piece of advice is one that this job could follow."""
 
+from bootfit.contract.spec import Spec
 from bootfit.formula.tree import calls
-from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Weights

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from bootfit.arrays import Floats
+from bootfit.contract.results import ColumnSummary, Correlations, Description, Note
 from bootfit.formula.values import date_label
-from bootfit.results import ColumnSummary, Correlations, Description, Note
 from bootfit.stats.models.products import row_slices
 from bootfit.tables import Column, Profile, Table
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bootfit.results import FirstStageRow, Note
+from bootfit.contract.results import FirstStageRow, Note
 from bootfit.stats.resampling.variance import hotelling
 from bootfit.stats.study import Study
 from bootfit.stats.variance.reduced_form import first_stage_statistics, instrumented_columns
@@ -26,8 +26,8 @@ def instrument_notes(study: Study, rows: Sequence[FirstStageRow] | None) -> Iter
     if not rows:
         return
     form = study.reduced_form
-    if weak := [each for each in rows if each.statistic is not None and each.statistic < _WEAK]:
-        found = ", ".join(f"{each.term} (F = {each.statistic:.3g})" for each in weak)
+    if weak := [row for row in rows if row.statistic is not None and row.statistic < _WEAK]:
+        found = ", ".join(f"{stage.term} (F = {stage.statistic:.3g})" for stage in weak)
         holds = " The recommended interval of an instrumented coefficient still holds." * bool(form)
         message = f"The instruments are weak for {found:.200}, so the estimates and SDs may mislead."
         yield Note(code="weak_instruments", message=message + holds)

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from bootfit.arrays import Floats, Ints
+from bootfit.contract.sketch import FitSketch, Histogram, LevelSet, Line, Lines, Variable
 from bootfit.errors import BootfitError
 from bootfit.formula import Design, Value
 from bootfit.formula.deparse import deparse
 from bootfit.formula.factors import label_of
 from bootfit.formula.levels import term_levels
-from bootfit.sketch import FitSketch, Histogram, LevelSet, Line, Lines, Variable
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.resampling.draws import Draws
@@ -52,7 +52,7 @@ def sketch(study: Study, replicates: Floats) -> FitSketch:
     inputs = design.inputs(rows)
     has_lines = not design.absorbed and study.spec.bias_correction in (None, "none")
     lines = list(_all_lines(study, rows, inputs, replicates)) if has_lines else []
-    shown = dict.fromkeys([*list(inputs)[:_PREDICTORS], *(each.x for each in lines)])
+    shown = dict.fromkeys([*list(inputs)[:_PREDICTORS], *(line.x for line in lines)])
     return FitSketch(
         rows=design.rows[rows].astype(np.int32) + 1,
         response=Variable(name=_response_label(design), values=design.response[rows]),
@@ -62,16 +62,16 @@ def sketch(study: Study, replicates: Floats) -> FitSketch:
         quantiles=_normal_quantiles(over_leverage(fit.residuals, fit.leverage, 0.5) / fit.sigma),
         bins=_binned(fitted, design.response, fit.quantile),
         predictors=[_variable(name, inputs[name]) for name in shown],
-        partials={int(j): each.astype(np.float32) for j, each in zip(columns, partials, strict=True)},
+        partials={int(j): partial.astype(np.float32) for j, partial in zip(columns, partials, strict=True)},
         lines=lines,
         levels=list(islice(_level_sets(design), _MOST_LEVEL_SETS)),
     )
 
 
 def _level_sets(design: Design) -> Iterator[LevelSet]:
-    for each in term_levels(design):
-        if each.of_indicators or 2 < len(each.columns) <= _MOST_ON_AN_AXIS:
-            yield LevelSet(title=each.title, factor=each.factor, columns=list(each.columns.items()))
+    for level in term_levels(design):
+        if level.of_indicators or 2 < len(level.columns) <= _MOST_ON_AN_AXIS:
+            yield LevelSet(title=level.title, factor=level.factor, columns=list(level.columns.items()))
 
 
 def across_quantiles(studies: Iterable[Study]) -> list[dict[str, float]]:
@@ -80,7 +80,7 @@ def across_quantiles(studies: Iterable[Study]) -> list[dict[str, float]]:
         if quantile := study.fit.quantile:
             spec = study.spec
             families.setdefault((spec.formula, spec.subset, spec.weights), {})[study.name] = quantile
-    return [each for each in families.values() if len(set(each.values())) > 1]
+    return [family for family in families.values() if len(set(family.values())) > 1]
 
 
 def _response_label(design: Design) -> str:
@@ -95,7 +95,7 @@ def _sample(study: Study, size: int) -> Ints:
     if count <= size:
         return np.arange(count)
     extremes = (
-        np.argpartition(-each, _EXTREMES)[:_EXTREMES] for each in (np.abs(fit.residuals), fit.leverage)
+        np.argpartition(-sizes, _EXTREMES)[:_EXTREMES] for sizes in (np.abs(fit.residuals), fit.leverage)
     )
     return np.unique(np.concatenate([(np.arange(size) * _GOLDEN % 1 * count).astype(int), *extremes]))
 
@@ -119,11 +119,13 @@ def _binned(fitted: Floats, response: Floats, quantile: float | None) -> Floats:
     cuts = np.quantile(fitted[:: 1 + len(fitted) // 50_000], np.arange(1, count) / count)
     places = np.searchsorted(cuts, fitted)
     sizes = np.bincount(places)
-    bins = np.array([np.bincount(places, each)[sizes > 0] / sizes[sizes > 0] for each in (fitted, response)])
+    bins = np.array(
+        [np.bincount(places, value)[sizes > 0] / sizes[sizes > 0] for value in (fitted, response)]
+    )
     if quantile:
         residuals = response - fitted
         bins[1] = bins[0] + [
-            np.quantile(residuals[places == each], quantile) for each in np.flatnonzero(sizes)
+            np.quantile(residuals[places == value], quantile) for value in np.flatnonzero(sizes)
         ]
     return bins
 
@@ -157,15 +159,15 @@ def _lines(
     members = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
     own = design.encoder.inputs_behind(by) if by else []
     typical = {name: _typical_row(value) for name, value in inputs.items() if name != x and name not in own}
-    firsts = np.repeat([each[0] for each in members], _GRID)
+    firsts = np.repeat([member[0] for member in members], _GRID)
     given = {
         name: value.take(np.full(len(firsts), typical[name]) if name in typical else firsts)
         for name, value in inputs.items()
     }
     along = np.concatenate(
         [
-            np.linspace(np.nanmin(inputs[x].data[each]), np.nanmax(inputs[x].data[each]), _GRID)
-            for each in members
+            np.linspace(np.nanmin(inputs[x].data[member]), np.nanmax(inputs[x].data[member]), _GRID)
+            for member in members
         ]
     )
     new = design.encode_values(given | {x: Value(inputs[x].kind, along)}, len(along))

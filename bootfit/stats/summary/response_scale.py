@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootfit.results import Bounds, Classical, Interval, Prediction, Ratio, Simultaneous, Term
+from bootfit.contract.results import Bounds, Classical, Interval, Prediction, Ratio, Simultaneous, Term
 from bootfit.stats.models.links import Link
 from bootfit.stats.resampling.draws import Draws
 

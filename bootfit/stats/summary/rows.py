@@ -4,18 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bootfit.contract.results import Note, Robust, Term
+from bootfit.contract.spec import IntervalName
 from bootfit.formula.tree import calls
-from bootfit.results import Note, Robust, Term
-from bootfit.spec import IntervalName
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.curve import Unavailable
 from bootfit.stats.intervals.limits import Found, find_interval
-from bootfit.stats.intervals.method import Bootstrapped
+from bootfit.stats.intervals.method import Bootstrapped, interval_named
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.intervals.recommend import Choice
 from bootfit.stats.quantities.quantity import Flaw, Quantity
-from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.variance import deciding_units
 from bootfit.stats.study import Study
@@ -73,7 +72,7 @@ class Row:
             sd_type="interquartile" if sound and draws.is_wild else None,
             bias=draws.bias if sound else None,
             usable=draws.usable,
-            intervals={name: each.interval for name, each in found.items()},
+            intervals={name: limits.interval for name, limits in found.items()},
             recommended=choice.interval,
             reason=choice.reason,
             p_value=p_value,
@@ -164,7 +163,9 @@ class Row:
         kinds = [source.kind for source in quantity.inputs]
         if len(set(kinds)) == len(kinds) and not quantity.of_group_means:
             return None
-        return next((each.name for each in listing.denominators.get(quantity, ()) if each.estimate < 0), None)
+        return next(
+            (below.name for below in listing.denominators.get(quantity, ()) if below.estimate < 0), None
+        )
 
     def _interval(self, name: IntervalName, choice: Choice) -> Found:
         found = find_interval(self.subject, name)

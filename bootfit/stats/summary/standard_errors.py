@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from bootfit.results import Classical, Robust
+from bootfit.contract.results import Classical, Robust
 from bootfit.stats.quantities.quantity import Quantity
 
 

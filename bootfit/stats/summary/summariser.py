@@ -5,10 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bootfit import __version__
-from bootfit.formula.frame import Frame
-from bootfit.formula.learnt import learnt_by
-from bootfit.results import (
+from bootfit.contract.results import (
     Bounds,
     Covariance,
     EffectRow,
@@ -23,8 +20,10 @@ from bootfit.results import (
     Term,
     Vocabulary,
 )
-from bootfit.sketch import PLOTTED, FitSketch, Histogram, Sketch
-from bootfit.spec import qualified
+from bootfit.contract.sketch import PLOTTED, FitSketch, Histogram, Sketch
+from bootfit.contract.spec import qualified
+from bootfit.formula.frame import Frame
+from bootfit.formula.learnt import learnt_by
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.curve import Unavailable
 from bootfit.stats.intervals.limits import NO_INTERVAL
@@ -41,14 +40,15 @@ from bootfit.stats.study import Study
 from bootfit.stats.summary import plot_data
 from bootfit.stats.summary.instruments import first_stage, instrument_notes
 from bootfit.stats.summary.new_observations import NewObservations
-from bootfit.stats.summary.parts import Summary
 from bootfit.stats.summary.response_scale import as_mean, with_ratio
 from bootfit.stats.summary.rows import Row
 from bootfit.stats.summary.standard_errors import classical
+from bootfit.stats.summary.summary import Summary
 from bootfit.stats.summary.units import units
 from bootfit.stats.summary.warnings import job_warnings, missing_figures, model_warnings
 from bootfit.stats.testing.hypotheses import PlannedTest, Tested
 from bootfit.stats.testing.methods import conclude_test
+from bootfit.version import __version__
 
 _MOST_SKETCHED = 8
 
@@ -69,14 +69,14 @@ class Summariser:
         listing, spec, studies = self.listing, self.listing.spec, self.listing.studies.values()
         self.notes += _by_model(
             {
-                each.name: [*each.design.notes, *(each.new_rows.notes if each.new_rows else ())]
-                for each in studies
+                study.name: [*study.design.notes, *(study.new_rows.notes if study.new_rows else ())]
+                for study in studies
             }
         )
         self.notes += [note for note in listing.notes if note not in self.notes]
         self.notes += job_warnings(listing, self.replicates)
         self.notes += _by_model(
-            {each.name: list(model_warnings(each, self._shown(each))) for each in studies}
+            {study.name: list(model_warnings(study, self._shown(study))) for study in studies}
         )
         for name in ("terms", "predictions", "derived", "effects", "standardized"):
             for quantity in listing.sections[name]:
@@ -85,10 +85,10 @@ class Summariser:
             self._add_simultaneous(family)
         predictions = [row for study in studies for row in self._predictions(study)]
         tests = [
-            conclude_test(Tested(each, self.intervals, self.chunks))
-            for each in planned[: len(spec.tests or ())]
+            conclude_test(Tested(test, self.intervals, self.chunks))
+            for test in planned[: len(spec.tests or ())]
         ]
-        self.notes += _by_model({each.name: _collinearity(each) for each in studies})
+        self.notes += _by_model({study.name: _collinearity(study) for study in studies})
         parts = {section.field: section.conclude(self.chunks, self.notes) for section in sections}
         if spec.replicates == "auto" and not self.settled:
             limit = (
@@ -96,12 +96,12 @@ class Summariser:
                 "an endpoint's mc_error is still over 1% of its interval."
             )
             self.notes.append(Note(code="replicate_limit", message=f"{limit} Round it accordingly."))
-        terms, models = self._terms(), {each.name: _model_summary(each) for each in studies}
+        terms, models = self._terms(), {study.name: _model_summary(study) for study in studies}
         self.notes += _by_model(
-            {each.name: list(missing_figures(models[each.name].fit, each)) for each in studies}
+            {study.name: list(missing_figures(models[study.name].fit, study)) for study in studies}
         )
         self.notes += _by_model(
-            {each.name: list(instrument_notes(each, models[each.name].first_stage)) for each in studies}
+            {study.name: list(instrument_notes(study, models[study.name].first_stage)) for study in studies}
         )
         sampling = listing.resampling.sampling
         effects = zip(self._section("effects"), listing.effects, strict=True)
@@ -114,8 +114,8 @@ class Summariser:
             fit=None,
             notes=[*self.notes, *(note for _, notes in tests for note in notes)],
             version=__version__,
-            units=min(each.count for each in sampling.views or [sampling]),
-            learnt=[each for study in studies for each in self._learnt(study)],
+            units=min(grouping.count for grouping in sampling.groupings or [sampling]),
+            learnt=[learnt for study in studies for learnt in self._learnt(study)],
             models=None if spec.has_lone_model else models or None,
             standardized=self._section("standardized") or None,
             effects=[EffectRow.model_validate({**dict(row), **asked.labels}) for row, asked in effects]
@@ -131,17 +131,17 @@ class Summariser:
         )
 
     def _section(self, name: RowSection) -> list[Term]:
-        return [self.terms[each] for each in self.listing.sections[name]]
+        return [self.terms[quantity] for quantity in self.listing.sections[name]]
 
     def _learnt(self, study: Study) -> Iterator[Learnt]:
-        for each in learnt_by(study.design):
-            terms = [qualified(study.name, name) for name in each.quantities]
+        for learnt in learnt_by(study.design):
+            terms = [qualified(study.name, name) for name in learnt.quantities]
             derived = [
                 row.name
                 for row in self.listing.sections["derived"]
                 if _inputs(self.listing, row) & set(terms)
             ]
-            yield each.model_copy(update={"quantities": [*terms, *derived]})
+            yield learnt.model_copy(update={"quantities": [*terms, *derived]})
 
     def _shown(self, study: Study) -> list[Quantity]:
         shown = (
@@ -158,18 +158,18 @@ class Summariser:
     def _add_simultaneous(self, family: Sequence[Quantity]) -> None:
         """A row with no interval of its own takes no part."""
         rows = {
-            each: self.terms[each]
-            for each in family
-            if self.terms[each].intervals[self.terms[each].recommended] != NO_INTERVAL
+            quantity: self.terms[quantity]
+            for quantity in family
+            if self.terms[quantity].intervals[self.terms[quantity].recommended] != NO_INTERVAL
         }
         members = [
-            Member(partial(self.intervals.bootstrapped, each, self.chunks), row.recommended, row.p_value)
-            for each, row in rows.items()
+            Member(partial(self.intervals.bootstrapped, quantity, self.chunks), row.recommended, row.p_value)
+            for quantity, row in rows.items()
         ]
         found = dict(zip(rows, simultaneous(members, self.listing.spec.level) if rows else [], strict=True))
-        for each in family:
-            together = found.get(each, Simultaneous(lower=None, upper=None, p_value=None))
-            self.terms[each] = self.terms[each].model_copy(update={"simultaneous": together})
+        for quantity in family:
+            together = found.get(quantity, Simultaneous(lower=None, upper=None, p_value=None))
+            self.terms[quantity] = self.terms[quantity].model_copy(update={"simultaneous": together})
 
     def _terms(self) -> list[Term]:
         """A corrected coefficient keeps the classical row of its plain fit."""
@@ -206,17 +206,21 @@ class Summariser:
 
     def _covariance(self, terms: list[Term]) -> Covariance:
         chunks = (chunk[COEFFICIENTS] for chunk in self.chunks.outputs(REPLICATES))
-        matrix = covariance(chunks, np.array([each.estimate for each in self.listing.sections["terms"]]))
+        matrix = covariance(
+            chunks, np.array([quantity.estimate for quantity in self.listing.sections["terms"]])
+        )
         unknown = np.array([term.sd is None for term in terms], bool)
         matrix[unknown] = matrix[:, unknown] = np.nan
         return Covariance(terms=[term.term for term in terms], matrix=matrix.tolist())
 
     def _sketch(self) -> Sketch:
-        histograms = [self.histograms[each] for name in PLOTTED for each in self.listing.sections[name]]
+        histograms = [
+            self.histograms[quantity] for name in PLOTTED for quantity in self.listing.sections[name]
+        ]
         replicates, fits = self.chunks.head(REPLICATES, COEFFICIENTS, plot_data.BAND_REPLICATES), {}
         for study in list(self.listing.studies.values())[:_MOST_SKETCHED]:
-            own, replicates = np.hsplit(replicates, [len(study.design.names)])
-            fits[study.name] = plot_data.sketch(study, own)
+            its_replicates, replicates = np.hsplit(replicates, [len(study.design.names)])
+            fits[study.name] = plot_data.sketch(study, its_replicates)
         lone, families = fits.pop("", FitSketch()), plot_data.across_quantiles(self.listing.studies.values())
         return Sketch(
             **dict(lone),
@@ -230,9 +234,9 @@ class Summariser:
 def _by_model(notes: Mapping[str, list[Note]]) -> list[Note]:
     """A note that all the models share is given once, and any other under its model's name."""
     merged: list[Note] = []
-    for name, own in notes.items():
-        for note in own:
-            if not name or (len(notes) > 1 and all(note in each for each in notes.values())):
+    for name, its_notes in notes.items():
+        for note in its_notes:
+            if not name or (len(notes) > 1 and all(note in others for others in notes.values())):
                 merged += [] if name and note in merged else [note]
             else:
                 term = note.term and qualified(name, note.term)
@@ -263,7 +267,7 @@ def _model_summary(study: Study) -> ModelSummary:
         vif=diagnostics.inflation_factors(design, fit, design.terms),
         influence=diagnostics.influential_rows(design, fit) if study.offers(Capability.SMOOTH) else [],
         vocabulary=_vocabulary(study),
-        absorbed={label: each.levels for label, each in design.absorbed.items()} or None,
+        absorbed={label: factor.levels for label, factor in design.absorbed.items()} or None,
         first_stage=first_stage(study),
     )
 

@@ -17,7 +17,9 @@ def units(listing: Listing) -> list[str | None]:
         asked = (listing.spec.effects or [])[effect.number - 1]
         response = listing.studies[asked.model or next(iter(listing.studies))].design.response_name
         effects.append(repr((response, asked.scale, effect.labels["contrast"] == "slope" and asked.of)))
-    standardized = [None if "(Intercept)" in each.name else "SD" for each in listing.sections["standardized"]]
+    standardized = [
+        None if "(Intercept)" in quantity.name else "SD" for quantity in listing.sections["standardized"]
+    ]
     return [*terms, *[None] * len(listing.sections["derived"]), *effects, *standardized]
 
 

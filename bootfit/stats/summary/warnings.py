@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bootfit.contract.results import FitStatistics, Note
+from bootfit.contract.spec import Spec
 from bootfit.formula import panels
-from bootfit.results import FitStatistics, Note
-from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.intervals.method import interval_named
 from bootfit.stats.listing import Listing
 from bootfit.stats.models.autoregressive import lag_columns
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.quantities.quantity import Quantity
-from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.series import lag_one
 from bootfit.stats.resampling.variance import deciding_units, skewness_of_sum
 from bootfit.stats.study import Study
@@ -92,8 +92,8 @@ def _quantile(study: Study, shown: Sequence[Quantity], quantile: float) -> Itera
 
 
 def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note]:
-    if fit.views:
-        fit = min(fit.views, key=lambda each: each.informative_units)
+    if fit.groupings:
+        fit = min(fit.groupings, key=lambda way: way.informative_units)
     count, strata = fit.informative_units, fit.sampling.strata
     unit = "cluster" if fit.sampling.clustered else "row"
     if fit.sampling.clustered and count < _FEW_CLUSTERS:

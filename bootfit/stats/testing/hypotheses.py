@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from bootfit.arrays import Floats
-from bootfit.spec import IntervalName, Test, TestMethod
+from bootfit.contract.spec import IntervalName, Test, TestMethod
 from bootfit.stats.cached import cached
 from bootfit.stats.intervals.curve import ConfidenceCurve, Unavailable
 from bootfit.stats.intervals.planning import IntervalPlan
@@ -73,8 +73,10 @@ class Tested:
 
     def wald(self) -> float:
         """The robust t, or Wald's statistic for several hypotheses."""
-        has_sandwich = self.planned.null and not self.study.sampling.views  # A two-way one may be indefinite.
-        if not all(each.has_closed_form for each in self.planned.hypothesis.quantities):
+        has_sandwich = (
+            self.planned.null and not self.study.sampling.groupings
+        )  # A two-way one may be indefinite.
+        if not all(quantity.has_closed_form for quantity in self.planned.hypothesis.quantities):
             statistic = self._by_replicates()
         elif has_sandwich:
             statistic = self.null.observed(self.covariance * nesting_factor(self.study.fit))
@@ -86,8 +88,8 @@ class Tested:
 
     def _by_replicates(self) -> float:
         hypothesis = self.planned.hypothesis
-        drawn = np.array([self._widest_replicates(each) for each in hypothesis.quantities])
-        estimates = np.array([each.estimate for each in hypothesis.quantities])
+        drawn = np.array([self._widest_replicates(quantity) for quantity in hypothesis.quantities])
+        estimates = np.array([quantity.estimate for quantity in hypothesis.quantities])
         matrix = covariance([drawn.T], estimates)
         errors = np.sqrt(np.diag(matrix))
         if not (errors > 0).all():
@@ -118,9 +120,9 @@ class Tested:
         """Of each hypothesis's quantity, by the interval that has the test's name."""
         quantities = self.planned.hypothesis.quantities
         name = cast(IntervalName, self.planned.method)
-        return [self.intervals.bootstrapped(each, self.chunks).curve(name) for each in quantities]
+        return [self.intervals.bootstrapped(quantity, self.chunks).curve(name) for quantity in quantities]
 
 
 def indices_of(hypothesis: Hypothesis) -> list[int]:
     """Among the quantities of its one model."""
-    return [each.index for each in hypothesis.quantities]
+    return [quantity.index for quantity in hypothesis.quantities]

@@ -8,17 +8,16 @@ import numpy as np
 from scipy import special
 
 from bootfit.arrays import Floats
-from bootfit.results import Note, TestResult
-from bootfit.spec import Alternative, IntervalName, Test, TestMethod
+from bootfit.contract.results import Note, TestResult
+from bootfit.contract.spec import Alternative, IntervalName, Test, TestMethod
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.intervals.curve import Unavailable
-from bootfit.stats.intervals.method import needs_one_model
+from bootfit.stats.intervals.method import interval_named, needs_one_model
 from bootfit.stats.intervals.profile import BY_LIKELIHOOD
 from bootfit.stats.models.glm.restricted import Restricted
 from bootfit.stats.models.restriction import Null, wald_statistics
 from bootfit.stats.names import REPLICATES, VALUES, WALD
 from bootfit.stats.quantities.quantity import Quantity
-from bootfit.stats.registry import interval_named
 from bootfit.stats.resampling.draws import TIE, share_as_extreme
 from bootfit.stats.resampling.variance import Variance, hotelling, joint_df
 from bootfit.stats.study import Study
@@ -44,7 +43,10 @@ def procedure_named(name: TestMethod) -> Procedure:
 
 def conclude_test(tested: Tested) -> tuple[TestResult, list[Note]]:
     planned, outcome, notes = tested.planned, Outcome(), []
-    procedure, flaws = procedure_named(planned.method), [each.flaw for each in planned.hypothesis.quantities]
+    procedure, flaws = (
+        procedure_named(planned.method),
+        [quantity.flaw for quantity in planned.hypothesis.quantities],
+    )
     try:
         if {"aliased", "undefined"} & set(flaws):
             raise Unavailable("it has no value at the estimates")

@@ -30,14 +30,14 @@ class Nested:
             )
             raise FitError(cause, hint="Leave a term out of it.")
         offsets = [
-            np.zeros(len(design.rows)) if each.sample.offset is None else each.sample.offset
-            for each in (fit, larger)
+            np.zeros(len(design.rows)) if model.sample.offset is None else model.sample.offset
+            for model in (fit, larger)
         ]
         moved = larger.transform @ _place(larger, offsets[0] - offsets[1], "an offset that differs")
         contrasts = np.zeros((len(larger.kept) - len(fit.kept), len(larger.coefficients)))
-        own = slice(larger.rank - len(larger.kept), None)  # past the directions of any absorbed dummies
-        dropped = np.linalg.qr(places[own], mode="complete")[0][:, len(fit.kept) :]
-        contrasts[:, larger.kept] = np.linalg.solve(larger.transform[larger.kept, own].T, dropped).T
+        terms = slice(larger.rank - len(larger.kept), None)  # past the directions of any absorbed dummies
+        dropped = np.linalg.qr(places[terms], mode="complete")[0][:, len(fit.kept) :]
+        contrasts[:, larger.kept] = np.linalg.solve(larger.transform[larger.kept, terms].T, dropped).T
         return cls(design, fit, contrasts, contrasts @ moved)
 
 

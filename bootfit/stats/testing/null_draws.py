@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bootfit.arrays import Arrays, Floats, Ints
+from bootfit.contract.spec import Test
 from bootfit.errors import FitError
-from bootfit.spec import Test
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.picks import shuffle
 from bootfit.stats.kernels.streams import Words

@@ -5,8 +5,8 @@ from typing import cast
 
 import numpy as np
 
+from bootfit.contract.spec import Spec, Test, TestMethod
 from bootfit.errors import FitError, SpecError
-from bootfit.spec import Spec, Test, TestMethod
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.recommend import by_rule
 from bootfit.stats.listing import Hypothesis, Listing
@@ -29,7 +29,7 @@ def plan_tests(listing: Listing) -> list[PlannedTest]:
         planned.append(_plan(listing, f"test {number}", test, hypothesis, planned))
     if spec.compare:
         # Wild weights for anything else go into the job's spec, and would make this test wild on a rerun.
-        wild = uses_wild_weights(spec, [each.method for each in planned])
+        wild = uses_wild_weights(spec, [test.method for test in planned])
         test = Test(hypothesis=f"the smaller model {spec.compare}", method="wild" if wild else None)
         planned.append(_plan(listing, "comparison", test, hypotheses[-1], planned))
     return planned
@@ -69,8 +69,8 @@ def _plan(
         raise FitError(f"One of {test.hypotheses} repeats or contradicts the others.", hint="Drop it.")
     null = Null.of(study.fit, targets.loadings[rows], targets.estimates[rows] - hypothesis.values)
     if method == "studentized" and len(rows) > 1:
-        others = (each for each in earlier if each.column is not None)
-        column = sum(listing.study_of(*each.hypothesis.quantities) is study for each in others)
+        others = (test for test in earlier if test.column is not None)
+        column = sum(listing.study_of(*other.hypothesis.quantities) is study for other in others)
     draw = procedure_named(method).null_draws
     return PlannedTest(
         test, method, hypothesis, null, stage, draw(study, test, null) if draw else None, column

@@ -72,9 +72,9 @@ class Geometry:
         return self.response, IDENTITY if self.groups else self.fit.link
 
     @cached
-    def views(self) -> list[Self]:
-        views = zip(self.fit.views, self.resampling.views, strict=True)
-        return [replace(self, fit=fit, resampling=resampling) for fit, resampling in views]
+    def groupings(self) -> list[Self]:
+        groupings = zip(self.fit.groupings, self.resampling.groupings, strict=True)
+        return [replace(self, fit=fit, resampling=resampling) for fit, resampling in groupings]
 
     @cached
     def leave_one_out(self) -> LeaveOneOut | SparseClusters:
@@ -112,8 +112,8 @@ class Geometry:
 
     def changes(self, vector: Floats) -> Floats:
         """As each of the job's units is left out. In a series, the rows' first-order changes."""
-        if self.views:
-            return np.concatenate([way.changes(vector) for way in self.views])
+        if self.groupings:
+            return np.concatenate([way.changes(vector) for way in self.groupings])
         if self.resampling.sampling.is_series:
             return self.on_all_rows(-self.fit.along(vector) * self.fit.residuals)
         return self._on_all_units(self.leave_one_out.changes(vector))
@@ -122,14 +122,14 @@ class Geometry:
         """Found together, as they share most of their work."""
         sampling, traces = self.resampling.sampling, self.traces(np.array([*map(self.evened, vectors)]))
         return [
-            sampling.variance(self.changes(vector), each)
-            for vector, each in zip(vectors, traces, strict=False)
+            sampling.variance(self.changes(vector), trace)
+            for vector, trace in zip(vectors, traces, strict=False)
         ]
 
     def traces(self, vectors: Floats) -> Iterator[list[Traces]]:
         """For each vector, by each one-way design."""
-        if self.views:
-            by_way = zip(*(way.traces(vectors) for way in self.views), strict=True)
+        if self.groupings:
+            by_way = zip(*(way.traces(vectors) for way in self.groupings), strict=True)
             yield from ([traces for (traces,) in ways] for ways in by_way)
         elif self.resampling.sampling.is_series:
             yield from ([_series_traces({self: vector})] for vector in vectors)
@@ -142,7 +142,9 @@ class Geometry:
 
     def need_one_unit(self, vectors: Floats, cosine: float = ORTHOGONAL) -> Bools:
         """Which vectors some single row or cluster is needed to identify."""
-        found = [way._leave_one_drawn_out.rests_on_one(vectors, cosine) for way in self.views[:2] or [self]]
+        found = [
+            way._leave_one_drawn_out.rests_on_one(vectors, cosine) for way in self.groupings[:2] or [self]
+        ]
         return np.asarray(np.any(found, axis=0))
 
     @cached

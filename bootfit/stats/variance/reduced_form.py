@@ -76,12 +76,13 @@ def first_stage_statistics(fit: Fit) -> Floats:
     """Each instrumented column's F for the instruments, on the job's robust covariance."""
     stage = fit.first_stage
     assert stage
-    columns, own = _instrumented(fit), slice(stage.size - stage.instruments, None)
-    regressions = (stage.regression(each) for each in stage.unexplained(columns.T).T)
+    columns, excluded = _instrumented(fit), slice(stage.size - stage.instruments, None)
+    regressions = (stage.regression(column) for column in stage.unexplained(columns.T).T)
     covariances = np.array(
         [
-            robust_covariance(each, each.sampling.strata)[own, own] * nesting_factor(each)
-            for each in regressions
+            robust_covariance(regression, regression.sampling.strata)[excluded, excluded]
+            * nesting_factor(regression)
+            for regression in regressions
         ]
     )
     return np.array(list(map(_f_statistic, stage.coefficients(columns.T).T, covariances)))

@@ -25,8 +25,8 @@ def nesting_factor(fit: Regression) -> float:
 
 
 def robust_covariance(fit: Regression, strata: Strata | None = None) -> Floats:
-    if fit.views:
-        first, second, cells = map(robust_covariance, fit.views)
+    if fit.groupings:
+        first, second, cells = map(robust_covariance, fit.groupings)
         return first + second - cells
     if fit.sampling.bounds is not None:
         count, scores = fit.sampling.count, fit.basis.cluster_scores(fit.residuals, fit.sampling)

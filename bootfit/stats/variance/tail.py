@@ -61,7 +61,7 @@ def unit_sizes(vectors: Vectors, rest: Floats | float) -> Floats:
         return sizes[0]
     spreads = [np.linalg.norm(changes_of(alike)) for alike in by_errors.values()]
     squares = sum(
-        np.square(spread * each / np.linalg.norm(each)) for spread, each in zip(spreads, sizes, strict=True)
+        np.square(spread * size / np.linalg.norm(size)) for spread, size in zip(spreads, sizes, strict=True)
     )
     leading = sizes[int(np.argmax(spreads))]
     return np.asarray(np.sign(leading) * np.sqrt(squares + np.mean(np.square(rest))))

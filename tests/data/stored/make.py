@@ -7,8 +7,8 @@ import io
 import sys
 from pathlib import Path
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables import ingest
 
 TABLE = """y,clock,lap,slot,price,amount,day

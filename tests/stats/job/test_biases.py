@@ -4,9 +4,9 @@ import pytest
 from scipy.special import expit
 
 from bootfit import tables
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, SpecError
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.job import steps
 from tests.stats.twins import codes, result
 

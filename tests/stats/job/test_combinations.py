@@ -1,11 +1,11 @@
 import pytest
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError, SpecError
-from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job import offers
 from bootfit.stats.job.offers import capabilities, intervals_for, schemes_for
-from bootfit.stats.registry import MODELS
+from bootfit.stats.models.estimator import MODELS
 from tests.stats.twins import ends, finish, result, uneven
 
 JOINT = {"hypothesis": ["x", "z"]}

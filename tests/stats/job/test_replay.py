@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from bootfit import tables
+from bootfit.contract.spec import Spec
 from bootfit.local import Finished
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.job import steps
 from bootfit.stats.names import REPLICATES
 from tests.stats.trial import (

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import BootfitError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from bootfit.tables import ingest, load
 from tests.stats.twins import result
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bootfit import display
 from bootfit.errors import FitError, FormulaError, SpecError
+from bootfit.presentation import display
 from bootfit.stats.models.basis.within import SparseEffects
 from tests.stats.twins import codes, coefficients, ends, finish, result, sandwich
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from bootfit import tables
+from bootfit.contract.spec import ReadOptions
 from bootfit.errors import FitError
 from bootfit.settings import Limits
-from bootfit.spec import ReadOptions
 from tests.stats.twins import codes, coefficients, finish, result
 
 

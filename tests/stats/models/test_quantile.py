@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import bootfit
+from bootfit.contract.spec import Spec
 from bootfit.errors import NotFoundError, SpecError
-from bootfit.spec import Spec
 from tests.stats.twins import codes, coefficients, ends, finish, result
 
 R = json.loads((Path(__file__).parents[2] / "reference" / "quantile.json").read_text())

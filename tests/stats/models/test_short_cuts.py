@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootfit import local, tables
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from bootfit.stats.kernels.streams import open_streams, stream_key
 from bootfit.stats.models.least_squares import conjugate_gradients
 from bootfit.stats.models.least_squares.fit import fit_linear

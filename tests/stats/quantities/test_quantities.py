@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bootfit import display
 from bootfit.errors import BootfitError
+from bootfit.presentation import display
 from tests.stats.twins import codes, coefficients, design, ends, finish, result, sandwich, uneven
 from tests.store.test_stored import assert_holds
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError
-from bootfit.spec import Spec
 from tests.stats.firms import FIRMS, R, by_term
 from tests.stats.trial import fitted, matrix, mean, replicates, resampled
 from tests.stats.twins import assert_drawn_in, ends, finish, result

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bootfit import display
 from bootfit.errors import FitError, SpecError
+from bootfit.presentation import display
 from bootfit.stats.job import steps
 from bootfit.stats.names import SMALLER, VALUES
 from tests.stats.toolkit import HOUSES, LARGE, R

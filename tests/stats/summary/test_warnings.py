@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from bootfit import example, local, tables
+from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
-from bootfit.spec import Spec
 from tests.stats.twins import autoregression, codes, ends, result, uneven
 
 

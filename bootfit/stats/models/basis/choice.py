@@ -1,8 +1,8 @@
 """Whether the absorbed factors after the largest are dummies, or are solved for by iteration."""
 
+from bootfit.contract.spec import Spec
 from bootfit.errors import SpecError
 from bootfit.formula import Design, largest_first
-from bootfit.spec import Spec
 
 MOST_COLUMNS, MOST_CELLS = 1_000, 250_000_000
 """Dummies give exact leverages, so they are used while the design stays within these."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bootfit.arrays import Floats, Ints
-from bootfit.results import FitStatistics
+from bootfit.contract.results import FitStatistics
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.check_loss.estimation import check_loss, estimate

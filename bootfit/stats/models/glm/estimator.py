@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from bootfit.arrays import Bools
+from bootfit.contract.results import Vocabulary
+from bootfit.contract.spec import Spec
 from bootfit.errors import SeparationError
 from bootfit.formula import Design
-from bootfit.results import Vocabulary
-from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.estimator import Estimator, FewerRows
 from bootfit.stats.models.fit import Fit

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from bootfit.arrays import Bools, Floats
-from bootfit.results import FitStatistics
+from bootfit.contract.results import FitStatistics
 from bootfit.stats.cached import cached
 from bootfit.stats.models.basis.crossed import Crossed
 from bootfit.stats.models.basis.dense import Basis

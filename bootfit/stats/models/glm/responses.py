@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bootfit.arrays import Bools
+from bootfit.contract.results import Note
 from bootfit.errors import FitError, SeparationError
 from bootfit.formula import Design
-from bootfit.results import Note
 from bootfit.stats.models.glm.separation import SeparatedZeros
 from bootfit.stats.models.least_squares.qr import solve
 from bootfit.stats.models.sample import Sample

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from bootfit.arrays import Bools, Floats
-from bootfit.results import FitStatistics
+from bootfit.contract.results import FitStatistics
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.least_squares.fixed_x import FixedX, SerialFixedX
 from bootfit.stats.models.least_squares.qr import solve

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from bootfit.contract.results import Vocabulary
+from bootfit.contract.spec import Spec
 from bootfit.errors import FitError
 from bootfit.formula import Design
 from bootfit.formula.instruments import too_few_instruments
-from bootfit.results import Vocabulary
-from bootfit.spec import Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.fit import Fit

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from bootfit.arrays import Floats
-from bootfit.results import FitStatistics
+from bootfit.contract.results import FitStatistics
 from bootfit.stats.cached import cached
 from bootfit.stats.models.least_squares.fit import LinearFit, fit_linear
 from bootfit.stats.models.least_squares.qr import solve

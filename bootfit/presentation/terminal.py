@@ -11,10 +11,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bootfit import display
-from bootfit.display import plain
-from bootfit.results import Note, Result
-from bootfit.spec import Spec
+from bootfit.contract.results import Note, Result
+from bootfit.contract.spec import Spec
+from bootfit.presentation import display
+from bootfit.presentation.display import plain
 
 Progress = Callable[[int, int], None]
 """Is told how many replicates are done, and of how many."""

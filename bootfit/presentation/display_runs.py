@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
-from bootfit.display import MISSING, Sheet, number, span
-from bootfit.resources import Anytime, Changes, Run
+from bootfit.contract.resources import Anytime, Changes, Run
+from bootfit.presentation.display import MISSING, Sheet, number, span
 
 _MOST_NAMED = 5
 

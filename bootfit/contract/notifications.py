@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from bootfit.request import Request, parse_json
-from bootfit.results import Answer
+from bootfit.contract.request import Request, parse_json
+from bootfit.contract.results import Answer
 
 Occasion = Literal["decided", "failed", "succeeded"]
 EventType = Literal["run.contradicted", "run.decided", "run.failed", "run.succeeded", "job.ended", "test"]

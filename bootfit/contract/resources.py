@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, field_validator
 
+from bootfit.contract.notifications import Notify
+from bootfit.contract.request import Request
+from bootfit.contract.results import Answer, Note, Number, Problem, Result, RowSection
+from bootfit.contract.spec import IntervalName, ReadOptions, Spec
 from bootfit.errors import SpecError
-from bootfit.notifications import Notify
-from bootfit.request import Request
-from bootfit.results import Answer, Note, Number, Problem, Result, RowSection
-from bootfit.spec import IntervalName, ReadOptions, Spec
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from bootfit.results import Covariance, Result
-from bootfit.sketch import Sketch
+from bootfit.contract.results import Covariance, Result
+from bootfit.contract.sketch import Sketch
 
 
 @dataclass(frozen=True)

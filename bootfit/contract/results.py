@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from bootfit import errors
+from bootfit.contract.spec import Alternative, EffectScale, IntervalName, TestMethod
 from bootfit.errors import BootfitError, FormulaError, SheetsError
-from bootfit.spec import Alternative, EffectScale, IntervalName, TestMethod
 
 
 def _finite_or_none(value: float | None) -> float | None:

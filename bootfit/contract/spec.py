@@ -19,8 +19,8 @@ from pydantic import (
     model_validator,
 )
 
+from bootfit.contract.request import Request
 from bootfit.errors import SpecError
-from bootfit.request import Request
 
 MAX_SEED = 2**53 - 1
 

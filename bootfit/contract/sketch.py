@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PlainSerializer, PlainValidator
 
-from bootfit.results import Answer, RowSection
+from bootfit.contract.results import Answer, RowSection
 
 
 def _packed(values: NDArray[Any]) -> str:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from bootfit.resources import Anytime, Dataset, Estimate
-from bootfit.results import (
+from bootfit.contract.resources import Anytime, Dataset, Estimate
+from bootfit.contract.results import (
     Bounds,
     Comparison,
     Description,
@@ -19,7 +19,7 @@ from bootfit.results import (
     TestResult,
     Validation,
 )
-from bootfit.spec import Spec
+from bootfit.contract.spec import Spec
 
 MISSING = "–"
 PLOT_TITLES = {

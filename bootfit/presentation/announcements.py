@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from bootfit.display import plain, span
-from bootfit.display_runs import contradictions, decisions, standing, utc_time, verdict
-from bootfit.resources import Anytime
-from bootfit.results import Problem
+from bootfit.contract.resources import Anytime
+from bootfit.contract.results import Problem
+from bootfit.presentation.display import plain, span
+from bootfit.presentation.display_runs import contradictions, decisions, standing, utc_time, verdict
 
 _LONGEST_NAME, _LONGEST_CAUSE = 200, 400
 _LOOKALIKES = str.maketrans("<>", "‹›")

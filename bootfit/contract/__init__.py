@@ -1,0 +1,1 @@
+"""What callers send, and what they get back. Every layer shares these types."""
