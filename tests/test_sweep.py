@@ -43,7 +43,7 @@ def test_in_every_pair_a_replicate_is_the_exact_refit_of_its_resample():
         job = steps.prepare(steps.check(spec, table.profile, simulation.SETTINGS), table, simulation.SETTINGS)
         stream = open_streams(stream_key(0, "any"), 0, 1)
         for model in job.fitted.models.values():
-            fit, refitter = model.part.fit, model.part.refitter
+            fit, refitter = model.fit, model.refitter
             targets = fit.targets(np.eye(len(fit.coefficients)))
             changes = fit.changes_on(fit.sample.redrawn(refitter.draw(stream.copy())), targets.contrasts)
             found = refitter.refit(stream.copy(), targets).values[0]

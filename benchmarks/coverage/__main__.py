@@ -1,4 +1,4 @@
-"""`python -m benchmarks.coverage`: From 400 datasets it writes its rows in docs/coverage-chosen.md."""
+"""`python -m benchmarks.coverage`: From 200 datasets it writes its rows in docs/coverage-chosen.md."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ HEADER = (
     "| has a note | datasets |"
 )
 RULE = "|---|---|" + "---:|" * 8
-DATASETS, FEWEST_WRITTEN, REPLICATES = 2000, 400, 999
+DATASETS, FEWEST_WRITTEN, REPLICATES = 2000, 200, 999
 
 
 @click.command()

@@ -26,6 +26,7 @@ _HOMES: dict[str, Fields] = {
     "score": _LOGISTIC,
     "envelope": {"formula": f"revenue ~ {TERMS}"},
     "grid": {"formula": f"y ~ lag(y) + {TERMS}", "order_by": "time"},
+    "stretched": {"derived": {"x": "cor(x, y)"}},
     "order": {"derived": {"x": "median(revenue)"}},
     "anderson_rubin": {"formula": f"y ~ {_OTHERS} | x ~ z1"},
     "conditional": {"formula": f"y ~ {_OTHERS} | x ~ z1 + z2"},

@@ -100,6 +100,8 @@ def _scheme(settings: Mapping[str, str]) -> str | None:
 def _groups(settings: Mapping[str, str], rows: np.ndarray) -> dict[str, np.ndarray]:
     """Levels of two rows lie in series, which lie in clusters. A stratum holds two of the largest in use."""
     level = _PERIODS if "panel" in settings else 2
+    if settings.get("model") == "gamma":  # which is refused as biased if its levels are small
+        level = _CROSSING_ROWS
     cluster = _PERIODS * (2 if "panel" in settings else 1)
     sizes = {"cluster": cluster, "panel": _PERIODS, "absorbed": level}
     unit = max((size for role, size in sizes.items() if role in settings), default=1)

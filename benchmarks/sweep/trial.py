@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import simulation
 from benchmarks.sweep.settings import QUESTIONS, Case
-from benchmarks.sweep.tables import TWO_WAY, simulate
+from benchmarks.sweep.tables import simulate
 from bootfit.contract.results import Result, Shift, Term
 
 REPLICATES = 399
@@ -82,8 +82,6 @@ def _questions(case: Case) -> tuple[str, ...]:
 @cache
 def _by_default(case: Case) -> bool:
     settings = dict(case.settings)
-    if settings.get("cluster") == TWO_WAY:  # whose SD errs wide by design
-        return False
     if (scheme := settings.pop("scheme", None)) is None:
         return True
     default = Case(tuple(settings.items())).checked()

@@ -128,3 +128,24 @@ def test_ranks_yield_to_resamples_only_if_it_is_the_clusters_that_are_few(rows, 
     frame = sample(0, rows).assign(g=lambda rows: rows.row % 4)
     (row,) = result(frame, None, derived={"high": "quantile(y, 0.9)"}, cluster="g", replicates=200).derived
     assert (row.recommended, ends(row, expected)[1] is None) == (expected, rows == 30)
+
+
+@pytest.mark.parametrize(
+    ("rows", "fields", "groups"), [(150, {}, 150), (900, {}, 200), (40, {"scheme": "block"}, 8)], ids=str
+)
+def test_the_jackknife_leaves_out_every_row_once(rows, fields, groups):
+    finished = finish(sample(0, rows), "y ~ x", model="quantile", replicates=2, **fields)
+    deletions = finished.job.fitted.resampling.deletions
+    left_out = deletions.row_weights(deletions.numbers) == 0
+    assert (len(left_out), np.ptp(left_out.sum(axis=1)) <= 1) == (groups, True)
+    assert (left_out.sum(axis=0) == 1).all()
+
+
+@pytest.mark.parametrize(("refunded", "on_logs"), [(0.095, True), (0.105, False)])
+def test_a_ratio_of_amounts_is_symmetric_on_its_log_unless_much_is_refunded(refunded, on_logs):
+    amounts = np.random.default_rng(0).uniform(1, 2, 58)
+    y = np.append(amounts, [-refunded * amounts.sum() / 2] * 2)
+    derived = {"ratio": "mean(y[arm == 1]) / mean(y[arm == 0])"}
+    frame = pd.DataFrame({"y": y, "arm": np.arange(60) % 2})
+    (row,) = result(frame, None, derived=derived, intervals=["jackknife"], replicates=2).derived
+    assert (np.prod(ends(row, "jackknife")) == pytest.approx(row.estimate**2)) == on_logs
