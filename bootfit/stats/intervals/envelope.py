@@ -19,6 +19,7 @@ from bootfit.stats.names import PIVOTS, TANGENT_PIVOTS
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.quantities.scales import bend
 from bootfit.stats.resampling.scheme import Errors, scheme_named
+from bootfit.stats.resampling.variance import Variance
 from bootfit.stats.study import Study
 
 _UNSEEN_SKEW = 1.5
@@ -60,6 +61,19 @@ class ShortOfBounds(ByReach):
         return reach / (1 + reach / self.room[side]) if self.room[side] else 0.0
 
 
+@dataclass(frozen=True)
+class OnLogs(ByReach):
+    """A t interval for a mean. Where it has a bound, that side is found on the log of the distance to it."""
+
+    estimate: float
+    variance: Variance
+    room: dict[int, float]
+
+    def reach(self, side: int, tail: float) -> float:
+        reach, room = -stdtrit(self.variance.df, tail) * self.variance.error, self.room[side]
+        return float(-room * np.expm1(-reach / room) if np.isfinite(room) else reach)
+
+
 def _curve(subject: Bootstrapped) -> ConfidenceCurve:
     quantity, variance = subject.quantity, subject.quantity.variance
     if quantity.trials_on_bound or not quantity.gradient.any():
@@ -68,13 +82,17 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
         return Hull(
             [_resampled_series(subject), through_function(quantity, StudentT(quantity.estimate, variance))]
         )
+    room = {-1: quantity.estimate - quantity.range[0], 1: quantity.range[1] - quantity.estimate}
     if not quantity.has_geometry:
-        room = {-1: quantity.estimate - quantity.range[0], 1: quantity.range[1] - quantity.estimate}
         leaning = Leaning(quantity.estimate, variance.error, np.inf, _slopes(quantity), {-1: 0.0, 1: 0.0})
         return Hull([stretched(subject), ShortOfBounds(quantity.estimate, leaning, room)])
     bends = {side: bend(quantity, side) for side in (-1, 1)}
     leaning = Leaning(quantity.estimate, variance.error, variance.df, _slopes(quantity), bends)
-    return through_function(quantity, Hull([StudentT(quantity.estimate, variance.as_observed()), leaning]))
+    plain: ConfidenceCurve = StudentT(quantity.estimate, variance.as_observed())
+    if quantity.range[0] == 0 and quantity.of_group_means and quantity.of_group_means.is_linear:
+        rooms = {side: np.inf if leaning.slopes[side] else room[side] for side in room}
+        plain = OnLogs(quantity.estimate, variance.as_observed(), rooms)
+    return through_function(quantity, Hull([plain, leaning]))
 
 
 def _slopes(quantity: Quantity) -> dict[int, float]:

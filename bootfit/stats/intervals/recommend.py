@@ -42,7 +42,8 @@ def by_rule(listing: Listing, quantity: Quantity) -> Choice:
         )
     if order.suits(quantity, listing.spec.level):
         return Choice("order", "It is made from quantiles, whose intervals the ranks of the data give.")
-    if study and study.has_plain_trials and quantity.has_geometry and not quantity.of_group_means:
+    compares_means = quantity.of_group_means and len(quantity.inputs) > 1
+    if study and study.has_plain_trials and quantity.has_geometry and not compares_means:
         return _by_likelihood(study)
     if quantity.has_geometry and sampling.is_series:
         return Choice("envelope", "The rows are a series, where the percentile interval is too narrow.")

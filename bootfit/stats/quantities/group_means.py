@@ -107,9 +107,8 @@ class OfGroupMeans:
             ends += np.sort(slopes[used, None] * (np.array(member.range) - member.means[used, None])).sum(
                 axis=0
             )
-        low, high = np.where(
-            np.abs(ends - np.round(ends)) < 1e-6 * max(abs(estimate), _ROUNDING), np.round(ends), ends
-        )
+        rounding = 1e-6 * np.maximum(np.abs(ends - estimate), _ROUNDING)
+        low, high = np.where(np.abs(ends - np.round(ends)) < rounding, np.round(ends), ends)
         return float(low) + 0.0, float(high)
 
     def null(self) -> float | None:

@@ -11,13 +11,14 @@ from bootfit.formula.effects import EffectGrid
 from bootfit.formula.new_rows import NewRows
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.models.links import IDENTITY
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.statistics.statistic import Block, Influence, Statistic
 
 _NUDGE = 1e-3
 """In standard errors."""
-_ALIKE = 1e-9
+_ALIKE, _ROUNDING = 1e-9, 1e-14
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ class Averages(Statistic):
         )
         found = self._averages([scenario], nudged, None)[0]
         self._loadings += list((found[:, 1 : 1 + fit.rank] - found[:, 1 + fit.rank :]) / (2 * step))
+        if fit.link is IDENTITY:
+            found[np.abs(found) < _ROUNDING * np.abs(fit.sample.y).max()] = 0.0
         self.estimates += [
             float(found[group, 0]) if self.identifies(scenario, group) else np.nan for group in groups
         ]

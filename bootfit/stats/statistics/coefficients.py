@@ -14,6 +14,9 @@ from bootfit.stats.statistics.statistic import Block, Influence, Statistic
 from bootfit.stats.variance.geometry import Geometry
 from bootfit.stats.variance.sandwich import nesting_factor, robust_covariance
 
+_ROUNDING = 1e-13
+"""In standard errors."""
+
 
 class Coefficients(Statistic):
     """Its numbers are called targets. Coefficients come first, and all are added before any refit."""
@@ -32,7 +35,9 @@ class Coefficients(Statistic):
 
     def add(self, contrasts: Floats, offsets: Floats | float | None = None) -> range:
         added = self.fit.targets(contrasts, 0.0 if offsets is None else offsets)
-        self.estimates += added.estimates.tolist()
+        # A group with no events has a mean of 0, and not of rounding, which a ratio would divide by.
+        rounding = _ROUNDING * np.sqrt(np.mean(np.square(self.fit.residuals))) * added.lengths
+        self.estimates += np.where(np.abs(added.estimates) < rounding, 0.0, added.estimates).tolist()
         self._contrasts += list(contrasts)
         self._loadings += list(added.loadings)
         return range(len(self.estimates) - len(contrasts), len(self.estimates))

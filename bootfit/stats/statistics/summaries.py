@@ -202,7 +202,8 @@ def fit_statistic(figure: str, totals: Totals, coefficients: Coefficients, inter
         }
         return np.asarray(figures[figure])
 
-    ranges = {"sigma": NOT_NEGATIVE, "r_squared": (0.0, 1.0), "adj_r_squared": (-np.inf, 1.0)}
+    least = 1 - (len(y) - intercept) / fit.df_residual
+    ranges = {"sigma": NOT_NEGATIVE, "r_squared": (0.0, 1.0), "adj_r_squared": (least, 1.0)}
     statistic = Function(compute, Input(Explained(coefficients, totals)), *sums)
     return Input(statistic, kind=figure, range=ranges[figure])
 

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from tests.stats.designs import read
 from tests.stats.twins import autoregression, ends, result
@@ -132,3 +133,31 @@ def test_a_statistic_on_its_bound_has_an_interval_within_it():
         read("bounded-statistic"), None, derived={"it": "pmax(mean(v), 0)"}, replicates=2000
     ).derived
     assert ends(row, row.recommended) == pytest.approx((0, 0.11), abs=0.02)
+
+
+@pytest.mark.parametrize("sizes", [(20, 20), (15, 12), (7, 23)])
+def test_a_group_with_no_events_has_a_mean_of_exactly_zero(sizes):
+    arm = np.repeat([0, 1], sizes)
+    frame = pd.DataFrame({"arm": arm, "y": 1 * (np.arange(len(arm)) >= len(arm) - 5)})
+    effects = [{"of": "arm", "scale": scale} for scale in ("mean", "ratio")]
+    found = result(frame, "y ~ arm", effects=effects, derived={"it": "arm / (Intercept)"}, replicates=200)
+    for row in (found.terms[0], found.effects[0]):
+        assert (row.estimate, row.p_value or 1) == (0, 1)
+        assert ends(row, row.recommended) == pytest.approx((0, 1 - 0.025 ** (1 / sizes[0])))
+    assert (found.effects[2].estimate, found.derived[0].estimate) == (None, None)
+
+
+@pytest.mark.parametrize(("events", "rows"), [(5, 100), (3, 200), (20, 300), (95, 100)])
+def test_a_small_share_ends_near_its_exact_interval(events, rows):
+    frame = pd.DataFrame({"y": 1 * (np.arange(rows) < events)})
+    (row,) = result(frame, None, derived={"share": "mean(y)"}, replicates=20).derived
+    exact = np.array(stats.binomtest(events, rows).proportion_ci())
+    near = 1 * (events > rows / 2)
+    assert abs(ends(row, row.recommended)[near] - near) == pytest.approx(abs(exact[near] - near), rel=0.25)
+
+
+def test_an_odds_ratio_of_few_events_keeps_its_likelihood():
+    frame = pd.DataFrame({"arm": np.arange(200) // 100, "y": 1 * np.isin(np.arange(200), [*range(10), 100])})
+    slope = result(frame, "y ~ arm", model="logistic", replicates=20).terms[1]
+    expected = stats.chi2_contingency([[10, 90], [1, 99]], False, "log-likelihood").pvalue
+    assert slope.p_value == pytest.approx(expected, rel=1e-4)

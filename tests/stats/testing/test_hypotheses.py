@@ -173,12 +173,13 @@ def test_the_default_test_agrees_with_the_recommended_interval(fields):
 @pytest.mark.parametrize("events", [(14, 6), (9, 8), (3, 10)])
 def test_a_one_sided_logistic_test_is_a_two_by_two_tables_r_star_and_near_its_mid_p(events):
     rows = [(arm, int(row < count)) for arm, count in zip((1, 0), events, strict=True) for row in range(25)]
-    test = {"hypothesis": "x = 0", "alternative": "greater", "method": "saddlepoint"}
+    test = {"hypothesis": "x = 0", "alternative": "greater"}
     (found,) = result(
         pd.DataFrame(rows, columns=["x", "y"]), "y ~ x", model="logistic", tests=[test], replicates=9
     ).tests
     exact = stats.hypergeom(50, sum(events), 25)
     mid_p = exact.sf(events[0]) + exact.pmf(events[0]) / 2
+    assert found.method == "saddlepoint"
     assert stats.norm.ppf(found.p_value) == pytest.approx(stats.norm.ppf(mid_p), rel=0.04)
     table, pooled = np.array([events, np.subtract(25, events)]), sum(events) / 50
     log_odds, ratio = (
