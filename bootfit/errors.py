@@ -57,6 +57,11 @@ class SeparationError(FitError):
     code = "separation"
 
 
+class FunctionError(BootfitError):
+    code = "function"
+    title = "The function failed"
+
+
 class SourceError(BootfitError):
     """Not a 502, which clients retry: a wrong password or a broken view does not pass by itself."""
 

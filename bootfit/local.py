@@ -1,9 +1,10 @@
 """Run a job in this process, with the same steps and so the same numbers as a server."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from bootfit.contract.results import RowSection
 from bootfit.contract.spec import Spec
 from bootfit.errors import SpecError
 from bootfit.presentation.terminal import Progress, progress_bar, say_compiling
-from bootfit.settings import Settings
+from bootfit.settings import NamedFunction, Settings
 from bootfit.stats.blas import one_thread
 from bootfit.stats.job import steps
 from bootfit.stats.job.stages import Plan
@@ -41,12 +42,16 @@ def fit(data: "Data", formula: str | None = None, *, progress: bool = True, **fi
     """Bootstrap `formula`, `models` or statistics on a data frame or a file, on all of this machine's cores.
 
     `fields` are those of the API's spec, such as `seed` and `cluster`, and the options for reading a file.
+    A value of `derived` may also be a function of the resampled frame.
     """
-    (spec, options), settings = read_fields(formula, fields), Settings.read()
+    fields, settings = _with_functions(fields, Settings.read())
+    spec, options = read_fields(formula, fields)
     if spec.dataset is not None:
         raise SpecError("A dataset is stored on a server.", hint="Pass client.dataset(name) to client.fit.")
     path = path_of(data, options)
     table = tables.read(path, options, settings) if path else tables.from_frame(data, settings, options)
+    if spec.functions and _is_the_same(data, table):
+        table = replace(table, frame=data)
     with progress_bar(progress) as show, on_first_compile(say_compiling) if progress else nullcontext():
         finished = run_job(spec, table, settings, show)
     summary, shown = finished.summary, set(SECTION_ARRAYS.values())
@@ -59,14 +64,39 @@ def fit(data: "Data", formula: str | None = None, *, progress: bool = True, **fi
     return Analysis(summary.result, finished.spec, source, replicates, lambda: summary.sketch)
 
 
+def _is_the_same(data: Any, table: Table) -> bool:
+    """Whether it is a pandas frame whose rows and columns are the table's."""
+    names = {column.name for column in table.profile.columns}
+    return hasattr(data, "iloc") and len(data) == table.profile.rows and names >= set(data.columns)
+
+
+def _with_functions(fields: dict[str, Any], settings: Settings) -> tuple[dict[str, Any], Settings]:
+    """Each callable in `derived` is named as a server's would be."""
+    derived, named = fields.get("derived"), dict(settings.functions)
+    if not isinstance(derived, Mapping):
+        return fields, settings
+    calls = {}
+    for name, function in derived.items():
+        if callable(function):
+            label = getattr(function, "__name__", "<lambda>")
+            label = name if label == "<lambda>" else label
+            while label in named:
+                label += "_"
+            named[label], calls[name] = (
+                NamedFunction.model_validate({"import": function, "seconds": None}),
+                {"function": label},
+            )
+    return fields | {"derived": {**derived, **calls}}, settings.model_copy(update={"functions": named})
+
+
 @one_thread
 def run_job(spec: Spec, table: Table, settings: Settings, progress: Progress = lambda *_: None) -> Finished:
     job = steps.prepare(steps.check(spec, table.profile, settings), table, settings)
     chunks: dict[str, list[Arrays]] = defaultdict(list)
-    step: Plan | Summary = steps.plan(job)
     pool = ThreadPoolExecutor(settings.concurrency)
     each = pool.map if settings.concurrency > 1 else map
     try:
+        step: Plan | Summary = steps.plan(job)
         while isinstance(step, Plan):
             spec = step.spec
             for stage in step.stages:
@@ -77,5 +107,6 @@ def run_job(spec: Spec, table: Table, settings: Settings, progress: Progress = l
                         progress(draws.stop, stage.stop)
             step = steps.summarise(job, chunks.__getitem__)
     finally:
+        job.close(at_once=True)
         pool.shutdown(cancel_futures=True)
     return Finished(spec, job, step, chunks)

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import (
@@ -30,6 +31,31 @@ def usable_cores() -> int:
     return int(loky.cpu_count())
 
 
+class NamedFunction(BaseModel):
+    """Code that a job may run. Once the operator has made a key, only `workspaces` may."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_by_name=True)
+
+    target: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | Callable[..., Any] = Field(alias="import")
+    """A server's is `module:name`. In Python it is the function itself."""
+    arguments: dict[str, Literal["number", "text", "boolean"]] = {}
+    workspaces: tuple[str, ...] = ()
+    version: str | None = None
+    seconds: PositiveFloat | None = 60
+    """The longest that one call may take."""
+
+
+def _by_name(given: object) -> object:
+    """From a variable's JSON. The decoder's error gives a position, and none of the text."""
+    try:
+        found = json.loads(given) if isinstance(given, str) else given
+    except json.JSONDecodeError as error:
+        raise ValueError(f"It is not valid JSON: {error}") from None
+    if not isinstance(found, dict) or not all(map(_NAME.fullmatch, found)):
+        raise ValueError('Give {"NAME": {…}}, where a name has only letters, digits and . _ -')
+    return found
+
+
 class Limits(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="BOOTFIT_", env_ignore_empty=True, frozen=True)
 
@@ -44,6 +70,10 @@ class Limits(BaseSettings):
     max_selection_terms: PositiveInt = Field(20, le=24)
     max_questions: PositiveInt = 1_000
     max_replicate_cells: PositiveInt = 250_000_000
+    functions: Annotated[dict[str, NamedFunction], NoDecode, BeforeValidator(_by_name)] = Field(
+        default_factory=dict
+    )
+    """The only code that a job may run."""
 
     @classmethod
     def read(cls, **overrides: Any) -> Self:
@@ -71,17 +101,6 @@ class Source(BaseModel):
 
     url: str = Field(repr=False)
     workspaces: tuple[str, ...] = ()
-
-
-def _by_name(given: object) -> object:
-    """From a variable's JSON. The decoder's error gives a position, and none of the text."""
-    try:
-        found = json.loads(given) if isinstance(given, str) else given
-    except json.JSONDecodeError as error:
-        raise ValueError(f"It is not valid JSON: {error}") from None
-    if not isinstance(found, dict) or not all(map(_NAME.fullmatch, found)):
-        raise ValueError('Give {"NAME": {"url": "…"}}, where a name has only letters, digits and . _ -')
-    return found
 
 
 class HomeSetting(BaseSettings):

@@ -15,7 +15,7 @@ from bootfit.service.http.access import Gate
 from bootfit.service.http.answers import answer_errors, refuse_parameters
 from bootfit.service.http.bodies import MAX_SPEC_BYTES, admit_body, refuse_repeats
 from bootfit.service.operations import Service
-from bootfit.service.routes import datasets, health, hooks, jobs, plots, schedules
+from bootfit.service.routes import datasets, functions, health, hooks, jobs, plots, schedules
 from bootfit.store.keys import Keys
 from bootfit.version import __version__
 
@@ -56,6 +56,7 @@ def create_app(behind: Service) -> Flask:
         datasets.routes,
         schedules.routes,
         hooks.routes,
+        functions.routes,
         health.routes,
     ):
         app.register_api(routes)

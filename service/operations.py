@@ -26,12 +26,13 @@ from bootfit.service.names import check_name, check_new_name
 from bootfit.service.schedules.operations import Scheduling
 from bootfit.service.sign_in_links import SignInLinks
 from bootfit.service.sources import Sources
-from bootfit.settings import Settings
+from bootfit.settings import NamedFunction, Settings
 from bootfit.stats.job import steps
 from bootfit.stats.summary.description import describe
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
 from bootfit.store.jobs import Jobs, Recipe
+from bootfit.store.keys import Keys
 from bootfit.store.receipts import Idempotency, digest, make_once, write_receipt
 from bootfit.store.schedules import Schedules
 from bootfit.store.schema import FIRST_WORKSPACE
@@ -90,6 +91,12 @@ class Service:
     @property
     def hooks(self) -> Hooks:
         return Hooks(self.database, self.workspace, self.settings.hooks)
+
+    @property
+    def functions(self) -> dict[str, NamedFunction]:
+        """Another workspace's is like one that does not exist."""
+        keys, named = Keys(self.database), self.settings.functions
+        return {name: entry for name, entry in named.items() if keys.admits(self.workspace, entry.workspaces)}
 
     @property
     def scheduling(self) -> Scheduling:
@@ -285,7 +292,12 @@ class Service:
             yield upload
 
     def _recipe(self, spec: Spec, dataset_id: str, profile: Profile) -> Recipe:
-        checked = steps.check(spec.model_copy(update={"dataset": dataset_id}), profile, self.settings)
+        limits = (
+            self.settings.model_copy(update={"functions": self.functions})
+            if spec.functions
+            else self.settings
+        )
+        checked = steps.check(spec.model_copy(update={"dataset": dataset_id}), profile, limits)
         return Recipe(checked, dataset_id, steps.DRAWS_VERSION, spec)
 
 

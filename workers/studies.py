@@ -42,7 +42,7 @@ class Studies:
 
     def drop(self, *job_ids: str) -> None:
         with self._lock:
-            freed = sum(_size(self._held.pop(job_id, None)) for job_id in job_ids)
+            freed = sum(_closed(self._held.pop(job_id, None)) for job_id in job_ids)
         if freed > _WORTH_RELEASING:
             gc.collect()  # A study's cached parts refer to each other.
             release_memory()
@@ -81,6 +81,13 @@ def release_memory() -> None:
     """The allocators keep what they are given back."""
     pa.system_memory_pool().release_unused()
     pa.default_memory_pool().release_unused()
+
+
+def _closed(study: Future[steps.Prepared] | None) -> int:
+    """Ends the processes of its functions, and gives its size."""
+    if study and _size(study):
+        study.result().close()
+    return _size(study)
 
 
 def _size(study: Future[steps.Prepared] | None) -> int:

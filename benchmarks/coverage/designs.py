@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.coverage import check_loss, crossed, econometrics, families, hard_cases, quantities
+from benchmarks.coverage import check_loss, crossed, econometrics, families, hard_cases, quantities, steps
 from benchmarks.coverage.design import Design, jointly
 from benchmarks.coverage.samples import AMES, KING_COUNTY, Population, matched_pairs, survey, weighted_events
 from benchmarks.coverage.simulators import (
@@ -280,4 +280,5 @@ DESIGNS = [
     *crossed.DESIGNS,
     *check_loss.DESIGNS,
     *hard_cases.DESIGNS,
+    *steps.DESIGNS,
 ]

@@ -55,6 +55,10 @@ _DESIGNS: dict[str, Fields] = {
 _QUESTIONS: dict[str, Fields] = {
     "a ratio of coefficients": _LINEAR | {"derived": {"ratio": "treated / x"}},
     "a lift": {"derived": {"lift": _LIFT}},
+    "an AUC": {"derived": {"auc": "auc(event, x)"}},
+    "a Gini coefficient by group": {"derived": {"gini": "gini(revenue)"}, "by": "region"},
+    "a capped mean": {"derived": {"capped": "mean(pmin(revenue, quantile(revenue, 0.99)))"}},
+    "a control function": {"models": {"first": "x ~ z1", "m": "y ~ x + residuals(first)"}},
     "a correlation": {"derived": {"r": "cor(x, y)"}},
     "predictions": _LINEAR
     | {"predict": [{"x": 1, "size": 2, "treated": 1, "region": "east", "skewed": 1, "heavy": 0, "share": 0}]},

@@ -15,7 +15,7 @@ from bootfit.stats.models.estimator import MODELS
 from bootfit.stats.resampling.scheme import SCHEMES
 
 ABSORBED, ASKS, INSTRUMENTS = "absorbed", "asks", "instruments"
-KINDS = ("statistics", "effects", "models")
+KINDS = ("statistics", "effects", "models", "columns")
 """Of quantity beyond one model's coefficients. Each may change the default scheme, so it is a setting."""
 QUESTIONS = ("derived", "predict", "compare")
 """The fields that ask for a kind of quantity. A job asks for all that go with its pair."""
@@ -60,6 +60,11 @@ class Case:
             quantile = {} if "counts" in fields else {"median": "median(z)"}
             ratio = "mean(abs(z)[x > 0]) / mean(abs(z)[x <= 0])"
             return fields | {"derived": {"correlation": "cor(x, z)", "ratio": ratio, **quantile}}
+        if kind == "columns":
+            models = {"m": {"formula": f"z ~ {x}{effects}", "model": "linear"}, "y": fields.pop("formula")}
+            columns = {"capped": "pmin(abs(z), quantile(abs(z), 0.9))"}
+            derived = {"cap": "mean(capped)", "left": "sd(residuals(m))", "auc": "auc(z > 0, x)"}
+            return fields | {"models": models, "columns": columns, "derived": derived}
         if kind == "effects":
             return fields | {
                 "formula": interacted,
@@ -72,7 +77,7 @@ class Case:
 
     def term(self, name: str) -> str:
         """As the result spells it."""
-        return f"y${name}" if (ASKS, "models") in self.settings else name
+        return f"y${name}" if dict(self.settings).get(ASKS) in ("models", "columns") else name
 
     def checked(self, questions: tuple[str, ...] = ()) -> Spec | None:
         """None if the product refuses it."""

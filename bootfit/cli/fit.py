@@ -2,6 +2,10 @@
 
 import atexit
 import gc
+import json
+import pkgutil
+import runpy
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,6 +50,13 @@ def parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str,
 @click.argument("arguments", nargs=-1, metavar="FILE [FORMULA]")
 @flags(Spec, without=("formula",))
 @flags(ReadOptions)
+@click.option(
+    "--function",
+    "functions",
+    multiple=True,
+    metavar="NAME=FILE:FUNCTION",
+    help="A function of your own, in a .py file or a module.",
+)
 @click.option("--server", metavar="URL", help="Run it there, and not in this process.")
 @key_option
 @click.option("--notify", multiple=True, metavar="HOOK", help="With --server: the hook to call when it ends.")
@@ -60,6 +71,7 @@ def parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str,
 @table_option
 def fit(
     arguments: tuple[str, ...],
+    functions: tuple[str, ...],
     server: str | None,
     key: str | None,
     notify: tuple[str, ...],
@@ -73,14 +85,14 @@ def fit(
     """Bootstrap the regression FORMULA on the table in FILE. With --server and --dataset, leave FILE out.
 
     A list takes commas, as in --intervals bca,basic, or its flag again.
-    --derived and --models take NAME=TEXT, as often as needed.
+    --derived, --columns and --models take NAME=TEXT, as often as needed.
     Those, --effects, --tests and --predict also take JSON.
     With --models, or statistics in --derived, leave FORMULA out.
     """
     from bootfit.presentation.terminal import print_result
 
     file, *formula = ("", *arguments) if given["dataset"] else arguments or ("",)
-    lacks_formula = not (formula or given["models"] or given["derived"])
+    lacks_formula = not (formula or given["models"] or given["derived"] or functions)
     if lacks_formula or len(formula) > 1 or not (server if given["dataset"] else file):
         raise click.UsageError(
             "Give a FILE and a quoted FORMULA; or --server, --dataset and a FORMULA. "
@@ -95,7 +107,14 @@ def fit(
         raise click.UsageError("Hooks are a server's, so --notify needs --server.")
     if len(notify) > 1:
         raise given_twice("notify")
-    fields = parsed(Spec, given | {"formula": tuple(formula)}) | parsed(ReadOptions, given)
+    if functions and server:
+        raise click.UsageError(
+            "A server runs only the functions that it names. Call one in --derived, as JSON."
+        )
+    own = _load_functions(functions)
+    calls = (json.dumps({name: {"function": name} for name in own}),) if own else ()
+    fields = parsed(Spec, given | {"formula": tuple(formula), "derived": (*calls, *given["derived"])})
+    fields |= parsed(ReadOptions, given) | ({"derived": fields["derived"] | own} if own else {})
     analysis = _analyse(file, server, key, fields | ({"notify": notify[0]} if notify else {}))
     if as_json:
         click.echo(analysis.result.model_dump_json(indent=2))
@@ -107,6 +126,26 @@ def fit(
         analysis.report(report)
     for path in tables:
         analysis.save_table(path)
+
+
+def _load_functions(flags: tuple[str, ...]) -> dict[str, Callable[..., Any]]:
+    functions = {}
+    for flag in flags:
+        name, _, target = flag.partition("=")
+        source, _, function = target.rpartition(":")
+        if not (name and source and function) or name in functions:
+            raise click.UsageError("Give each function once, as in --function gap=metrics.py:gap.")
+        sys.path.insert(0, str(Path(source).resolve().parent))
+        try:
+            found = (
+                runpy.run_path(source)[function] if source.endswith(".py") else pkgutil.resolve_name(target)
+            )
+        except (OSError, ImportError, AttributeError, KeyError, ValueError) as error:
+            raise click.UsageError(f"{target} cannot be loaded: {error!r}.") from None
+        if not callable(found):
+            raise click.UsageError(f"{target} is not a function.")
+        functions[name] = found
+    return functions
 
 
 def _analyse(file: str, server: str | None, key: str | None, fields: dict[str, Any]) -> "Analysis":

@@ -20,9 +20,11 @@ from bootfit.contract.resources import (
     UNFINISHED,
     Dataset,
     DatasetPage,
+    FunctionList,
     History,
     Job,
     JobPage,
+    ListedFunction,
     ListedJob,
     NewSchedule,
     PulledDataset,
@@ -214,6 +216,10 @@ class Client:
 
     def delete_schedule(self, schedule: Schedule | str) -> None:
         self._delete(_path("schedules", schedule))
+
+    def functions(self) -> list[ListedFunction]:
+        """Those that `derived` may call on this server."""
+        return self._ask(FunctionList, "GET", "/v1/functions").items
 
     def hooks(self) -> list[str]:
         """The names that `notify` takes."""

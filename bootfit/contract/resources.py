@@ -230,6 +230,17 @@ class SchedulePage(Answer):
     next: str | None = Field(description="The `cursor` of the next page, if there is one.")
 
 
+class ListedFunction(Answer):
+    name: str
+    version: str | None
+    arguments: dict[str, str]
+    """The type of each."""
+
+
+class FunctionList(Answer):
+    items: list[ListedFunction]
+
+
 class Estimate(Answer):
     """With the recommended interval, which `interval` names."""
 

@@ -62,7 +62,13 @@ class Problem(Answer):
             return FormulaError(self.detail, text=self.text or "", position=self.position)
         if self.sheets:
             return SheetsError(self.detail, sheets=self.sheets)
-        by_code = (errors.SpecError, errors.TableError, errors.FitError, errors.SeparationError)
+        by_code = (
+            errors.SpecError,
+            errors.TableError,
+            errors.FitError,
+            errors.SeparationError,
+            errors.FunctionError,
+        )
         by_status = (
             errors.LimitError,
             errors.BusyError,
@@ -144,6 +150,19 @@ class Term(Answer):
     odds_ratio: Ratio | None = None
     rate_ratio: Ratio | None = None
     simultaneous: Simultaneous | None = None
+
+
+class DerivedRow(Term):
+    by: dict[str, float | bool | str] | None = None
+
+
+class FunctionRun(Answer):
+    """Which code gave a derived quantity."""
+
+    function: str
+    version: str | None
+    failures: int
+    """The resamples in which it gave no value."""
 
 
 class EffectRow(Term):
@@ -243,20 +262,31 @@ class Selection(Answer):
 class LinearScore(Answer):
     rmse: Number
     r_squared: Number
+    calibration_slope: Number = None
+    """That of the response on the linear predictor. Under 1, the predictions are too extreme."""
 
 
 class LogisticScore(Answer):
     auc: Number
     brier: Number
+    calibration_slope: Number = None
 
 
 class DevianceScore(Answer):
     deviance: Number
     """The mean, by weight."""
     rmse: Number
+    calibration_slope: Number = None
 
 
 Score = LinearScore | LogisticScore | DevianceScore
+
+
+class CalibrationBin(Answer):
+    """Means over some rows with like cross-validated predictions."""
+
+    predicted: Number
+    observed: Number
 
 
 class Validation(Answer):
@@ -265,6 +295,12 @@ class Validation(Answer):
     cross_validated: Score
     leave_one_out: Score
     holdout: Score | None
+    intervals: dict[str, Bounds] | None = None
+    """For each optimism-corrected score."""
+    calibration: list[CalibrationBin] | None = None
+
+    def scores(self) -> dict[str, Score]:
+        return {name: score for name, score in self if isinstance(score, Score)}
 
 
 class Rows(Answer):
@@ -341,7 +377,8 @@ class Result(Answer):
     standardized: list[Term] | None = None
     """For a response in `scale()`: the coefficients with every SD learnt again in each resample."""
     effects: list[EffectRow] | None = None
-    derived: list[Term] | None = None
+    derived: list[DerivedRow] | None = None
+    functions: dict[str, FunctionRun] | None = None
     predictions: list[Prediction] | None = None
     tests: list[TestResult] | None = None
     comparison: Comparison | None = None

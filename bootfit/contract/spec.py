@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     GetPydanticSchema,
     PositiveInt,
@@ -24,7 +25,7 @@ from bootfit.errors import SpecError
 
 MAX_SEED = 2**53 - 1
 
-DEFAULT_REPLICATES, DEFAULT_SEARCHES = 10_000, 1000
+DEFAULT_REPLICATES, DEFAULT_SEARCHES, DEFAULT_CALLS = 10_000, 1000, 2000
 DEFAULT_QUANTILE, _MOST_QUANTILES = 0.5, 100
 
 _GROUPED, _PERCENT = re.compile(r"\s*[1-9]\d{0,2}([,\s]\d{3})+\s*"), re.compile(r"\s*(\d+\.?\d*)\s*%\s*")
@@ -187,6 +188,28 @@ class ModelSpec(Request):
         return {"formula": value} if isinstance(value, str) else value
 
 
+class FunctionCall(Request):
+    """A function that the operator has named. A caller never sends code."""
+
+    function: str = Field(description="Its name, as `GET /v1/functions` lists it.")
+    arguments: dict[str, Cell] | None = Field(None, description="Values for the arguments that it lists.")
+    version: str | None = Field(None, description="The operator's. It is stored, and must match if given.")
+
+    def __str__(self) -> str:
+        given = ", ".join(f"{name} = {value!r}" for name, value in (self.arguments or {}).items())
+        return f"{self.function}({given})"
+
+
+def _is_text_or_call(value: Any) -> Any:
+    if isinstance(value, dict):
+        return FunctionCall.parse(value)
+    if callable(value):
+        raise ValueError('a server runs only the functions that it names, as in {"function": "auc_gap"}')
+    if not isinstance(value, str | FunctionCall):
+        raise ValueError('it must be an expression, or a function such as {"function": "auc_gap"}')
+    return value
+
+
 _OR_TEXT = GetPydanticSchema(
     get_pydantic_json_schema=lambda core, schema_of: {"anyOf": [schema_of(core), {"type": "string"}]}
 )
@@ -209,11 +232,16 @@ class Spec(Request):
         min_length=1,
         description="In place of `formula`: several by name, fitted on the same resamples.",
     )
+    columns: dict[str, str] | None = Field(
+        None, description="New columns by name, computed again in each resample, such as fitted(m)."
+    )
     subset: str | None = Field(None, description="A condition that the rows must meet.")
     baselines: dict[str, str] | None = Field(
         None, description="For a factor of the formula, the level that the others are compared with."
     )
-    weights: str | None = Field(None, description="A column of sampling or precision weights.")
+    weights: str | None = Field(
+        None, description="Sampling or precision weights: a column, or an expression."
+    )
     counts: str | None = Field(None, description="A column that says how often each row occurs.")
     units: Literal["rows", "trials"] | None = Field(
         None, description="What is resampled for a cbind(events, others) response; `rows` by default."
@@ -255,9 +283,10 @@ class Spec(Request):
     intervals: list[IntervalName] | None = Field(
         None, min_length=1, description="The intervals to give; the first is then the recommended one."
     )
-    derived: dict[str, str] | None = Field(
-        None, description="Named expressions in coefficients, and in statistics such as median(x)."
+    derived: dict[str, Annotated[str | FunctionCall, BeforeValidator(_is_text_or_call)]] | None = Field(
+        None, description="Named expressions in coefficients and statistics such as median(x), or functions."
     )
+    by: str | None = Field(None, description="A column: the derived quantities are given for each group.")
     effects: list[Annotated[Effect, _OR_TEXT]] | None = Field(
         None, description="Columns whose average effects are wanted, on the response's scale."
     )
@@ -285,6 +314,10 @@ class Spec(Request):
         if self.models:
             return "; ".join(f"{name}: {each.formula}" for name, each in self.models.items())
         return self.formula or "; ".join(f"{name} = {text}" for name, text in (self.derived or {}).items())
+
+    @property
+    def functions(self) -> dict[str, FunctionCall]:
+        return {name: call for name, call in (self.derived or {}).items() if isinstance(call, FunctionCall)}
 
     @property
     def clusters(self) -> list[str]:
@@ -340,9 +373,15 @@ class Spec(Request):
 
     @model_validator(mode="before")
     @classmethod
-    def _a_selection_draws_fewer(cls, fields: Any) -> Any:
-        selects = isinstance(fields, dict) and fields.get("kind") == "selection"
-        return {"replicates": DEFAULT_SEARCHES} | fields if selects else fields
+    def _costly_replicates_are_fewer(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        if fields.get("kind") == "selection":
+            return {"replicates": DEFAULT_SEARCHES} | fields
+        derived = fields.get("derived")
+        if isinstance(derived, dict) and not all(isinstance(value, str) for value in derived.values()):
+            return {"replicates": DEFAULT_CALLS} | fields
+        return fields
 
     @model_validator(mode="after")
     def _has_something_to_estimate(self) -> Self:
@@ -355,6 +394,12 @@ class Spec(Request):
         for name in (name for name in self.models or () if not _PLAIN_NAME.fullmatch(name)):
             hint = "Start with a letter, and go on with letters, digits, _ or a dot."
             raise SpecError(f"A model cannot be named {name!r:.80}.", hint=hint)
+        for name in self.functions:
+            if name in self.by_model() or not _PLAIN_NAME.fullmatch(name):
+                hint = (
+                    "Start with a letter, go on with letters, digits, _ or a dot, and avoid a model's name."
+                )
+                raise SpecError(f"A function cannot be named {name!r:.80}.", hint=hint)
         return self
 
     @model_validator(mode="after")

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 
 from bootfit.errors import did_you_mean, near_or_all
 from bootfit.formula.deparse import make_name
-from bootfit.formula.tree import Name, Node
+from bootfit.formula.tree import Computed, Name, Node
 from bootfit.tables.table import ColumnProfile, Profile
 
 CONSTANTS = ("pi", "np.pi", "T", "F")
 _AFTER_EQUALS = re.compile(r"([=!]=|%in%(\s*c\([^()]*)?|\bref\s*=)\s*$")
+
+
+class ComputedProfile(ColumnProfile):
+    """That of a column which the job adds to the table."""
 
 
 class Columns:
@@ -38,6 +42,8 @@ class Columns:
 
     def named(self, node: Name) -> ColumnProfile | None:
         """The column of a name in a formula, or None for one of R's constants."""
+        if isinstance(node, Computed):
+            return ComputedProfile(name=node.name, type="number", missing=0)
         if node.name in CONSTANTS and node.name not in self.exact:
             return None
         if column := self.find(node.name):

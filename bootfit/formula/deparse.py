@@ -10,6 +10,7 @@ from bootfit.formula.tree import (
     Call,
     Chain,
     Combined,
+    Computed,
     Keyword,
     Name,
     Node,
@@ -33,6 +34,8 @@ NAME_START = re.compile(r"[^\W\d_]|\.(?!\d)")
 def deparse(node: Node, rename: Callable[[Name], str] = lambda node: node.name) -> str:
     parts = [deparse(child, rename) for child in node.children]
     match node:
+        case Computed():
+            return node.name
         case Name():
             return spelt(rename(node))
         case Number():

@@ -104,7 +104,7 @@ class EffectGrid:
             unplaced |= wanted & by.gaps()
             wanted &= ~by.gaps()
             distinct, groups[wanted] = np.unique(by.data[wanted], return_inverse=True)
-            labels = [{request.by.name: _cell(each, by)} for each in distinct]
+            labels = [{request.by.name: cell_of(each, by)} for each in distinct]
         if not wanted.any():
             cause = f"The effect of {request.of} has no row to average over."
             raise FitError(cause, hint="Check its among and by against the rows that the model uses.")
@@ -237,8 +237,8 @@ def _levels(request: EffectRequest, design: Design) -> list[float | bool | str] 
         baselines = {level for label, level in (design.baselines or {}).items() if label in built}
         labels = as_labels(replace(value, data=distinct))
         order = sorted(range(len(distinct)), key=lambda j: labels.levels[labels.data[j]] not in baselines)
-        return [_cell(distinct[j], value) for j in order]
-    hint = f'Give values to contrast, as in "values": {[_cell(each, value) for each in distinct[[0, -1]]]}.'
+        return [cell_of(distinct[j], value) for j in order]
+    hint = f'Give values to contrast, as in "values": {[cell_of(each, value) for each in distinct[[0, -1]]]}.'
     trees = [model.formula.variables[label] for label in built]
     steps = (node for tree in trees for node in tree.walk() if _is_a_step(node))
     if any(design.variables[label].coded for label in built) or any(
@@ -263,7 +263,7 @@ def _is_built_on(tree: Node, name: str, model: Model) -> bool:
     return name in (*lags, *(each.name for each in model.columns.within(tree)))
 
 
-def _cell(entry: float, value: Value) -> float | bool | str:
+def cell_of(entry: float, value: Value) -> float | bool | str:
     if value.coded:
         return value.levels[int(entry)]
     if value.kind == "date":

@@ -11,7 +11,7 @@ from bootfit.formula.deparse import deparse
 from bootfit.formula.functions import FUNCTIONS, SUMMARIES
 from bootfit.formula.mistakes import instead_of_function
 from bootfit.formula.scope import Arguments, Scope
-from bootfit.formula.tree import Call, Chain, Combined, Keyword, Name, Node, Number, String, Unary
+from bootfit.formula.tree import Call, Chain, Combined, Computed, Keyword, Name, Node, Number, String, Unary
 from bootfit.formula.values import KIND_NAMES, Value, paired
 
 CONSTANTS = {
@@ -47,6 +47,8 @@ def evaluate_condition(tree: Node, scope: Scope) -> Value:
 
 def _evaluate(node: Node, scope: Scope) -> Value:
     match node:
+        case Computed() if scope.stage == "check":
+            return Value("number", np.empty(0))
         case Name():
             column = scope.columns.named(node)
             return scope.values[column.name] if column else CONSTANTS[node.name]

@@ -77,8 +77,7 @@ def _ifelse(call: Arguments) -> Value:
         raise call.wrong("test", "a condition on a column")
     refuse_recycling(call.node, *call.given.values())
     yes, no = _alike(call, [call.given["yes"], call.given["no"]])
-    data = np.where(chosen, yes.data, no.data)
-    data[test.gaps()] = -1 if yes.coded else np.nan
+    data = np.where(test.gaps(), -1 if yes.coded else np.nan, np.where(chosen, yes.data, no.data))
     missing = np.where(test.gaps(), test.missing(), np.where(chosen, yes.missing(), no.missing()))
     result = Value(yes.kind, data, yes.levels)
     return replace(result, undefined=result.gaps() & ~missing)

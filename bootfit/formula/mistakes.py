@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from bootfit.errors import did_you_mean
+from bootfit.formula.signatures import COMPUTED
 
 MARK = "\0"
 """Put in the text where reading stopped, for the patterns to find."""
@@ -45,8 +46,8 @@ _ROW_BY_ROW = (
     "endswith as.integer as.character as.logical as.date year month day hour weekdays difftime case_when "
     "coalesce between xor"
 )
-_HELD_FIXED = "A column that is learnt from the data stays fixed in every resample, so the SD would be wrong."
-_OTHER_ROWS = "Learn it from other data, or put what it is made from in the formula."
+_HELD_FIXED = "A column that is learnt beforehand stays fixed in every resample, so the SD would be wrong."
+_OTHER_ROWS = "Build it in columns, or bootstrap a function of your own."
 _UNKNOWN = f"If it depends on one row alone, add it to the table as a column. {_HELD_FIXED} {_OTHER_ROWS}"
 _FUNCTIONS = {
     "plogis expit logistic invlogit": "Write 1 / (1 + exp(-x)). For probabilities, use effects or predict.",
@@ -58,7 +59,7 @@ _FUNCTIONS = {
     "pow power square": "Write I(x^2).",
     "avg average": "Write mean(x).",
     "std stdev": "Write sd(x).",
-    "iqr": "In derived, write quantile(x, 0.75) - quantile(x, 0.25).",
+    "iqr": "Write IQR(x).",
     "weighted.mean": "In derived, write sum(w * x) / sum(w).",
     "count n nrow": "In derived, length(x) counts rows.",
     "if if_else iif": "Write ifelse(test, yes, no).",
@@ -69,17 +70,16 @@ _FUNCTIONS = {
     "sw sw0 csw csw0": "Give each formula in models.",
     "cluster strata": "That is a field of the spec, not a term.",
     _ROW_BY_ROW: "It depends on one row alone, so compute it beforehand, as a column of the table.",
-    "fitted fitted.values predict lm glm propensity pscore ipw": f"{_HELD_FIXED} Adjust for the covariates "
-    "in the formula, and ask for effects. For a fitted regressor, use instruments: y ~ x | d ~ z.",
-    "residuals resid rstandard rstudent": f"{_HELD_FIXED} Put the first model's terms in this formula, "
-    "or fit both in models.",
-    "rank rankdata percent_rank dense_rank min_rank cume_dist ecdf ntile qcut": f"{_HELD_FIXED} Use "
-    "model: quantile, median() or quantile() in derived, or cut() at fixed breaks.",
-    "auc roc roc_auc roc_auc_score": f"{_HELD_FIXED} For a logistic model's AUC, use kind: validation.",
+    "fitted.values lm glm propensity pscore ipw": "Name the model in models, and write fitted(m).",
+    "resid rstandard rstudent": "Name the model in models, and write residuals(m).",
+    "rankdata percent_rank dense_rank min_rank cume_dist ecdf ntile qcut": "Write rank(x).",
+    "roc roc_auc roc_auc_score": "In derived, write auc(outcome, score).",
+    f"{' '.join(COMPUTED).lower()} cohens_d": "It is computed again in each resample, so it cannot be "
+    "used here. It may be in derived and, but for cohens_d, in columns or a formula.",
     "surv coxph survfit": "bootfit has no survival model, and no column can stand for a censored time. For "
     "rates, use model: poisson, as in event ~ x + offset(log(time)).",
     "ave demean": f"{_HELD_FIXED} To take out the groups' means, absorb them: y ~ x | group.",
-    "winsorize winsorise trim": f"{_HELD_FIXED} Cap at a number that is fixed in advance: pmin(x, 500).",
+    "winsorize winsorise trim": "Write pmin(x, quantile(x, 0.99)), or mean(x, trim = 0.1).",
     "prcomp princomp pca kmeans impute mice loess lowess": f"{_HELD_FIXED} {_OTHER_ROWS}",
 }
 SEPARATED_THOUSANDS = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|(?<![\w.])\d{1,3}(,)0\d\d(?![\w.])""")

@@ -1,5 +1,6 @@
 """A spec, checked as far as a table's profile allows."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,11 @@ from bootfit.errors import SpecError
 from bootfit.formula.coding import lay_out, width
 from bootfit.formula.columns import Columns
 from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
+from bootfit.formula.functions import FUNCTIONS
 from bootfit.formula.multipart import Parts
 from bootfit.formula.parse import parse_expression, parse_formula
 from bootfit.formula.scope import Scope
+from bootfit.formula.signatures import with_computed
 from bootfit.formula.terms import Formula, expand
 from bootfit.formula.tree import Call, Combined, Name, Node, calls
 from bootfit.formula.values import Value
@@ -21,6 +24,8 @@ from bootfit.tables.table import ColumnProfile, Profile
 ROLES = ("weights", "counts", "cluster", "strata", "order_by", "panel")
 GROUPINGS = ("cluster", "strata", "panel")
 SETTLE_CASE = ("tolower", "factor", "as.factor", "is.na")
+_EXPRESSION = re.compile(r"[-+*/^(`]|^\s*1\s*$")
+"""Weights that are an expression become a column of that name. Weights of 1 are none."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +136,7 @@ def read_condition(text: str, columns: Columns, limits: Limits) -> Node:
 
 
 def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
-    sides = parse_formula(spec.formula or "", limits)
+    sides = [with_computed(side, but=FUNCTIONS) for side in parse_formula(spec.formula or "", limits)]
     for side in sides:
         refuse_unknown_functions(side)
     for call in (call for side in sides[1:] for call in calls(side, "cbind")):
@@ -185,7 +190,11 @@ def _roles(spec: Spec, columns: Columns) -> dict[str, tuple[str, ...]]:
     named |= {"cluster": spec.clusters} if spec.clusters else {}
     if "counts" in named and "order_by" in named:
         raise SpecError("counts cannot be used with order_by: the copies of a row have no order.")
-    return {
+    expression = {}
+    if spec.weights is not None and not columns.find(spec.weights) and _EXPRESSION.search(spec.weights):
+        del named["weights"]
+        expression = {} if spec.weights.strip() == "1" else {"weights": (spec.weights,)}
+    return expression | {
         role: tuple(name for text in texts for name in _columns_of(role, text, columns))
         for role, texts in named.items()
     }

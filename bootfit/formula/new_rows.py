@@ -97,7 +97,7 @@ class Input:
 
 def inputs_of(tree: Node, scope: Scope) -> Iterator[tuple[str, Value]]:
     if isinstance(tree, Name) and (column := scope.columns.named(tree)):
-        yield column.name, scope.values[column.name]
+        yield column.name, evaluate(tree, scope)
     elif isinstance(tree, Call) and tree.function == "lag":
         yield deparse(tree), scope.lags[deparse(tree)]
     elif not (isinstance(tree, Call) and tree.function in SUMMARIES):

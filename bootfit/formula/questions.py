@@ -18,13 +18,15 @@ from bootfit.errors import FormulaError, SpecError, did_you_mean
 from bootfit.formula.coefficients import FIT_STATISTICS, CoefficientNames
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
+from bootfit.formula.evaluate import match_arguments
 from bootfit.formula.expression import Expression, linear_form
 from bootfit.formula.functions import FUNCTIONS
 from bootfit.formula.levels import SIDES
 from bootfit.formula.mistakes import instead_of_function
 from bootfit.formula.parse import parse_quantity
 from bootfit.formula.quoting import with_guessed_names, with_names
-from bootfit.formula.statistics import SIGNATURES, Statistic
+from bootfit.formula.signatures import COMPUTED, STATISTICS
+from bootfit.formula.statistics import Statistic
 from bootfit.formula.tree import PICK, Call, Chain, Name, Node, Number, Unary
 from bootfit.settings import Limits
 
@@ -59,7 +61,8 @@ class Claim:
 class Questions:
     def __init__(self, spec: Spec, coefficients: CoefficientNames, columns: Columns, limits: Limits) -> None:
         self.coefficients, self.columns, self._limits = coefficients, columns, limits
-        self._models, self._texts = list(spec.by_model()), spec.derived or {}
+        self._models, self.functions, self._is_grouped = list(spec.by_model()), spec.functions, bool(spec.by)
+        self._texts = {name: text for name, text in (spec.derived or {}).items() if isinstance(text, str)}
         self._effects = [effect.name for effect in spec.effects or () if effect.name]
         self._refuse_repeated_names()
         self.statistics: dict[str, Statistic] = {}
@@ -75,7 +78,11 @@ class Questions:
     @property
     def resample_rows(self) -> bool:
         """Whether some quantity would not vary as it should if X were held fixed."""
-        return bool(self.statistics or self.fit_statistics)
+        return bool(self.statistics or self.fit_statistics or self.functions)
+
+    def is_of_rows(self, name: str) -> bool:
+        """Whether a name is that of a statistic or a function's value, which any group of rows has."""
+        return name in self.statistics or name.partition("$")[0] in self.functions
 
     def model_of(
         self, expressions: Iterable[Expression], effects: Mapping[str, str] | None = None
@@ -86,9 +93,8 @@ class Questions:
         """
         effects, names = effects or {}, {name for expression in expressions for name in expression.names}
         owners, names = {effects[name] for name in names & effects.keys()}, names - effects.keys()
-        if any(
-            name in self.statistics or name in self.fit_statistics or name in self._effects for name in names
-        ):
+        others = (*self.fit_statistics, *self._effects)
+        if any(self.is_of_rows(name) or self.is_a_groups_row(name) or name in others for name in names):
             return None
         models = owners | {name.partition("$")[0] if any(self._models) else "" for name in names}
         return models.pop() if len(models) == 1 else None
@@ -202,7 +208,9 @@ class Questions:
         spelling = _spelling(node)
         if name := self._named(spelling, node):
             return Name(node.source, node.position, (), name)
-        if isinstance(node, Call) and node.function in SIGNATURES:
+        if isinstance(node, Call) and node.function == "cohens_d":
+            return self._cohens_d(node)
+        if isinstance(node, Call) and node.function in STATISTICS:
             self.statistics[spelling] = Statistic.read(node, self.columns, self._limits)
             return Name(node.source, node.position, (), spelling)
         if spelling == "pi":
@@ -215,13 +223,37 @@ class Questions:
             )
         raise self._unknown(spelling, node)
 
+    def _cohens_d(self, call: Call) -> Node:
+        """Its two groups are different rows, so it is written out in statistics of each."""
+        parts, groups = {}, match_arguments(call, ["x", "y"])[0]
+        for side, group in groups.items():
+            statistic = Statistic.read(
+                replace(call, spelling="mean", children=(group,), keywords=(None,)),
+                self.columns,
+                self._limits,
+            )
+            for function in ("mean", "var", "rows"):
+                name = f"{function}({deparse(group)})"
+                self.statistics[name] = replace(statistic, function=function)
+                parts[f"{function}_{side}"] = Expression.named(name, self._limits)
+        pooled = "((rows_x - 1) * var_x + (rows_y - 1) * var_y) / (rows_x + rows_y - 2)"
+        whole = parse_quantity(f"((mean_x - mean_y) / sqrt(pmax({pooled}, 0)))", self._limits)
+        return Expression(whole, self._limits).substituted(parts).tree
+
+    def is_a_groups_row(self, name: str) -> bool:
+        """As in `lift, region = north`."""
+        starts = (f"{derived}{end}" for derived in (*self._texts, *self.functions) for end in (", ", "$"))
+        return self._is_grouped and ", " in name and name.startswith(tuple(starts))
+
     def _named(self, spelling: str, node: Node) -> str | None:
         if name := self.coefficients.find(spelling, node):
             return name
         if not isinstance(node, Name):
             return None
-        if self._is_derived(spelling) or spelling in self._effects:
+        if self._is_derived(spelling) or spelling in self._effects or self.is_a_groups_row(spelling):
             return spelling
+        if spelling.partition("$")[0] in self.functions:
+            return spelling.replace("`", "")
         model, _, figure = spelling.rpartition("$")
         if figure in FIT_STATISTICS and model in self._models:
             self.fit_statistics[spelling] = model, figure
@@ -235,10 +267,13 @@ class Questions:
                 return node.error(f"The derived quantities go in a circle: {circle:.200}.")
         if _SIDE.match(spelling):
             return node.error(f"{spelling:.80} is not one set of coefficients here.", self._use_of_sides)
+        if isinstance(node, Call) and node.function in COMPUTED:
+            hint = f"Put it inside a statistic, such as mean({spelling:.80})."
+            return node.error(f"{node.spelling}() gives a column, and not one number.", hint)
         if isinstance(node, Call) and node.function not in (*FUNCTIONS, PICK):
-            hint = instead_of_function(node.spelling, [*SIGNATURES, *ELEMENTWISE])
+            hint = instead_of_function(node.spelling, [*STATISTICS, "cohens_d", *ELEMENTWISE])
             return node.error(f"There is no function {node.spelling!r:.80}.", hint)
-        known = [*self.coefficients.names, *self._texts, *self._effects]
+        known = [*self.coefficients.names, *self._texts, *self.functions, *self._effects]
         owned = [name for name in (f"{model}${spelling}" for model in self._models) if self._may_know(name)]
         if owned:
             return node.error(
@@ -271,7 +306,11 @@ class Questions:
         return f"The coefficients are {names:.300}." if names else "A statistic is such as mean(x)."
 
     def _refuse_repeated_names(self) -> None:
-        taken = {*self.coefficients.names, *self._texts}
+        for name in (name for name in self.functions if name in self.coefficients.names):
+            raise SpecError(
+                f"A function cannot be named {name!r:.80}, as a coefficient is.", hint="Rename it."
+            )
+        taken = {*self.coefficients.names, *self._texts, *self.functions}
         for name in self._effects:
             if name in taken:
                 raise SpecError(

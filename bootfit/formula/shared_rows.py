@@ -1,7 +1,7 @@
 """The rows that a job resamples: those that any of its models or statistics uses."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class SharedRows:
     skipped: Mapping[str, Ints]
     """The frame's rows that each statistic would pick, but for a missing value."""
     notes: tuple[Note, ...] = ()
+    eligible: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    """The frame's rows that meet the job's own subset, and have a weight."""
 
 
 def rows_for_statistics(
@@ -42,9 +44,15 @@ def rows_for_statistics(
 
 
 def share_rows(
-    spec: Spec, table: Table, limits: Limits, designs: Collection[Design], statistics: Mapping[str, Statistic]
+    spec: Spec,
+    table: Table,
+    limits: Limits,
+    designs: Collection[Design],
+    statistics: Mapping[str, Statistic],
+    unweighted: Collection[str] = (),
 ) -> SharedRows:
-    if spec.has_lone_model and not statistics:
+    """The `unweighted` statistics also use the rows that have no weight. A function uses every row."""
+    if spec.has_lone_model and not (statistics or spec.functions):
         return SharedRows(next(iter(designs)), {}, {})
     wanted = rows_for_statistics(spec, statistics, Columns(table.profile), limits)
     scope, timeline = table_scope(wanted, table, spec.gaps, limits)
@@ -52,16 +60,26 @@ def share_rows(
     for design in designs:
         used[design.entries] = True
     picked, skipped, notes = {}, {}, []
-    if statistics:
+    eligible = np.zeros(len(used), bool)
+    if statistics or spec.functions:
         cells = len(used) * len(statistics)
         limits.enforce("max_design_cells", cells, f"The statistics have {cells:,} cells.")
-        selection, eligible = select(wanted, {}, scope), np.zeros(len(used), bool)
+        selection, with_weightless = select(wanted, {}, scope), eligible.copy()
         eligible[selection.kept] = True
+        if unweighted:
+            roles = {role: names for role, names in wanted.roles.items() if role != "weights"}
+            with_weightless[select(replace(wanted, roles=roles), {}, scope).kept] = True
         for text, statistic in statistics.items():
-            found, lacking = statistic.evaluate(scope)
-            picked[text] = _checked(text, replace(found, rows=found.rows & eligible), scope)
-            used |= eligible & ~lacking
-            skipped[text] = lacking & eligible
+            (found, lacking), rows = (
+                statistic.evaluate(scope),
+                with_weightless if text in unweighted else eligible,
+            )
+            picked[text] = _checked(text, replace(found, rows=found.rows & rows), scope)
+            statistic.check(picked[text], rows)
+            used |= rows & ~lacking
+            skipped[text] = lacking & rows
+        if spec.functions:
+            used |= eligible
         notes = [*selection.notes, *timeline.notes(), *scope.notes.values(), *_notes(wanted, skipped)]
         dropped.append(selection.dropped + int((eligible & ~used).sum()))
     if used.sum() < 2:
@@ -76,6 +94,7 @@ def share_rows(
         {text: picked_rows.take(kept) for text, picked_rows in picked.items()},
         {text: np.flatnonzero(rows[kept]) for text, rows in skipped.items()},
         tuple(notes),
+        eligible[kept],
     )
 
 

@@ -1,12 +1,13 @@
 """Statistics of the data, such as quantile(ms[arm == "B"], 0.95): how they are written, and their rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
+from bootfit.errors import FitError
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
 from bootfit.formula.evaluate import (
@@ -18,19 +19,20 @@ from bootfit.formula.evaluate import (
 )
 from bootfit.formula.model import refuse_doubtful_columns, without_rows
 from bootfit.formula.scope import Scope
-from bootfit.formula.tree import PICK, Call, Name, Node, calls
+from bootfit.formula.signatures import STATISTICS, with_computed
+from bootfit.formula.tree import PICK, Call, Chain, Name, Node, Number, calls
 from bootfit.formula.values import numbers
 from bootfit.settings import Limits
 
-SIGNATURES = {
-    **dict.fromkeys(("mean", "sum", "length", "sd", "var", "median"), "x * na.rm?"),
-    **dict.fromkeys(("cov", "cor"), "x y * use?"),
-    "quantile": "x probs * na.rm?",
-}
 _SKIPPING = ('"complete', '"pairwise', '"na.or.complete')
 """How the values of R's `use` begin that leave out the rows with a missing value."""
-_LEARNING = (*SIGNATURES, "scale", "poly", "ns", "bs", "cut", "cbind")
+_LEARNING = ("scale", "poly", "ns", "bs", "cut", "cbind", "i")
 """What these learn from the data would stay the same in every resample."""
+_COLUMNS = ("x", "y", "outcome", "score", "predicted")
+_YES_OR_NO = {"auc": 1, "average_precision": 1, "precision": 2, "recall": 2, "f1": 2}
+"""How many of the first arguments must be 0 or 1."""
+_SHARES_OF_THE_OTHER = {"precision": 1, "recall": 0}
+"""Each is the mean of one argument, on the rows where the argument at that place is 1."""
 
 
 @dataclass(frozen=True)
@@ -39,34 +41,44 @@ class Statistic:
     arguments: tuple[Node, ...]
     """Without their picks."""
     conditions: tuple[Node, ...]
-    probability: float
-    """Of a quantile."""
+    probability: float = 0.5
+    """That of a quantile, or the share that a mean trims from each end."""
 
     @classmethod
     def read(cls, call: Call, columns: Columns, limits: Limits) -> Self:
-        given = match_arguments(call, SIGNATURES[call.function].split())[0]
+        given, rest = match_arguments(call, STATISTICS[call.function].split())
         if "na.rm" in given and deparse(given["na.rm"]) not in ("TRUE", "T"):
             raise given["na.rm"].error("A statistic always skips missing values.", "Leave na.rm out.")
         if "use" in given and not deparse(given["use"]).startswith(_SKIPPING):
             raise given["use"].error("A statistic always skips missing values.", "Leave use out.")
-        picked = [given[name] for name in ("x", "y") if name in given]
+        if len(rest) == 1:
+            raise call.error(f"{call.spelling}() needs at least two items.")
+        picked = [
+            with_computed(tree) for tree in (*(given[name] for name in _COLUMNS if name in given), *rest)
+        ]
         arguments = tuple(map(_without_picks, picked))
         conditions = {deparse(condition): condition for tree in picked for condition in _conditions(tree)}
         scope = without_rows(columns, limits)
         for tree in (*arguments, *conditions.values()):
-            _check_elementwise(tree, columns)
+            check_elementwise(tree, columns)
         for tree in conditions.values():
             evaluate_condition(tree, scope)
-        for tree in arguments:
-            value = evaluate(tree, scope)
-            if call.function != "length":
+        values = [evaluate(tree, scope) for tree in arguments]
+        takes_labels = call.function == "kappa" and all(value.coded for value in values)
+        if not (takes_labels or call.function == "length"):
+            for value, tree in zip(values, arguments, strict=True):
                 numbers(value, tree, f"{call.spelling}()")
-        if len({each for tree in picked for each in _picks_by_column(tree, columns, frozenset())}) > 1:
+        if len({picks for tree in picked for picks in _picks_by_column(tree, columns, frozenset())}) > 1:
             raise call.error(
                 f"The columns in {call.spelling}() are on different rows.", "Pick the same rows of each."
             )
-        probability = _probability(given["probs"], scope) if "probs" in given else 0.5
-        return cls(call.function, arguments, tuple(conditions.values()), probability)
+        function, probability = _variant(call, given, scope)
+        if function in _SHARES_OF_THE_OTHER:
+            among = arguments[_SHARES_OF_THE_OTHER[function]]
+            one = Number(call.source, call.position, (), 1.0, integer=False)
+            conditions[""] = Chain(call.source, call.position, (among, one), ("==",))
+            arguments = arguments if function == "precision" else arguments[::-1]
+        return cls(function, arguments, tuple(conditions.values()), probability)
 
     @property
     def trees(self) -> tuple[Node, ...]:
@@ -76,22 +88,40 @@ class Statistic:
     def kind(self) -> str:
         """What it measures, whichever rows it picks. A part's total is never like the whole's."""
         is_part = self.is_total and self.conditions
-        return f"{self.function}({', '.join(map(deparse, self.arguments))}){' of a part' if is_part else ''}"
+        arguments = ", ".join(map(deparse, self.arguments))
+        return f"{self.function}({arguments}) at {self.probability}{' of a part' if is_part else ''}"
+
+    @property
+    def measure(self) -> str:
+        return {"median": "quantile", **dict.fromkeys(_SHARES_OF_THE_OTHER, "mean")}.get(
+            self.function, self.function
+        )
 
     @property
     def is_total(self) -> bool:
         return self.function in ("sum", "length")
 
     def evaluate(self, scope: Scope) -> tuple["Picked", Bools]:
-        """Also gives the rows that lack a value which it needs."""
+        """Also gives the rows that lack a value which it needs. Its columns may be replicates by rows."""
         picked, unknown = np.ones(len(scope.rows), bool), np.zeros(len(scope.rows), bool)
         for condition in (evaluate_condition(tree, scope) for tree in self.conditions):
-            picked &= condition.data != 0
-            unknown |= condition.gaps()
+            picked, unknown = picked & (condition.data != 0), unknown | condition.gaps()
         values = [evaluate(tree, scope) for tree in self.arguments]
         for value in values:
-            unknown |= value.missing()
-        return Picked(picked & ~unknown, tuple(value.data for value in values)), picked & unknown
+            unknown = unknown | value.missing()
+        levels = list(dict.fromkeys(level for value in values for level in value.levels))
+        columns = tuple(
+            value.codes_in(levels).astype(float) if value.coded else value.data for value in values
+        )
+        return Picked(picked & ~unknown, columns), picked & unknown
+
+    def check(self, picked: "Picked", rows: Bools) -> None:
+        for tree, column in zip(
+            self.arguments[: _YES_OR_NO.get(self.function, 0)], picked.columns, strict=False
+        ):
+            if len(others := np.setdiff1d(column[rows & ~np.isnan(column)], (0, 1))):
+                cause = f"In {self.function}(), {deparse(tree):.200} must be 0 or 1, but has {others[0]:g}."
+                raise FitError(cause, hint="Write a condition in its place, such as score > 0.5 or y == 2.")
 
 
 @dataclass(frozen=True)
@@ -127,20 +157,42 @@ def _picks_by_column(node: Node, columns: Columns, picks: frozenset[str]) -> Ite
         yield from _picks_by_column(child, columns, picks)
 
 
-def _check_elementwise(tree: Node, columns: Columns) -> None:
+def check_elementwise(tree: Node, columns: Columns) -> None:
     for node in tree.walk():
-        if isinstance(node, Call) and node.function in _LEARNING:
-            cause = f"{node.spelling}() cannot be inside a statistic, where no resample would redo it."
-            raise node.error(cause, "Combine statistics outside, as in mean(x) / sd(x), or write the number.")
+        if isinstance(node, Call) and node.function in _LEARNING and not _has_fixed_breaks(node):
+            cause = f"{node.spelling}() cannot be used here, where no resample would redo it."
+            raise node.error(cause, "Write it with statistics, as in (x - mean(x)) / sd(x), or with numbers.")
     refuse_unknown_functions(tree)
     refuse_doubtful_columns(tree, columns)
 
 
-def _probability(tree: Node, scope: Scope) -> float:
+def _has_fixed_breaks(call: Call) -> bool:
+    return call.function == "cut" and any(calls(argument, "c") for argument in call.children[1:2])
+
+
+def _variant(call: Call, given: Mapping[str, Node], scope: Scope) -> tuple[str, float]:
+    """The statistic that a call's options make of it, and its probability."""
+    if "probs" in given:
+        if not 0 < (probability := _number(given["probs"], scope)) < 1:
+            cause = "quantile() takes one probability, above 0 and below 1."
+            raise given["probs"].error(cause, "For the 95th percentile write 0.95.")
+        return "quantile", probability
+    if "trim" in given:
+        if not 0 <= (share := _number(given["trim"], scope)) < 0.5:
+            cause = "trim is the share to cut from each end, from 0 and below 0.5."
+            raise given["trim"].error(cause, "For the mean of two columns, write mean((a + b) / 2).")
+        return ("trimmed_mean", share) if share else ("mean", 0.5)
+    if "method" in given and (method := deparse(given["method"])) != '"pearson"':
+        if method != '"spearman"':
+            raise given["method"].error('The method of cor() is "pearson" or "spearman".')
+        return "spearman", 0.5
+    return call.function, 0.5
+
+
+def _number(tree: Node, scope: Scope) -> float:
+    """NaN if it is anything else."""
     refuse_unknown_functions(tree)
     value = evaluate_entries(tree, scope)
-    if not (value.constant and value.kind == "number" and value.data.size == 1 and 0 < value.data[0] < 1):
-        raise tree.error(
-            "quantile() takes one probability, above 0 and below 1.", "For the 95th percentile write 0.95."
-        )
-    return float(value.data[0])
+    return (
+        float(value.data[0]) if value.constant and value.kind == "number" and value.data.size == 1 else np.nan
+    )

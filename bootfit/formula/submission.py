@@ -1,6 +1,6 @@
 """Everything in a spec that is written in R's syntax, checked as far as a table's profile allows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,14 @@ from bootfit.formula.coefficients import CoefficientNames, squeezed
 from bootfit.formula.columns import Columns
 from bootfit.formula.effects import EffectRequest
 from bootfit.formula.evaluate import evaluate
-from bootfit.formula.model import Model, RowSpec, read_condition, read_model, without_rows
+from bootfit.formula.model import Model, RowSpec, column_for, read_condition, read_model, without_rows
 from bootfit.formula.nesting import check_nested
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
 from bootfit.formula.questions import Questions
+from bootfit.formula.recipe import Prediction, Recipe, check_rowwise, read_recipe, with_columns
 from bootfit.formula.shared_rows import rows_for_statistics
 from bootfit.formula.terms import Formula
+from bootfit.formula.tree import Node
 from bootfit.formula.trials import check_units
 from bootfit.settings import Limits
 from bootfit.tables import Profile
@@ -30,7 +32,12 @@ class Reading:
     rows: RowSpec
     """The job's own, for its statistics."""
     needs: frozenset[str]
-    """The columns that the job reads."""
+    """The table's columns that the job reads."""
+    recipe: Recipe
+
+    @property
+    def resamples_rows(self) -> bool:
+        return self.questions.resample_rows or bool(self.recipe.varying)
 
     @property
     def has_lags(self) -> bool:
@@ -39,15 +46,15 @@ class Reading:
 
 def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
     """Refuse what can be refused without the table's values."""
-    columns = Columns(profile)
-    models = {}
+    usable = [column.name for column in profile.columns if not column.problem]
+    profile = with_columns(spec, profile, limits)
+    columns, models = Columns(profile), {}
     for name, model_spec in spec.by_model().items():
         with naming_model(name):
             models[name] = read_model(model_spec, profile, limits)
             panels.check_names(model_spec, models[name])
     _check_baselines(spec, models.values())
     questions = Questions(spec, CoefficientNames.possible(models, limits), columns, limits)
-    check_units(spec, list(models.values()), bool(questions.statistics))
     rows = rows_for_statistics(spec, questions.statistics, columns, limits)
     needs = rows.needs.union(*(model.needs for model in models.values()))
     for effect in spec.effects or ():
@@ -60,7 +67,70 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
             _encoder(model, limits).read(spec.predict)
     if model_alone := models.get(""):
         needs |= _check_sections(spec, model_alone, profile, limits)
-    return Reading(models, questions, rows, needs)
+    if spec.by is not None:
+        needs |= {_check_by(spec.by, questions)}
+    if spec.functions:
+        needs |= {*usable, *(spec.columns or ())}
+    recipe = read_recipe(spec, needs, models, columns, limits)
+    reading = Reading(models, questions, rows, recipe.in_table(needs), recipe)
+    check_units(spec, list(models.values()), bool(questions.statistics or spec.functions or recipe.varying))
+    if recipe.steps:
+        _check_computed(spec, reading, limits)
+    return reading
+
+
+def _check_by(name: str, questions: Questions) -> str:
+    names = (name for expression in questions.derived.values() for name in expression.names)
+    if not (questions.functions or any(map(questions.is_of_rows, names))):
+        cause = "by has no meaning here, as nothing in derived is a statistic of the rows or a function."
+        raise SpecError(cause, hint="For a model's effect in each group, give the effect its own by.")
+    return column_for("by", name, questions.columns).name
+
+
+def _check_computed(spec: Spec, reading: Reading, limits: Limits) -> None:
+    """A column that changes in each resample cannot choose or group the rows."""
+    recipe, columns = reading.recipe, reading.rows.columns
+
+    def within(trees: Iterable[Node | None]) -> list[str]:
+        return [column.name for tree in trees if tree for column in columns.within(tree)]
+
+    for rows in (reading.rows, *reading.models.values()):
+        recipe.refuse_varying(within([rows.subset]), "in subset")
+        recipe.refuse_varying(within(rows.lags), "lagged")
+        for role in rows.roles.keys() - {"weights"}:
+            recipe.refuse_varying(rows.roles[role], f"the {role}")
+    for statistic in reading.questions.statistics.values():
+        check_rowwise(statistic.trees, recipe, columns)
+    if spec.by is not None:
+        recipe.refuse_varying([column_for("by", spec.by, columns).name], "the by")
+    for effect in spec.effects or ():
+        request = read_effect(effect, reading.models[model_of_effect(effect, reading.models)], limits)
+        recipe.refuse_varying(request.needs, "an effect's by or among")
+        _refuse_made_from(request.of, reading.models[model_of_effect(effect, reading.models)], recipe)
+    for name, model in reading.models.items():
+        formula = model.formula
+        recipe.refuse_varying(model.inputs(*formula.absorbed), "absorbed")
+        recipe.refuse_varying(
+            model.inputs(*(label for term in formula.instruments for label in term)), "an instrument"
+        )
+        asked = {"predict": spec.predict, "compare": spec.compare, f"a {spec.kind}": spec.kind != "bootstrap"}
+        for what in (what for what, given in asked.items() if given):
+            recipe.refuse_varying(
+                model.needs, f"in the model{f' {name}' if name else ''} of a job with {what}"
+            )
+    for step in (step for step in recipe.steps.values() if isinstance(step, Prediction)):
+        _check_setting(step, reading.models[step.model], recipe, limits)
+
+
+def _check_setting(step: Prediction, model: Model, recipe: Recipe, limits: Limits) -> None:
+    inputs = _encoder(model, limits).inputs
+    for name, cell in step.setting.items():
+        column = model.columns.find(name)
+        if not column or column.name not in inputs or column.name in model.inputs(*model.formula.absorbed):
+            cause = f"predict() cannot set {name!r:.80}: it is in no term of {step.model}, or is absorbed."
+            raise SpecError(cause, hint=f"Its columns are {', '.join(inputs):.300}.")
+        _refuse_made_from(column.name, model, recipe)
+        inputs[column.name].read(column.name, [cell])
 
 
 def check_watched(names: Collection[str], spec: Spec, profile: Profile, limits: Limits) -> None:
@@ -71,15 +141,14 @@ def check_watched(names: Collection[str], spec: Spec, profile: Profile, limits: 
     questions = check(spec, profile, limits).questions
     known = [
         *questions.coefficients.names,
-        *questions.derived,
+        *(spec.derived or ()),
         *(effect.name for effect in spec.effects or () if effect.name),
     ]
     unnamed = [f"{squeezed(effect.of).casefold()}:" for effect in spec.effects or () if not effect.name]
     for name in names:
         is_an_effect = squeezed(name).casefold().rpartition("$")[2].startswith(tuple(unnamed))
-        if not (
-            is_an_effect or squeezed(name) in map(squeezed, known) or questions.coefficients.could_be(name)
-        ):
+        is_known = squeezed(name) in map(squeezed, known) or questions.coefficients.could_be(name)
+        if not (is_an_effect or is_known or questions.is_of_rows(name) or questions.is_a_groups_row(name)):
             hint = (
                 did_you_mean(name, known)
                 or "Name a row as a job of this spec shows it, such as one level of a factor."
@@ -153,3 +222,14 @@ def _encoder(model: Model, limits: Limits) -> Encoder:
     given = dict(pair for tree in trees for pair in inputs_of(tree, scope))
     inputs = {name: Input(value, -np.inf, np.inf) for name, value in given.items()}
     return Encoder(formula, model.columns, inputs, {}, limits, given)
+
+
+def _refuse_made_from(name: str, model: Model, recipe: Recipe) -> None:
+    """Setting a column does not compute a new one again, so a term that merely rewrites it would stay."""
+    follows = {name}
+    for made, step in recipe.steps.items():
+        if isinstance(step, Node) and follows & recipe.needs[made]:
+            follows.add(made)
+    for made in sorted(follows & model.inputs(*model.formula.predictors) - {name}):
+        cause = f"The column {made} is made from {name}, and would not follow when that is set."
+        raise SpecError(cause, hint="Write its expression in the formula.")

@@ -7,7 +7,7 @@ from operator import or_
 
 from bootfit.contract.results import Note
 from bootfit.errors import LimitError
-from bootfit.formula.columns import Columns
+from bootfit.formula.columns import Columns, ComputedProfile
 from bootfit.formula.deparse import deparse
 from bootfit.formula.multipart import Parts
 from bootfit.formula.tree import Brackets, Call, Chain, Keyword, Name, Node, Number, String, Unary, calls
@@ -187,7 +187,11 @@ class _Expansion:
                 for node in reversed(names)
                 if node.name != "." and (c := self.columns.named(node))
             }
-            self.dotted = [n for n, c in self.columns.exact.items() if n not in taken and not c.row_names]
+            self.dotted = [
+                name
+                for name, column in self.columns.exact.items()
+                if not (name in taken or column.row_names or isinstance(column, ComputedProfile))
+            ]
             self.dot = [
                 self._variable(Name(dot.source, dot.position, (), spelt.get(n, n))) for n in self.dotted
             ]

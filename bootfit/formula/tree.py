@@ -27,6 +27,11 @@ class Name(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Computed(Name):
+    """A call such as fitted(m), which stands for a column whose name is its own spelling."""
+
+
+@dataclass(frozen=True, eq=False)
 class Number(Node):
     value: float
     integer: bool

@@ -16,6 +16,7 @@ __all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "rende
 
 PLOTS: dict[str, Callable[[Subject], Figure]] = {
     "inclusion": estimates.inclusion,
+    "calibration": fits.calibration,
     "intervals": estimates.intervals,
     "quantiles": quantiles.across_quantiles,
     "distributions": estimates.distributions,
@@ -57,8 +58,10 @@ def _why_not(name: str, subject: Subject) -> str | None:
     sketch = subject.sketch if name in OF_ESTIMATES else subject.of_model().sketch
     if name not in OF_ESTIMATES and not len(sketch.rows):
         return "it has no formula"
+    validation = subject.result.validation
     needs = {
         "inclusion": (subject.result.selection, "it is not a selection"),
+        "calibration": (validation and validation.calibration, "it has no cross-validated predictions"),
         "levels": (sketch.levels, "it has no i() term, and no factor with 3 to 60 levels"),
         "quantiles": (subject.sketch.across_quantiles, "it fits no formula at several quantiles"),
         "lines": (sketch.lines, "it has no numeric predictor, or it absorbs its intercepts"),

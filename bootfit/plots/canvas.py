@@ -45,7 +45,7 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "bootfit",
 }
 _OPTIONS = {"lines": {"x", "by"}, "distributions": {"page"}, "intervals": {"page"}, "quantiles": {"page"}}
-OF_ESTIMATES = ("inclusion", "intervals", "quantiles", "distributions")
+OF_ESTIMATES = ("inclusion", "calibration", "intervals", "quantiles", "distributions")
 """The other plots are of one model's rows."""
 _DRAWING = threading.RLock()
 

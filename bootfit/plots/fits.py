@@ -57,6 +57,22 @@ def predicted(subject: Subject) -> Figure:
     return figure
 
 
+def calibration(subject: Subject) -> Figure:
+    validation = subject.result.validation
+    assert validation
+    points = np.array([(part.predicted, part.observed) for part in validation.calibration or ()], float)
+    caption = (
+        "Each diamond is the mean of some rows, as predicted by fits that had not seen them. "
+        "They follow the line if the predictions can be taken at face value. A flatter run means overfitting."
+    )
+    figure, (panel,) = panels(1, caption, columns=1, height=4, left=0.8)
+    ends = [np.nanmin(points), np.nanmax(points)]
+    panel.plot(ends, ends, color=INK, linewidth=0.8)
+    panel.plot(*points.T, "D-", color=RED, markersize=4, linewidth=0.8)
+    panel.set(xlabel="cross-validated prediction", ylabel=label(f"actual {subject.sketch.response.name}", 55))
+    return figure
+
+
 def added_variable(subject: Subject) -> Figure:
     sketch, terms = subject.sketch, subject.result.terms
     response, count = subject.result.vocabulary.linear_predictor or sketch.response.name, len(sketch.partials)

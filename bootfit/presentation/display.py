@@ -24,6 +24,7 @@ from bootfit.contract.spec import Spec
 MISSING = "–"
 PLOT_TITLES = {
     "inclusion": "How often each term is chosen",
+    "calibration": "Calibration",
     "intervals": "Estimates and intervals",
     "quantiles": "Coefficients across the quantiles",
     "distributions": "Bootstrap distributions",
@@ -41,6 +42,7 @@ _SCORES = {
     "auc": "AUC",
     "brier": "Brier score",
     "deviance": "mean deviance",
+    "calibration_slope": "calibration slope",
 }
 _CRITERIA = {"aic": "AIC", "bic": "BIC", "adj_r_squared": "adjusted R²", "sigma": "σ"}
 _NOTES_ALIKE = 3
@@ -159,7 +161,7 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     if result.selection:
         yield from _selection(result.selection, _CRITERIA[spec.criterion or "aic"])
     if result.validation:
-        yield _validation(result.validation, spec.holdout)
+        yield _validation(result.validation, spec.holdout, interval)
     if result.standardized:
         yield _quantities("Standardized coefficients", result.standardized, interval)
     if result.effects:
@@ -375,14 +377,15 @@ def _selection(selection: Selection, criterion: str) -> Iterator[Sheet]:
     )
 
 
-def _validation(validation: Validation, holdout: str | None) -> Sheet:
+def _validation(validation: Validation, holdout: str | None, interval: str) -> Sheet:
     headings = [_SCORES[name] for name, _ in validation.apparent]
     rows = [
         (
             f"holdout: {holdout}" if name == "holdout" else name.replace("_", "-"),
             *(number(value, 4) for _, value in score),
         )
-        for name, score in validation
-        if score
+        for name, score in validation.scores().items()
     ]
+    if validation.intervals:
+        rows.insert(2, (f"  its {interval}", *(span(bounds, 3) for bounds in validation.intervals.values())))
     return Sheet("Validation: how well it predicts", ("estimate of error", *headings), rows)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from typing import IO
 
 from rich import box
@@ -115,7 +116,16 @@ def _bar(console: Console) -> Iterator[Progress]:
 @contextmanager
 def _notebook_line() -> Iterator[Progress]:
     """rich's bar needs ipywidgets there, and a plain line needs nothing."""
+    first: list[tuple[int, float]] = []
+
+    def show(done: int, total: int) -> None:
+        first[:] = first or [(done, time.monotonic())]
+        before, started = first[0]
+        seconds = (time.monotonic() - started) * (total - done) / (done - before) if done > before else None
+        left = "" if seconds is None else f", {timedelta(seconds=round(seconds))} left"
+        print(f"\r{done:,} of {total:,} replicates{left}", end="", flush=True)
+
     try:
-        yield lambda done, total: print(f"\r{done:,} of {total:,} replicates", end="", flush=True)
+        yield show
     finally:
-        print(f"\r{'':40}\r", end="")
+        print(f"\r{'':60}\r", end="")

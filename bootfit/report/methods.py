@@ -92,6 +92,17 @@ def _intervals(result: Result, spec: Spec) -> str:
 
 
 def _extras(result: Result, spec: Spec) -> Iterator[str]:
+    if any(row.sd_type for row in result.quantities()):
+        names = ", ".join(row.term for row in result.quantities() if row.sd_type)
+        yield f"For {names}, the SD is the replicates' interquartile range over 1.349."
+    if spec.columns:
+        columns = "; ".join(f"{name} = {text}" for name, text in spec.columns.items())
+        yield f"These columns were computed again in each resample: {columns}."
+    for name, call in spec.functions.items():
+        version = f", version {call.version}" if call.version else ""
+        yield f"{name} was computed on each resample by the function {call}{version}."
+    if spec.by:
+        yield f"Statistics were computed within each group of {spec.by}."
     if result.models:
         yield "All the models were refitted on the same resamples."
     if result.standardized:

@@ -1,11 +1,12 @@
 """All that a job estimates, by the section of the result that shows it."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootfit.arrays import Floats
 from bootfit.contract.results import Note, RowSection
 from bootfit.contract.spec import Spec
+from bootfit.formula.effects import Setting
 from bootfit.settings import Limits
 from bootfit.stats.cached import cached
 from bootfit.stats.models.shared import SharedResampling
@@ -14,6 +15,8 @@ from bootfit.stats.quantities.effects import EffectContrast
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.chunks import Chunks, Outputs
 from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.statistics.own import OwnFunction
+from bootfit.stats.statistics.statistic import Statistic
 from bootfit.stats.study import Study
 
 
@@ -42,9 +45,16 @@ class Listing:
     """Each model's coefficients, before any correction for bias."""
     refitted: Sequence[Coefficients]
     """The models' own, and any other fits that each resample needs."""
-    cost: float
-    """About the nanoseconds a replicate that its statistics and averages take."""
+    statistics: Collection[Statistic]
+    functions: Sequence[OwnFunction]
+    groups: Mapping[Quantity, Setting]
+    """With `by`, each derived quantity's."""
     notes: Sequence[Note]
+
+    @property
+    def cost(self) -> float:
+        """About the nanoseconds a replicate that its statistics take, beside the refits."""
+        return sum(sorted(statistic.cost for statistic in self.statistics))
 
     @property
     def shown(self) -> list[Quantity]:

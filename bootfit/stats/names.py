@@ -17,6 +17,9 @@ DITHERED = "dithered "
 """Put before the name of an array of replicates, for those found with the ties spread out."""
 PIVOTS, TANGENT_PIVOTS, WALD = "pivots", "tangent_pivots", "wald"
 
+FAILURES, JACKKNIFE = "failures", "jackknife"
+"""For the functions of one's own: why each gave no value in a replicate, and the stage of their jackknife."""
+
 CALIBRATION, INVERSION, GRID_STAGE = "calibration", "inversion", "grid"
 VALUES = "values"
 """The one array of most other stages."""

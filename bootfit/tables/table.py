@@ -80,6 +80,8 @@ class Table:
 
     profile: Profile
     columns: Mapping[str, Column]
+    frame: Any = None
+    """The pandas frame that it was made from, if a function is to get that."""
 
     def only(self, names: Iterable[str]) -> "Table":
         return Table(self.profile, {name: self.columns[name] for name in names})

@@ -10,7 +10,7 @@ from bootfit.service.dashboard.form import ControlError, lines, read_spec
 
 _MOST_TRIALS = 12
 _OTHER_CONTROLS = ("within", "second_cluster", "family")
-_IDENTIFYING = ("name", "formula", "expression", "level", "of", "hypothesis")
+_IDENTIFYING = ("name", "formula", "expression", "function", "level", "of", "hypothesis")
 
 
 def control_at_fault(

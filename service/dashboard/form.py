@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from bootfit.contract.resources import Dataset
-from bootfit.contract.spec import Effect, ModelSpec, Spec, Test
+from bootfit.contract.spec import Effect, FunctionCall, ModelSpec, Spec, Test
 from bootfit.errors import SpecError
 from bootfit.service.dashboard import cells, rows
 from bootfit.service.http.bodies import fields_from_text
 
-_SECTIONS = ("baselines", "derived", "models", "effects", "tests", "intervals")
+_SECTIONS = ("baselines", "columns", "derived", "models", "effects", "tests", "intervals")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
@@ -32,7 +32,8 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
         "quantile": _read_quantile(texts.pop("quantile", "")),
         "simultaneous": _read_family(typed),
         "baselines": _read_named(typed, "baselines", "level"),
-        "derived": _read_named(typed, "derived", "expression"),
+        "columns": _read_named(typed, "columns", "expression"),
+        "derived": {name: _read_derived(start, row) for name, start, row in _named_rows(typed, "derived")},
         "models": _read_models(typed),
         "effects": [_read_effect(*each, labels) for each in rows.filled(typed, "effects").items()],
         "tests": [_read_test(*each) for each in rows.filled(typed, "tests").items()],
@@ -48,7 +49,7 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
 def as_typed(spec: Spec, dataset: Dataset) -> dict[str, str]:
     """Of a spec as it was asked for, so that what was chosen for the user follows whatever they change."""
     labels = _labels(dataset)
-    defaults = Spec.parse({"formula": "y ~ 1", "kind": spec.kind})
+    defaults = Spec.parse({"formula": "y ~ 1", "kind": spec.kind, "derived": spec.derived})
     given = {name for name, value in spec if value != getattr(defaults, name)} | {"formula", "kind"}
     apart = {"dataset", "cluster", "predict", "simultaneous", *_SECTIONS}
     typed = _texts(spec.model_dump(include=given - apart, exclude_none=True))
@@ -60,9 +61,10 @@ def as_typed(spec: Spec, dataset: Dataset) -> dict[str, str]:
         typed["simultaneous"] = "true"
     sections = {
         "baselines": [{"name": name, "level": level} for name, level in (spec.baselines or {}).items()],
-        "derived": [
-            _texts({"name": name, "expression": text}) for name, text in (spec.derived or {}).items()
+        "columns": [
+            _texts({"name": name, "expression": text}) for name, text in (spec.columns or {}).items()
         ],
+        "derived": [_write_derived(name, asked) for name, asked in (spec.derived or {}).items()],
         "models": [_write_model(name, each) for name, each in (spec.models or {}).items()],
         "effects": [_write_effect(each, labels) for each in spec.effects or ()],
         "tests": [_write_test(each) for each in spec.tests or ()],
@@ -130,6 +132,23 @@ def _read_named(typed: Mapping[str, str], section: str, field: str) -> dict[str,
     return {
         name: _require(start, row, field, f"its {field}") for name, start, row in _named_rows(typed, section)
     }
+
+
+def _read_derived(start: str, row: rows.Row) -> str | dict[str, Any]:
+    if "function" not in row and "arguments" not in row:
+        return _require(start, row, "expression", "its expression")
+    if "expression" in row:
+        raise ControlError(f"{start}expression", "A quantity is an expression or a function. Clear one.")
+    function = _require(start, row, "function", "its function")
+    with _in_control(f"{start}arguments"):
+        return {"function": function, "arguments": cells.read_row(row.get("arguments", ""), ()) or None}
+
+
+def _write_derived(name: str, asked: str | FunctionCall) -> rows.Row:
+    if isinstance(asked, str):
+        return _texts({"name": name, "expression": asked})
+    arguments = cells.write_row(asked.arguments, ()) if asked.arguments else ""
+    return _texts({"name": name, "function": asked.function, "arguments": arguments})
 
 
 def _read_models(typed: Mapping[str, str]) -> dict[str, dict[str, Any]]:

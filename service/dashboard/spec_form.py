@@ -17,6 +17,7 @@ def values(dataset: Dataset, typed: Mapping[str, str], error: BootfitError | Non
         "typed": typed,
         "problem": Problem.of(error) if error else None,
         "fault": faults.control_at_fault(error, typed, dataset, service().check) if error else None,
+        "functions": service().functions,
         "rules": applies.rules(),
         "shown_rows": rows.shown,
         "Effect": Effect,

@@ -97,7 +97,9 @@ class Scheduling:
             raise SpecError(cause, hint="With `on_new_version`, give the dataset's name.")
         recipe = self._recipe(spec, stored.id, stored.profile)
         check_watched(fields.watch or (), recipe.spec, stored.profile, self._limits)
-        return replace(recipe, spec=recipe.spec.model_copy(update={"dataset": spec.dataset}))
+        # Each run takes the newest dataset, and its functions' versions as they then are.
+        as_asked = {"dataset": spec.dataset, "derived": spec.derived}
+        return replace(recipe, spec=recipe.spec.model_copy(update=as_asked))
 
     def resume(self, schedule_id: str) -> Schedule:
         return self._schedules.resume(schedule_id, _next(self._schedules.get(schedule_id), time.time()))

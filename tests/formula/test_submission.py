@@ -25,7 +25,7 @@ def check(**fields):
         ("y / mean(y)", "only be inside a statistic"),
         ("mean(g)", "number"),
         ("mean(y[x])", "TRUE or FALSE"),
-        ("mean(y - mean(y))", "inside a statistic"),
+        ("mean(scale(y))", "no resample would redo it"),
         ("cor(x[t == 1], y)", "different rows"),
         ("quantile(y, 95)", "write 0.95"),
         ("mean(m, na.rm = FALSE)", "always skips"),

@@ -11,6 +11,7 @@ from bootfit.contract.spec import Effect, Spec
 from bootfit.errors import SpecError
 from bootfit.service.dashboard import cells
 from bootfit.settings import Settings
+from tests.service.test_functions import NAMED
 
 LABELS = ["a", "Portland, OR", 'say "hi"', "x = 1; y", "007", "it's"]
 QUOTED = ['"' + label.replace('"', '""') + '"' for label in LABELS]
@@ -24,7 +25,9 @@ CHOICES = {
     "quantile": [0.25, [0.5], [0.1, 0.999]],
     "subset": ["x > 3", 'g != "a"'],
     "baselines": [{"g": label} for label in LABELS],
-    "weights": ["w"],
+    "weights": ["w", "1 / w"],
+    "columns": [{"half way": "pmin(x, median(x))"}],
+    "by": ["g", "a = b"],
     "counts": ["w"],
     "cluster": ["firm", "a = b", "g^firm", ["firm", "g"], ["firm", "g^flag"]],
     "strata": ["g"],
@@ -35,7 +38,11 @@ CHOICES = {
     "seed": [0, 2**53 - 1],
     "level": [0.9, 0.123456789012345678],
     "intervals": [["bca", "basic"], ["percentile"]],
-    "derived": [{"m = n": "mean(y[g == 'Portland, OR'])", "q": "quantile(y, 0.9)"}, {"twice": "2 * x"}],
+    "derived": [
+        {"m = n": "mean(y[g == 'Portland, OR'])", "q": "quantile(y, 0.9)"},
+        {"twice": "2 * x"},
+        {"own": {"function": "share", "arguments": {"cut": 2.5}}},
+    ],
     "effects": [
         ["x", {"of": "g", "values": LABELS, "contrast": "pairwise", "by": "flag"}],
         [{"of": "x", "values": [1, 200, 1e-7], "at": {"g": LABELS[1:3], "a = b": 2, "flag": [True]}}],
@@ -75,13 +82,15 @@ NEEDS = {
     "bias_correction": {"formula": "y ~ lag(y) | firm", "order_by": "x", "panel": "firm"},
     "units": {"formula": "cbind(y, w) ~ x", "model": "logistic"},
     "models": {"formula": None},
+    "columns": {"formula": "y ~ `half way`"},
+    "by": {"derived": {"m": "mean(y)"}},
 }
 
 
 @pytest.fixture
 def store_settings(tmp_path):
     """The form is alike on every database."""
-    return Settings(home=tmp_path, database_url=None, broker_url=None, require_key=False)
+    return Settings(home=tmp_path, database_url=None, broker_url=None, require_key=False, functions=NAMED)
 
 
 @pytest.fixture

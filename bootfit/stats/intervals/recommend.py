@@ -31,6 +31,8 @@ def recommend(listing: Listing, quantity: Quantity) -> Choice:
 
 def by_rule(listing: Listing, quantity: Quantity) -> Choice:
     study, sampling = listing.study_of(quantity), listing.resampling.sampling
+    if quantity.is_opaque:
+        return Choice("stretched", "Only its values are known, which is all that this interval needs.")
     if quantity.flaw:
         return Choice("stretched", "No interval can be given; a note says why.")
     if form := reduced_form(listing, quantity):

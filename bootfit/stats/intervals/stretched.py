@@ -17,10 +17,11 @@ from bootfit.stats.intervals.mapped import through_function
 from bootfit.stats.intervals.method import Bootstrapped, IntervalMethod, refuses_none
 from bootfit.stats.intervals.percentile import Percentile
 from bootfit.stats.quantities.quantity import Quantity
-from bootfit.stats.resampling.draws import Draws
+from bootfit.stats.resampling.draws import TIE, Draws
 
 _MOST_RATIO = 2.0
 """Of the jackknife's error to the replicates' SD."""
+_FEWEST_TO_TELL = 100
 _MATERIAL_BIAS = 0.25
 """In SDs (Efron and Tibshirani, 1993, section 10.2)."""
 
@@ -95,10 +96,27 @@ def stretched(subject: Bootstrapped) -> ConfidenceCurve:
 def _ratio(quantity: Quantity, replicates: Draws) -> float:
     """The jackknife cannot size a quantile's noise, but in a series it alone sees the slow waves."""
     sampling, error = quantity.resampling.sampling, quantity.variance.error
-    if error and replicates.spread and (quantity.smooth or sampling.is_series):
+    if error and replicates.spread and (quantity.smooth or sampling.is_series or _seems_smooth(quantity)):
         return float(np.clip(error / replicates.spread, 1, _MOST_RATIO))
     units = min(way.count for way in sampling.groupings or [sampling])
     return float(np.sqrt(units / (units - 1)))
+
+
+def _seems_smooth(quantity: Quantity) -> bool:
+    """A quantile takes few values as units are left out."""
+    if not quantity.is_opaque or any(source.statistic.has_noisy_jackknife for source in quantity.inputs):
+        return False
+    changes = quantity.changes()
+    return len(np.unique(np.round(changes / np.abs(changes).max(), 9))) >= len(changes) / 3
+
+
+def notices_copies(subject: Bootstrapped) -> bool:
+    """Whether the replicates are of something else than the estimate, as a count of distinct values' are."""
+    quantity, replicates = subject.quantity, subject.draws
+    if not (quantity.is_opaque and replicates.usable > _FEWEST_TO_TELL):
+        return False
+    rounding = TIE * abs(quantity.estimate)
+    return not replicates.ordered[0] - rounding <= quantity.estimate <= replicates.ordered[-1] + rounding
 
 
 METHOD = IntervalMethod(

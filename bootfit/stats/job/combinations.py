@@ -10,7 +10,7 @@ from bootfit.formula.submission import Reading, model_of_effect
 from bootfit.stats.capabilities import Capabilities, Capability, with_sampling
 from bootfit.stats.intervals.method import INTERVALS, interval_named, needs_one_model
 from bootfit.stats.job.biases import may_be_biased
-from bootfit.stats.job.designs import as_terms, check_absorbing, check_instrumented, check_two_way
+from bootfit.stats.job.designs import check_absorbing, check_instrumented, check_two_way
 from bootfit.stats.job.offers import (
     capabilities,
     has_additive_errors,
@@ -19,9 +19,9 @@ from bootfit.stats.job.offers import (
     tests_for,
 )
 from bootfit.stats.job.schemes import check_scheme, default_scheme, may_leave_pairs
-from bootfit.stats.models.estimator import estimator_for, estimator_named
+from bootfit.stats.models.estimator import estimator_named
 from bootfit.stats.models.small_groups import MANY_LEVELS
-from bootfit.stats.resampling.scheme import scheme_named
+from bootfit.stats.resampling.scheme import Weights, scheme_named
 from bootfit.stats.testing.methods import procedure_named
 from bootfit.stats.testing.planning import check_joint, uses_wild_weights
 
@@ -64,6 +64,8 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     _check_options(spec)
     has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
     if not asked and scheme == "pairs" and has_levels and may_leave_pairs(spec):
+        spec = spec.model_copy(update={"scheme": None})
+    if not asked and scheme == "rescaled" and spec.functions:
         spec = spec.model_copy(update={"scheme": None})
     if spec.kind == "selection":
         return spec.model_copy(
@@ -116,12 +118,12 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
             )
     for effect in spec.effects or ():
         name = model_of_effect(effect, reading.models)
-        if reading.models[name].formula.absorbed and not (
-            Capability.LINEAR_PREDICTIONS in estimator_for(specs[name]).offers
-            and effect.scale == "difference"
-        ):
-            cause = f"The effect of {effect.of} depends on the absorbed effects, which are not estimated."
-            raise SpecError(cause, hint=as_terms(reading.models[name]))
+        needs_levels = reading.models[name].formula.absorbed and effect.scale != "difference"
+        if needs_levels and spec.scheme and not issubclass(scheme_named(spec.scheme), Weights):
+            cause = (
+                f"The effect of {effect.of} needs the absorbed effects, which {spec.scheme} does not refit."
+            )
+            raise SpecError(cause, hint="Leave scheme out.")
 
 
 def _check_sections(spec: Spec) -> None:
@@ -140,7 +142,7 @@ def _check_shared_fields(spec: Spec, reading: Reading) -> None:
     """A model's own field replaces the job's, which must still act on something."""
     if not spec.models:
         return
-    for field in ("model",) if reading.questions.statistics else ("model", "subset", "weights"):
+    for field in ("model",) if reading.resamples_rows else ("model", "subset", "weights"):
         given, by_model = getattr(spec, field), [getattr(model, field) for model in spec.models.values()]
         if given != Spec.model_fields[field].default and None not in by_model and given not in by_model:
             cause = f"The job's {field} would not be used, as every model has its own in place of it."

@@ -1,8 +1,9 @@
 """A job's models, fitted, and the rows that they and its statistics share. All that a replay needs."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -10,17 +11,21 @@ from bootfit.arrays import Bools
 from bootfit.contract.results import Resample
 from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, naming_model
-from bootfit.formula import Design, build, condition
+from bootfit.formula import Design, build, check, condition
 from bootfit.formula.coefficients import CoefficientNames
 from bootfit.formula.columns import Columns
-from bootfit.formula.effects import EffectGrid
+from bootfit.formula.effects import EffectGrid, Setting, cell_of
 from bootfit.formula.frame import Frame
+from bootfit.formula.model import RowSpec, column_for
 from bootfit.formula.questions import Questions
+from bootfit.formula.recipe import Recipe
 from bootfit.formula.shared_rows import SharedRows, share_rows
-from bootfit.formula.submission import model_of_effect
+from bootfit.formula.submission import Reading, model_of_effect
+from bootfit.formula.table_scope import column_value
 from bootfit.formula.trials import with_units
 from bootfit.settings import Limits
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.job.columns import with_recipe
 from bootfit.stats.job.schemes import scheme_for
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.estimator import FewerRows, estimator_for
@@ -37,6 +42,9 @@ from bootfit.stats.testing.nested import Nested
 from bootfit.stats.variance.geometry import Geometry
 from bootfit.tables import Table
 
+if TYPE_CHECKING:
+    from bootfit.functions.runner import Runner
+
 _SHORTEST = 8
 
 
@@ -52,9 +60,18 @@ class FittedJob:
     """Each effect's model and rows."""
     smaller: Nested | None
     holdout: Bools | None
+    table: Table
+    """With the computed columns. It keeps its values only if a resample needs them."""
+    recipe: Recipe
+    row_spec: RowSpec
+    groups: Sequence[tuple[Setting, Bools]]
+    """Those of `by`, each with its rows."""
+    runner: "Runner | None"
 
     @classmethod
     def of(cls, spec: Spec, table: Table, limits: Limits) -> Self:
+        reading = check(spec, table.profile, limits)
+        recipe, table = reading.recipe, with_recipe(spec, reading.recipe, table, limits)
         specs, designs, cells = spec.by_model(), {}, 0
         for name, its_spec in specs.items():
             with naming_model(name):
@@ -66,18 +83,24 @@ class FittedJob:
                 )
         questions = Questions(spec, CoefficientNames.of(designs), Columns(table.profile), limits)
         designs = {
-            name: with_units(spec, design, bool(questions.statistics), limits)
+            name: with_units(
+                spec, design, bool(questions.statistics or spec.functions or recipe.varying), limits
+            )
             for name, design in designs.items()
         }
-        rows, designs, fits = _fit_on_shared_rows(spec, designs, questions, table, limits)
+        rows, designs, fits = _fit_on_shared_rows(spec, designs, questions, recipe, table, limits)
         groups = {name: SmallGroups.of(design, fits[name]) for name, design in designs.items()}
         places = {name: design.places_in(rows.frame) for name, design in designs.items()}
         whole = sorted((name for name in designs if places[name] is None), key=lambda name: not groups[name])
         lead, its_groups = (
             (fits[whole[0]], groups[whole[0]]) if whole else (fit_frame(spec, rows.frame), None)
         )
-        needs_rows = questions.resample_rows or bool(spec.effects)
-        spec = spec.model_copy(update={"scheme": scheme_for(spec, its_groups, needs_rows)})
+        runner = _runner(spec, table, reading, limits) if spec.functions else None
+        needs_rows = reading.resamples_rows or bool(spec.effects)
+        needs_copies = bool(
+            runner and not spec.scheme and not all("weights" in names for names in runner.parameters.values())
+        )
+        spec = spec.model_copy(update={"scheme": scheme_for(spec, its_groups, needs_rows, needs_copies)})
         resampling = SharedResampling.of(_with_block_length(spec, fits.values(), rows), lead, its_groups)
         models = {}
         for name, model_spec in spec.by_model().items():
@@ -100,7 +123,28 @@ class FittedJob:
         ]
         smaller = _smaller(models[""], rows.frame, table, limits) if spec.compare else None
         holdout = _held_out(spec.holdout, designs[""], table, limits) if spec.holdout else None
-        return cls(spec, limits, models, questions, rows, resampling, grids, smaller, holdout)
+        by = (
+            []
+            if spec.by is None
+            else _groups(column_for("by", spec.by, questions.columns).name, table, rows, limits)
+        )
+        kept = table if recipe.varying else table.only(())
+        return cls(
+            spec,
+            limits,
+            models,
+            questions,
+            rows,
+            resampling,
+            grids,
+            smaller,
+            holdout,
+            kept,
+            recipe,
+            reading.rows,
+            by,
+            runner,
+        )
 
     @property
     def nbytes(self) -> int:
@@ -108,7 +152,14 @@ class FittedJob:
         effects = sum(
             grid.rows.nbytes * len(grid.request.settings) * len(grid.design.names) for _, grid in self.grids
         )
-        return models + effects + self.rows.frame.rows.nbytes * 8 * len(self.rows.picked) + 16 * 2**20
+        table = sum(column.values.nbytes for column in self.table.columns.values())
+        return (
+            models
+            + effects
+            + 2 * table
+            + self.rows.frame.rows.nbytes * 8 * len(self.rows.picked)
+            + 16 * 2**20
+        )
 
     def replay(self, stream: Words) -> Resample:
         frame, scheme = self.rows.frame, self.resampling.scheme
@@ -134,17 +185,54 @@ class FittedJob:
 
 
 def _fit_on_shared_rows(
-    spec: Spec, designs: dict[str, Design], questions: Questions, table: Table, limits: Limits
+    spec: Spec, designs: dict[str, Design], questions: Questions, recipe: Recipe, table: Table, limits: Limits
 ) -> tuple[SharedRows, dict[str, Design], dict[str, Fit]]:
-    rows = share_rows(spec, table, limits, designs.values(), questions.statistics)
+    statistics = recipe.statistics | questions.statistics
+    rows = share_rows(
+        spec, table, limits, designs.values(), statistics, recipe.unweighted - questions.statistics.keys()
+    )
     designs, fits = {name: design.numbered_as(rows.frame) for name, design in designs.items()}, {}
     for name, model_spec in spec.by_model().items():
         try:
             with naming_model(name):
                 fits[name] = fit_design(model_spec, designs[name])
         except FewerRows as fewer:
-            return _fit_on_shared_rows(spec, designs | {name: fewer.design}, questions, table, limits)
+            return _fit_on_shared_rows(spec, designs | {name: fewer.design}, questions, recipe, table, limits)
     return rows, designs, fits
+
+
+def _runner(spec: Spec, table: Table, reading: Reading, limits: Limits) -> "Runner":
+    # Here, so that only a job with a function pays for importing pandas.
+    from bootfit.functions.frames import frame_of
+    from bootfit.functions.runner import Runner
+
+    roles, added = (
+        reading.rows.roles,
+        [name for name in spec.columns or () if name not in reading.recipe.varying],
+    )
+    groups = {names[-1] for role in ("cluster", "panel") if (names := roles.get(role))}
+    shown = replace(
+        table,
+        columns={
+            name: column
+            for name, column in table.columns.items()
+            if name in added or name not in reading.recipe.steps
+        },
+    )
+    return Runner(spec.functions, limits.functions, partial(frame_of, shown, added), sorted(groups))
+
+
+def _groups(name: str, table: Table, rows: SharedRows, limits: Limits) -> list[tuple[Setting, Bools]]:
+    value = column_value(name, table).take(rows.frame.rows)
+    levels = np.unique(value.data[~value.gaps() & rows.eligible])
+    limits.enforce("max_questions", len(levels), f"by has {len(levels):,} groups.")
+    cells = len(levels) * len(value.data) * max(len(rows.picked), 1)
+    limits.enforce(
+        "max_design_cells", cells, f"The statistics of {len(levels):,} groups have {cells:,} cells."
+    )
+    if not len(levels):
+        raise FitError(f"by has no group: {name} is missing in every row that is used.")
+    return [({name: cell_of(level, value)}, value.data == level) for level in levels]
 
 
 def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows) -> Spec:

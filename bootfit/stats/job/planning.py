@@ -8,7 +8,7 @@ from bootfit.stats.cached import cached
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.quantities import list_quantities
-from bootfit.stats.job.replicates import replicates_work
+from bootfit.stats.job.replicates import jackknife_work, replicates_work
 from bootfit.stats.job.stages import Plan, Stage
 from bootfit.stats.kernels.streams import stream_key
 from bootfit.stats.listing import Listing
@@ -66,6 +66,7 @@ class Prepared:
         seed = self.fitted.spec.seed or 0
         works = [
             replicates_work(self.intervals, self.tests),
+            *([jackknife_work(self.listing)] if self.listing.functions else []),
             *self.intervals.works(),
             *(
                 test.draws.work(test.stage, stream_key(seed, test.method))
@@ -86,6 +87,11 @@ class Prepared:
         wild = uses_wild_weights(spec, [test.method for test in self.tests])
         chosen["wild_weights"] = choose_wild_weights(resampling.fit, spec) if wild else None
         return spec.model_copy(update=chosen)
+
+    def close(self, *, at_once: bool = False) -> None:
+        """End the processes of its functions: `at_once`, or as each finishes its calls."""
+        if self.fitted.runner:
+            self.fitted.runner.close(at_once=at_once)
 
     @property
     def nbytes(self) -> int:

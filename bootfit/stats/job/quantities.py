@@ -8,25 +8,27 @@ import numpy as np
 
 from bootfit.contract.results import Note, RowSection
 from bootfit.contract.spec import qualified
-from bootfit.errors import FitError, SpecError
+from bootfit.errors import FitError, SpecError, near_or_all
 from bootfit.formula import Expression
-from bootfit.formula.deparse import deparse
+from bootfit.formula.effects import Setting
 from bootfit.formula.questions import Claim
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.biases import bias_notes
 from bootfit.stats.job.dynamic import Corrections, not_with_correction
 from bootfit.stats.job.fitting import FittedJob
+from bootfit.stats.job.of_rows import OfRows
+from bootfit.stats.job.recomputed import Recomputed
 from bootfit.stats.job.scales import holds_scales_fixed, mixed_scales
 from bootfit.stats.listing import Hypothesis, Listing
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.quantities import standardized
-from bootfit.stats.quantities.effects import EffectContrast, Effects
+from bootfit.stats.quantities.effects import EffectContrast, Effects, group_suffix
 from bootfit.stats.quantities.nulls import no_effect
 from bootfit.stats.quantities.quantity import Quantity, Target
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.statistics.averages import Averages
 from bootfit.stats.statistics.statistic import Input
-from bootfit.stats.statistics.summaries import Sums, fit_statistic, summary
+from bootfit.stats.statistics.summaries import fit_statistic
 from bootfit.stats.statistics.totals import Totals
 from bootfit.stats.study import Study
 
@@ -42,7 +44,9 @@ class _Builder:
         self.notes = [*job.rows.notes, *self.corrections.notes(), *mixed_scales(job)]
         if self.spec.bias_correction == "none":
             self.notes += bias_notes(job)
-        self.inputs = dict(self._coefficients()) | dict(self._statistics())
+        self.recomputed = Recomputed(job)
+        self.of_rows = OfRows(job, self.totals, self.recomputed)
+        self.inputs = dict(self._coefficients()) | dict(self._fit_statistics())
         """What each name in an expression stands for."""
         self.effects = self._effects()
 
@@ -57,13 +61,11 @@ class _Builder:
         rescaled = [quantity for study in models for quantity in self._standardized(study)]
         named = self._named_effects()
         with_rescaled = named | {quantity.name: quantity.expression for quantity in rescaled}
+        derived, groups = self._derived(with_rescaled)
         hypotheses = [
-            self._hypothesis(claims, named if holds_scales_fixed(self.spec, test) else with_rescaled)
+            self._hypothesis(claims, named if holds_scales_fixed(self.spec, test) else with_rescaled, derived)
             for test, claims in zip(self.spec.tests or (), questions.tests, strict=True)
         ]
-        derived = {
-            name: expression.substituted(with_rescaled) for name, expression in questions.derived.items()
-        }
         sections: dict[RowSection, Sequence[Quantity]] = {
             "standardized": rescaled,
             "terms": [self._corrected(study, term) for study in models for term in plain[study.name]],
@@ -78,7 +80,8 @@ class _Builder:
             (*derived.values(), *(row.expression for row in self.effects)),
             strict=True,
         )
-        statistics = {self.totals, *(source.statistic for source in self.inputs.values())}
+        sources = (*self.inputs.values(), *self.of_rows.inputs.values())
+        statistics = {self.totals, *(source.statistic for source in sources)}
         correction = self.corrections.method or self.spec.bias_correction
         return Listing(
             spec=self.spec.model_copy(update={"bias_correction": correction}),
@@ -95,27 +98,70 @@ class _Builder:
                 *(study.coefficients for study in models),
                 *(half for halves in self.corrections.halves.values() for half in halves),
             ],
-            cost=sum(sorted(statistic.cost for statistic in statistics)),
-            notes=self.notes,
+            statistics=statistics,
+            functions=self.of_rows.functions,
+            groups={row: groups[row.name] for row in sections["derived"] if row.name in groups},
+            notes=[*self.notes, *self.of_rows.notes()],
         )
+
+    def _derived(self, named: Mapping[str, Expression]) -> tuple[dict[str, Expression], dict[str, Setting]]:
+        """Each row's expression and, with `by`, its group. A function has a row for each of its keys."""
+        rows: dict[str, Expression] = {}
+        groups: dict[str, Setting] = {}
+        for name in self.spec.derived or ():
+            if name in self.spec.functions:
+                found = self.of_rows.rows_of_function(name)
+            else:
+                expression = self.job.questions.derived[name].substituted(named)
+                found = [(name, *pair) for pair in self._by_group(expression, rows)]
+            for label, group, expression in found:
+                rows[label + group_suffix(group)] = expression
+                groups |= {label + group_suffix(group): group} if group else {}
+            self.limits.enforce("max_questions", len(rows), f"derived has at least {len(rows):,} rows.")
+        return rows, groups
+
+    def _by_group(
+        self, expression: Expression, rows: Mapping[str, Expression]
+    ) -> list[tuple[Setting, Expression]]:
+        """With the statistics of each group in turn, and with any of the groups' `rows` that it names."""
+        named = {
+            name: rows.get(name) for name in expression.names if self.job.questions.is_a_groups_row(name)
+        }
+        for name in (name for name, row in named.items() if row is None):
+            hint = near_or_all(name, [row for row in rows if ", " in row], "earlier rows")
+            raise FitError(f"There is no row {name!r:.80}.", hint=hint)
+        found = self.of_rows.in_each_group(expression)
+        return [
+            (group, grouped.substituted({name: rows[name] for name in named})) for group, grouped in found
+        ]
 
     def _coefficients(self) -> Iterator[tuple[str, Input]]:
         for study in self.job.models.values():
             for column, name in enumerate(map(study.qualified, study.design.names)):
-                yield (
-                    name,
-                    self.corrections.coefficient(study, column) or Input(study.coefficients, column, name),
-                )
+                yield name, self._replacement(study, column) or Input(study.coefficients, column, name)
 
-    def _statistics(self) -> Iterator[tuple[str, Input]]:
-        job = self.job
-        for text, call in job.questions.statistics.items():
-            sums = Sums(
-                self.totals, job.rows.picked[text], list(map(deparse, call.arguments)), job.rows.frame.weights
+    def _replacement(self, study: Study, column: int) -> Input | None:
+        """A coefficient that plain refits do not give: a corrected one, or one on changing columns."""
+        if study.name not in self.recomputed.models:
+            return self.corrections.coefficient(study, column)
+        if study.name in self.corrections.models:
+            raise not_with_correction("A column that changes in each resample")
+        if np.isnan(study.coefficients.estimates[column]):
+            return None
+        return Input(self.recomputed.models[study.name], column, study.qualified(study.design.names[column]))
+
+    def _refuse_changing(self, model: str, what: str) -> None:
+        if model in self.recomputed.models:
+            cause = f"{what} cannot be found for a model with a column that changes in each resample."
+            raise SpecError(
+                cause, hint="Write it in derived, as in mean(predict(m, x = 1) - predict(m, x = 0))."
             )
-            yield text, summary(call.function, call.kind, sums, call.probability)
+
+    def _fit_statistics(self) -> Iterator[tuple[str, Input]]:
+        job = self.job
         for text, (name, figure) in job.questions.fit_statistics.items():
             model = job.models[name]
+            self._refuse_changing(name, text)
             yield text, fit_statistic(figure, self.totals, model.coefficients, model.design.intercept)
 
     def _targets(self, study: Study, names: Sequence[str], indices: range) -> list[Quantity]:
@@ -131,7 +177,7 @@ class _Builder:
         ]
 
     def _corrected(self, study: Study, term: Quantity) -> Quantity:
-        source = self.corrections.coefficient(study, term.index)
+        source = self._replacement(study, term.index)
         return Quantity(term.name, term.expression, [source]) if source else term
 
     def _with_correction(self, study: Study) -> Study:
@@ -156,7 +202,8 @@ class _Builder:
         return [Hypothesis(self._targets(study, ["compare"] * len(indices), indices), smaller.values)]
 
     def _quantity(self, name: str, expression: Expression) -> Quantity:
-        quantity = Quantity(name, expression, [self.inputs[name] for name in expression.names])
+        sources = [self.inputs.get(name) or self.of_rows.inputs[name] for name in expression.names]
+        quantity = Quantity(name, expression, sources)
         quantity = replace(quantity, against=no_effect(quantity))
         statistics = {source.statistic for source in quantity.inputs}
         for study in self.job.models.values():
@@ -174,6 +221,8 @@ class _Builder:
             self.limits.enforce("max_questions", len(rows), f"The effects have at least {len(rows):,} rows.")
             if effects.inputs and name in self.corrections.models:
                 raise not_with_correction("An effect that differs from row to row")
+            if effects.inputs:
+                self._refuse_changing(name, "An effect that differs from row to row")
             self.inputs |= effects.inputs
             self.notes += effects.notes
         return rows
@@ -182,11 +231,18 @@ class _Builder:
         names = {effect.name for effect in self.spec.effects or ()}
         return {row.name: row.expression for row in self.effects if row.name in names}
 
-    def _hypothesis(self, claims: Sequence[Claim], named: Mapping[str, Expression]) -> Hypothesis:
+    def _hypothesis(
+        self, claims: Sequence[Claim], named: Mapping[str, Expression], rows: Mapping[str, Expression]
+    ) -> Hypothesis:
         """A term's aliased coefficients have nothing to test."""
         texts = Counter(claim.text for claim in claims)
         kept = [claim for claim in claims if texts[claim.text] == 1 or not self._is_aliased(claim)] or claims
-        quantities = [self._quantity(claim.text, claim.expression.substituted(named)) for claim in kept]
+        grouped = [
+            (claim, self._quantity(claim.text + group_suffix(group), expression))
+            for claim in kept
+            for group, expression in self._by_group(claim.expression.substituted(named), rows)
+        ]
+        kept, quantities = [claim for claim, _ in grouped], [quantity for _, quantity in grouped]
         values = [
             claim.value if claim.stated or quantity.against is None else quantity.against
             for quantity, claim in zip(quantities, kept, strict=True)
@@ -206,6 +262,7 @@ class _Builder:
         design = study.design
         if not (study.offers(Capability.ADDITIVE_ERRORS) and standardized.is_standardized(design)):
             return []
+        self._refuse_changing(study.name, "A standardized coefficient")
         if not isinstance(self.job.resampling.scheme, Weights):
             message = (
                 f"The {self.spec.scheme} scheme holds the predictors fixed, so the SDs in scale() "
@@ -269,6 +326,15 @@ class _Builder:
             for quantity in sections[name]
         }
         names = [name for text in wanted for name in self.job.questions.members(text, rows)]
+        derived = [row.name for row in sections["derived"]]
+        names = [
+            member
+            for name in names
+            for member in [
+                row for row in derived if row.startswith((f"{name}, ", f"{name}$")) and name not in rows
+            ]
+            or [name]
+        ]
         for name in (name for name in names if name not in rows):
             raise SpecError(
                 f"simultaneous names {name}, which has no row.", hint="Give it a name in derived."

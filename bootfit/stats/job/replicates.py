@@ -1,6 +1,7 @@
 """The stage that every job has: its quantities on each resample and, if wanted, their t statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,16 @@ from bootfit.stats.models.fit import ORTHOGONAL
 from bootfit.stats.models.refitter import Refits
 from bootfit.stats.models.restriction import wald_statistics
 from bootfit.stats.models.together import RefitGroup, RefitRequest
-from bootfit.stats.names import DITHERED, PIVOTS, REPLICATES, SECTION_ARRAYS, TANGENT_PIVOTS, WALD
+from bootfit.stats.names import (
+    DITHERED,
+    FAILURES,
+    JACKKNIFE,
+    PIVOTS,
+    REPLICATES,
+    SECTION_ARRAYS,
+    TANGENT_PIVOTS,
+    WALD,
+)
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.work import Work, one_a_replicate
 from bootfit.stats.statistics.statistic import Block
@@ -43,10 +53,13 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
             for group in groups
             for member, found in zip(group.members, group.refit(streams), strict=True)
         }
-        arrays = _values(listing, Block(resampling, streams, {**refits}))
+        plain = Block(resampling, streams, {**refits})
+        arrays = _values(listing, plain)
+        if listing.functions:
+            arrays[FAILURES] = np.column_stack([function.failures(plain) for function in listing.functions])
         if tied:
             spread_out = {model.refits: dithered.refit(streams) for model, dithered in tied.items()}
-            block = Block(resampling, streams, {**refits, **spread_out})
+            block = Block(resampling, streams, {**refits, **spread_out} | _calls(listing, plain))
             arrays |= {DITHERED + name: values for name, values in _values(listing, block).items()}
         for model, study in studentized.items():
             joint = [
@@ -59,6 +72,7 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
         return arrays
 
     width = sum(map(len, listing.arrays.values())) + len(listing.sections["predictions"])
+    width += len(listing.functions)
     width *= 2 if tied else 1
     for model, study in studentized.items():
         width += len(model.estimates) * (2 if functions[study] else 1)
@@ -66,9 +80,27 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
             cells = study.sampling.count * study.fit.rank**2
             study.limits.enforce("max_design_cells", cells, f"Studentizing by cluster needs {cells:,} cells.")
     size = min((group.block for group in groups), default=resampling.fit.refitter(resampling.scheme).block)
+    size = min(size, *(statistic.largest_block for statistic in listing.statistics))
     cost = listing.cost + sum(group.cost for group in groups) + sum(model.refitter().cost for model in tied)
     key = stream_key(listing.spec.seed or 0, REPLICATES)
     return Work(REPLICATES, key, compute, one_a_replicate, size, max(cost, 1), width)
+
+
+def _calls(listing: Listing, block: Block) -> dict[Callable[[Block], Any], Any]:
+    return {function.calls: block.once(function.calls) for function in listing.functions}
+
+
+def jackknife_work(listing: Listing) -> Work:
+    """A function may be slow, so the workers share its jackknife too."""
+    resampling, numbers = listing.resampling.jackknife, listing.resampling.deletions.numbers
+
+    def compute(first: int, streams: Words) -> Arrays:
+        block = Block(resampling, numbers[first : first + len(streams)])
+        return {str(place): function.replicates(block) for place, function in enumerate(listing.functions)}
+
+    width = sum(len(function.estimates) for function in listing.functions)
+    cost = sum(function.cost for function in listing.functions)
+    return Work(JACKKNIFE, stream_key(0, JACKKNIFE), compute, lambda _: len(numbers), 8, cost, width)
 
 
 def _values(listing: Listing, block: Block) -> Arrays:

@@ -12,10 +12,12 @@ from bootfit.stats.resampling.scheme import SCHEMES, Errors, scheme_named
 SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
 
 
-def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool) -> SchemeName:
-    """The scheme, which `with_defaults` leaves open where it depends on the sizes of a factor's levels."""
-    if spec.scheme or not groups:
+def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool, needs_copies: bool) -> SchemeName:
+    """The scheme, which `with_defaults` leaves open where it depends on a factor or a function."""
+    if spec.scheme or needs_copies:
         return spec.scheme or "pairs"
+    if spec.strata or not groups:
+        return "rescaled" if spec.strata else "pairs"
     if all(map(has_additive_errors, spec.by_model().values())) and not (
         spec.cluster or spec.compare or needs_rows
     ):
@@ -28,7 +30,7 @@ def default_scheme(spec: Spec, reading: Reading) -> SchemeName:
     if spec.order_by and not (
         spec.cluster or spec.panel or (models and all(model.response_lags for model in models))
     ):
-        alone = spec.formula is not None and not (reading.questions.resample_rows or spec.effects)
+        alone = spec.formula is not None and not (reading.resamples_rows or spec.effects)
         return "sieve" if alone and has_additive_errors(spec) else "block"
     return "rescaled" if spec.strata and "calibrated" not in (spec.intervals or ()) else "pairs"
 
@@ -61,7 +63,7 @@ def check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
                 f"The {name} scheme adds errors to fitted values, as a {model_name(model_spec)} model cannot."
             )
             raise SpecError(cause, hint=instead)
-    if issubclass(scheme, Errors) and reading.questions.resample_rows:
+    if issubclass(scheme, Errors) and reading.resamples_rows:
         cause = f"The {name} scheme keeps the rows fixed, so a statistic of them would not vary as it should."
         raise SpecError(cause, hint=instead)
     if spec.models and Capability.SHARED_DRAWS not in scheme.offers:

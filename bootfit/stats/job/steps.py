@@ -9,6 +9,7 @@ from bootfit.arrays import Arrays
 from bootfit.contract.results import Resample
 from bootfit.contract.spec import MAX_SEED, Spec
 from bootfit.errors import naming_model
+from bootfit.functions.named import with_versions
 from bootfit.settings import Limits
 from bootfit.stats.blas import one_thread
 from bootfit.stats.job import misleading
@@ -36,6 +37,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
         limits.enforce("max_replicates", spec.replicates, f"The job asks for {spec.replicates:,} replicates.")
     asked = (
         spec.derived,
+        spec.columns,
         spec.predict,
         spec.effects,
         () if spec.has_lone_model else spec.by_model(),
@@ -47,7 +49,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
         count,
         f"The job has {count:,} derived quantities, effects, models, new rows and hypotheses.",
     )
-    spec = formula.with_cluster_list(spec, profile)
+    spec = with_versions(formula.with_cluster_list(spec, profile), limits.functions)
     reading = formula.check(spec, profile, limits)
     misleading.check_wording(spec, reading.models, reading.questions, limits)
     return with_seed(with_defaults(spec, reading))

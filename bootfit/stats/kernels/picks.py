@@ -91,10 +91,13 @@ def draw_exponentials(states: Words, out: Floats) -> None:
 
 
 @kernel
-def draw_blocks(states: Words, starts: int, length: float, geometric: bool, steps: NDArray[np.int8]) -> None:
+def draw_blocks(
+    states: Words, starts: int, length: float, geometric: bool, steps: NDArray[np.int8], order: Ints
+) -> None:
     """Draw blocks that begin at one of the first `starts` rows, and wrap round the end.
 
     A block adds to `steps` where it begins and ends, so a row's count is their running sum.
+    Unless `order` is empty, it gets the rows as they are drawn.
     """
     rows, rate = steps.shape[1], math.log1p(-1 / length)
     for replicate in range(len(steps)):
@@ -110,6 +113,9 @@ def draw_blocks(states: Words, starts: int, length: float, geometric: bool, step
             row[start] += 1
             row[0] += wraps
             row[start + taken - rows * wraps] -= 1
+            if len(order):
+                for i in range(taken):
+                    order[replicate, rows - left + i] = (start + i) % rows
             left -= taken
         save(states, replicate, state)
 

@@ -72,7 +72,7 @@ class Effects:
 
     def _row(self, by: Setting, setting: Setting, contrast: str, expression: Expression) -> EffectContrast:
         of, scale = self.grid.request.of, self.effect.scale
-        where = "".join(f", {name} = {_label(cell)}" for name, cell in by.items())
+        where = group_suffix(by)
         where += "".join(f", at {name} = {_label(cell)}" for name, cell in setting.items())
         if self.effect.among is not None:
             where += f", among {self.effect.among.strip()}"
@@ -189,6 +189,11 @@ class Effects:
             raise FitError(
                 f"{grid.design.response_name} is no probability, so it has no odds.", hint="Use scale: ratio."
             )
+
+
+def group_suffix(group: Setting) -> str:
+    """What follows the name of a row that is for one group."""
+    return "".join(f", {name} = {_label(cell)}" for name, cell in group.items())
 
 
 def _label(cell: float | bool | str) -> str:

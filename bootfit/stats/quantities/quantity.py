@@ -111,6 +111,10 @@ class Quantity:
         return all(source.statistic.of_model for source in self.inputs)
 
     @property
+    def is_opaque(self) -> bool:
+        return any(source.statistic.is_opaque for source in self.inputs)
+
+    @property
     def is_tied(self) -> bool:
         return any(source.statistic.is_tied for source in self.inputs)
 
@@ -223,8 +227,10 @@ class Quantity:
     def trials_on_bound(self) -> float:
         """For a share whose every trial went one way, how many independent trials those are worth. Else 0."""
         on_bound = self.range == (0, 1) and min(abs(self.estimate), abs(1 - self.estimate)) < _ROUNDING
-        if not (on_bound and self.of_group_means and self.resampling.sampling.is_independent):
+        if not (on_bound and self.resampling.sampling.is_independent):
             return 0.0
+        if not self.of_group_means:
+            return self.inputs[0].statistic.cases if self.is_input else 0.0
         pulls = sum(
             geometry.on_all_rows(geometry.response_pulls(vector)) for geometry, vector in self.vectors.items()
         )

@@ -10,7 +10,7 @@ from bootfit.formula.statistics import Picked
 from bootfit.formula.tree import Call, calls
 from bootfit.settings import Limits
 from bootfit.stats.statistics.statistic import Input
-from bootfit.stats.statistics.summaries import Sums, summary
+from bootfit.stats.statistics.summaries import SharedSums, summary
 from bootfit.stats.statistics.totals import Totals
 from bootfit.stats.variance.geometry import Geometry
 
@@ -47,7 +47,7 @@ def standardized(
         name = f"{function}({qualified(model, label)}) on its model's rows"
         if name not in inputs:
             values = design.response if label == design.response_name else design.variables[label].data
-            sums = Sums(
+            sums = SharedSums(
                 totals,
                 Picked(rows, (geometry.on_all_rows(values),)),
                 [qualified(model, label)],

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Floats, Ints
 from bootfit.contract.spec import BlockType, Spec
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.counts import TILE
@@ -43,13 +44,23 @@ class Block(Weights):
 
     def tiles(self, streams: Words) -> Iterator[Floats]:
         rows = self.fit.sampling.count
-        steps, carried = np.zeros((len(streams), rows), np.int8), np.zeros(len(streams), np.int64)
-        starts = rows - int(self.length) + 1 if self.kind == "moving" else rows
-        draw_blocks(streams, starts, float(self.length), self.kind == "stationary", steps)
+        steps, carried = self._draw(streams, np.empty((0, 0), np.int64)), np.zeros(len(streams), np.int64)
         for start in range(0, rows, TILE):
             counts = aligned(len(streams), min(TILE, rows - start))
             running_sums(steps, start, carried, counts)
             yield counts
+
+    def copies(self, streams: Words) -> Iterator[Ints]:
+        order = np.empty((len(streams), self.sampling.count), np.int64)
+        self._draw(streams.copy(), order)
+        return iter(order)
+
+    def _draw(self, streams: Words, order: Ints) -> NDArray[np.int8]:
+        rows = self.sampling.count
+        steps = np.zeros((len(streams), rows), np.int8)
+        starts = rows - int(self.length) + 1 if self.kind == "moving" else rows
+        draw_blocks(streams, starts, float(self.length), self.kind == "stationary", steps, order)
+        return steps
 
 
 def block_length(series: Floats, kind: BlockType) -> float:

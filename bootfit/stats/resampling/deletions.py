@@ -46,6 +46,10 @@ class Deletions(Weights):
             tile[:] = weights[:, start : start + TILE]
             yield tile
 
+    def copies(self, streams: Words) -> Iterator[Ints]:
+        for number in streams[:, 0].tolist():
+            yield np.flatnonzero(self._by_drawn_unit[0] != number)
+
     def grouped(self, changes: Floats) -> Floats:
         """From the change as each of the design's units is left out to the change as each group is."""
         design = self.design

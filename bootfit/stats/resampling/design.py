@@ -111,6 +111,20 @@ class SamplingDesign:
             return np.reshape([self.total(column) for column in values.T], (-1, self.count)).T
         return np.add.reduceat(values[self.order], self.bounds[:-1])
 
+    def rows_of(self, units: Ints) -> tuple[Ints, Ints]:
+        """The rows of each of those units in turn, and which copy of its unit each is in, from 0.
+
+        A unit's copies must be neighbours.
+        """
+        if self.bounds is None:
+            return units if isinstance(self.order, slice) else self.order[units], np.zeros(
+                len(units), np.int64
+            )
+        sizes = np.diff(self.bounds)[units]
+        places = np.arange(sizes.sum()) + np.repeat(self.bounds[units] - np.cumsum(sizes) + sizes, sizes)
+        copies = np.arange(len(units)) - np.searchsorted(units, units)
+        return np.asarray(self.order)[places], np.repeat(copies, sizes)
+
     def in_order(self, columns: Floats) -> Floats:
         """Each column is stored as a row."""
         return (

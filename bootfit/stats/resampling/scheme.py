@@ -109,6 +109,12 @@ class Weights(Scheme):
     def row_weights(self, streams: Words) -> Floats:
         return self.sampling.spread(np.hstack(list(self.tiles(streams.copy()))))
 
+    def copies(self, streams: Words) -> Iterator[Ints]:
+        """Each stream's units, as often as they are drawn. It is for weights that are whole."""
+        units = np.arange(self.sampling.count)
+        for counts in np.hstack(list(self.tiles(streams.copy()))):
+            yield np.repeat(units, counts.astype(np.int64))
+
     def resample(self, stream: Words) -> tuple[Ints, Floats]:
         """The rows that one stream draws, and their weights."""
         weights = self.row_weights(stream)[0]

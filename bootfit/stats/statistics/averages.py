@@ -11,10 +11,11 @@ from bootfit.formula.effects import EffectGrid
 from bootfit.formula.new_rows import NewRows
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.models.level_effects import level_effects
 from bootfit.stats.models.links import IDENTITY
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.statistics.coefficients import Coefficients
-from bootfit.stats.statistics.statistic import Block, Influence, Statistic
+from bootfit.stats.statistics.statistic import Block, Influence, Statistic, block_for
 
 _NUDGE = 1e-3
 """In standard errors."""
@@ -101,6 +102,8 @@ class Averages(Statistic):
         """Gives the index of each group's average."""
         fit, groups = self.fit, range(len(self.grid.labels))
         self._scenarios.append(scenario)
+        if self._needs_levels:
+            self.has_closed_form, self.largest_block = False, block_for(len(fit.residuals))
         step = _NUDGE * (np.sqrt(np.mean(fit.residuals**2)) or 1.0)
         nudged = fit.coefficients + step * np.vstack(
             [np.zeros(len(fit.coefficients)), fit.transform.T, -fit.transform.T]
@@ -115,6 +118,8 @@ class Averages(Statistic):
         return range(len(self.estimates) - len(groups), len(self.estimates))
 
     def influence(self, index: int) -> Influence:
+        if self._needs_levels:
+            return Influence()
         scenario, group = divmod(index, len(self.grid.labels))
         vectors = {self.coefficients.geometry: self._loadings[index]}
         return Influence(vectors, self._by_rows(self._scenarios[scenario], group))
@@ -129,7 +134,23 @@ class Averages(Statistic):
 
     @cached
     def _observed(self) -> Change:
-        return Change.between(None, self.observed)
+        """With any absorbed effects as its offset."""
+        change, fit, rows = Change.between(None, self.observed), self.fit, self.grid.rows
+        if not fit.sample.absorbed:
+            return change
+        return replace(change, offset=fit.linear_predictor[rows] - fit.sample.x[rows] @ fit.coefficients)
+
+    @property
+    def _needs_levels(self) -> bool:
+        return bool(self.fit.sample.absorbed) and any(scenario.predicts for scenario in self._scenarios)
+
+    def _moved_levels(self, coefficients: Floats, drawn: Floats) -> Floats:
+        """How far each resample moves the absorbed effects of the rows that are averaged."""
+        fit, sample = self.fit, self.fit.sample
+        predictor = fit.linear_predictor + (coefficients - fit.coefficients) @ sample.x.T
+        weights = drawn * sample.row_weights
+        moves = level_effects(fit, sample.absorbed, predictor, sample.y, weights, sample.absorbed)
+        return moves[:, self.grid.rows]
 
     def _values(
         self, scenario: Scenario, coefficients: Floats, rows: slice, observed: Floats | float
@@ -145,16 +166,14 @@ class Averages(Statistic):
         )
 
     def replicates(self, block: Block) -> Floats:
-        fit, refits = self.fit, block.once(self.coefficients.refits)
         scheme = self.coefficients.refitter(block.resampling).scheme
-        values = refits.values[:, : len(fit.coefficients)]
-        coefficients = np.where(
-            np.isfinite(values), values, fit.coefficients + refits.shifts @ fit.transform.T
-        )
-        lost = np.zeros(values.shape)
-        lost[:, fit.kept] = np.isnan(values[:, fit.kept])
+        coefficients, lost = self.coefficients.fitting(block)
         tiles = scheme.tiles(block.streams.copy()) if isinstance(scheme, Weights) else None
-        averages = self._averages(self._scenarios, coefficients, tiles, lost if lost.any() else None)
+        moves = None
+        if self._needs_levels:
+            assert isinstance(scheme, Weights)
+            moves = self._moved_levels(coefficients, scheme.row_weights(block.streams))
+        averages = self._averages(self._scenarios, coefficients, tiles, lost if lost.any() else None, moves)
         return averages.reshape(-1, len(block.streams)).T
 
     def _averages(
@@ -163,6 +182,7 @@ class Averages(Statistic):
         coefficients: Floats,
         tiles: Iterator[Floats] | None,
         lost: Floats | None = None,
+        moves: Floats | None = None,
     ) -> Floats:
         """Scenarios by groups by replicates. NaN for a missing group, or a change of a `lost` column."""
         groups = np.arange(len(self.grid.labels))
@@ -172,6 +192,8 @@ class Averages(Statistic):
         for rows, drawn in self._pieces(tiles, len(coefficients)):
             members = (self.grid.groups[rows] == groups[:, None]) * self._weights[rows]
             observed = self._observed.at(coefficients, rows) if predicts else 0.0
+            if moves is not None:
+                observed += moves[:, rows]
             weights += members @ drawn.T
             for place, scenario in enumerate(scenarios):
                 values = self._values(scenario, coefficients, rows, observed)

@@ -59,6 +59,14 @@ class Coefficients(Statistic):
     def replicates(self, block: Block) -> Floats:
         return block.once(self.refits).values
 
+    def fitting(self, block: Block) -> tuple[Floats, Floats]:
+        """Finite coefficients that fit each resample, and a 1 for each that it does not identify."""
+        fit, refits = self.fit, block.once(self.refits)
+        values = refits.values[:, : len(fit.coefficients)]
+        lost = np.zeros(values.shape)
+        lost[:, fit.kept] = np.isnan(values[:, fit.kept])
+        return np.where(np.isfinite(values), values, fit.coefficients + refits.shifts @ fit.transform.T), lost
+
     def influence(self, index: int) -> Influence:
         return Influence({self.geometry: self._loadings[index]})
 

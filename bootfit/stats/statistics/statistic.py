@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Floats, Ints
 from bootfit.formula.ranges import UNBOUNDED, Range
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.streams import Words
@@ -20,7 +20,7 @@ from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.variance.geometry import Geometry, Vectors, changes_of
 
 Computed = TypeVar("Computed")
-_DELETED_CELLS = 2**20
+_BLOCK_CELLS = 2**18
 _ROUNDING = 1e-11
 
 
@@ -37,10 +37,28 @@ class Block:
         assert isinstance(self.resampling.scheme, Weights)
         return self.resampling.scheme
 
+    def weights(self, rows: Ints) -> Floats:
+        """Replicates by those of the job's rows. It is a new array."""
+        return self.once(_unit_weights).take(self.scheme.sampling.of_rows[rows], axis=1)
+
     def once(self, compute: Callable[["Block"], Computed]) -> Computed:
         if compute not in self.results:
             self.results[compute] = compute(self)
         return cast(Computed, self.results[compute])
+
+
+def _unit_weights(block: Block) -> Floats:
+    scheme = block.scheme
+    weights = np.hstack(list(scheme.tiles(block.streams.copy())))
+    if not scheme.is_whole:
+        units = scheme.sampling.of_rows
+        weights *= scheme.scales(weights @ np.bincount(units) / len(units))[:, None]
+    return weights
+
+
+def block_for(cells: int) -> int:
+    """How many replicates that each hold so many numbers may be computed together: a power of 2."""
+    return 1 << max(_BLOCK_CELLS // cells, 1).bit_length() - 1
 
 
 @dataclass(frozen=True)
@@ -81,6 +99,14 @@ class Statistic(ABC):
     """Whether it is linear in a model's linear predictor, and not in the rows' means."""
     is_tied = False
     """Whether ties in a response make it move in steps."""
+    is_opaque = False
+    """Whether nothing is known of it but its values, not even whether it is smooth."""
+    has_noisy_jackknife = False
+    """Whether random numbers, or the strata's means, add to its changes as units are left out."""
+    cases = 0.0
+    """For a share of some cases, such as an AUC, how many independent ones there are."""
+    largest_block = 2**30
+    """The most replicates that it can compute together."""
 
     @property
     def cost(self) -> float:
@@ -111,7 +137,7 @@ class Statistic(ABC):
     @cached
     def _without_groups(self) -> Floats:
         jackknife, numbers = self.resampling.jackknife, self.resampling.deletions.numbers
-        size = max(1, _DELETED_CELLS // len(self.resampling.fit.residuals))
+        size = min(4 * block_for(len(self.resampling.fit.residuals)), self.largest_block)
         blocks = (Block(jackknife, numbers[first : first + size]) for first in range(0, len(numbers), size))
         return np.vstack([self.replicates(block) for block in blocks])
 

@@ -1,8 +1,8 @@
 """Statistics of the data, and a linear model's R² and σ, as functions of weighted sums."""
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -12,17 +12,17 @@ from bootfit.formula.statistics import Picked
 from bootfit.stats.cached import cached
 from bootfit.stats.models.least_squares.reweighted import Reweighted
 from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.statistics.measured import Measured
+from bootfit.stats.statistics.measures import MEASURES, Sums, squares_about_mean
 from bootfit.stats.statistics.quantiles import SampleQuantile
 from bootfit.stats.statistics.statistic import Block, Function, Influence, Input, Statistic
 from bootfit.stats.statistics.totals import Totals
 from bootfit.stats.variance.geometry import Geometry
 
-_ROUNDING = 1e-13
-
 
 @dataclass(frozen=True)
-class Sums:
-    """The sums over the rows that one statistic picks."""
+class SharedSums(Sums):
+    """The sums over the rows that one statistic picks, among the job's totals."""
 
     totals: Totals
     picked: Picked
@@ -36,26 +36,22 @@ class Sums:
     def weights(self) -> Floats:
         return np.where(self.picked.rows, 1.0 if self.row_weights is None else self.row_weights, 0.0)
 
-    def of(self, values: Floats | float, name: Hashable) -> Input:
-        weighted = np.where(self.picked.rows, values, 0.0) * self.weights
-        return self.totals.sum(weighted, (self._key, name))
+    @property
+    def columns(self) -> Sequence[Floats]:
+        return self.picked.columns
 
-    def weight(self) -> Input:
-        return self.of(1.0, "weight")
+    def of(self, values: Floats | float, kind: Hashable, *places: int) -> Input:
+        weighted = np.where(self.picked.rows, values, 0.0) * self.weights
+        return self.totals.sum(weighted, (self._key, kind, *(self.names[place] for place in places)))
 
     def count(self) -> Input:
         if self.row_weights is None:
-            return self.weight()
+            return cast(Input, self.weight())
         return self.totals.sum(self.picked.rows.astype(float), (self._key, "rows"))
 
-    def plain(self) -> Input:
-        return self.of(self.picked.columns[0], ("plain", self.names[0]))
-
-    def centred(self, *places: int) -> Input:
-        """Of the product of those columns, each less its mean so that no digits cancel."""
-        columns = (self.picked.columns[place] for place in places)
-        product = math.prod(column - column[self.picked.rows].mean() for column in columns)
-        return self.of(product, ("centred", *(self.names[place] for place in places)))
+    def less_mean(self, place: int) -> Floats:
+        column = self.picked.columns[place]
+        return np.asarray(column - column[self.picked.rows].mean())
 
     def geometry(self) -> Geometry:
         """That of its mean, which every statistic of the same rows and column shares."""
@@ -81,7 +77,7 @@ class Sums:
 class Summary(Function):
     """A function of the sums over some rows."""
 
-    def __init__(self, sums: Sums, compute: Callable[..., Floats], *inputs: Input) -> None:
+    def __init__(self, sums: SharedSums, compute: Callable[..., Floats], *inputs: Input) -> None:
         super().__init__(compute, *inputs)
         self.sums = sums
 
@@ -107,62 +103,26 @@ class Total(Summary):
         return Influence({geometry: weight.estimate * geometry.fit.transform[0]}, rest)
 
 
-def summary(function: str, kind: str, sums: Sums, probability: float = 0.5) -> Input:
-    if not sums.picked.rows.any():
+_WITH_GEOMETRY = {"mean": Mean, "sum": Total}
+
+
+def summary(function: str, kind: str, sums: SharedSums, probability: float = 0.5) -> Input:
+    """By the quickest way that its columns allow, if they are the same in every resample."""
+    measure, rows = MEASURES[function], sums.picked.rows
+    statistic: Statistic
+    if not rows.any():
         empty = 0 if function in ("sum", "length") else np.nan
         return Input(Summary(sums, lambda weight: weight * empty, sums.weight()), kind=kind)
-    if function in ("median", "quantile"):
-        quantile = SampleQuantile(
-            sums.totals, probability, sums.picked.columns[0], sums.weights, sums.row_weights
-        )
-        return Input(quantile, kind=f"{kind} at {probability}", range=sums.range)
-    statistic, bounds = _SMOOTH[function](sums)
-    return Input(statistic, kind=kind, range=bounds)
-
-
-def _sum(sums: Sums) -> tuple[Statistic, Range]:
-    return Total(sums, lambda total, _: total, sums.plain(), sums.weight()), (sums.range[0], np.inf)
-
-
-def _length(sums: Sums) -> tuple[Statistic, Range]:
-    return Summary(sums, np.asarray, sums.weight()), NOT_NEGATIVE
-
-
-def _mean(sums: Sums) -> tuple[Statistic, Range]:
-    return Mean(sums, np.divide, sums.plain(), sums.weight()), sums.range
-
-
-def _cov(sums: Sums) -> tuple[Statistic, Range]:
-    def compute(xy: Floats, x: Floats, y: Floats, weight: Floats, rows: Floats) -> Floats:
-        return (xy - x * y / weight) / weight * _bessel(rows)
-
-    products = sums.centred(0, 1), sums.centred(0), sums.centred(1)
-    return Summary(sums, compute, *products, sums.weight(), sums.count()), (-np.inf, np.inf)
-
-
-def _var(sums: Sums, power: float = 1) -> tuple[Statistic, Range]:
-    def compute(xx: Floats, x: Floats, weight: Floats, rows: Floats) -> Floats:
-        return np.asarray((_squares(xx, x, weight) / weight * _bessel(rows)) ** power)
-
-    return Summary(
-        sums, compute, sums.centred(0, 0), sums.centred(0), sums.weight(), sums.count()
-    ), NOT_NEGATIVE
-
-
-def _sd(sums: Sums) -> tuple[Statistic, Range]:
-    return _var(sums, 0.5)
-
-
-def _cor(sums: Sums) -> tuple[Statistic, Range]:
-    def compute(xy: Floats, xx: Floats, yy: Floats, x: Floats, y: Floats, weight: Floats) -> Floats:
-        spread = np.sqrt(_squares(xx, x, weight) * _squares(yy, y, weight))
-        return np.asarray(np.clip((xy - x * y / weight) / np.where(spread > 0, spread, np.nan), -1, 1))
-
-    products = [sums.centred(*places) for places in ((0, 1), (0, 0), (1, 1), (0,), (1,))]
-    return Summary(sums, compute, *products, sums.weight()), (-1.0, 1.0)
-
-
-_SMOOTH = {"sum": _sum, "length": _length, "mean": _mean, "cov": _cov, "var": _var, "sd": _sd, "cor": _cor}
+    if function == "quantile":
+        statistic = SampleQuantile(sums.totals, probability, sums.columns[0], sums.weights, sums.row_weights)
+    elif measure.of_sums:
+        compute, inputs = measure.of_sums(sums)
+        statistic = _WITH_GEOMETRY.get(function, Summary)(sums, compute, *inputs)
+    else:
+        statistic = Measured(sums.totals.resampling, measure, sums.picked, sums.row_weights, probability)
+    if measure.of_cases:
+        statistic.cases = sums.totals.resampling.sampling.fewest_units(rows & (sums.columns[0] == 1))
+    return Input(statistic, kind=kind, range=measure.range(sums.range))
 
 
 class Explained(Statistic):
@@ -194,7 +154,7 @@ def fit_statistic(figure: str, totals: Totals, coefficients: Coefficients, inter
         lowered: Floats, squares: Floats, yy: Floats, y: Floats, weight: Floats, count: Floats
     ) -> Floats:
         unexplained, df = np.maximum(squares - lowered, 0), count - fit.parameters
-        share = unexplained / (_squares(yy, y, weight) if intercept else yy)
+        share = unexplained / (squares_about_mean(yy, y, weight) if intercept else yy)
         figures = {
             "sigma": np.sqrt(unexplained / df),
             "r_squared": 1 - share,
@@ -206,13 +166,3 @@ def fit_statistic(figure: str, totals: Totals, coefficients: Coefficients, inter
     ranges = {"sigma": NOT_NEGATIVE, "r_squared": (0.0, 1.0), "adj_r_squared": (least, 1.0)}
     statistic = Function(compute, Input(Explained(coefficients, totals)), *sums)
     return Input(statistic, kind=figure, range=ranges[figure])
-
-
-def _squares(xx: Floats, x: Floats, weight: Floats) -> Floats:
-    """About the mean. What is left of a constant is 0."""
-    squares = xx - x * x / weight
-    return np.where(squares <= _ROUNDING * xx, 0.0, squares)
-
-
-def _bessel(rows: Floats) -> Floats:
-    return np.where(rows > 1, rows / (rows - 1), np.nan)

@@ -14,6 +14,7 @@ from bootfit.stats.intervals.limits import Found, find_interval
 from bootfit.stats.intervals.method import Bootstrapped, interval_named
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.intervals.recommend import Choice
+from bootfit.stats.intervals.stretched import notices_copies
 from bootfit.stats.quantities.quantity import Flaw, Quantity
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.variance import deciding_units
@@ -126,6 +127,9 @@ class Row:
             self.note(
                 "not_estimable", f"{name} {why}. Ask for a quantity that changes smoothly with the data."
             )
+        elif notices_copies(self.subject):
+            why = "lies beyond all its replicates, so it has no SD or interval. It may notice copies of rows"
+            self.note("notices_copies", f"{name} {why}, as a distinct count or a cross-validated score does.")
         elif vanishing := self._vanishing_denominator():
             why = (
                 f"{name} divides by {vanishing}, whose interval includes zero, "
@@ -210,7 +214,11 @@ class Row:
             )
         if lost := len(draws.values) - draws.usable:
             is_function = quantity.target and not quantity.is_input
-            why = "leave it undefined" if is_function else "lack a level or value that it needs"
+            why = (
+                "leave it undefined"
+                if is_function or quantity.is_opaque
+                else "lack a level or value that it needs"
+            )
             self.note(
                 "lost_in_resamples",
                 f"{lost:,} of {len(draws.values):,} resamples do not count for {name}: they {why}.",

@@ -8,6 +8,7 @@ import numpy as np
 from bootfit.contract.results import (
     Bounds,
     Covariance,
+    DerivedRow,
     EffectRow,
     Learnt,
     ModelSummary,
@@ -38,6 +39,7 @@ from bootfit.stats.resampling.draws import covariance
 from bootfit.stats.sections.section import Section
 from bootfit.stats.study import Study
 from bootfit.stats.summary import plot_data
+from bootfit.stats.summary.functions import conclude_functions
 from bootfit.stats.summary.instruments import first_stage, instrument_notes
 from bootfit.stats.summary.new_observations import NewObservations
 from bootfit.stats.summary.response_scale import as_mean, with_ratio
@@ -74,6 +76,7 @@ class Summariser:
             }
         )
         self.notes += [note for note in listing.notes if note not in self.notes]
+        functions = conclude_functions(listing, self.chunks, self.notes)
         self.notes += job_warnings(listing, self.replicates)
         self.notes += _by_model(
             {study.name: list(model_warnings(study, self._shown(study))) for study in studies}
@@ -120,7 +123,12 @@ class Summariser:
             standardized=self._section("standardized") or None,
             effects=[EffectRow.model_validate({**dict(row), **asked.labels}) for row, asked in effects]
             or None,
-            derived=self._section("derived") or None,
+            derived=[
+                DerivedRow.model_validate({**dict(self.terms[quantity]), "by": listing.groups.get(quantity)})
+                for quantity in listing.sections["derived"]
+            ]
+            or None,
+            functions=functions or None,
             predictions=predictions or None,
             tests=[test for test, _ in tests] or None,
         )

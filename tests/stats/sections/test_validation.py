@@ -106,7 +106,8 @@ def test_logistic_scores_are_those_of_plain_refits():
     def score(log_odds, weights):
         pairs = np.outer(weights * y, weights * (1 - y))
         auc = np.average((np.sign(log_odds[:, None] - log_odds) + 1) / 2, weights=pairs)
-        return np.array([auc, np.average((y - expit(log_odds)) ** 2, weights=weights)])
+        slope = logistic(np.column_stack([np.ones(60), log_odds]), y, weights)[1]
+        return np.array([auc, np.average((y - expit(log_odds)) ** 2, weights=weights), slope])
 
     job, found = validated(frame, "y ~ x", model="logistic")
     ones, gaps = np.ones(60), []

@@ -1,0 +1,60 @@
+"""A statistic of the data that has no closed form, and so is computed from each resample's weights."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bootfit.arrays import Floats
+from bootfit.formula.statistics import Picked
+from bootfit.stats.models.shared import SharedResampling
+from bootfit.stats.statistics.measures import Measure, Weighted
+from bootfit.stats.statistics.statistic import Block, Statistic, block_for
+
+
+def in_data(picked: Picked, weights: Floats | None, probability: float = 0.5) -> Weighted:
+    """The rows that a statistic picks, each drawn once."""
+    drawn = np.ones((1, picked.rows.sum()))
+    columns = [np.asarray(column[picked.rows], float) for column in picked.columns]
+    return Weighted(
+        drawn,
+        drawn if weights is None else drawn * weights[picked.rows],
+        columns,
+        weights is None,
+        probability,
+    )
+
+
+class Measured(Statistic):
+    def __init__(
+        self,
+        resampling: SharedResampling,
+        measure: Measure,
+        picked: Picked,
+        weights: Floats | None,
+        probability: float,
+        resampled: Callable[[Block], Weighted] | None = None,
+    ) -> None:
+        """`resampled` is for columns or weights that change. Others are sorted once."""
+        self.resampling, self.measure, self.picked, self._resampled = resampling, measure, picked, resampled
+        self.smooth, self.largest_block = measure.smooth, block_for(len(picked.rows))
+        self._data = in_data(picked, weights, probability)
+        self._rows = np.flatnonzero(picked.rows)
+        self.estimates = [float(measure(self._data)[0])]
+        if measure.sorts is not None and not resampled:
+            self._rows = self._rows[np.argsort(self._data.values[measure.sorts])]
+            self._data = self._data.sorted_by(measure.sorts)
+
+    @property
+    def cost(self) -> float:
+        return len(self.picked.rows) * (40 if self._resampled else 6)
+
+    def replicates(self, block: Block) -> Floats:
+        if self._resampled:
+            return self.measure(self._resampled(block))[:, None]
+        data, drawn = self._data, block.weights(self._rows)
+        weights = drawn if data.counted else drawn * data.weights
+        rows = Weighted(drawn, weights, data.values, data.counted and block.scheme.is_whole, data.probability)
+        return self.measure(rows, is_sorted=True)[:, None]
+
+    def rests_on_one(self, index: int) -> bool:
+        return self.resampling.sampling.fewest_units(self.picked.rows) < 2
