@@ -19,7 +19,7 @@ from bootfit.formula.questions import Questions
 from bootfit.formula.recipe import Prediction, Recipe, check_rowwise, read_recipe, with_columns
 from bootfit.formula.shared_rows import rows_for_statistics
 from bootfit.formula.terms import Formula
-from bootfit.formula.tree import Node
+from bootfit.formula.tree import Node, calls
 from bootfit.formula.trials import check_units
 from bootfit.settings import Limits
 from bootfit.tables import Profile
@@ -101,6 +101,10 @@ def _check_computed(spec: Spec, reading: Reading, limits: Limits) -> None:
             recipe.refuse_varying(rows.roles[role], f"the {role}")
     for statistic in reading.questions.statistics.values():
         check_rowwise(statistic.trees, recipe, columns)
+        if any(calls(tree, "lag") for tree in statistic.trees):
+            recipe.refuse_varying(
+                reading.rows.roles.get("weights", ()), "the weights of a statistic with lag()"
+            )
     if spec.by is not None:
         recipe.refuse_varying([column_for("by", spec.by, columns).name], "the by")
     for effect in spec.effects or ():

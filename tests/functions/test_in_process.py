@@ -15,7 +15,7 @@ import bootfit
 from bootfit.cli import main
 from bootfit.errors import FunctionError, SpecError
 from tests.servers import eventually
-from tests.stats.twins import codes, ends, uneven
+from tests.stats.twins import autoregression, codes, ends, uneven
 
 DATA = uneven(60).assign(town=lambda rows: "t" + rows.g.astype(str))
 
@@ -146,3 +146,9 @@ bootfit.fit(pandas.DataFrame({{"y": range(20)}}), derived={{"f": hang}})
     process.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
     eventually(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+
+
+def test_a_series_blocks_are_as_long_as_its_columns_need():
+    frame = pd.DataFrame({"t": range(300), "y": autoregression(300, 0.7)})
+    own, ours = (fit({"f": asked}, frame, order_by="t") for asked in (lambda rows: rows.y.mean(), "mean(y)"))
+    assert own.spec.block_length == ours.spec.block_length > 3

@@ -101,7 +101,9 @@ class FittedJob:
             runner and not spec.scheme and not all("weights" in names for names in runner.parameters.values())
         )
         spec = spec.model_copy(update={"scheme": scheme_for(spec, its_groups, needs_rows, needs_copies)})
-        resampling = SharedResampling.of(_with_block_length(spec, fits.values(), rows), lead, its_groups)
+        resampling = SharedResampling.of(
+            _with_block_length(spec, fits.values(), rows, table), lead, its_groups
+        )
         models = {}
         for name, model_spec in spec.by_model().items():
             design, offers = designs[name], estimator_for(model_spec).offers
@@ -235,8 +237,8 @@ def _groups(name: str, table: Table, rows: SharedRows, limits: Limits) -> list[t
     return [({name: cell_of(level, value)}, value.data == level) for level in levels]
 
 
-def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows) -> Spec:
-    """Several series share the longest block that any of them suggests."""
+def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows, table: Table) -> Spec:
+    """Several series share the longest block that any of them suggests. A function may read any column."""
     if spec.block_length or not spec.block_type:
         return spec
     series = [fit.residuals for fit in fits]
@@ -246,6 +248,10 @@ def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows) -> S
         for column in picked_rows.columns
         if picked_rows.rows.sum() > _SHORTEST
     ]
+    for name, column in table.columns.items() if spec.functions else ():
+        values = column.values[rows.frame.rows]
+        if name != spec.order_by and column.profile.type in ("number", "boolean"):
+            series += [values[np.isfinite(values)]] if np.isfinite(values).sum() > _SHORTEST else []
     longest = max((block_length(column, spec.block_type) for column in series), default=1)
     return spec.model_copy(update={"block_length": float(round(longest))})
 

@@ -12,6 +12,7 @@ from bootfit.errors import FitError, SpecError, near_or_all
 from bootfit.formula import Expression
 from bootfit.formula.effects import Setting
 from bootfit.formula.questions import Claim
+from bootfit.formula.recipe import Prediction
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.biases import bias_notes
 from bootfit.stats.job.dynamic import Corrections, not_with_correction
@@ -44,6 +45,9 @@ class _Builder:
         self.notes = [*job.rows.notes, *self.corrections.notes(), *mixed_scales(job)]
         if self.spec.bias_correction == "none":
             self.notes += bias_notes(job)
+        predicting = {step.model for step in job.recipe.steps.values() if isinstance(step, Prediction)}
+        if predicting & self.corrections.models.keys():
+            raise not_with_correction("A column of predictions")
         self.recomputed = Recomputed(job)
         self.of_rows = OfRows(job, self.totals, self.recomputed)
         self.inputs = dict(self._coefficients()) | dict(self._fit_statistics())

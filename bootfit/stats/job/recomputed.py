@@ -51,7 +51,7 @@ class Recomputed:
             if isinstance(step, Prediction):
                 self._steps[name] = self._prediction(step)
             elif isinstance(step, statistics.Statistic):
-                self._steps[name] = partial(self._summarised, name, step)
+                self._steps[name] = partial(self._summarised, name, step, self._known(name, step))
             else:
                 self._steps[name] = partial(self._evaluated, step)
         for rows in (job.row_spec, *(study.design.model for study in job.models.values())):
@@ -79,7 +79,7 @@ class Recomputed:
             replace(picked, rows=picked.rows & within),
             self.frame.weights,
             statistic.probability,
-            partial(self._resampled, statistic, self._known(text) & within, True),
+            partial(self._resampled, statistic, self._known(text, statistic) & within, True),
         )
         found.smooth, found.largest_block = found.smooth and self.is_smooth, self.largest_block
         return found
@@ -110,23 +110,25 @@ class Recomputed:
     def _within(self, trees: Iterable[Node]) -> set[str]:
         return {column.name for tree in trees for column in self.columns.within(tree)}
 
-    def _scope(self, block: Block, trees: Iterable[Node]) -> Scope:
+    def _scope(self, block: Block | None, trees: Iterable[Node]) -> Scope:
+        """With no block, the columns are those of the data."""
         values = {}
         for name in self._within(trees):
             if name not in self._values:
                 self._values[name] = column_value(name, self.job.table).take(self.frame.rows)
             values[name] = self._values[name]
-            if name in self._steps:
+            if block and name in self._steps:
                 values[name] = replace(values[name], data=block.once(self._steps[name]), integer=False)
         return Scope("learn", self.columns, values, self.job.limits, self.frame.rows)
 
     def _evaluated(self, tree: Node, block: Block) -> Floats:
         return evaluate(tree, self._scope(block, [tree])).data
 
-    def _known(self, text: str) -> Bools:
-        """The rows that a statistic may pick."""
-        rows = self.job.rows
-        known = rows.eligible | rows.picked[text].rows
+    def _known(self, text: str, statistic: statistics.Statistic) -> Bools:
+        """The rows that a statistic may pick. One that it does not pick in the data may lack a value."""
+        rows, known = self.job.rows, self.job.rows.eligible.copy()
+        known &= ~replace(statistic, conditions=()).evaluate(self._scope(None, statistic.arguments))[1]
+        known |= rows.picked[text].rows
         known[rows.skipped[text]] = False
         return known
 
@@ -152,8 +154,7 @@ class Recomputed:
             drawn, np.where(drawn == 0, 0.0, drawn * weights), columns, False, statistic.probability
         )
 
-    def _summarised(self, name: str, statistic: statistics.Statistic, block: Block) -> Floats:
-        known = self._known(name)
+    def _summarised(self, name: str, statistic: statistics.Statistic, known: Bools, block: Block) -> Floats:
         rows = self._resampled(statistic, known, name not in self.recipe.unweighted, block)
         if statistic.function == "rank":
             return np.where(known, ranks(rows), np.nan)

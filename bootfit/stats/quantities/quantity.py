@@ -183,14 +183,18 @@ class Quantity:
     def of_group_means(self) -> OfGroupMeans | None:
         return OfGroupMeans.of(self.evaluate, self.inputs, self.gradient) if self.has_geometry else None
 
+    def inputs_left_out(self) -> list[Floats]:
+        """Each input's change as each unit is left out or, with no closed form, as each group of units is."""
+        if not self.has_closed_form:
+            return [source.statistic.without_groups(source.index) for source in self.inputs]
+        size = self.resampling.sampling.jackknife_size
+        return [np.broadcast_to(source.left_out(), size) for source in self.inputs]
+
     def left_out(self) -> Floats:
-        """Its change as each unit is left out or, with no closed form, as each group of units is."""
-        changes = (
-            source.left_out() if self.has_closed_form else source.statistic.without_groups(source.index)
-            for source in self.inputs
-        )
-        moved = [source.moved(change) for source, change in zip(self.inputs, changes, strict=True)]
-        return np.asarray(self.evaluate(np.broadcast_arrays(*moved)) - self.estimate)
+        moved = [
+            source.moved(change) for source, change in zip(self.inputs, self.inputs_left_out(), strict=True)
+        ]
+        return np.asarray(self.evaluate(moved) - self.estimate)
 
     def changes(self) -> Floats:
         """Those behind its variance. With a geometry they are its tangent's."""
@@ -219,7 +223,8 @@ class Quantity:
     @cached
     def tail(self) -> Tail:
         sampling = self.resampling.sampling
-        if self.vectors and self.smooth and sampling.is_independent and self.variance.error > 0:
+        is_known = self.vectors and self.smooth and self.has_closed_form
+        if is_known and sampling.is_independent and self.variance.error > 0:
             return Tail.of(self.sizes(), self.changes(), sampling)
         return Tail()
 

@@ -36,10 +36,7 @@ def path_of(quantity: Quantity) -> Path | None:
         return lambda times: means.at(
             [_moved_means(*pair, times) for pair in zip(means.members, steps, strict=True)]
         )
-    moves = [
-        (source, step(np.broadcast_to(source.left_out(), quantity.resampling.sampling.jackknife_size)))
-        for source in quantity.inputs
-    ]
+    moves = list(zip(quantity.inputs, map(step, quantity.inputs_left_out()), strict=True))
     return lambda times: quantity.evaluate(
         [_moved(source.estimate, source.range, times * move) for source, move in moves]
     )

@@ -10,9 +10,8 @@ from bootfit.stats.quantities.quantity import Quantity
 def robust(quantity: Quantity) -> Robust:
     """A quantile model has none."""
     if not quantity.target:
-        return Robust(
-            type="jackknife", std_error=quantity.variance.error or None if quantity.has_closed_form else None
-        )
+        is_known = quantity.has_closed_form or quantity.smooth
+        return Robust(type="jackknife", std_error=quantity.variance.error or None if is_known else None)
     coefficients = quantity.target.coefficients
     error = coefficients.robust_errors[quantity.index] if coefficients.smooth else None
     return Robust(type="CR1" if coefficients.fit.sampling.clustered else "HC3", std_error=error)

@@ -9,7 +9,7 @@ from bootfit.errors import BootfitError
 from bootfit.stats.job import steps
 from tests.stats.designs import TESTS, read
 from tests.stats.intervals import twins
-from tests.stats.trial import TRIAL, estimates, replicates, resampled
+from tests.stats.trial import TRIAL, enlarged, estimates, replicates, resampled
 from tests.stats.twins import codes, ends, finish, result
 
 R = json.loads((TESTS / "reference" / "measures.json").read_text())
@@ -233,3 +233,30 @@ def test_a_linear_scores_interval_is_that_of_refitting_each_resample():
     (least, most), mean = np.quantile(slopes, [0.025, 0.975]), np.mean(slopes)
     assert found.optimism_corrected.calibration_slope == pytest.approx(mean)
     assert slope == pytest.approx((2 - 1 / least, mean + (most - mean) / mean))
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"strata": "g"}, {"cluster": ["firm", "g"]}, {"order_by": "time"}], ids=str
+)
+def test_statistics_with_and_without_a_closed_form_combine(fields):
+    derived = {"welfare": "mean(cost) * (1 - gini(cost))", "auc": "auc(event, x)", "mean": "mean(y)"}
+    named = ["envelope"] if "order_by" in fields else ["jackknife", "envelope"]
+    tests = [["welfare = 1", "auc = 0.5", "mean = 5"]]
+    found = result(
+        enlarged(2).assign(time=range(300)),
+        None,
+        derived=derived,
+        intervals=named,
+        tests=tests,
+        replicates=400,
+        **fields,
+    )
+    for row in found.derived[:2]:
+        assert 3.5 < np.ptp(ends(row, named[0])) / row.sd < 9
+    assert 0 <= found.tests[0].p_value <= 1
+
+
+def test_a_row_that_a_resample_newly_picks_is_skipped_if_it_lacks_a_value():
+    frame = DATA.assign(y=DATA.y.mask(DATA.index % 4 == 0))
+    (row,) = result(frame, None, derived={"it": "mean(y[x > mean(x)])"}, replicates=100).derived
+    assert row.usable == 100
