@@ -96,6 +96,8 @@ def run_job(spec: Spec, table: Table, settings: Settings, progress: Progress = l
     pool = ThreadPoolExecutor(settings.concurrency)
     each = pool.map if settings.concurrency > 1 else map
     try:
+        if job.fitted.runner:
+            job.fitted.runner.start(settings.concurrency)
         step: Plan | Summary = steps.plan(job)
         while isinstance(step, Plan):
             spec = step.spec

@@ -1,5 +1,6 @@
 """A model's terms on any of the table's rows, whether or not it was fitted on them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -68,7 +69,9 @@ class ModelRows:
             cause = (
                 f"The model of {self.design.response_name} cannot predict every row that has its predictors."
             )
-            reason = str(error).partition(",")[2].strip() or str(error)
+            reason = re.sub(
+                r"([Nn])ew row \d+", lambda found: "One" if found[1] == "N" else "one", str(error)
+            )
             raise FitError(cause, hint=f"{reason} To leave such rows out, give the job a subset.") from None
 
     def response(self, changed: Mapping[str, Floats], count: int = 1) -> Floats:

@@ -52,6 +52,13 @@ class Recipe:
         """The table's own columns that those, and all the steps, need."""
         return frozenset(names).union(*self.needs.values()).difference(self.steps)
 
+    def behind(self, names: Iterable[str]) -> list[Step]:
+        """The steps that those columns are made from, their own among them."""
+        wanted = set(names)
+        for name in reversed(list(self.steps)):
+            wanted |= self.needs[name] if name in wanted else set()
+        return [step for name, step in self.steps.items() if name in wanted]
+
     def refuse_varying(self, names: Iterable[str], what: str) -> None:
         for name in sorted(self.varying.intersection(names)):
             cause = f"{name:.200} changes in each resample, so it cannot be {what}."
@@ -173,7 +180,7 @@ def _type_of(tree: Node, columns: Columns, limits: Limits) -> ColumnType:
     for call in (*calls(tree, "lag"), *calls(tree, PICK)):
         raise call.error(
             "A column has a value for every row, from that row alone and from statistics.",
-            "Write lag() in the formula, and x[condition] inside a statistic.",
+            "Write lag() in the formula. Pick rows afterwards, as in mean(rank(x)[g == 1]).",
         )
     check_elementwise(tree, columns)
     kind = evaluate(tree, without_rows(columns, limits)).kind

@@ -67,6 +67,10 @@ class Statistic:
         takes_labels = call.function == "kappa" and all(value.coded for value in values)
         if not (takes_labels or call.function == "length"):
             for value, tree in zip(values, arguments, strict=True):
+                if value.coded and call.function in _YES_OR_NO:
+                    raise tree.error(
+                        f"{call.spelling}() cannot take text.", f'Write {deparse(tree)} == "yes", say.'
+                    )
                 numbers(value, tree, f"{call.spelling}()")
         if len({picks for tree in picked for picks in _picks_by_column(tree, columns, frozenset())}) > 1:
             raise call.error(

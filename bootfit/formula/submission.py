@@ -10,6 +10,7 @@ from bootfit.errors import SpecError, did_you_mean, naming_model
 from bootfit.formula import panels
 from bootfit.formula.coefficients import CoefficientNames, squeezed
 from bootfit.formula.columns import Columns
+from bootfit.formula.deparse import deparse
 from bootfit.formula.effects import EffectRequest
 from bootfit.formula.evaluate import evaluate
 from bootfit.formula.model import Model, RowSpec, column_for, read_condition, read_model, without_rows
@@ -133,6 +134,9 @@ def _check_setting(step: Prediction, model: Model, recipe: Recipe, limits: Limit
         if not column or column.name not in inputs or column.name in model.inputs(*model.formula.absorbed):
             cause = f"predict() cannot set {name!r:.80}: it is in no term of {step.model}, or is absorbed."
             raise SpecError(cause, hint=f"Its columns are {', '.join(inputs):.300}.")
+        for lag in (lag for lag in model.lags if column in model.columns.within(lag)):
+            cause = f"{column.name} is also in {step.model} as {deparse(lag)}, so setting it is unclear."
+            raise SpecError(cause, hint="Combine their coefficients in derived.")
         _refuse_made_from(column.name, model, recipe)
         inputs[column.name].read(column.name, [cell])
 

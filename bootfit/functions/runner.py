@@ -87,6 +87,11 @@ class Runner:
         with self._process() as process:
             return process.parameters
 
+    def start(self, count: int) -> None:
+        """Have that many processes do their imports together, and not each as it is first needed."""
+        with self._lock:
+            self._idle[:0] = [Process() for _ in range(count - len(self._idle))]
+
     def call(self, name: str, calls: Sequence[Call]) -> Iterator[Answer]:
         """After a crash or a hang, the other calls go to a new process."""
         done = 0
@@ -119,7 +124,10 @@ class Runner:
     @cached_property
     def _setup(self) -> Setup:
         targets = {name: _packed(name, entry) for name, entry in self.entries.items()}
-        arguments = {name: call.arguments or {} for name, call in self.calls.items()}
+        arguments = {
+            name: {key: _as_python(value) for key, value in (call.arguments or {}).items()}
+            for name, call in self.calls.items()
+        }
         return Setup(self._frame(), self._groups, targets, arguments)
 
     @contextmanager
@@ -152,6 +160,11 @@ class Runner:
             cause = f"The function {names} could not be loaded."
             raise FunctionError(cause, hint=self.explain(next(iter(self.calls)), answer))
         process.parameters = answer
+
+
+def _as_python(value: float | bool | str) -> float | bool | str:
+    """A whole number may be meant as a count."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _own_line(function: Callable[..., Any], raised: Raised) -> str:

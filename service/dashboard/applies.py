@@ -40,6 +40,7 @@ def _control_rules() -> dict[str, Rule]:
         "effects-model": [{"models-formula": [_ANY_VALUE]}, {"quantile": [_ANY_VALUE]}],
         "compare": _models_suiting(compare="y ~ 1"),
         "wild_weights": _models_suiting(wild_weights="webb", scheme="wild"),
+        "derived-arguments": [{"derived-function": [_ANY_VALUE]}],
         "gaps": [{"order_by": [_ANY_VALUE]}],
         "within": [{"cluster": [_ANY_VALUE]}],
         "second_cluster": [{"cluster": [_ANY_VALUE], "scheme": two_way}],

@@ -15,6 +15,7 @@ from bootfit.formula.coefficients import squeezed
 from bootfit.formula.deparse import deparse, spelt
 from bootfit.formula.effects import EffectGrid
 from bootfit.formula.questions import Claim, Questions
+from bootfit.formula.recipe import Prediction
 from bootfit.formula.shared_rows import SharedRows
 from bootfit.formula.statistics import Statistic
 from bootfit.formula.submission import model_of_effect, read_effect
@@ -24,6 +25,7 @@ from bootfit.stats.job.designs import as_term
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.responses import separated_rows
+from bootfit.stats.summary.instruments import WEAK, first_stage
 
 _COPIED = 1e-4
 """Instruments that leave no more than this share of a term's variance are a copy of it, but for rounding."""
@@ -44,6 +46,7 @@ def check_data(job: FittedJob) -> None:
         job.spec, {name: model.design.model for name, model in job.models.items()}, job.questions, job.limits
     )
     _refuse_unlike_totals(job.questions, job.rows)
+    _refuse_weak_steps(job)
     for _, grid in job.grids:
         _refuse_nested_effect(grid)
     for name, model in job.models.items():
@@ -102,6 +105,18 @@ def _refuse_absorbed_effect(effect: Effect, model: Model, limits: Limits) -> Non
     for label in (label for label in model.formula.absorbed if column in model.inputs(label)):
         cause = f"The effect of {column} would leave out its own effects, which are absorbed as {label}."
         raise SpecError(cause, hint=f"Move it before the |, as + {as_term(label)}.")
+
+
+def _refuse_weak_steps(job: FittedJob) -> None:
+    """The intervals that hold with weak instruments are only for a model's own coefficients."""
+    predicting = {step.model for step in job.recipe.steps.values() if isinstance(step, Prediction)}
+    for name, model in job.models.items():
+        if name in predicting or job.recipe.varying & model.design.model.needs:
+            for stage in (stage for stage in first_stage(model) or () if (stage.statistic or 0) < WEAK):
+                cause = f"The instruments of {stage.term} are too weak to go with computed columns."
+                raise FitError(
+                    cause, hint="Write the quantity in its coefficients, whose intervals allow for that."
+                )
 
 
 def _refuse_nested_effect(grid: EffectGrid) -> None:

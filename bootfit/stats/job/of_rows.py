@@ -84,9 +84,8 @@ class OfRows:
         )
         if not (job.recipe.varying and self._recomputed.changes(statistic) and picked.rows.any()):
             return summary(statistic.measure, statistic.kind, sums, statistic.probability)
-        # A computed column may pass, in another sample, the bounds that it has in this one.
-        is_share = np.isin(picked.columns[0][picked.rows], (0, 1)).all()
-        bounds = MEASURES[statistic.measure].range(sums.range if is_share else UNBOUNDED)
+        keeps_range = self._recomputed.keeps_range(statistic, picked.columns[0][picked.rows])
+        bounds = MEASURES[statistic.measure].range(sums.range if keeps_range else UNBOUNDED)
         return Input(self._recomputed.statistic(text, statistic, within), kind=statistic.kind, range=bounds)
 
     def _add_function(self, name: str, group: Setting, within: Bools) -> None:

@@ -19,7 +19,6 @@ from bootfit.formula.scope import Scope
 from bootfit.formula.table_scope import column_value, table_scope
 from bootfit.formula.tree import Node
 from bootfit.formula.values import Value
-from bootfit.stats.cached import cached
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.models.estimator import FewerRows
 from bootfit.stats.models.many_samples import refit_together
@@ -40,11 +39,11 @@ class Recomputed:
         self.job, self.recipe, self.frame = job, job.recipe, job.rows.frame
         self.columns, self._values = Columns(job.table.profile), dict[str, Value]()
         self._steps: dict[str, Callable[[Block], Floats]] = {}
-        self.models = {
-            name: RefittedModel(self, study)
-            for name, study in job.models.items()
-            if self.recipe.varying & study.design.model.needs
-        }
+        varying = [study for study in job.models.values() if self.recipe.varying & study.design.model.needs]
+        self.largest_block = block_for(
+            len(self.frame.rows) * max((len(study.design.names) for study in varying), default=1)
+        )
+        self.models = {study.name: RefittedModel(self, study) for study in varying}
         """Those that read such a column."""
         for name in (name for name in self.recipe.steps if name in self.recipe.varying):
             step = self.recipe.steps[name]
@@ -60,16 +59,24 @@ class Recomputed:
     def changes(self, statistic: statistics.Statistic) -> bool:
         return bool(self.recipe.varying & {*self._within(statistic.trees), *self._weights})
 
-    @cached
-    def is_smooth(self) -> bool:
-        inner = (MEASURES.get(statistic.measure) for statistic in self.recipe.statistics.values())
-        fits = (study.coefficients for study in self.job.models.values())
-        return all(source.smooth for source in (*inner, *fits) if source)
+    def are_smooth(self, names: Iterable[str]) -> bool:
+        for step in self.recipe.behind(names):
+            if isinstance(step, Prediction) and not self.job.models[step.model].coefficients.smooth:
+                return False
+            if (
+                isinstance(step, statistics.Statistic)
+                and step.measure in MEASURES
+                and not MEASURES[step.measure].smooth
+            ):
+                return False
+        return True
 
-    @property
-    def largest_block(self) -> int:
-        widths = (len(model.study.design.names) for model in self.models.values())
-        return block_for(len(self.frame.rows) * max(widths, default=1))
+    def keeps_range(self, statistic: statistics.Statistic, values: Floats) -> bool:
+        """Whether its column stays within the bounds of those `values`, as a model's predictions need not."""
+        predicts = any(
+            isinstance(step, Prediction) for step in self.recipe.behind(self._within(statistic.arguments))
+        )
+        return bool(np.isin(values, (0, 1)).all() or (np.ptp(values) and not predicts))
 
     def statistic(self, text: str, statistic: statistics.Statistic, within: Bools) -> Statistic:
         picked = self.job.rows.picked[text]
@@ -81,7 +88,8 @@ class Recomputed:
             statistic.probability,
             partial(self._resampled, statistic, self._known(text, statistic) & within, True),
         )
-        found.smooth, found.largest_block = found.smooth and self.is_smooth, self.largest_block
+        found.smooth &= self.are_smooth({*self._within(statistic.trees), *self._weights})
+        found.largest_block = self.largest_block
         return found
 
     def changed(self, block: Block, names: Iterable[str], rows: Ints | slice) -> dict[str, Floats]:
@@ -207,14 +215,8 @@ class RefittedModel(Statistic):
         self.columns, self.study, self.resampling = columns, study, study.coefficients.resampling
         self.estimates = study.coefficients.estimates[: len(study.design.names)]
         self.rows, self.places = columns.rows_of(study, study.design, {})
-
-    @property
-    def smooth(self) -> bool:  # type: ignore[override]
-        return self.columns.is_smooth
-
-    @property
-    def largest_block(self) -> int:  # type: ignore[override]
-        return self.columns.largest_block
+        self.smooth = study.coefficients.smooth and columns.are_smooth(study.design.model.needs)
+        self.largest_block = columns.largest_block
 
     @property
     def cost(self) -> float:

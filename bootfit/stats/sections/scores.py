@@ -54,6 +54,8 @@ class Scorer(ABC):
         y, weights = self.sample.y[rows], self.weights[rows]
         offset = 0.0 if self.sample.offset is None else self.sample.offset[rows]
         x = predictions - offset
+        if self.fit.rank <= self.intercept:
+            return np.full(len(x), np.nan)
         centres = (x @ weights / weights.sum() * self.intercept)[:, None]
         spreads = np.sqrt(np.square(x - centres) @ weights / weights.sum())
         x = (x - centres) / np.where(spreads > _TIE * np.abs(centres[:, 0]), spreads, np.nan)[:, None]

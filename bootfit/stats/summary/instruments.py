@@ -9,7 +9,7 @@ from bootfit.stats.resampling.variance import hotelling
 from bootfit.stats.study import Study
 from bootfit.stats.variance.reduced_form import first_stage_statistics, instrumented_columns
 
-_WEAK, _DISAGREE = 10, 0.01
+WEAK, _DISAGREE = 10, 0.01
 
 
 def first_stage(study: Study) -> list[FirstStageRow] | None:
@@ -26,7 +26,7 @@ def instrument_notes(study: Study, rows: Sequence[FirstStageRow] | None) -> Iter
     if not rows:
         return
     form = study.reduced_form
-    if weak := [row for row in rows if row.statistic is not None and row.statistic < _WEAK]:
+    if weak := [row for row in rows if row.statistic is not None and row.statistic < WEAK]:
         found = ", ".join(f"{stage.term} (F = {stage.statistic:.3g})" for stage in weak)
         holds = " The recommended interval of an instrumented coefficient still holds." * bool(form)
         message = f"The instruments are weak for {found:.200}, so the estimates and SDs may mislead."

@@ -6,6 +6,7 @@ import numpy as np
 
 from bootfit.formula import Value
 from bootfit.stats.listing import Listing
+from bootfit.stats.quantities.effects import group_suffix
 from bootfit.stats.study import Study
 
 
@@ -20,7 +21,11 @@ def units(listing: Listing) -> list[str | None]:
     standardized = [
         None if "(Intercept)" in quantity.name else "SD" for quantity in listing.sections["standardized"]
     ]
-    return [*terms, *[None] * len(listing.sections["derived"]), *effects, *standardized]
+    derived = [
+        row.name.removesuffix(group_suffix(listing.groups[row])) if row in listing.groups else None
+        for row in listing.sections["derived"]
+    ]
+    return [*terms, *derived, *effects, *standardized]
 
 
 def _of_terms(study: Study) -> Iterator[str | None]:

@@ -188,6 +188,12 @@ def test_a_perfect_score_is_no_surer_than_its_cases(text):
         ({"formula": "y ~ x", "derived": {"it": "mean(fitted(m))"}}, "Name one in models"),
         ({"models": {"m": "y ~ x"}, "derived": {"it": "mean(predict(m, z = 1))"}}, "cannot set"),
         ({"models": {"m": "y ~ x"}, "derived": {"it": "fitted(m)"}}, "inside a statistic"),
+        ({"models": {"m": "y ~ 1 | x ~ w"}, "derived": {"it": "mean(predict(m, x = 1))"}}, "too weak"),
+        ({"models": {"m": "y ~ x + lag(x)"}, "derived": {"it": "mean(predict(m, x = 1))"}}, "unclear"),
+        (
+            {"models": {"m": {"formula": "y ~ g", "subset": "g != 'c'"}}, "derived": {"it": "sd(fitted(m))"}},
+            "One has the level 'c'",
+        ),
         ({"derived": {"it": "f1(event, x)"}}, "must be 0 or 1"),
         ({"derived": {"it": "mean(x, y)"}}, "trim"),
         ({"formula": "y ~ x", "derived": {"it": "2 * x"}, "by": "a"}, "by has no meaning"),
@@ -260,3 +266,15 @@ def test_a_row_that_a_resample_newly_picks_is_skipped_if_it_lacks_a_value():
     frame = DATA.assign(y=DATA.y.mask(DATA.index % 4 == 0))
     (row,) = result(frame, None, derived={"it": "mean(y[x > mean(x)])"}, replicates=100).derived
     assert row.usable == 100
+
+
+def test_an_interval_does_not_depend_on_what_else_is_asked():
+    asked, alone = (
+        {"models": {"m": "cost ~ x"}, "cluster": "g", "replicates": 200},
+        {"it": "mean(residuals(m)^2)"},
+    )
+    one, other = (
+        result(DATA, None, derived=derived, **asked).derived[0]
+        for derived in (alone, alone | {"poor": "mean(cost < median(cost))"})
+    )
+    assert one == other
