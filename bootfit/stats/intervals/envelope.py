@@ -92,7 +92,17 @@ def _curve(subject: Bootstrapped) -> ConfidenceCurve:
     if quantity.range[0] == 0 and quantity.of_group_means and quantity.of_group_means.is_linear:
         rooms = {side: np.inf if leaning.slopes[side] else room[side] for side in room}
         plain = OnLogs(quantity.estimate, variance.as_observed(), rooms)
-    return through_function(quantity, Hull([plain, leaning]))
+    curve = through_function(quantity, Hull([plain, leaning]))
+    return Hull([curve, stretched(subject)]) if _resamples_help(subject) else curve
+
+
+def _resamples_help(subject: Bootstrapped) -> bool:
+    """Not if some diverge, or if they break up small groups that have their own effects."""
+    study, replicates = subject.listing.study_of(subject.quantity), subject.draws
+    sound = (
+        replicates.varies and np.isfinite(replicates.ordered).all() and not (study and study.splits_groups)
+    )
+    return subject.quantity.is_log_linear and bool(sound)
 
 
 def _slopes(quantity: Quantity) -> dict[int, float]:

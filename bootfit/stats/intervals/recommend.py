@@ -53,6 +53,8 @@ def by_rule(listing: Listing, quantity: Quantity) -> Choice:
         return Choice(
             "envelope", "The errors are skewed enough to skew it, so a symmetric interval would miss."
         )
+    if quantity.has_geometry and quantity.is_log_linear:
+        return Choice("envelope", "In a log-linear model, the jackknife alone misses some of the long tail.")
     if quantity.has_geometry and _is_concentrated(quantity):
         return Choice("envelope", "The spread is widest in the few rows or clusters that matter most.")
     df, units = quantity.variance.df, "clusters" if sampling.clustered else "rows"

@@ -13,6 +13,7 @@ from bootfit.formula.ranges import Range, range_of
 from bootfit.formula.tree import Name, calls
 from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import ORTHOGONAL
+from bootfit.stats.models.links import LOG
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.quantities.group_means import OfGroupMeans
 from bootfit.stats.resampling.variance import UNKNOWN, Variance, deciding_units
@@ -178,6 +179,11 @@ class Quantity:
         rest = self.resampling.sampling.variance(np.asarray(influence.rest)).error
         scale = _NEGLIGIBLE * np.linalg.norm(changes_of(vectors)) + _ROUNDING * abs(self.estimate)
         return vectors, bool(rest <= scale)
+
+    @property
+    def is_log_linear(self) -> bool:
+        """Whether it rests on a log-linear fit, where the rows with the largest errors also weigh most."""
+        return not self.of_group_means and any(geometry.fit.link is LOG for geometry in self.vectors)
 
     @cached
     def of_group_means(self) -> OfGroupMeans | None:

@@ -149,3 +149,14 @@ def test_a_ratio_of_amounts_is_symmetric_on_its_log_unless_much_is_refunded(refu
     frame = pd.DataFrame({"y": y, "arm": np.arange(60) % 2})
     (row,) = result(frame, None, derived=derived, intervals=["jackknife"], replicates=2).derived
     assert (np.prod(ends(row, "jackknife")) == pytest.approx(row.estimate**2)) == on_logs
+
+
+def test_a_log_linear_envelope_holds_the_stretched_interval_too():
+    held = []
+    for seed in range(6):
+        frame = sample(seed).assign(y=np.random.default_rng(seed).exponential(size=24))
+        row = result(frame, "y ~ x", model="gamma", replicates=400).terms[1]
+        alone = result(frame, "y ~ x", model="gamma", replicates=400, intervals=["stretched"]).terms[1]
+        gaps = np.subtract(ends(row, row.recommended), ends(alone, "stretched")) * [-1, 1]
+        held += gaps.tolist()
+    assert min(held) == 0 < max(held)
