@@ -31,18 +31,17 @@ def measure() -> Iterator[Row]:
     yield from _columns()
 
 
-def _busy(_resample: object) -> float:
-    """It holds the GIL for a millisecond of its own thread's time."""
-    until = time.thread_time() + 1e-3
-    while time.thread_time() < until:
-        pass
-    return until
-
-
 def _function() -> Iterator[Row]:
+    def busy(_resample: object) -> float:
+        """It holds the GIL for a millisecond. Being local, it is sent whole, as a notebook's would be."""
+        until = time.thread_time() + 1e-3
+        while time.thread_time() < until:
+            pass
+        return until
+
     frame = shapes.dense(2000, 3)
     spec = Spec.parse({"derived": {"it": {"function": "busy"}}, "replicates": _CALLS - 200, "seed": 1})
-    named = {"busy": NamedFunction.model_validate({"import": _busy, "seconds": None})}
+    named = {"busy": NamedFunction.model_validate({"import": busy, "seconds": None})}
     one, two = (Settings(concurrency=cores, functions=named) for cores in (1, 2))
     table = tables.from_frame(frame, one)
     job = steps.prepare(steps.check(spec, table.profile, one), table, one)
@@ -52,7 +51,7 @@ def _function() -> Iterator[Row]:
     yield Row("the overhead on a function of 1 ms, over its own time", each / 1e-3 - 1, 0.1, True, detail)
     ours = seconds(lambda: local.run_job(spec, table, two), repeats=1)
     options: dict[str, Any] = {"vectorized": False, "method": "percentile", "n_resamples": _CALLS}
-    theirs = seconds(lambda: stats.bootstrap([frame.y.to_numpy()], _busy, **options), repeats=1)
+    theirs = seconds(lambda: stats.bootstrap([frame.y.to_numpy()], busy, **options), repeats=1)
     what = f"{_CALLS:,} such calls on two cores, start included, against `scipy.stats.bootstrap`"
     yield Row(what, theirs / ours, 1.8, detail=f"{ours:.2f} s against {theirs:.2f} s")
 

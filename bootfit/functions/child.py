@@ -47,12 +47,16 @@ def serve(connection: Connection, parent: int) -> None:
             connection.send(_raised(error))
             return
         connection.send(parameters)
+        # Taking rows is quickest from a fresh copy, whose index is no range.
+        frame = setup.frame.copy()
+        if isinstance(frame.index, pd.RangeIndex):
+            frame.index = pd.Index(frame.index.to_numpy(), name=frame.index.name)
         labels = {name: Labels(setup.frame[name]) for name in setup.groups}
         while True:
             name, calls = connection.recv()
             for call in calls:
                 given = {**setup.arguments[name], **_extras(call, parameters[name])}
-                connection.send(_answer(functions[name], _resample(setup.frame, labels, call), given))
+                connection.send(_answer(functions[name], _resample(frame, labels, call), given))
     except (EOFError, BrokenPipeError):
         return
 

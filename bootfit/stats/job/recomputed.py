@@ -29,7 +29,7 @@ from bootfit.stats.statistics.predictions import Predictions
 from bootfit.stats.statistics.statistic import Block, Statistic, block_for
 from bootfit.stats.study import Study
 
-_LOST = 1e-10
+_LOST, _COLUMNS_AT_ONCE = 1e-10, 8
 
 
 class Recomputed:
@@ -40,9 +40,8 @@ class Recomputed:
         self.columns, self._values = Columns(job.table.profile), dict[str, Value]()
         self._steps: dict[str, Callable[[Block], Floats]] = {}
         varying = [study for study in job.models.values() if self.recipe.varying & study.design.model.needs]
-        self.largest_block = block_for(
-            len(self.frame.rows) * max((len(study.design.names) for study in varying), default=1)
-        )
+        count, width = len(self.frame.rows), max((len(study.design.names) for study in varying), default=1)
+        self.largest_block = block_for(count * max(width // _COLUMNS_AT_ONCE, 1))
         self.models = {study.name: RefittedModel(self, study) for study in varying}
         """Those that read such a column."""
         for name in (name for name in self.recipe.steps if name in self.recipe.varying):

@@ -17,7 +17,8 @@ def refit_together(fit: Fit, x: Floats, y: Floats, offset: Floats | None, weight
     is_special = fit.levels or fit.first_stage or fit.quantile
     if is_special or (family and (family.shape or (y != y[0]).any())):
         return found
-    q, shifts = x @ fit.transform, np.zeros((len(x), fit.rank))
+    shifts, x = np.zeros((len(x), fit.rank)), x if x.strides[0] else x[:1]
+    q = x @ fit.transform
     start = x @ fit.coefficients + (0.0 if offset is None else offset)
     known = np.asarray(np.isfinite(weights).all(axis=1))
     weights = np.where(known[:, None], weights, 0.0)

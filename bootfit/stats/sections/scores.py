@@ -7,7 +7,7 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.contract.results import DevianceScore, LinearScore, LogisticScore, Score
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.kernels.ranks import count_ranked_pairs
+from bootfit.stats.kernels.ranks import ranked_pairs
 from bootfit.stats.study import Study
 
 MEASURES = 3
@@ -107,10 +107,8 @@ class Discrimination(Scorer):
     """The share of pairs of trials, with and without the event, that are ranked rightly; Brier's score."""
 
     def _sums(self, predictions: Floats, rows: Ints | slice, weights: Floats) -> Floats:
-        y, pairs = np.array(self.sample.y[rows]), np.zeros((len(weights), 2))
-        count_ranked_pairs(
-            np.argsort(predictions), predictions, y, np.ascontiguousarray(weights), _TIE, pairs
-        )
+        y = self.sample.y[rows]
+        pairs = ranked_pairs(predictions, y, np.ones(len(y)), np.arange(len(y)), _TIE)(weights)
         brier = weights @ (np.square(y - self.link.mean(predictions)) + y * (1 - y))
         return np.column_stack([pairs[:, 0], brier, pairs[:, 1], weights.sum(axis=1)])
 

@@ -10,6 +10,9 @@ from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.statistics.measures import Measure, Weighted
 from bootfit.stats.statistics.statistic import Block, Statistic, block_for
 
+_FEWEST_TOGETHER = 8
+"""Fewer replicates would not spread the cost of drawing a tile."""
+
 
 def in_data(picked: Picked, weights: Floats | None, probability: float = 0.5) -> Weighted:
     """The rows that a statistic picks, each drawn once."""
@@ -40,6 +43,10 @@ class Measured(Statistic):
         self._data = in_data(picked, weights, probability)
         self._rows = np.flatnonzero(picked.rows)
         self.estimates = [float(measure(self._data)[0])]
+        self._quick = None
+        if measure.quick and not resampled:
+            self._quick = measure.quick(self._data, resampling.scheme.sampling.of_rows[self._rows])
+            self.largest_block = max(self.largest_block // 2, _FEWEST_TOGETHER)
         if measure.sorts is not None and not resampled:
             self._rows = self._rows[np.argsort(self._data.values[measure.sorts])]
             self._data = self._data.sorted_by(measure.sorts)
@@ -51,6 +58,8 @@ class Measured(Statistic):
     def replicates(self, block: Block) -> Floats:
         if self._resampled:
             return self.measure(self._resampled(block))[:, None]
+        if self._quick:
+            return self._quick(block.unit_weights)[:, None]
         data, drawn = self._data, block.weights(self._rows)
         weights = drawn if data.counted else drawn * data.weights
         rows = Weighted(drawn, weights, data.values, data.counted and block.scheme.is_whole, data.probability)

@@ -14,7 +14,7 @@ import numpy as np
 
 from bootfit.arrays import Floats, Ints
 from bootfit.formula.ranges import NOT_NEGATIVE, UNBOUNDED, Range
-from bootfit.stats.kernels.ranks import count_ranked_pairs
+from bootfit.stats.kernels.ranks import ranked_pairs
 
 ROUNDING = 1e-13
 _NORMAL_MAD = 1.4826
@@ -89,6 +89,8 @@ class Measure:
     of_rows: Callable[[Weighted], Floats] | None = None
     sorts: int | None = None
     """The column by which `of_rows` needs the rows sorted."""
+    quick: Callable[[Weighted, Ints], Callable[[Floats], Floats]] | None = None
+    """From the data and its rows' units, a function of the units' weights that gathers nothing."""
     range: Callable[[Range], Range] = lambda of_mean: of_mean
     """From that of its first column's mean."""
     smooth: bool = True
@@ -205,14 +207,20 @@ def _spearman(rows: Weighted) -> Floats:
 
 
 def _auc(rows: Weighted) -> Floats:
-    (outcome, score), weights = rows.values, np.ascontiguousarray(rows.weights)
-    order, pairs = np.arange(weights.shape[1]), np.zeros((len(weights), 2))
-    if outcome.ndim == score.ndim == 1:
-        count_ranked_pairs(order, score, outcome, weights, 0.0, pairs)
-    else:
-        for k, (y, x) in enumerate(zip(*np.broadcast_arrays(outcome, score), strict=True)):
-            count_ranked_pairs(order, x.copy(), y.copy(), weights[k : k + 1], 0.0, pairs[k : k + 1])
+    ones, places = np.ones(rows.weights.shape[1]), np.arange(rows.weights.shape[1])
+    outcomes, scores = (np.broadcast_to(column, rows.weights.shape) for column in rows.values)
+    pairs = np.vstack(
+        [
+            ranked_pairs(x, y, ones, places)(weights[None])
+            for y, x, weights in zip(outcomes, scores, rows.weights, strict=True)
+        ]
+    )
     return pairs[:, 0] / pairs[:, 1]
+
+
+def _quick_auc(data: Weighted, units: Ints) -> Callable[[Floats], Floats]:
+    count = ranked_pairs(data.values[1], data.values[0], data.weights[0], units)
+    return lambda drawn: np.divide(*count(drawn).T)
 
 
 def _average_precision(rows: Weighted) -> Floats:
@@ -286,7 +294,7 @@ MEASURES = {
         of_rows=_gini, sorts=0, range=lambda of_mean: (0.0, 1.0) if of_mean[0] == 0 else UNBOUNDED
     ),
     "spearman": Measure(of_rows=_spearman, range=_CORRELATION),
-    "auc": Measure(of_rows=_auc, sorts=1, range=_SHARE, of_cases=True),
+    "auc": Measure(of_rows=_auc, quick=_quick_auc, range=_SHARE, of_cases=True),
     "average_precision": Measure(of_rows=_average_precision, sorts=1, range=_SHARE, of_cases=True),
     "kappa": Measure(of_rows=_kappa, range=_CORRELATION),
 }

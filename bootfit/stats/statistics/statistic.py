@@ -14,6 +14,7 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.formula.ranges import UNBOUNDED, Range
 from bootfit.stats.cached import cached
+from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.resampling.scheme import Weights
@@ -37,9 +38,13 @@ class Block:
         assert isinstance(self.resampling.scheme, Weights)
         return self.resampling.scheme
 
+    @property
+    def unit_weights(self) -> Floats:
+        return self.once(_unit_weights)
+
     def weights(self, rows: Ints) -> Floats:
         """Replicates by those of the job's rows. It is a new array."""
-        return self.once(_unit_weights).take(self.scheme.sampling.of_rows[rows], axis=1)
+        return self.unit_weights.take(self.scheme.sampling.of_rows[rows], axis=1)
 
     def once(self, compute: Callable[["Block"], Computed]) -> Computed:
         if compute not in self.results:
@@ -49,7 +54,9 @@ class Block:
 
 def _unit_weights(block: Block) -> Floats:
     scheme = block.scheme
-    weights = np.hstack(list(scheme.tiles(block.streams.copy())))
+    weights = np.empty((len(block.streams), scheme.sampling.count))
+    for number, tile in enumerate(scheme.tiles(block.streams.copy())):
+        weights[:, number * TILE : (number + 1) * TILE] = tile
     if not scheme.is_whole:
         units = scheme.sampling.of_rows
         weights *= scheme.scales(weights @ np.bincount(units) / len(units))[:, None]
