@@ -69,8 +69,8 @@ def page(findings: list[Finding], seed: int, datasets: int) -> str:
         f"`make drawn SEED={seed} DATASETS={datasets}` wrote this page. The seed draws {len(findings)} "
         f"designs. Each takes a real table as its population ({tables}), then a sampling design, a size and "
         f"a question. It is run on {datasets:,} datasets, sampled with replacement, with {REPLICATES} "
-        "replicates. The truth is the estimate on the whole table. [Coverage](coverage.md) has the designs "
-        "that were chosen by hand.",
+        "replicates. The truth is the estimate on the whole table. [Another page](coverage-chosen.md) has "
+        "the designs that were chosen to be hard.",
         "## Targets",
         target_table(findings),
         "## Designs",
