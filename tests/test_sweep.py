@@ -22,6 +22,7 @@ def test_every_field_of_the_spec_is_swept_or_only_tunes_what_is():
     swept = {field for field, _ in all_settings()} - {"absorbed", "asks", "instruments"} | {
         "effects",
         "models",
+        "columns",
     }
     assert swept | set(QUESTIONS) | TUNING == set(Spec.model_fields)
 
