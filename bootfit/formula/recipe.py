@@ -48,6 +48,10 @@ class Recipe:
     def statistics(self) -> dict[str, Statistic]:
         return {name: step for name, step in self.steps.items() if isinstance(step, Statistic)}
 
+    @property
+    def predicting_models(self) -> set[str]:
+        return {step.model for step in self.steps.values() if isinstance(step, Prediction)}
+
     def in_table(self, names: Iterable[str]) -> frozenset[str]:
         """The table's own columns that those, and all the steps, need."""
         return frozenset(names).union(*self.needs.values()).difference(self.steps)

@@ -27,9 +27,11 @@ def run_contradicted(schedule: str, version: int, new: Mapping[str, Anytime]) ->
 
 
 def run_decided(schedule: str, version: int, new: Mapping[str, Anytime]) -> str:
-    (name, first), *others = _shortened(new).items()
-    found = decisions(_shortened(new))
-    if not others:
+    shortened = _shortened(new)
+    (name, first), *others = shortened.items()
+    if others:
+        found = decisions(shortened)
+    else:
         found = (
             f"{name} is {verdict(first)} (anytime interval {span(first, 4)}) since {utc_time(first.since)}"
         )

@@ -16,7 +16,7 @@ from bootfit.errors import FitError, naming_model
 from bootfit.formula import Design, Model, panels
 from bootfit.formula.tree import Name
 from bootfit.stats.corrections import over_leverage
-from bootfit.stats.job.dynamic import dynamic_models
+from bootfit.stats.job.dynamic import OR_BIASED, dynamic_models
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.offers import model_name
 from bootfit.stats.models.fit import Fit
@@ -43,8 +43,7 @@ def refuse_biased(job: FittedJob) -> None:
         return
     for name, bias in _biases(job):
         with naming_model(name):
-            hint = f"{bias.remedy} For the biased estimates, set bias_correction: none."
-            raise FitError(bias.cause, hint=hint)
+            raise FitError(bias.cause, hint=f"{bias.remedy} {OR_BIASED}")
 
 
 def bias_notes(job: FittedJob) -> Iterator[Note]:

@@ -25,7 +25,7 @@ _LONG_SERIES, _CUBE_A_SERIES = 20, 500
 """The half-panel jackknife leaves a bias that grows, in standard errors, as the root of series / periods³."""
 _MOST_HIDDEN = 300
 """Absorbed effects other than the series'. Each replicate inverts a matrix with a row for each."""
-_OR_BIASED = "For the biased estimates, set bias_correction: none."
+OR_BIASED = "For the biased estimates, set bias_correction: none."
 _NO_ROOT = (
     "the corrected equations have no exact solution, so the estimates are where they come nearest to "
     "one. That is common if the response is near a random walk, or the series are few or very short. "
@@ -70,7 +70,7 @@ def choose_correction(job: FittedJob) -> Correction | None:
             if all_long
             else "In series this short, bias_correction: half_panel removes only part of the bias."
         )
-        raise FitError(cause, hint=f"{instead} {otherwise} {_OR_BIASED}")
+        raise FitError(cause, hint=f"{instead} {otherwise} {OR_BIASED}")
 
 
 def not_with_correction(what: str) -> SpecError:

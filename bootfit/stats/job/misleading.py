@@ -15,7 +15,6 @@ from bootfit.formula.coefficients import squeezed
 from bootfit.formula.deparse import deparse, spelt
 from bootfit.formula.effects import EffectGrid
 from bootfit.formula.questions import Claim, Questions
-from bootfit.formula.recipe import Prediction
 from bootfit.formula.shared_rows import SharedRows
 from bootfit.formula.statistics import Statistic
 from bootfit.formula.submission import model_of_effect, read_effect
@@ -109,9 +108,8 @@ def _refuse_absorbed_effect(effect: Effect, model: Model, limits: Limits) -> Non
 
 def _refuse_weak_steps(job: FittedJob) -> None:
     """The intervals that hold with weak instruments are only for a model's own coefficients."""
-    predicting = {step.model for step in job.recipe.steps.values() if isinstance(step, Prediction)}
     for name, model in job.models.items():
-        if name in predicting or job.recipe.varying & model.design.model.needs:
+        if name in job.recipe.predicting_models or job.recipe.varying & model.design.model.needs:
             for stage in (stage for stage in first_stage(model) or () if (stage.statistic or 0) < WEAK):
                 cause = f"The instruments of {stage.term} are too weak to go with computed columns."
                 raise FitError(

@@ -12,7 +12,6 @@ from bootfit.errors import FitError, SpecError, near_or_all
 from bootfit.formula import Expression
 from bootfit.formula.effects import Setting
 from bootfit.formula.questions import Claim
-from bootfit.formula.recipe import Prediction
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.biases import bias_notes
 from bootfit.stats.job.dynamic import Corrections, not_with_correction
@@ -45,8 +44,7 @@ class _Builder:
         self.notes = [*job.rows.notes, *self.corrections.notes(), *mixed_scales(job)]
         if self.spec.bias_correction == "none":
             self.notes += bias_notes(job)
-        predicting = {step.model for step in job.recipe.steps.values() if isinstance(step, Prediction)}
-        if predicting & self.corrections.models.keys():
+        if job.recipe.predicting_models & self.corrections.models.keys():
             raise not_with_correction("A column of predictions")
         self.recomputed = Recomputed(job)
         self.of_rows = OfRows(job, self.totals, self.recomputed)
@@ -329,16 +327,12 @@ class _Builder:
             for name in ("predictions", "effects", "derived", "terms")
             for quantity in sections[name]
         }
-        names = [name for text in wanted for name in self.job.questions.members(text, rows)]
-        derived = [row.name for row in sections["derived"]]
-        names = [
-            member
-            for name in names
-            for member in [
-                row for row in derived if row.startswith((f"{name}, ", f"{name}$")) and name not in rows
+        names: list[str] = []
+        for name in (name for text in wanted for name in self.job.questions.members(text, rows)):
+            of_groups_or_keys = [
+                row.name for row in sections["derived"] if row.name.startswith((f"{name}, ", f"{name}$"))
             ]
-            or [name]
-        ]
+            names += [name] if name in rows or not of_groups_or_keys else of_groups_or_keys
         for name in (name for name in names if name not in rows):
             raise SpecError(
                 f"simultaneous names {name}, which has no row.", hint="Give it a name in derived."
