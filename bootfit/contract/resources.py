@@ -271,6 +271,7 @@ class Changes(Answer):
     derived: list[Change]
     effects: list[Change] = Field(default_factory=list)
     standardized: list[Change] = Field(default_factory=list)
+    adoption: list[Change] = Field(default_factory=list)
     not_comparable: list[str] = Field(
         default_factory=list, description="Left out, since a baseline, centre or knot under them moved."
     )
@@ -278,7 +279,7 @@ class Changes(Answer):
     removed: list[str]
 
     def all(self) -> list[Change]:
-        return [*self.standardized, *self.effects, *self.terms, *self.derived]
+        return [*self.adoption, *self.standardized, *self.effects, *self.terms, *self.derived]
 
 
 class Run(Answer):

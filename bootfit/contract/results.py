@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from bootfit import errors
-from bootfit.contract.spec import Alternative, EffectScale, IntervalName, TestMethod
+from bootfit.contract.spec import Alternative, EffectScale, IntervalName, PropensityTarget, TestMethod
 from bootfit.errors import BootfitError, FormulaError, SheetsError
 
 
@@ -352,7 +352,43 @@ class ModelSummary(Answer):
     first_stage: list[FirstStageRow] | None = None
 
 
-RowSection = Literal["standardized", "terms", "effects", "derived", "predictions"]
+class BalanceRow(Answer):
+    """The treated rows' mean less the others', over the root of the arms' mean variance before weighting."""
+
+    term: str
+    before: Number
+    after: Number
+
+
+class Arm(Answer):
+    rows: int
+    effective_size: Number
+    """How many rows of equal weight would tell a mean as well."""
+    scores: list[float]
+    """The share of the arm in each of some equal bins of the propensity, from 0 to 1."""
+
+
+class Balance(Answer):
+    treatment: str
+    target: PropensityTarget
+    terms: list[BalanceRow]
+    treated: Arm
+    control: Arm
+
+
+class Staggering(Answer):
+    """What the rows of `adoption` are of."""
+
+    treatment: str
+    unit: str
+    time: str
+    cohorts: int
+    """How many different times the treatment starts at."""
+    earlier_periods: TestResult | None = None
+    """That all their effects are 0."""
+
+
+RowSection = Literal["adoption", "standardized", "terms", "effects", "derived", "predictions"]
 
 
 class Result(Answer):
@@ -374,6 +410,11 @@ class Result(Answer):
     """The number of levels of each factor after the `|`."""
     first_stage: list[FirstStageRow] | None = None
     models: dict[str, ModelSummary] | None = None
+    adoption: list[Term] | None = None
+    """For staggered treatment: the average effect on the treated, by time since the start, and before it."""
+    staggering: dict[str, Staggering] | None = None
+    """By the name that its rows start with: `adoption`, or `m$adoption` for a model m."""
+    balance: Balance | None = None
     standardized: list[Term] | None = None
     """For a response in `scale()`: the coefficients with every SD learnt again in each resample."""
     effects: list[EffectRow] | None = None

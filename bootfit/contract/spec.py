@@ -32,7 +32,7 @@ _GROUPED, _PERCENT = re.compile(r"\s*[1-9]\d{0,2}([,\s]\d{3})+\s*"), re.compile(
 _PLAIN_NAME = re.compile(r"[^\W\d_][\w.]{0,99}")
 
 ModelName = Literal["linear", "logistic", "probit", "poisson", "negative_binomial", "gamma", "quantile"]
-SchemeName = Literal["pairs", "rescaled", "bayesian", "residual", "wild", "block", "sieve"]
+SchemeName = Literal["pairs", "rescaled", "bayesian", "residual", "wild", "block", "sieve", "supplied"]
 Gaps = Literal["missing", "ignore"]
 WildWeights = Literal["rademacher", "mammen", "webb"]
 BlockType = Literal["stationary", "moving", "circular"]
@@ -54,6 +54,8 @@ IntervalName = Literal[
     "conditional",
     "dithered",
     "stretched",
+    "t",
+    "placebo",
 ]
 TestMethod = Literal[
     "wild",
@@ -71,7 +73,10 @@ TestMethod = Literal[
     "conditional",
     "dithered",
     "stretched",
+    "t",
+    "placebo",
 ]
+PropensityTarget = Literal["all", "treated", "overlap"]
 EffectScale = Literal["difference", "ratio", "lift", "odds_ratio", "mean"]
 Cell = StrictBool | StrictFloat | StrictStr
 Alternative = Literal["two-sided", "less", "greater"]
@@ -188,6 +193,48 @@ class ModelSpec(Request):
         return {"formula": value} if isinstance(value, str) else value
 
 
+class Propensity(Request):
+    """A logistic model of who is treated. Its weights make the two arms alike."""
+
+    formula: str = Field(description="Such as `treated ~ age + sex`.")
+    target: PropensityTarget = Field("all", description="Whom the weighted arms stand for.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_the_formula_alone(cls, value: Any) -> Any:
+        return {"formula": value} if isinstance(value, str) else value
+
+
+class ReplicateWeights(Request):
+    """Columns that a survey publishes in place of its strata and clusters. Each holds whole weights."""
+
+    columns: str | Annotated[list[str], Field(min_length=2)] = Field(
+        description="Their names, or a pattern in which * matches digits."
+    )
+    type: Literal["bootstrap", "jk1", "brr", "fay", "sdr"] | None = Field(
+        None, description="How the survey made them."
+    )
+    rho: float | None = Field(None, ge=0, lt=1, description="Fay's coefficient.")
+    scale: float | None = Field(
+        None, gt=0, description="What the sum of squared deviations is multiplied by, in place of the type's."
+    )
+    df: float | None = Field(None, ge=1, description="By default, the weights' rank less 1.")
+
+    @property
+    def are_resamples(self) -> bool:
+        """Whether they spread as the estimate would, so that their percentiles mean something."""
+        return self.type == "bootstrap" and self.scale is None
+
+    @model_validator(mode="after")
+    def _has_a_scale(self) -> Self:
+        if self.type is None and self.scale is None:
+            hint = "The survey's guide gives it: bootstrap, jk1, brr, fay (with rho) or sdr."
+            raise SpecError("replicate_weights needs a type, or a scale.", hint=hint)
+        if (self.rho is not None) != (self.type == "fay" and self.scale is None):
+            raise SpecError("rho goes with type: fay and no scale.", hint="Give both, or drop rho.")
+        return self
+
+
 class FunctionCall(Request):
     """A function that the operator has named. A caller never sends code."""
 
@@ -241,6 +288,20 @@ class Spec(Request):
     )
     weights: str | None = Field(
         None, description="Sampling or precision weights: a column, or an expression."
+    )
+    propensity: Annotated[Propensity, _OR_TEXT] | None = Field(
+        None, description="A formula for who is treated. Its weights are fitted again in each resample."
+    )
+    calibrate: dict[str, float | dict[str, float]] | None = Field(
+        None,
+        min_length=1,
+        description="The population's totals, by column or by its levels. (Intercept) is its size.",
+    )
+    population: str | None = Field(
+        None, description="A column: how many clusters, or rows, the row's stratum has in the population."
+    )
+    replicate_weights: ReplicateWeights | None = Field(
+        None, description='A survey\'s own replicates, such as {"columns": "repwt*", "type": "sdr"}.'
     )
     counts: str | None = Field(None, description="A column that says how often each row occurs.")
     units: Literal["rows", "trials"] | None = Field(
@@ -364,6 +425,8 @@ class Spec(Request):
         if not self.models:
             return {"": self} if self.formula is not None else {}
         own = {name: each.model_dump(exclude_none=True) for name, each in self.models.items()}
+        for fields in (fields for fields in own.values() if "weights" in fields):
+            fields.update(propensity=None, calibrate=None)
         return {name: self.model_copy(update=fields | {"models": None}) for name, fields in own.items()}
 
     @property

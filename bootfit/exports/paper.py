@@ -12,6 +12,7 @@ from bootfit.presentation.display import MISSING, RATIOS, absorbed, new_row, num
 
 Fitted = Result | ModelSummary
 _TITLES: dict[RowSection, str] = {
+    "adoption": "Staggered adoption",
     "standardized": "Standardized coefficients",
     "terms": "Coefficients",
     "effects": "Average effects",

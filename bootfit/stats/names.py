@@ -11,6 +11,7 @@ SECTION_ARRAYS: dict[RowSection, str] = {
     "effects": "effects",
     "standardized": "standardized",
     "predictions": "predictions",
+    "adoption": "adoption",
 }
 """The replicates of each section of the result. `OTHERS` has the quantities that it does not show."""
 DITHERED = "dithered "

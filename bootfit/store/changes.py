@@ -20,6 +20,7 @@ class Estimates(Answer):
     derived: dict[str, Estimate]
     effects: dict[str, Estimate] = Field(default_factory=dict)
     standardized: dict[str, Estimate] = Field(default_factory=dict)
+    adoption: dict[str, Estimate] = Field(default_factory=dict)
     level: float = 0.95
     units: int | None = None
     learnt: list[Learnt] | None = None

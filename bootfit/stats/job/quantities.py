@@ -69,6 +69,7 @@ class _Builder:
             for test, claims in zip(self.spec.tests or (), questions.tests, strict=True)
         ]
         sections: dict[RowSection, Sequence[Quantity]] = {
+            "adoption": [],
             "standardized": rescaled,
             "terms": [self._corrected(study, term) for study in models for term in plain[study.name]],
             "derived": [self._quantity(name, expression) for name, expression in derived.items()],
