@@ -12,7 +12,7 @@ from bootfit.contract.results import Prediction, Result, RowSection
 from bootfit.contract.sketch import Sketch
 from bootfit.contract.spec import PlotOptions, ReadOptions, Spec
 from bootfit.errors import TableError
-from bootfit.exports import format_of, latex, markdown
+from bootfit.exports import format_of, latex, markdown, tidy
 from bootfit.presentation.terminal import print_result
 
 if TYPE_CHECKING:
@@ -36,16 +36,19 @@ class Analysis:
     _sketch: Callable[[], Sketch]
     job_id: str | None = None
 
-    def table(self, section: RowSection | Literal["tests"] | None = None) -> "DataFrame":
+    def table(self, section: RowSection | Literal["tests", "balance"] | None = None) -> "DataFrame":
         """By quantity: the estimate, its SD, the recommended interval with its name, and its p-value.
 
         The section is by default the terms or, with no formula, the derived quantities.
         """
         import pandas as pd
 
-        if section == "tests" and self.result.tests:
-            hypotheses = [", ".join(each.hypotheses) for each in self.result.tests]
-            tests = [each.model_dump(exclude={"hypothesis"}) for each in self.result.tests]
+        if section == "balance" and self.result.balance:
+            gaps = [each.model_dump() for each in self.result.balance.terms]
+            return pd.DataFrame(gaps, columns=["term", "before", "after"]).set_index("term").astype(float)
+        if section == "tests" and (tested := tidy.all_tests(self.result)):
+            hypotheses = [", ".join(each.hypotheses) for each in tested]
+            tests = [each.model_dump(exclude={"hypothesis"}) for each in tested]
             return pd.DataFrame(tests, pd.Index(hypotheses, name="hypothesis"))
         terms = self.result.section(self.result.chosen_section(section))
         rows = []

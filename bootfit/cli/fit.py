@@ -85,8 +85,8 @@ def fit(
     """Bootstrap the regression FORMULA on the table in FILE. With --server and --dataset, leave FILE out.
 
     A list takes commas, as in --intervals bca,basic, or its flag again.
-    --derived, --columns and --models take NAME=TEXT, as often as needed.
-    Those, --effects, --tests and --predict also take JSON.
+    --derived, --columns, --models and --calibrate take NAME=TEXT, as often as needed.
+    Those, --effects, --tests, --predict, --propensity and --replicate-weights take JSON.
     With --models, or statistics in --derived, leave FORMULA out.
     """
     from bootfit.presentation.terminal import print_result
@@ -166,7 +166,10 @@ def _print_csv(result: "Result", spec: Spec) -> None:
     from bootfit.exports import tidy
     from bootfit.presentation.display import absorbed, messages, plain
 
-    every, sections = list(tidy.rows(result, spec)), ("terms", "derived", "predictions", "effects")
+    every, sections = (
+        list(tidy.rows(result, spec)),
+        ("adoption", "terms", "derived", "predictions", "effects"),
+    )
     rows = (row for section in sections for row in every if row["section"] == section)
     click.echo(tidy.as_csv(rows, tidy.COLUMNS[1:9]), nl=False)
     if result.absorbed:

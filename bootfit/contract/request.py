@@ -17,7 +17,9 @@ from pydantic_core import ErrorDetails, from_json
 from bootfit.errors import SpecError, did_you_mean
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]{0,200}\))")
-_NAMED = re.compile(r"([\w.]{1,100})\s*=(?!=)\s*(.+)", re.DOTALL)
+_NAMED = re.compile(r"([\w.]{1,100}|\(Intercept\))\s*=(?!=)\s*(.+)", re.DOTALL)
+_IMPLIED = {"supplied"}
+"""The scheme that `replicate_weights` brings with it."""
 
 
 class Request(BaseModel):
@@ -47,8 +49,8 @@ class Request(BaseModel):
 
     @classmethod
     def choices(cls, name: str) -> list[str]:
-        """The fixed words that a field takes."""
-        return _words(cls.model_fields[name].annotation)
+        """The fixed words that a field offers."""
+        return [word for word in _words(cls.model_fields[name].annotation) if word not in _IMPLIED]
 
     @classmethod
     def _from_texts(cls, name: str, texts: Sequence[str]) -> object:
@@ -68,7 +70,8 @@ class Request(BaseModel):
     def _from_text(cls, name: str, text: str) -> Any:
         annotation = cls.model_fields[name].annotation if name in cls.model_fields else None
         shapes = {get_origin(each) for each in (annotation, *get_args(annotation))}
-        if not shapes & {list, dict} or cls._takes_text_or_list(name):
+        is_an_object = _takes_a_request(annotation) and text.lstrip().startswith("{")
+        if not (shapes & {list, dict} or is_an_object) or cls._takes_text_or_list(name):
             return text
         if StrictBool in get_args(annotation) and text.lower() in ("true", "false"):
             return text.lower() == "true"
@@ -100,6 +103,8 @@ class Request(BaseModel):
         words = re.findall(r"'(\w+)'", expected)
         near = did_you_mean(str(error["input"]), words)
         reason = error["msg"].removeprefix("Value error, ").rstrip(".?")
+        if error["type"] == "model_type":
+            reason = "it must be a JSON object"
         cause = f"{name or 'The body'} cannot be {error['input']!r:.80}: {reason[0].lower()}{reason[1:]}."
         return f"{cause} {near}".strip()
 
@@ -118,6 +123,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(fields := dict(pairs)) < len(pairs):
         raise given_twice(Counter(name for name, _ in pairs).most_common(1)[0][0])
     return fields
+
+
+def _takes_a_request(annotation: object) -> bool:
+    return isinstance(annotation, type(Request)) or any(map(_takes_a_request, get_args(annotation)))
 
 
 def _words(annotation: object) -> list[str]:

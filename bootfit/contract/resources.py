@@ -129,8 +129,8 @@ class ScheduleFields(Request):
     watch: dict[str, StrictFloat] | None = Field(
         None,
         min_length=1,
-        description="The quantities to decide, each with the value to rule out. By default every effect "
-        "and derived quantity, or else every term but the intercept.",
+        description="The quantities to decide, each with the value to rule out. By default "
+        "adoption$average and every effect and derived quantity, or else every term but the intercept.",
     )
     notify: Notify | None = Field(
         None,
@@ -149,7 +149,7 @@ class ScheduleFields(Request):
             if name == "watch" and not texts[0].lstrip().startswith("{")
         }
         found = super().from_text({name: texts for name, texts in fields.items() if name not in typed})
-        if "pull" in found:
+        if isinstance(found.get("pull"), str):
             found["pull"] = _pulled(found["pull"])
         for name in found.keys() & {"keep", "on_new_version"}:
             with suppress(ValueError):
@@ -338,7 +338,7 @@ def contradicted_at(anytime: Mapping[str, Anytime], scheduled_for: datetime) -> 
 
 def _pulled(text: str) -> dict[str, str]:
     source, _, table = text.partition(":")
-    if not (source and table) or text.startswith("{"):
+    if not (source and table):
         raise SpecError(f"pull cannot be {text!r:.80}.", hint="Give SOURCE:TABLE, as in warehouse:orders.")
     return {"source": source, "table": table}
 

@@ -8,7 +8,18 @@ from typing import Self
 from bootfit.contract.results import ModelSummary, Result, RowSection, Term
 from bootfit.contract.spec import Spec
 from bootfit.exports.tidy import model_of
-from bootfit.presentation.display import MISSING, RATIOS, absorbed, new_row, number, share
+from bootfit.presentation.display import (
+    MISSING,
+    RATIOS,
+    TARGETS,
+    absorbed,
+    adds_mean_residuals,
+    new_row,
+    number,
+    replication,
+    share,
+    stated_p,
+)
 
 Fitted = Result | ModelSummary
 _TITLES: dict[RowSection, str] = {
@@ -24,6 +35,7 @@ _DESIGN = {
     "strata": "within strata of",
     "weights": "weighted by",
     "counts": "counted by",
+    "population": "with the finite population correction from",
     "order_by": "in order of",
     "subset": "on the rows with",
 }
@@ -63,7 +75,7 @@ class PaperTable:
         ]
         panels += _ratios(result, spec, list(models))
         # A likelihood takes weights for precisions or counts, which sampling weights are not.
-        weighted = any(each.weights for each in spec.by_model().values())
+        weighted = any(each.weights or each.propensity or each.calibrate for each in spec.by_model().values())
         shown = {name: figure for name, figure in _FIGURES.items() if not (name == "AIC" and weighted)}
         figures = [(name, [figure(each) or "" for each in models.values()]) for name, figure in shown.items()]
         if len(kinds := [each.vocabulary.model for each in models.values()]) > 1 and len(set(kinds)) > 1:
@@ -135,7 +147,13 @@ def _note(result: Result, spec: Spec) -> Iterator[str]:
     yield f"In brackets, {share(spec.level)} intervals ({', '.join(methods)})."
     design = [f"{words} {getattr(spec, field)}" for field, words in _DESIGN.items() if getattr(spec, field)]
     clustered = [f"clustered by {' and '.join(spec.clusters)}"] * bool(spec.cluster)
-    yield f"{', '.join([f'{result.replicates:,} {spec.scheme} bootstrap replicates', *clustered, *design])}."
+    supplied = spec.replicate_weights
+    kind = (
+        f"replicate weights ({replication(supplied)})" if supplied else f"{spec.scheme} bootstrap replicates"
+    )
+    yield f"{', '.join([f'{result.replicates:,} {kind}', *clustered, *design])}."
+    yield from _learnt_weights(result, spec)
+    yield from _adoption(result)
     if scale := None if result.models else result.vocabulary.linear_predictor:
         yield f"The model is {result.vocabulary.model}, and its coefficients are on {scale}."
     if result.derived and len(result.models or ()) > 1:
@@ -147,3 +165,27 @@ def _note(result: Result, spec: Spec) -> Iterator[str]:
         None in (row.intervals[row.recommended].lower, row.intervals[row.recommended].upper) for row in rows
     ):
         yield f"A {MISSING} is a number that the data cannot give."
+
+
+def _learnt_weights(result: Result, spec: Spec) -> Iterator[str]:
+    if spec.calibrate:
+        yield f"Weights are raked to the totals of {', '.join(spec.calibrate)} in each replicate."
+    if spec.propensity:
+        yield (
+            f"Propensity weights for {TARGETS[spec.propensity.target]}, from {spec.propensity.formula}, "
+            "are refitted in each replicate."
+        )
+    if adds_mean_residuals(result):
+        yield "The treatment's effects add each arm's weighted mean residual."
+    own = [name for name, each in (spec.models or {}).items() if each.weights]
+    if own and (spec.calibrate or spec.propensity):
+        yield f"These models have their own weights instead: {', '.join(own)}."
+
+
+def _adoption(result: Result) -> Iterator[str]:
+    if result.staggering:
+        yield "Staggered adoption is by imputation (Borusyak, Jaravel and Spiess 2024; Gardner 2022)."
+    for prefix, each in (result.staggering or {}).items():
+        if (test := each.earlier_periods) and test.p_value is not None:
+            where = f" in {prefix.partition('$')[0]}" if "$" in prefix else ""
+            yield f"The joint test of the earlier periods{where} has {stated_p(test)}."

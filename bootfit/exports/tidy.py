@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, get_args
 
-from bootfit.contract.results import EffectRow, Prediction, Result, RowSection, Shift, Term
+from bootfit.contract.results import EffectRow, Prediction, Result, RowSection, Shift, Term, TestResult
 from bootfit.contract.spec import Spec
 from bootfit.presentation.display import inert, new_row, plain
 
@@ -43,6 +43,12 @@ def model_of(row: Term, result: Result) -> str | None:
     return name if dollar and name in (result.models or ()) else None
 
 
+def all_tests(result: Result) -> list[TestResult]:
+    """Those of a staggered treatment's earlier periods, and then those that were asked for."""
+    earlier = [each.earlier_periods for each in (result.staggering or {}).values() if each.earlier_periods]
+    return [*earlier, *(result.tests or ())]
+
+
 def as_csv(table: Iterable[Row], columns: Sequence[str] = COLUMNS) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
@@ -55,13 +61,15 @@ def as_csv(table: Iterable[Row], columns: Sequence[str] = COLUMNS) -> str:
 
 
 def as_workbook(result: Result, spec: Spec) -> bytes:
-    """The tests and the notes have sheets of their own."""
+    """The tests, the balance and the notes have sheets of their own."""
     import xlsxwriter
 
-    tests = [each.model_dump() | {"hypothesis": ", ".join(each.hypotheses)} for each in result.tests or ()]
+    tests = [each.model_dump() | {"hypothesis": ", ".join(each.hypotheses)} for each in all_tests(result)]
+    balance = [each.model_dump() for each in result.balance.terms] if result.balance else []
     sheets: dict[str, tuple[Sequence[str], Sequence[Row]]] = {
         "quantities": (COLUMNS, list(rows(result, spec))),
         "tests": (tuple(tests[0]) if tests else (), tests),
+        "balance": (("term", "before", "after"), balance),
         "notes": (("code", "term", "message"), [each.model_dump() for each in result.notes]),
     }
     content = io.BytesIO()

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from bootfit.contract.spec import PlotOptions
 from bootfit.errors import NotFoundError, near_or_all
-from bootfit.plots import estimates, fits, quantiles
+from bootfit.plots import estimates, fits, propensity, quantiles
+from bootfit.plots.adoption import adoption
 from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
 from bootfit.plots.history import history
 from bootfit.plots.levels import levels
@@ -15,9 +16,12 @@ from bootfit.plots.levels import levels
 __all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "render"]
 
 PLOTS: dict[str, Callable[[Subject], Figure]] = {
+    "adoption": adoption,
     "inclusion": estimates.inclusion,
     "calibration": fits.calibration,
     "intervals": estimates.intervals,
+    "balance": propensity.balance,
+    "overlap": propensity.overlap,
     "quantiles": quantiles.across_quantiles,
     "distributions": estimates.distributions,
     "levels": levels,
@@ -59,7 +63,16 @@ def _why_not(name: str, subject: Subject) -> str | None:
     if name not in OF_ESTIMATES and not len(sketch.rows):
         return "it has no formula"
     validation = subject.result.validation
+    balance = subject.result.balance
+    is_of_t = any(row.recommended == "t" for row in subject.quantities)
     needs = {
+        "adoption": (subject.result.staggering, "it has no treatment that starts at different times"),
+        "balance": (balance and balance.terms, "it has no propensity model with terms"),
+        "overlap": (balance, "it has no propensity model"),
+        "distributions": (
+            any(subject.sketch.histograms) or not is_of_t,
+            "its replicate weights do not spread as the estimate would",
+        ),
         "inclusion": (subject.result.selection, "it is not a selection"),
         "calibration": (validation and validation.calibration, "it has no cross-validated predictions"),
         "levels": (sketch.levels, "it has no i() term, and no factor with 3 to 60 levels"),

@@ -44,8 +44,17 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "bootfit",
 }
-_OPTIONS = {"lines": {"x", "by"}, "distributions": {"page"}, "intervals": {"page"}, "quantiles": {"page"}}
-OF_ESTIMATES = ("inclusion", "calibration", "intervals", "quantiles", "distributions")
+_OPTIONS = {"lines": {"x", "by"}} | {name: {"page"} for name in ("distributions", "intervals", "quantiles")}
+OF_ESTIMATES = (
+    "adoption",
+    "inclusion",
+    "calibration",
+    "intervals",
+    "balance",
+    "overlap",
+    "quantiles",
+    "distributions",
+)
 """The other plots are of one model's rows."""
 _DRAWING = threading.RLock()
 

@@ -89,7 +89,7 @@ def intervals(subject: Subject) -> Figure:
         f"with zero{ratios} on the line. A blue point excludes it.{thin}{more}"
     )
     names = [name for group in groups for name in (*(term.term for term in group), *[""] * (len(group) > 1))]
-    figure, panel = _rows(names, caption, right=0.2 if IS_NARROW.get() else 2.6, below=0.1)
+    figure, panel = named_rows(names, caption, right=0.2 if IS_NARROW.get() else 2.6, below=0.1)
     panel.set(xlim=(-1.1, 1.1), xticks=[])
     panel.spines.bottom.set_visible(False)
     top = 0
@@ -141,7 +141,7 @@ def inclusion(subject: Subject) -> Figure:
     names, shares = zip(
         *sorted(subject.result.selection.inclusion.items(), key=lambda each: -each[1]), strict=True
     )
-    figure, panel = _rows(
+    figure, panel = named_rows(
         names,
         f"How often each term is in the best model, over {subject.result.replicates:,} resamples.",
         right=0.6,
@@ -158,7 +158,7 @@ def inclusion(subject: Subject) -> Figure:
     return figure
 
 
-def _rows(names: Sequence[str], caption: str, right: float, below: float) -> tuple[Figure, Axes]:
+def named_rows(names: Sequence[str], caption: str, right: float, below: float) -> tuple[Figure, Axes]:
     labels = [label(name, 20 if IS_NARROW.get() else 38) for name in names]
     left = 0.3 + _CHARACTER * max(len(line) for each in labels for line in each.split("\n"))
     figure, (panel,) = panels(

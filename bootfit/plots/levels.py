@@ -9,11 +9,10 @@ from matplotlib.figure import Figure
 
 from bootfit.arrays import Floats
 from bootfit.contract.results import Bounds, Term
-from bootfit.contract.sketch import LevelSet
-from bootfit.plots.canvas import BLUE, GREY, PALE, Subject, label, panels
+from bootfit.plots.canvas import BLUE, GREY, IS_NARROW, PALE, Subject, label, panels
 from bootfit.presentation import display
 
-_MOST_TICKS, _LINE = 25, 90
+_MOST_TICKS, _LINE, _FAINT = 25, 90, "#D1D5DB"
 _FAR = 8
 """A gap this many times the usual one is a code, such as −1000 for the never treated."""
 
@@ -31,35 +30,41 @@ def levels(subject: Subject) -> Figure:
         len(sets), caption, columns=1, height=2.6, above=0.35, below=1.2 if slanted else 0.6
     )
     for panel, each in zip(axes, sets, strict=True):
-        _draw(panel, each, terms)
+        rows = [None if column is None else terms[column] for _, column in each.columns]
+        draw_levels(panel, [name for name, _ in each.columns], rows)
+        panel.set_xlabel(label(each.factor))
+        if each.title != each.factor:
+            panel.set_title(label(each.title, _LINE, 1), loc="left")
     return figure
 
 
-def _draw(panel: Axes, shown: LevelSet, terms: Sequence[Term]) -> None:
-    names = [name for name, _ in shown.columns]
-    rows = [None if column is None else terms[column] for _, column in shown.columns]
+def draw_levels(panel: Axes, names: Sequence[str], rows: Sequence[Term | None], muted: int = 0) -> None:
+    """A reference has no row. The first `muted` rows are grey, and a dashed line parts them from the rest."""
     places, is_reference = _places(names), np.array([row is None for row in rows])
     estimates = np.array([row.estimate if row else 0.0 for row in rows], float)
     at = np.arange(len(rows), dtype=float) if places is None else places
-    if any(row and row.simultaneous for row in rows):
-        lower, upper = _ends([row.simultaneous if row else Bounds(lower=0, upper=0) for row in rows])
-        if places is None:
-            panel.vlines(at, lower, upper, color=PALE, linewidth=9)
-        else:
-            panel.fill_between(at, lower, upper, color=PALE, alpha=0.6, linewidth=0)
+    band = _ends([row.simultaneous if row else Bounds(lower=0, upper=0) for row in rows])
+    ends = _ends([row.intervals[row.recommended] if row else None for row in rows])
     panel.axhline(0, color=GREY, linewidth=0.8)
-    panel.vlines(at, *_ends([row.intervals[row.recommended] if row else None for row in rows]), color=BLUE)
-    panel.plot(at[~is_reference], estimates[~is_reference], "o", color=BLUE, markersize=4.5)
+    for part, colour, pale in ((slice(muted), GREY, _FAINT), (slice(muted, None), BLUE, PALE)):
+        if any(row and row.simultaneous for row in rows[part]):
+            if places is None or len(rows[part]) == 1:
+                panel.vlines(at[part], *band[:, part], color=pale, linewidth=9)
+            else:
+                panel.fill_between(at[part], *band[:, part], color=pale, alpha=0.6, linewidth=0)
+        panel.vlines(at[part], *ends[:, part], color=colour)
+        panel.plot(
+            at[part], np.where(is_reference, np.nan, estimates)[part], "o", color=colour, markersize=4.5
+        )
+    if 0 < muted < len(rows):
+        panel.axvline(at[muted - 1 : muted + 1].mean(), color=GREY, linewidth=0.8, linestyle="--")
     panel.plot(at[is_reference], estimates[is_reference], "o", color=BLUE, markerfacecolor="white")
-    step = -(-len(names) // _MOST_TICKS)
-    ticks = slice(int(is_reference.argmax()) % step, None, step)
+    step = -(-len(names) // (_MOST_TICKS // 2 if IS_NARROW.get() and places is not None else _MOST_TICKS))
+    ticks = slice((muted or int(is_reference.argmax())) % step, None, step)
     slant: dict[str, Any] = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if _is_crowded(names) else {}
     )
     panel.set_xticks(at[ticks], [label(name, 18, 1) for name in names[ticks]], **slant)
-    panel.set_xlabel(label(shown.factor))
-    if shown.title != shown.factor:
-        panel.set_title(label(shown.title, _LINE, 1), loc="left")
 
 
 def _is_crowded(names: Sequence[str]) -> bool:

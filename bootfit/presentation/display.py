@@ -1,11 +1,12 @@
 """A result as titled tables of text, which the terminal, a notebook and the pages all show."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from bootfit.contract.resources import Anytime, Dataset, Estimate
 from bootfit.contract.results import (
+    Balance,
     Bounds,
     Comparison,
     Description,
@@ -15,17 +16,21 @@ from bootfit.contract.results import (
     Result,
     Selection,
     Shift,
+    Staggering,
     Term,
     TestResult,
     Validation,
 )
-from bootfit.contract.spec import Spec
+from bootfit.contract.spec import PropensityTarget, ReplicateWeights, Spec
 
 MISSING = "–"
 PLOT_TITLES = {
+    "adoption": "The effect by time since the start",
     "inclusion": "How often each term is chosen",
     "calibration": "Calibration",
     "intervals": "Estimates and intervals",
+    "balance": "Balance before and after weighting",
+    "overlap": "Overlap of the propensities",
     "quantiles": "Coefficients across the quantiles",
     "distributions": "Bootstrap distributions",
     "levels": "A term's levels",
@@ -36,6 +41,18 @@ PLOT_TITLES = {
     "pairs": "The variables in pairs",
 }
 RATIOS = {"odds_ratio": "odds ratio", "rate_ratio": "rate ratio"}
+TARGETS: dict[PropensityTarget, str] = {
+    "all": "all the rows",
+    "treated": "the treated",
+    "overlap": "the rows where the arms overlap",
+}
+_REPLICATIONS = {
+    "bootstrap": "bootstrap",
+    "jk1": "jackknife",
+    "brr": "balanced repeated replication",
+    "fay": "Fay's method",
+    "sdr": "successive differences",
+}
 _SCORES = {
     "rmse": "RMSE",
     "r_squared": "R²",
@@ -85,6 +102,11 @@ def p_value(value: float | None, is_bound: bool = False) -> str:
     return "≤ " * is_bound + number(value, 2)
 
 
+def stated_p(test: TestResult) -> str:
+    shown = p_value(test.p_value, test.p_value_is_bound)
+    return f"p {shown}" if shown.startswith(("<", "≤")) else f"p = {shown}"
+
+
 def cell(value: float | bool | str | None) -> str:
     """A value of the user's own, in full."""
     if isinstance(value, bool):
@@ -123,11 +145,34 @@ def reading(dataset: Dataset) -> str:
     return f"Read with {'; '.join(parts)}." if parts else ""
 
 
-def headline(result: Result) -> str:
+def replication(weights: ReplicateWeights) -> str:
+    """Which columns they are, and how they were made."""
+    columns = weights.columns
+    if isinstance(columns, list):
+        columns = ", ".join(columns if len(columns) <= 3 else [*columns[:2], "…", columns[-1]])
+    figures = {"rho": weights.rho, "scale": weights.scale, "df": weights.df}
+    how = [_REPLICATIONS[weights.type]] if weights.type else []
+    how += [f"{name} = {cell(value)}" for name, value in figures.items() if value is not None]
+    return f"{columns}; {', '.join(how)}"
+
+
+def adds_mean_residuals(result: Result) -> bool:
+    """Whether an effect is that of the propensity's own treatment."""
+    treatment = result.balance and result.balance.treatment.strip("`")
+    return any(row.of.strip("`") == treatment for row in result.effects or ())
+
+
+def seed(spec: Spec) -> str:
+    """A sentence to append, if anything was drawn."""
+    return "" if spec.replicate_weights else f" Seed {spec.seed}."
+
+
+def headline(result: Result, spec: Spec) -> str:
     dropped = f" ({result.rows.dropped:,} dropped)" if result.rows.dropped else ""
     figures = f" {_figures(result.fit)}." if result.fit else ""
     effects = f" Absorbed: {absorbed(result)}." if result.absorbed else ""
-    return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} replicates.{figures}{effects}"
+    replicates = "replicate weights" if spec.replicate_weights else "replicates"
+    return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} {replicates}.{figures}{effects}"
 
 
 def _figures(fit: FitStatistics) -> str:
@@ -155,9 +200,33 @@ def messages(notes: Sequence[Note]) -> Iterator[str]:
             )
 
 
+def by_time_since(result: Result, prefix: str) -> dict[int, Term]:
+    """The rows of one staggered treatment in order of time, with the earlier periods below 0."""
+    start = f"{prefix}$since::"
+    rows = (row for row in result.section("adoption") if row.term.startswith(start))
+    return dict(sorted((int(row.term.removeprefix(start)), row) for row in rows))
+
+
 def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     """What the job was asked for."""
+    return map(_without_empty_percentile, _sheets(result, spec))
+
+
+def _without_empty_percentile(sheet: Sheet) -> Sheet:
+    """Most kinds of replicate weights have no percentiles."""
+    if "percentile" not in sheet.headings:
+        return sheet
+    at = sheet.headings.index("percentile")
+    if any(row[at] != MISSING for row in sheet.rows):
+        return sheet
+    headings, *rows = ([*row[:at], *row[at + 1 :]] for row in (sheet.headings, *sheet.rows))
+    return replace(sheet, headings=headings, rows=rows)
+
+
+def _sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
     interval = f"{100 * spec.level:g}% interval"
+    for prefix, staggering in (result.staggering or {}).items():
+        yield from _adoption(result, prefix, staggering, interval)
     if result.selection:
         yield from _selection(result.selection, _CRITERIA[spec.criterion or "aic"])
     if result.validation:
@@ -201,17 +270,17 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
         )
         shown = len(headings) - all(row[-1] == MISSING for row in predicted)
         yield Sheet("Predictions", headings[:shown], [row[:shown] for row in predicted], (0, 3))
-    if together := [(each, each.simultaneous) for each in result.quantities() if each.simultaneous]:
-        joint = [
-            (each.term, number(each.estimate), span(own), p_value(own.p_value, each.p_value_is_bound))
-            for each, own in together
-        ]
-        yield Sheet("Intervals that hold together", ("term", "estimate", interval, "adjusted p"), joint)
+    if spec.simultaneous:
+        yield from _bands(result, interval)
+    others = result.quantities()[len(result.section("adoption")) :]
+    yield from _together("Intervals that hold together", others, interval)
     if result.tests:
         tested = [_test(each) for each in result.tests]
         yield Sheet("Tests", ("hypothesis", "alternative", "method", "statistic", "p"), tested, (0, 1, 2))
     if result.comparison:
         yield from _comparison(result.comparison, interval, result.vocabulary.comparison, spec.compare)
+    if result.balance:
+        yield from _balance(result.balance)
     if result.models:
         fits = [
             (
@@ -225,8 +294,14 @@ def sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
         yield Sheet("Models", ("name", "model", "rows", "fit"), fits, (0, 1, 3))
 
 
-def details(result: Result) -> Iterator[Sheet]:
+def details(result: Result, spec: Spec) -> Iterator[Sheet]:
     """What every job has besides."""
+    if not spec.simultaneous:
+        yield from _bands(result, f"{share(spec.level)} interval")
+    yield from map(_without_empty_percentile, _details(result))
+
+
+def _details(result: Result) -> Iterator[Sheet]:
     shown = result.quantities()
     names = list(dict.fromkeys(name for term in shown for name in term.intervals))
     rows = [
@@ -326,6 +401,53 @@ def _test(test: TestResult) -> tuple[str, ...]:
 def _quantities(title: str, terms: Sequence[Term], interval: str) -> Sheet:
     rows = [(*_estimate(term), _p_against(term)) for term in terms]
     return Sheet(title, ("term", "estimate", interval, "method", "percentile", "SD", "p"), rows, (0, 3))
+
+
+def _together(title: str, terms: Iterable[Term], interval: str) -> Iterator[Sheet]:
+    rows = [
+        (each.term, number(each.estimate), span(own), p_value(own.p_value, each.p_value_is_bound))
+        for each in terms
+        if (own := each.simultaneous)
+    ]
+    if rows:
+        yield Sheet(title, ("term", "estimate", interval, "adjusted p"), rows)
+
+
+def _bands(result: Result, interval: str) -> Iterator[Sheet]:
+    for prefix in result.staggering or ():
+        rows = by_time_since(result, prefix).values()
+        yield from _together("The simultaneous band, by time since the start", rows, interval)
+
+
+def _adoption(result: Result, prefix: str, staggering: Staggering, interval: str) -> Iterator[Sheet]:
+    since = by_time_since(result, prefix)
+    average = [row for row in result.section("adoption") if row.term == f"{prefix}$average"]
+    title = (
+        f"Staggered adoption: the effect of {staggering.treatment} on the treated "
+        f"({staggering.unit} by {staggering.time}, {staggering.cohorts:,} starting times)"
+    )
+    yield _quantities(title, [*average, *(row for time, row in since.items() if time >= 0)], interval)
+    if earlier := [row for time, row in reversed(since.items()) if time < 0]:
+        yield _quantities("The earlier periods, which should show no effect", earlier, interval)
+    if test := staggering.earlier_periods:
+        row = ("no effect in any earlier period", *_test(test)[2:])
+        yield Sheet("Their joint test", ("hypothesis", "method", "statistic", "p"), [row], (0, 1))
+
+
+def _balance(balance: Balance) -> Iterator[Sheet]:
+    rows = [
+        (each.term, *(MISSING if gap is None else f"{gap:z.3f}" for gap in (each.before, each.after)))
+        for each in balance.terms
+    ]
+    if rows:
+        title = f"Balance: standardized differences by {balance.treatment}"
+        yield Sheet(title, ("term", "before weighting", "after"), rows)
+    arms = [
+        (name, f"{arm.rows:,}", number(arm.effective_size, 3))
+        for name, arm in (("treated", balance.treated), ("control", balance.control))
+    ]
+    title = f"The arms, weighted to stand for {TARGETS[balance.target]}"
+    yield Sheet(title, ("arm", "rows", "effective size"), arms)
 
 
 def _p_against(term: Term) -> str:

@@ -70,9 +70,9 @@ def _stacked(sheet: display.Sheet) -> display.Sheet:
 
 
 def print_result(result: Result, spec: Spec, *, details: bool = False, file: IO[str] | None = None) -> None:
-    more = display.details(result) if details or len(spec.intervals or ()) > 1 else ()
+    more = display.details(result, spec) if details or len(spec.intervals or ()) > 1 else ()
     print_sheets([*display.sheets(result, spec), *more], result.notes, file)
-    print(f"{plain(display.headline(result))} Seed {spec.seed}.", file=file)
+    print(plain(display.headline(result, spec)) + display.seed(spec), file=file)
 
 
 def say_compiling() -> None:

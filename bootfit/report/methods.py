@@ -4,15 +4,26 @@ from collections.abc import Iterator
 
 from bootfit.contract.results import ModelSummary, Result, Rows
 from bootfit.contract.spec import Spec
-from bootfit.presentation.display import absorbed, number, share
+from bootfit.presentation.display import (
+    TARGETS,
+    absorbed,
+    adds_mean_residuals,
+    number,
+    replication,
+    share,
+    stated_p,
+)
 from bootfit.stats.intervals.method import interval_named
 from bootfit.stats.resampling.scheme import scheme_named
+
+_ARM_WEIGHTS = {"all": "1/e and 1/(1 − e)", "treated": "1 and e/(1 − e)", "overlap": "1 − e and e"}
 
 
 def methods(result: Result, spec: Spec) -> str:
     return " ".join(
         [
             *_fit(result, spec),
+            *_adoption(result),
             _scheme(result, spec),
             _intervals(result, spec),
             *_extras(result, spec),
@@ -65,12 +76,47 @@ def _rows(rows: Rows, spec: Spec) -> str:
 def _weights(spec: Spec) -> Iterator[str]:
     if spec.weights:
         yield f"Rows were weighted by {spec.weights}."
+    if spec.calibrate:
+        yield (
+            f"The weights were raked to the population's totals of {', '.join(spec.calibrate)} "
+            "(Deville and Särndal 1992), and raked again in each replicate."
+        )
+    if spec.propensity:
+        yield (
+            f"The propensity e came from the logistic model {spec.propensity.formula}, refitted in each "
+            f"replicate. The treated and the others were weighted by {_ARM_WEIGHTS[spec.propensity.target]}, "
+            f"to stand for {TARGETS[spec.propensity.target]}."
+        )
+
+
+def _adoption(result: Result) -> Iterator[str]:
+    for prefix, each in (result.staggering or {}).items():
+        where = f"In {prefix.partition('$')[0]}, the" if "$" in prefix else "The"
+        yield (
+            f"{where} treatment {each.treatment} started at {each.cohorts:,} different times, so its effect "
+            "on the treated was estimated by imputation (Borusyak, Jaravel and Spiess 2024; Gardner 2022): "
+            f"the effects of {each.unit} and {each.time}, and any covariates, were fitted on the untreated "
+            "rows, and the treated rows' residuals were averaged. Both steps were repeated in each replicate."
+        )
+        if (test := each.earlier_periods) and test.p_value is not None:
+            yield (
+                "The earlier periods were checked by lead indicators on the untreated rows alone "
+                f"(jointly, {stated_p(test)})."
+            )
 
 
 def _scheme(result: Result, spec: Spec) -> str:
+    if spec.replicate_weights:
+        return (
+            f"All was estimated again with each of the survey's {result.replicates:,} replicate weights "
+            f"({replication(spec.replicate_weights)}). "
+            "Variances were taken about the full sample's estimate."
+        )
     how = scheme_named(spec.scheme or "pairs").describe(spec)
     if result.absorbed and spec.scheme == "rescaled":
         how += ", keeping any small group that has its own effect whole"
+    if spec.population and spec.population not in how:
+        how += f", with the finite population correction from {spec.population}"
     return f"We drew {result.replicates:,} bootstrap replicates (seed {spec.seed}) by {how}."
 
 
@@ -104,11 +150,14 @@ def _extras(result: Result, spec: Spec) -> Iterator[str]:
     if spec.by:
         yield f"Statistics were computed within each group of {spec.by}."
     if result.models:
-        yield "All the models were refitted on the same resamples."
+        yield "All the models were refitted on the same replicates."
     if result.standardized:
         yield "For standardized coefficients, the variables were scaled again in each resample."
     if result.effects:
-        yield "Effects were averaged over the rows, on the scale of the response."
+        rows = TARGETS[spec.propensity.target] if spec.propensity else "the rows"
+        yield f"Effects were averaged over {rows}, on the scale of the response."
+    if adds_mean_residuals(result):
+        yield "The treatment's effects add each arm's weighted mean residual to its average prediction."
     if any(each.simultaneous for each in result.quantities()):
         yield (
             "Simultaneous intervals are at the one level that held a family's replicates together, "

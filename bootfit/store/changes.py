@@ -51,8 +51,9 @@ def compare(old: Estimates, new: Estimates, since: datetime, since_version: int)
         name: _shared(getattr(old, name), getattr(new, name), apart if name in ("terms", "derived") else [])
         for name in PLOTTED
     }
-    added = [term for term in (*new.terms, *new.effects) if term not in old.terms | old.effects]
-    removed = [term for term in (*old.terms, *old.effects) if term not in new.terms | new.effects]
+    before, now = (each.adoption | each.terms | each.effects for each in (old, new))
+    added = [term for term in now if term not in before]
+    removed = [term for term in before if term not in now]
     moved = any(_differ(each.old, each.new) for changes in shared.values() for each in changes)
     return Changes(
         since=since,

@@ -42,6 +42,9 @@ def _control_rules() -> dict[str, Rule]:
         "wild_weights": _models_suiting(wild_weights="webb", scheme="wild"),
         "derived-arguments": [{"derived-function": [_ANY_VALUE]}],
         "gaps": [{"order_by": [_ANY_VALUE]}],
+        "target": [{"propensity": [_ANY_VALUE]}],
+        **{f"replicate_{field}": [{"replicate_columns": [_ANY_VALUE]}] for field in ("type", "scale", "df")},
+        "replicate_rho": [{"replicate_type": ["fay"]}],
         "within": [{"cluster": [_ANY_VALUE]}],
         "second_cluster": [{"cluster": [_ANY_VALUE], "scheme": two_way}],
     }

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping
 from bootfit.contract.resources import Dataset
 from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError, FormulaError
-from bootfit.service.dashboard.form import ControlError, lines, read_spec
+from bootfit.service.dashboard.form import OTHER_CONTROLS, ControlError, lines, read_spec
 
 _MOST_TRIALS = 12
-_OTHER_CONTROLS = ("within", "second_cluster", "family")
-_IDENTIFYING = ("name", "formula", "expression", "function", "level", "of", "hypothesis")
+_IDENTIFYING = ("name", "formula", "expression", "function", "level", "of", "hypothesis", "totals")
 
 
 def control_at_fault(
@@ -49,7 +48,7 @@ def control_at_fault(
 
 def _is_given(name: str, text: str) -> bool:
     field = Spec.model_fields.get(name.partition("-")[0])
-    return bool(text) and (text != field.default if field else name in _OTHER_CONTROLS)
+    return bool(text) and (text != field.default if field else name in OTHER_CONTROLS)
 
 
 def _first_mention(name: str, text: str, message: str) -> tuple[bool, int]:

@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from bootfit.contract.resources import Dataset
-from bootfit.contract.spec import Effect, FunctionCall, ModelSpec, Spec, Test
+from bootfit.contract.spec import Effect, FunctionCall, ModelSpec, ReplicateWeights, Spec, Test
 from bootfit.errors import SpecError
 from bootfit.service.dashboard import cells, rows
 from bootfit.service.http.bodies import fields_from_text
 
-_SECTIONS = ("baselines", "columns", "derived", "models", "effects", "tests", "intervals")
+_SECTIONS = ("baselines", "columns", "derived", "models", "effects", "tests", "intervals", "calibrate")
+_REPLICATION = {f"replicate_{field}": field for field in ReplicateWeights.model_fields}
+OTHER_CONTROLS = ("within", "second_cluster", "family", "target", *_REPLICATION)
+"""Those that are not named after a field of the spec."""
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
@@ -31,6 +34,9 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
         "cluster": _read_cluster(typed),
         "quantile": _read_quantile(texts.pop("quantile", "")),
         "simultaneous": _read_family(typed),
+        "propensity": _read_propensity(texts.pop("propensity", ""), typed.get("target", "")),
+        "calibrate": {name: _read_totals(start, row) for name, start, row in _named_rows(typed, "calibrate")},
+        "replicate_weights": _read_replication(typed),
         "baselines": _read_named(typed, "baselines", "level"),
         "columns": _read_named(typed, "columns", "expression"),
         "derived": {name: _read_derived(start, row) for name, start, row in _named_rows(typed, "derived")},
@@ -51,7 +57,7 @@ def as_typed(spec: Spec, dataset: Dataset) -> dict[str, str]:
     labels = _labels(dataset)
     defaults = Spec.parse({"formula": "y ~ 1", "kind": spec.kind, "derived": spec.derived})
     given = {name for name, value in spec if value != getattr(defaults, name)} | {"formula", "kind"}
-    apart = {"dataset", "cluster", "predict", "simultaneous", *_SECTIONS}
+    apart = {"dataset", "cluster", "predict", "simultaneous", "propensity", "replicate_weights", *_SECTIONS}
     typed = _texts(spec.model_dump(include=given - apart, exclude_none=True))
     typed |= dict(zip(("cluster", "second_cluster"), spec.clusters, strict=False))
     typed["predict"] = "\n".join(cells.write_row(row, labels) for row in spec.predict or ())
@@ -59,7 +65,13 @@ def as_typed(spec: Spec, dataset: Dataset) -> dict[str, str]:
         typed["family"] = "\n".join(map(_text, spec.simultaneous))
     elif spec.simultaneous:
         typed["simultaneous"] = "true"
+    if spec.propensity:
+        typed["propensity"] = _text(spec.propensity.formula)
+        typed |= spec.propensity.model_dump(include={"target"}, exclude_defaults=True)
+    if spec.replicate_weights:
+        typed |= _write_replication(spec.replicate_weights)
     sections = {
+        "calibrate": [_write_totals(name, totals) for name, totals in (spec.calibrate or {}).items()],
         "baselines": [{"name": name, "level": level} for name, level in (spec.baselines or {}).items()],
         "columns": [
             _texts({"name": name, "expression": text}) for name, text in (spec.columns or {}).items()
@@ -116,6 +128,46 @@ def _read_family(typed: Mapping[str, str]) -> list[str]:
     if family and typed.get("simultaneous"):
         raise ControlError("family", "Either all the intervals hold together, or only these. Clear one.")
     return family
+
+
+def _read_propensity(formula: str, target: str) -> dict[str, str]:
+    if target and not formula:
+        raise ControlError("propensity", "A target needs a formula for who is treated. Give one.")
+    return {field: text for field, text in {"formula": formula, "target": target}.items() if text}
+
+
+def _read_totals(start: str, row: rows.Row) -> object:
+    text = _require(start, row, "totals", "its total")
+    with _in_control(f"{start}totals"):
+        totals = cells.read_row(text, ()) if "=" in text else cells.read_values(text, is_label=False)
+        numbers = list(totals.values()) if isinstance(totals, dict) else totals
+        if not all(isinstance(each, float) for each in numbers) or (totals is numbers and len(numbers) > 1):
+            raise SpecError("Give one number, or one for each level, as in north = 4400, south = 1800.")
+    return totals if isinstance(totals, dict) else totals[0]
+
+
+def _write_totals(name: str, totals: float | dict[str, float]) -> rows.Row:
+    return _texts(
+        {"name": name, "totals": cells.write_row(totals, ()) if isinstance(totals, dict) else totals}
+    )
+
+
+def _read_replication(typed: Mapping[str, str]) -> ReplicateWeights | None:
+    given = {field: text for name, field in _REPLICATION.items() if (text := typed.get(name, "").strip())}
+    if not given:
+        return None
+    with _in_control("replicate_columns"):
+        if "columns" not in given:
+            raise SpecError("The replicate weights need their columns.", hint="Name them, as in repwt*.")
+        names = _all_present(cells.read_values(given["columns"], is_label=True))
+    with _in_control("replicate_type"):
+        return ReplicateWeights.parse({**given, "columns": names if len(names) > 1 else names[0]})
+
+
+def _write_replication(weights: ReplicateWeights) -> dict[str, str]:
+    names = [weights.columns] if isinstance(weights.columns, str) else weights.columns
+    fields = weights.model_dump(exclude_none=True) | {"columns": cells.write_values(names, is_label=True)}
+    return {name: _text(fields[field]) for name, field in _REPLICATION.items() if field in fields}
 
 
 def _named_rows(typed: Mapping[str, str], section: str) -> Iterator[tuple[str, str, rows.Row]]:

@@ -42,5 +42,7 @@ def as_python(spec: Spec, address: str, caller: Caller) -> str:
 
 
 def _fields(spec: Spec) -> dict[str, object]:
-    """The count stays, since its default depends on the kind of job."""
+    """The count stays, since its default depends on the kind of job. Replicate weights draw nothing."""
+    if spec.replicate_weights:
+        return spec.model_dump(exclude_defaults=True, exclude={"scheme", "replicates", "seed"})
     return spec.model_dump(exclude_defaults=True) | {"replicates": spec.replicates}

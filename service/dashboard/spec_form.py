@@ -5,7 +5,7 @@ from typing import Any
 
 from bootfit.contract.resources import Dataset
 from bootfit.contract.results import Problem
-from bootfit.contract.spec import Effect, ModelSpec, Test
+from bootfit.contract.spec import Effect, ModelSpec, ReplicateWeights, Test
 from bootfit.errors import BootfitError
 from bootfit.service.dashboard import applies, faults, rows
 from bootfit.service.http.routing import service
@@ -22,5 +22,6 @@ def values(dataset: Dataset, typed: Mapping[str, str], error: BootfitError | Non
         "shown_rows": rows.shown,
         "Effect": Effect,
         "ModelSpec": ModelSpec,
+        "ReplicateWeights": ReplicateWeights,
         "Test": Test,
     }

@@ -16,7 +16,8 @@ from tests.service.test_functions import NAMED
 LABELS = ["a", "Portland, OR", 'say "hi"', "x = 1; y", "007", "it's"]
 QUOTED = ['"' + label.replace('"', '""') + '"' for label in LABELS]
 ROWS = [f"{k % 7 + 1},{k},{k * k % 11 + 1},{QUOTED[k % 6]},{k % 9},{k % 4},{k % 5 > 1}" for k in range(72)]
-TABLE = "\n".join(["y,x,w,g,firm,a = b,flag", *ROWS]).encode()
+ROWS = [f"{row},500,{k % 2 + 0.5},{k % 3 + 0.5}" for k, row in enumerate(ROWS)]
+TABLE = "\n".join(["y,x,w,g,firm,a = b,flag,size,r1,r2", *ROWS]).encode()
 RIGHT = "x + g + `a = b` + flag"
 CHOICES = {
     **{name: Spec.choices(name) for name in ("kind", "model", "scheme", "wild_weights", "block_type")},
@@ -26,6 +27,13 @@ CHOICES = {
     "subset": ["x > 3", 'g != "a"'],
     "baselines": [{"g": label} for label in LABELS],
     "weights": ["w", "1 / w"],
+    "propensity": ["flag ~ x", {"formula": "flag ~ x + g", "target": "overlap"}],
+    "calibrate": [{"(Intercept)": 1e3, "x": 35_000.5}, {"g": dict.fromkeys(LABELS, 200)}],
+    "population": ["size"],
+    "replicate_weights": [
+        {"columns": "r*", "type": "fay", "rho": 0.5},
+        {"columns": ["r1", "r2", "w"], "scale": 0.25, "df": 2},
+    ],
     "columns": [{"half way": "pmin(x, median(x))"}],
     "by": ["g", "a = b"],
     "counts": ["w"],
@@ -134,6 +142,10 @@ def test_every_accepted_spec_runs_again_alike_and_shows_no_json(api, dataset):
         ({"holdout": "x > 1", "seed": "3"}, "holdout"),
         ({"model": "poisson", "scheme": "wild"}, "scheme"),
         ({"within": "g"}, "within"),
+        ({"propensity": "flag ~ z"}, "propensity"),
+        ({"replicate_columns": "r*"}, "replicate_type"),
+        ({"replicate_columns": "q*", "replicate_type": "sdr"}, "replicate_columns"),
+        ({"calibrate-0-name": "x", "calibrate-0-totals": "4,400"}, "calibrate-0-totals"),
         ({"predict": "x = 2,000"}, "predict"),
         ({"predict": "x = many"}, "predict"),
         ({"family": "z"}, "family"),

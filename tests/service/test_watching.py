@@ -13,6 +13,7 @@ from bootfit.contract.resources import Estimate, History
 from bootfit.service.schedules import scheduler
 from bootfit.store.changes import Estimates, compare
 from tests.service.test_schedules import create, days_on, on_sqlite, runs
+from tests.stats.weighting import PANEL
 
 SPEC = {"dataset": "d", "formula": "y ~ x + arm", "replicates": 200}
 
@@ -299,3 +300,16 @@ def test_a_job_keeps_its_request_as_it_was_sent(api, service):
     sent = {"dataset": "d", "formula": "y ~ x", "strata": "arm"}
     job = api.post("/v1/jobs", json=sent).json
     assert (job["request"], job["spec"]["scheme"]) == (sent, "rescaled")
+
+
+@pytest.mark.parametrize("fields", [{}, {"watch": {"adoption$average": 0}}])
+def test_a_staggered_treatment_is_watched_by_its_average(api, fields):
+    api.upload(name="d", table=PANEL[PANEL.year < PANEL.year.max()].to_csv(index=False).encode())
+    schedule = create(api, spec=SPEC | {"formula": "y ~ d | unit + year"}, **fields)
+    run_on(api, schedule)
+    run = run_on(api, schedule, PANEL.to_csv(index=False).encode())
+    average = api.get(f"/v1/jobs/{run['job']}").json["result"]["adoption"][0]
+    assert list(run["anytime"]) == ["adoption$average"]
+    assert run["anytime"]["adoption$average"]["lower"] < average["intervals"][average["recommended"]]["lower"]
+    assert run["changes"]["adoption"][0]["new"]["estimate"] == average["estimate"]
+    assert [name.rstrip("0123456789") for name in run["changes"]["added"]] == ["adoption$since::"]

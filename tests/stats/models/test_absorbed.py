@@ -87,7 +87,7 @@ def test_everything_is_as_with_dummies(factors, fields):
 def test_what_was_absorbed_is_given_with_its_levels():
     found = result(panel(), "y ~ x | year + firm", replicates=9)
     assert found.absorbed == {"year": 6, "firm": 15}
-    assert "Absorbed: year (6 levels), firm (15 levels)." in display.headline(found)
+    assert display.absorbed(found) == "year (6 levels), firm (15 levels)"
 
 
 @pytest.mark.parametrize(
