@@ -1,7 +1,7 @@
 """The names that a job's models give to its expressions: their coefficients, terms and figures of fit."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -13,6 +13,7 @@ from bootfit.formula.evaluate import evaluate
 from bootfit.formula.indicators import factor_of
 from bootfit.formula.levels import SIDES, side_label, sides
 from bootfit.formula.model import Model, without_rows
+from bootfit.formula.staggered import ADOPTION
 from bootfit.formula.tree import Call, Node
 from bootfit.settings import Limits
 
@@ -28,8 +29,10 @@ class CoefficientNames:
     """Before the data are read, how those begin whose levels are not yet known."""
 
     @classmethod
-    def of(cls, designs: Mapping[str, Design]) -> Self:
+    def of(cls, designs: Mapping[str, Design], others: Iterable[str] = ()) -> Self:
+        """`others` are the names of what the models give besides their coefficients."""
         names = [qualified(model, name) for model, design in designs.items() for name in design.names]
+        names += others
         terms = {
             qualified(model, term.label): [qualified(model, design.names[j]) for j in term.columns]
             for model, design in designs.items()
@@ -47,6 +50,8 @@ class CoefficientNames:
         for name, model in models.items():
             formula, scope = model.formula, without_rows(model.columns, limits)
             kinds = {label: evaluate(formula.variables[label], scope).kind for label in formula.predictors}
+            if formula.absorbed or sum(map(model.may_be_a_factor, formula.predictors)) > 1:
+                starts += [qualified(name, f"{ADOPTION}${row}") for row in ("average", "since::")]
             if formula.intercept:
                 names.append(qualified(name, "(Intercept)"))
             for term in (term for term in formula.terms if term != (formula.response,)):

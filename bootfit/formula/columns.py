@@ -21,6 +21,7 @@ class Columns:
     """Finds a column by its exact name, else by the one name that matches but for case or make.names."""
 
     def __init__(self, profile: Profile) -> None:
+        self.profile = profile
         self.exact = {column.name: column for column in profile.columns}
         self._tidied: dict[str, list[ColumnProfile]] = defaultdict(list)
         self._folded: dict[str, list[ColumnProfile]] = defaultdict(list)

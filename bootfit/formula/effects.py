@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Ints
+from bootfit.arrays import Bools, Ints
 from bootfit.contract.results import Note
 from bootfit.contract.spec import Effect
 from bootfit.errors import FitError, SpecError
@@ -115,6 +115,14 @@ class EffectGrid:
     def encode(self, setting: Setting) -> NewRows:
         """The rows, with those inputs set."""
         return self._encode(self._inputs(setting), setting)
+
+    def rows_with(self, level: float | bool | str) -> Bools:
+        """Those in which the effect's column has that value."""
+        name, encoder = self.request.of, self.design.encoder
+        own, wanted = encoder.values[name].take(self.rows), _read(encoder, name, [level])
+        return np.asarray(
+            own.codes_in([wanted.levels[wanted.data[0]]]) == 0 if own.coded else own.data == wanted.data[0]
+        )
 
     def slopes(self, setting: Setting) -> NewRows:
         """The rows' derivatives in the effect's column, by central differences."""
@@ -261,6 +269,17 @@ def _is_a_step(node: Node) -> bool:
 def _is_built_on(tree: Node, name: str, model: Model) -> bool:
     lags = map(deparse, calls(tree, "lag"))
     return name in (*lags, *(each.name for each in model.columns.within(tree)))
+
+
+def group_suffix(group: Setting) -> str:
+    """What follows the name of a row that is for one group."""
+    return "".join(f", {name} = {cell_label(cell)}" for name, cell in group.items())
+
+
+def cell_label(cell: float | bool | str) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return cell if isinstance(cell, str) else f"{cell:.15g}"
 
 
 def cell_of(entry: float, value: Value) -> float | bool | str:

@@ -10,7 +10,7 @@ from bootfit.arrays import Floats, Ints, renumbered
 from bootfit.formula.model import GROUPINGS, RowSpec
 from bootfit.formula.rows import group_codes, role_values, stratum_sizes
 from bootfit.formula.scope import Scope
-from bootfit.formula.values import paired
+from bootfit.formula.values import Value, paired
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +32,14 @@ class Frame:
     """The groups that a lag stays within: the panel's, or else the clusters."""
     time: Ints | None
     """Each row's rank among the values of `order_by`, by which the rows are sorted."""
+    population: Floats | None
+    """The units that each row's stratum has in the population."""
 
     @staticmethod
     def of(wanted: RowSpec, scope: Scope, kept: Ints | slice, dropped: int) -> "Frame":
         whole = role_values(wanted, scope.values)
+        if "population" in whole and "strata" not in whole:
+            whole["strata"] = Value("number", np.zeros(len(scope.rows)))
         roles = {role: value.take(kept) for role, value in whole.items()}
         groups = {role: group_codes(value) for role, value in roles.items() if role in GROUPINGS}
         return Frame(
@@ -52,6 +56,7 @@ class Frame:
             stratum_sizes=stratum_sizes(whole, kept, groups["strata"]) if "strata" in groups else None,
             series=groups.get(wanted.series or ""),
             time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
+            population=roles["population"].data if "population" in roles else None,
         )
 
     def take(self, places: Ints) -> Self:
@@ -71,6 +76,7 @@ class Frame:
             stratum_sizes=sizes,
             series=None if self.series is None else renumbered(self.series[places]),
             time=None if self.time is None else self.time[places],
+            population=None if self.population is None else self.population[places],
         )
 
     def places_in(self, whole: "Frame") -> Ints | None:

@@ -21,9 +21,11 @@ from bootfit.formula.values import Value
 from bootfit.settings import Limits
 from bootfit.tables.table import ColumnProfile, Profile
 
-ROLES = ("weights", "counts", "cluster", "strata", "order_by", "panel")
+ROLES = ("weights", "counts", "cluster", "strata", "order_by", "panel", "population")
 GROUPINGS = ("cluster", "strata", "panel")
 SETTLE_CASE = ("tolower", "factor", "as.factor", "is.na")
+CALIBRATED, PROPENSITY = "weights(calibrate)", "weights(propensity)"
+"""The columns that hold the job's weights after each of those steps."""
 _EXPRESSION = re.compile(r"[-+*/^(`]|^\s*1\s*$")
 """Weights that are an expression become a column of that name. Weights of 1 are none."""
 
@@ -191,7 +193,10 @@ def _roles(spec: Spec, columns: Columns) -> dict[str, tuple[str, ...]]:
     if "counts" in named and "order_by" in named:
         raise SpecError("counts cannot be used with order_by: the copies of a row have no order.")
     expression = {}
-    if spec.weights is not None and not columns.find(spec.weights) and _EXPRESSION.search(spec.weights):
+    if spec.propensity or spec.calibrate:
+        named.pop("weights", None)
+        expression = {"weights": (PROPENSITY if spec.propensity else CALIBRATED,)}
+    elif spec.weights is not None and not columns.find(spec.weights) and _EXPRESSION.search(spec.weights):
         del named["weights"]
         expression = {} if spec.weights.strip() == "1" else {"weights": (spec.weights,)}
     return expression | {
@@ -227,7 +232,7 @@ def column_for(role: str, name: str, columns: Columns) -> ColumnProfile:
         raise SpecError(f"{role} must name a column. {columns.why_not(name)}")
     if column.problem:
         raise SpecError(column.problem)
-    if role in ("weights", "counts") and column.type != "number":
+    if role in ("weights", "counts", "population") and column.type != "number":
         raise SpecError(f"{role} needs a column of numbers, but {column.name!r} is of type {column.type}.")
     if column.number_clash and role in GROUPINGS:
         raise SpecError(_merged(column), hint="If they are one, spell them alike in the file.")

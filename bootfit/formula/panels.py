@@ -8,7 +8,6 @@ from bootfit.arrays import Ints, lies_within
 from bootfit.contract.results import Note
 from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, SpecError
-from bootfit.formula import staggered
 from bootfit.formula.design import Design
 from bootfit.formula.frame import Frame
 from bootfit.formula.indicators import Indicators
@@ -60,7 +59,6 @@ def check_series(spec: Spec, design: Frame) -> None:
 
 
 def notes(spec: Spec, design: Design) -> Iterator[Note]:
-    yield from staggered.notes(spec, design)
     if design.model.lags and design.series is None and design.time is None:
         for label in (
             label

@@ -8,9 +8,10 @@ from bootfit.contract.spec import Spec
 from bootfit.errors import SpecError, near_or_all
 from bootfit.formula.columns import Columns, ComputedProfile
 from bootfit.formula.evaluate import evaluate, evaluate_entries, match_arguments, refuse_unknown_functions
-from bootfit.formula.model import Model, read_rows, without_rows
+from bootfit.formula.model import CALIBRATED, PROPENSITY, Model, read_rows, without_rows
 from bootfit.formula.new_rows import Cell
 from bootfit.formula.parse import parse_quantity
+from bootfit.formula.reweighting import Reweighting, read_calibration, read_propensity
 from bootfit.formula.signatures import COMPUTED, OF_MODELS, with_computed
 from bootfit.formula.statistics import Statistic, check_elementwise
 from bootfit.formula.tree import PICK, Call, Name, Node, calls
@@ -20,6 +21,7 @@ from bootfit.tables import Profile
 from bootfit.tables.table import ColumnType
 
 _LABELLING = ("factor", "as.factor", "relevel", "cut")
+_REWEIGHTINGS = {CALIBRATED: read_calibration, PROPENSITY: read_propensity}
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Prediction:
     is_residual: bool
 
 
-Step = Node | Statistic | Prediction
-"""Row by row; a statistic of all the rows, or their ranks; or from a model."""
+Step = Node | Statistic | Prediction | Reweighting
+"""Row by row; a statistic of all the rows, or their ranks; from a model; or new weights."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Recipe:
     @property
     def statistics(self) -> dict[str, Statistic]:
         return {name: step for name, step in self.steps.items() if isinstance(step, Statistic)}
+
+    @property
+    def reweightings(self) -> dict[str, Reweighting]:
+        return {name: step for name, step in self.steps.items() if isinstance(step, Reweighting)}
 
     @property
     def predicting_models(self) -> set[str]:
@@ -100,11 +106,14 @@ def read_recipe(
 
     def computed(names: Iterable[str]) -> list[str]:
         texts = spec.columns or {}
-        return sorted(name for name in names if name in texts or name not in columns.exact)
+        return sorted(name for name in names if name in (*texts, *_REWEIGHTINGS) or name not in columns.exact)
 
     def read(name: str) -> list[str]:
         if name not in steps:
-            steps[name] = _step((spec.columns or {}).get(name, name), name, models, columns, limits)
+            if name in _REWEIGHTINGS:
+                steps[name] = _REWEIGHTINGS[name](spec, columns, limits)
+            else:
+                steps[name] = _step((spec.columns or {}).get(name, name), name, models, columns, limits)
             needs[name] = _needs(steps[name], models, columns)
         return computed(needs[name])
 
@@ -141,7 +150,9 @@ def read_recipe(
         ):
             cause = f"{name} changes in each resample, so it must be a number or a condition."
             raise SpecError(cause, hint="Write a column for each group, such as e > 0.2 & e <= 0.4.")
-        if not isinstance(step, Prediction):
+        if isinstance(step, Reweighting):
+            recipe.refuse_varying(step.needs - {*step.earlier_weights}, "in propensity or calibrate")
+        elif not isinstance(step, Prediction):
             check_rowwise(step.trees if isinstance(step, Statistic) else [step], recipe, columns)
     return _refuse_unused(spec, recipe)
 
@@ -234,5 +245,7 @@ def _prediction(call: Call, models: Collection[str], columns: Columns, limits: L
 def _needs(step: Step, models: Mapping[str, Model], columns: Columns) -> frozenset[str]:
     if isinstance(step, Prediction):
         return models[step.model].needs
+    if isinstance(step, Reweighting):
+        return step.needs
     trees = step.trees if isinstance(step, Statistic) else [step]
     return frozenset(column.name for tree in trees for column in columns.within(tree))

@@ -12,7 +12,6 @@ from bootfit.errors import FitError
 from bootfit.formula.builder import finite
 from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
-from bootfit.formula.design import Design
 from bootfit.formula.frame import Frame
 from bootfit.formula.model import RowSpec, read_rows
 from bootfit.formula.rows import in_order, role_values, select
@@ -47,12 +46,12 @@ def share_rows(
     spec: Spec,
     table: Table,
     limits: Limits,
-    designs: Collection[Design],
+    designs: Collection[Frame],
     statistics: Mapping[str, Statistic],
     unweighted: Collection[str] = (),
 ) -> SharedRows:
     """The `unweighted` statistics also use the rows that have no weight. A function uses every row."""
-    if spec.has_lone_model and not (statistics or spec.functions):
+    if spec.has_lone_model and len(designs) == 1 and not (statistics or spec.functions):
         return SharedRows(next(iter(designs)), {}, {})
     wanted = rows_for_statistics(spec, statistics, Columns(table.profile), limits)
     scope, timeline = table_scope(wanted, table, spec.gaps, limits)
@@ -88,7 +87,9 @@ def share_rows(
         )
     in_place = used.all() and "order_by" not in wanted.roles
     kept = slice(None) if in_place else in_order(used, role_values(wanted, scope.values))
-    frame = Frame.of(wanted, scope, kept, min(dropped))
+    frame = Frame.of(
+        wanted, scope, kept, min(dropped[:1] if spec.has_lone_model and not statistics else dropped)
+    )
     return SharedRows(
         frame,
         {text: picked_rows.take(kept) for text, picked_rows in picked.items()},

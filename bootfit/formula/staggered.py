@@ -1,108 +1,168 @@
-"""Treatment that starts at different times, in a model with effects for the units and the periods.
+"""Find a treatment that starts at different times, in a model with effects for the units and the periods.
 
 Such a model takes units that are already treated as controls (Goodman-Bacon, 2021; Sun and Abraham, 2021).
-One with an effect for each cohort and period does not (Wooldridge, 2021).
 """
 
-import json
+import re
 from collections.abc import Iterator
-from itertools import permutations
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.arrays import Bools, Ints, lies_within
-from bootfit.contract.results import Note
-from bootfit.contract.spec import Spec
+from bootfit.arrays import Bools, Floats, Ints, lies_within, renumbered
 from bootfit.formula.coding import Term, model_matrix
 from bootfit.formula.design import Design
-from bootfit.formula.tree import Name
+from bootfit.formula.levels import term_levels
+from bootfit.formula.table_scope import column_value
+from bootfit.formula.values import Value
+from bootfit.tables import Table
+
+ADOPTION = "adoption"
+_MOST_LEADS = 5
+_WIDEST_GAP = 5
+"""Times with a gap of more usual steps than this are codes, such as 202012 and 202101."""
+_TIME_WORDS = re.compile(r"year|yr|time|period|date|month|quarter|week|day|wave|^t$", re.IGNORECASE)
 
 
-def notes(spec: Spec, design: Design) -> Iterator[Note]:
-    if spec.model not in ("linear", "poisson") or design.first_stage:
-        return
-    factors = design.factors | {
-        label: factor.ranks[factor.codes] for label, factor in design.absorbed.items()
+@dataclass(frozen=True)
+class Treatment:
+    term: Term
+    label: str
+    treated: Bools
+    since: Floats | None = None
+    """An event study's own count from the start, on the rows that have one of its columns."""
+
+
+@dataclass(frozen=True)
+class Staggered:
+    treatment: Treatment
+    unit: str
+    time: str
+    units: Ints
+    times: Ints
+    """In order, from 0."""
+    since: Floats
+    """The time from its unit's start to each row. It is NaN for a unit that never starts."""
+    reverses: bool
+    """Whether it switches off again in some unit. `since` then means nothing."""
+
+    @property
+    def lags(self) -> Floats:
+        return np.unique(self.since[self.treatment.treated])
+
+    @property
+    def leads(self) -> Floats:
+        """The last few periods before the start, but never the earliest, which is their reference."""
+        return np.unique(self.since[self.since < 0])[1:][-_MOST_LEADS:]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{ADOPTION}$average", *map(since_name, (*self.lags, *self.leads))]
+
+    @property
+    def cohorts(self) -> int:
+        first_on, last_off = _switches(self.treatment.treated, self.units, self.times)
+        return len(np.unique(first_on[np.isfinite(first_on + last_off)]))
+
+
+def since_name(since: float) -> str:
+    return f"{ADOPTION}$since::{since:g}"
+
+
+def find_staggered(design: Design, table: Table) -> Staggered | None:
+    """A treatment that stays on comes before one that reverses, which must be the formula's first term."""
+    factors = {label: codes for label, codes in design.factors.items() if codes.max() > 0}
+    if design.first_stage or len(factors) < 2:
+        return None
+    reversing, panels = None, None
+    for treatment in _treatments(design):
+        panels = panels or list(_panels(design, factors, table))
+        for unit, time, value, times in panels:
+            if treatment.term.label == unit or time in design.model.inputs(*treatment.term.variables):
+                continue
+            units = factors[unit]
+            first_on, last_off = _switches(treatment.treated, units, times)
+            starts = np.isfinite(first_on + last_off)
+            if starts.any() and (first_on > last_off).all():
+                if first_on[starts].min() > last_off[starts].max():
+                    break
+                since = _since(treatment, value, times, first_on[units])
+                return Staggered(treatment, unit, time, renumbered(units), times, since, reverses=False)
+            is_first = treatment.term is design.terms[0] and treatment.since is None
+            if is_first and not reversing and unit in design.absorbed and len(design.absorbed) > 1:
+                cells = renumbered(units * np.int64(times.max() + 1) + times)
+                if starts.any() and lies_within(cells, treatment.treated.astype(int)):
+                    reversing = Staggered(treatment, unit, time, units, times, np.empty(0), reverses=True)
+        else:
+            continue
+        reversing = None if treatment.term is design.terms[0] else reversing
+    return reversing
+
+
+def _treatments(design: Design) -> Iterator[Treatment]:
+    """Event studies, and then the terms of 0 and 1. Either level of a label may be the treated one."""
+    levels = list(term_levels(design))
+    for term in (term for term in design.terms if len(term.columns) > 1):
+        own = [each.columns for each in levels if set(each.columns.values()) & set(term.columns)]
+        with suppress(ValueError):  # Its levels may not be numbers.
+            counts = {place: float(level) for columns in own for level, place in columns.items()}
+            references = [
+                float(level) for columns in own for level, place in columns.items() if place is None
+            ]
+            if not min([*counts.values(), *references], default=0) < 0:
+                continue
+            if np.isin(columns := _columns(design, term), (0, 1)).all():
+                first = 1 if 0 in references and -1 not in references else 0
+                since = np.array([counts[place] - first for place in term.columns])[columns.argmax(axis=1)]
+                since[~columns.any(axis=1)] = np.nan
+                yield Treatment(term, term.label, since >= 0, since)
+    for term in (term for term in design.terms if len(term.columns) == 1):
+        column = _columns(design, term)[:, 0]
+        if all(np.isin(part, (0, 1)).all() for part in (column[:100], column)):
+            yield Treatment(term, term.label, column == 1)
+            variable = design.variables[term.variables[0]]
+            if len(term.variables) == 1 and variable.coded and variable.levels[0] not in ("FALSE", "0"):
+                yield Treatment(term, f"{term.label} == {variable.levels[0]!r}", column == 0)
+
+
+def _columns(design: Design, term: Term) -> Floats:
+    alone = Term(term.label, range(len(term.columns)), term.variables, term.contrasts)
+    return model_matrix([alone], design.variables, len(design.rows), False)
+
+
+def _panels(design: Design, factors: dict[str, Ints], table: Table) -> Iterator[tuple[str, str, Value, Ints]]:
+    """Each factor as the units, with each column of another as the time. The likeliest come first."""
+    inputs = {label: design.model.inputs(label) for label in factors}
+    values = {
+        name: column_value(name, table).take(design.rows) for names in inputs.values() for name in names
     }
-    factors = {label: codes for label, codes in factors.items() if codes.max() > 0}
-    # The likeliest units are a factor that lies within the clusters, and then one with more levels.
-    likeliest = sorted(
-        factors,
-        key=lambda label: (
-            design.cluster is None or not lies_within(factors[label], design.cluster),
-            -factors[label].max(),
-        ),
-    )
-    for term in design.terms:
-        is_event_study = term.label in design.indicators and design.indicators[term.label].references
-        pairs = list(permutations((label for label in likeliest if label != term.label), 2))
-        if not (pairs and (is_event_study or len(term.columns) == 1)):
-            continue
-        alone = Term(term.label, range(len(term.columns)), term.variables, term.contrasts)
-        columns = model_matrix([alone], design.variables, len(design.rows), False)
-        if not np.isin(columns, (0, 1)).all():
-            continue
-        is_staggered = _starts_differ if len(term.columns) == 1 else _events_differ
-        for unit, time in pairs:
-            if is_staggered(columns == 1, factors[unit], factors[time]):
-                yield Note(code="staggered_treatment", message=_message(spec, design, term, unit, time))
-                return
+    ranks = {name: renumbered(value.data) for name, value in values.items()}
+
+    def doubts(pair: tuple[str, str]) -> tuple[bool, bool, int]:
+        unit, time = pair
+        crosses = design.cluster is None or not lies_within(factors[unit], design.cluster)
+        return not (values[time].kind == "date" or _TIME_WORDS.search(time)), crosses, -factors[unit].max()
+
+    pairs = [(unit, time) for unit in factors for time in sorted(values) if time not in inputs[unit]]
+    for unit, time in sorted(pairs, key=doubts):
+        yield unit, time, values[time], ranks[time]
 
 
-def _starts_differ(columns: Bools, units: Ints, times: Ints) -> bool:
-    """Whether it stays on once it starts, and has started for some unit while another still waits."""
-    treated = columns[:, 0]
+def _switches(treated: Bools, units: Ints, times: Ints) -> tuple[Floats, Floats]:
+    """Each unit's first treated time, and its last untreated one."""
     first_on, last_off = np.full(units.max() + 1, np.inf), np.full(units.max() + 1, -np.inf)
     np.minimum.at(first_on, units[treated], times[treated].astype(float))
     np.maximum.at(last_off, units[~treated], times[~treated].astype(float))
-    starts = np.isfinite(first_on) & np.isfinite(last_off)
-    if not starts.any() or (first_on <= last_off).any():
-        return False
-    return bool(first_on[starts].min() <= last_off[starts].max())
+    return first_on, last_off
 
 
-def _events_differ(columns: Bools, units: Ints, times: Ints) -> bool:
-    """Whether several of its levels each come at one time for a unit, but at different times for others."""
-    levels = (rows for rows in columns.T if rows.any() and np.ptp(times[rows]))
-    return sum(lies_within(units[rows], times[rows]) for rows in levels) > 1
-
-
-def _message(spec: Spec, design: Design, term: Term, unit: str, time: str) -> str:
-    formula, taken = design.model.formula, design.model.needs
-    is_a_column = isinstance(formula.variables.get(term.label), Name)
-    treated = term.label if is_a_column else _unused("treated_now", taken)
-    cohort = _unused("cohort", taken)
-    unit_name, time_name = (" and ".join(sorted(design.model.inputs(label))) for label in (unit, time))
-    indicator, condition = treated, f"{treated} == 1"
-    if is_a_column and design.variables[treated].coded:
-        condition = f"{treated} == {_on_level(design, treated)}"
-        indicator = f"as.numeric({condition})"
-    effects = json.dumps([{"of": treated.strip("`"), "among": condition}], ensure_ascii=False)
-    others = [other.label for other in design.terms if other is not term]
-    terms = [f"{indicator}:factor({cohort}):{_as_factor(design, time)}", *others, *formula.offsets]
-    absorbed = f" | {' + '.join(formula.absorbed)}" if formula.absorbed else ""
-    if spec.model == "poisson":
-        terms, absorbed = [*terms, *(_as_factor(design, label) for label in formula.absorbed)], ""
-    columns = f"a column {cohort}, with the {time_name} in which each {unit_name} starts, or 0 for never"
-    if not is_a_column:
-        columns += f", and a column {treated}, which is 1 from then on and otherwise 0"
-    return (
-        f"{term.label} starts at different times for different units, so treated units serve as controls. "
-        "If the effect changes over time or between cohorts, the estimate is biased, and may even have the "
-        f"wrong sign. Add {columns}. Then fit {formula.response} ~ {' + '.join(terms)}{absorbed} with "
-        f"effects: {effects}, clustered by {unit_name}. "
-        "Use subset to leave out periods in which all units are treated, and units that always are."
-    )
-
-
-def _on_level(design: Design, label: str) -> str:
-    level = design.variables[label].levels[1]
-    return level if level == "TRUE" else f"'{level}'"
-
-
-def _as_factor(design: Design, label: str) -> str:
-    return ":".join(f"factor({part})" for part in label.split("^")) if label in design.absorbed else label
-
-
-def _unused(name: str, taken: frozenset[str]) -> str:
-    return _unused(f"{name}_2", taken) if name in taken else name
+def _since(treatment: Treatment, time: Value, times: Ints, starts: Floats) -> Floats:
+    """In the time's own units if it counts in whole steps, and otherwise in periods."""
+    clock = np.unique(time.data).astype(float)
+    steps = np.diff(clock)
+    if time.kind != "number" or (clock % 1).any() or steps.max() > _WIDEST_GAP * steps.min():
+        clock = np.arange(len(clock), dtype=float)
+    started = np.isfinite(starts)
+    since = np.where(started, clock[times] - clock[np.where(started, starts, 0).astype(int)], np.nan)
+    return since if treatment.since is None else np.where(np.isnan(treatment.since), since, treatment.since)

@@ -1,5 +1,6 @@
 """Everything in a spec that is written in R's syntax, checked as far as a table's profile allows."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
@@ -70,6 +71,7 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
         needs |= _check_sections(spec, model_alone, profile, limits)
     if spec.by is not None:
         needs |= {_check_by(spec.by, questions)}
+    needs |= {*replicate_columns(spec, columns)}
     if spec.functions:
         needs |= {*usable, *(spec.columns or ())}
     recipe = read_recipe(spec, needs, models, columns, limits)
@@ -78,6 +80,28 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Reading:
     if recipe.steps:
         _check_computed(spec, reading, limits)
     return reading
+
+
+def replicate_columns(spec: Spec, columns: Columns) -> list[str]:
+    """Those of a survey's replicate weights. A pattern's are in the order of their numbers."""
+    if not spec.replicate_weights:
+        return []
+    names = spec.replicate_weights.columns
+    if isinstance(names, str):
+        start, star, end = map(re.escape, names.partition("*"))
+        matches = (re.fullmatch(f"{start}([0-9]{{1,9}}){end}", name, re.IGNORECASE) for name in columns.exact)
+        found = sorted((int(match[1]), match[0]) for match in matches if match and star)
+        if len(found) < 2:
+            cause = f"replicate_weights needs several columns, but {names!r:.80} matches {len(found)}."
+            raise SpecError(cause, hint="One * matches the digits, as in repwt*. Or give a list.")
+        names = [name for _, name in found]
+    names = [column_for("weights", name, columns).name for name in names]
+    if len(set(names)) < len(names):
+        raise SpecError("replicate_weights names a column twice.", hint="Give each once.")
+    if (whole := columns.find(spec.weights or "")) and whole.name in names:
+        cause = f"{whole.name} holds the whole sample's weights, so it cannot be a replicate's too."
+        raise SpecError(cause, hint="List the other columns.")
+    return names
 
 
 def _check_by(name: str, questions: Questions) -> str:
@@ -106,6 +130,14 @@ def _check_computed(spec: Spec, reading: Reading, limits: Limits) -> None:
             recipe.refuse_varying(
                 reading.rows.roles.get("weights", ()), "the weights of a statistic with lag()"
             )
+    for name, model_spec in (spec.models or {}).items():
+        own = {"weights": model_spec.weights, "subset": spec.propensity and model_spec.subset}
+        if (spec.propensity or spec.calibrate) and name not in recipe.predicting_models:
+            for field in (field for field, given in own.items() if given):
+                cause = (
+                    f"The job's weights are learnt on its own rows, so the model {name} cannot set {field}."
+                )
+                raise SpecError(cause, hint=f"Give the job the {field}. For groups, give an effect its by.")
     if spec.by is not None:
         recipe.refuse_varying([column_for("by", spec.by, columns).name], "the by")
     for effect in spec.effects or ():
@@ -120,6 +152,9 @@ def _check_computed(spec: Spec, reading: Reading, limits: Limits) -> None:
         )
         asked = {"predict": spec.predict, "compare": spec.compare, f"a {spec.kind}": spec.kind != "bootstrap"}
         for what in (what for what, given in asked.items() if given):
+            if spec.propensity or spec.calibrate:
+                cause = f"{'propensity' if spec.propensity else 'calibrate'} does not go with {what}."
+                raise SpecError(cause, hint="Ask for effects or tests, or put the formulas in models.")
             recipe.refuse_varying(
                 model.needs, f"in the model{f' {name}' if name else ''} of a job with {what}"
             )

@@ -33,6 +33,9 @@ class Capability(Enum):
     SHARED_DRAWS = auto()
     """A unit's draw does not depend on the fit, so several models can share it."""
 
+    SUPPLIED_WEIGHTS = auto()
+    """The replicates are a survey's own, and nothing else is known of how it was sampled."""
+
     UNCLUSTERED = auto()
     ONE_WAY = auto()
     """Rows or one kind of cluster are the independent units."""
@@ -45,6 +48,6 @@ Capabilities = frozenset[Capability]
 
 def with_sampling(spec: Spec, offered: Capabilities) -> Capabilities:
     """What a model or a scheme still offers under the spec's clusters, and what those add."""
-    if spec.is_two_way:
+    if spec.is_two_way or spec.population or spec.replicate_weights:
         return offered - {Capability.PIVOTS, Capability.WHOLE_COPIES}
     return offered | {Capability.ONE_WAY} | (set() if spec.cluster else {Capability.UNCLUSTERED})

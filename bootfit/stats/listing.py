@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootfit.arrays import Floats
-from bootfit.contract.results import Note, RowSection
+from bootfit.contract.results import Note, RowSection, Staggering
 from bootfit.contract.spec import Spec
 from bootfit.formula.effects import Setting
 from bootfit.settings import Limits
@@ -18,6 +18,7 @@ from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.statistics.own import OwnFunction
 from bootfit.stats.statistics.statistic import Statistic
 from bootfit.stats.study import Study
+from bootfit.stats.weighting.propensity import PropensityWeights
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,17 @@ class Listing:
     groups: Mapping[Quantity, Setting]
     """With `by`, each derived quantity's."""
     notes: Sequence[Note]
+    staggered: Mapping[str, tuple[Staggering, Sequence[Quantity]]]
+    """Each staggered treatment, and its earlier periods."""
+    propensity: PropensityWeights | None
+    calibrated: Quantity | None
+    """It is NaN in a resample that cannot be calibrated."""
+    steps_cost: float
 
     @property
     def cost(self) -> float:
         """About the nanoseconds a replicate that its statistics take, beside the refits."""
-        return sum(sorted(statistic.cost for statistic in self.statistics))
+        return self.steps_cost + sum(sorted(statistic.cost for statistic in self.statistics))
 
     @property
     def shown(self) -> list[Quantity]:
@@ -71,8 +78,8 @@ class Listing:
         below = (quantity for quantities in self.denominators.values() for quantity in quantities)
         others = [
             quantity
-            for quantity in (*self.sections["predictions"], *tested, *below)
-            if quantity not in placed
+            for quantity in (*self.sections["predictions"], *tested, *below, self.calibrated)
+            if quantity and quantity not in placed
         ]
         return {name: array for name, array in arrays.items() if array or name == COEFFICIENTS} | {
             OTHERS: others

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bootfit.arrays import Floats
 from bootfit.contract.spec import Spec, qualified
 from bootfit.formula import Design, NewRows
+from bootfit.formula.staggered import Staggered
 from bootfit.settings import Limits
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capability, with_sampling
@@ -31,6 +32,7 @@ class Study:
     design: Design
     coefficients: Coefficients
     small_groups: SmallGroups | None
+    staggered: Staggered | None
 
     @property
     def fit(self) -> Fit:
@@ -85,6 +87,7 @@ class Study:
     def has_plain_trials(self) -> bool:
         """Whether each row is one independent trial, so that the model's own variance is right."""
         plain_rows = self.design.weights is None and not (self.sampling.clustered or self.sampling.strata)
+        plain_rows &= not self.spec.population
         return plain_rows and self.offers(
             Capability.BINARY, Capability.LIKELIHOOD, Capability.INDEPENDENT_UNITS
         )

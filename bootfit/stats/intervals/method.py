@@ -36,7 +36,8 @@ class Bootstrapped:
     @cached
     def draws(self) -> Draws:
         values = self.chunks.replicates(self.quantity) if self.replicates is None else self.replicates
-        return Draws(self.quantity.estimate, values)
+        supplied = self.quantity.resampling.supplied
+        return Draws(self.quantity.estimate, values, supplied.scale if supplied else None)
 
     @cached
     def dithered(self) -> Draws:
@@ -64,6 +65,8 @@ class Bootstrapped:
         method = interval_named(name)
         if reason := method.refuses(self.quantity):
             raise Unavailable(reason)
+        if not self.quantity.is_resampled and name != "placebo":
+            raise Unavailable("it rests on one treated unit")
         if method.uses_replicates and not self.draws.usable:
             raise Unavailable("no resample identifies it")
         return method.curve(self)

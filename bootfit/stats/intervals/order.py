@@ -29,7 +29,8 @@ class Order(ConfidenceCurve):
     def of(cls, quantile: SampleQuantile, level: float) -> Self:
         """Few clusters leave the effective rows uncertain, which costs as a t does beside a normal."""
         variance, sampling, tail = quantile.share_variance, quantile.resampling.sampling, (1 - level) / 2
-        df = variance.df if variance and (sampling.clustered or sampling.is_series) else np.inf
+        in_groups = sampling.clustered or sampling.is_series or quantile.resampling.supplied
+        df = variance.df if variance and in_groups and np.isfinite(variance.df) else np.inf
         return cls(quantile, quantile.effective_rows * (special.ndtri(tail) / special.stdtrit(df, tail)) ** 2)
 
     def bounds(self, level: float) -> Pair:

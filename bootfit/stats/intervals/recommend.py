@@ -30,7 +30,13 @@ def recommend(listing: Listing, quantity: Quantity) -> Choice:
 
 
 def by_rule(listing: Listing, quantity: Quantity) -> Choice:
-    study, sampling = listing.study_of(quantity), listing.resampling.sampling
+    study, sampling = listing.study_of(quantity), quantity.resampling.sampling
+    if quantity.placebo:
+        return Choice("placebo", "Too few units are treated to show their own noise, so the others' is used.")
+    if quantity.resampling.supplied:
+        if order.suits(quantity, listing.spec.level):
+            return Choice("order", "Replicates of the share below a quantile are steadier than its own.")
+        return Choice("t", "The survey's own replicates give its standard error.")
     if quantity.is_opaque:
         return Choice("stretched", "Only its values are known, which is all that this interval needs.")
     if quantity.flaw:

@@ -39,7 +39,8 @@ def simultaneous(members: Sequence[Member], level: float) -> list[Simultaneous]:
         most_extreme = np.minimum(most_extreme, _extremeness(members[j].subject().draws))
         unadjusted = members[j].p_value or 0.0
         resolved = min(max(unadjusted, _DRAWS_A_TAIL / len(most_extreme)), 1.0)
-        p_values[j] = min(unadjusted * np.clip(np.mean(most_extreme <= resolved) / resolved, 1, count), 1.0)
+        factor = np.mean(most_extreme <= resolved) / resolved if most_extreme.any() else count
+        p_values[j] = min(unadjusted * np.clip(factor, 1, count), 1.0)
     for smaller, larger in pairwise(reversed(tested)):
         p_values[larger] = max(p_values[larger], p_values[smaller])
     for untested in (member for member in members if member.p_value is None):
@@ -53,7 +54,12 @@ def simultaneous(members: Sequence[Member], level: float) -> list[Simultaneous]:
 
 
 def _extremeness(draws: Draws) -> Floats:
-    """Each replicate's two-sided p-value among its own. A tie counts as less extreme."""
+    """Each replicate's two-sided p-value among its own. A tie counts as less extreme.
+
+    A survey's few replicates cannot show how the tails go together, which leaves Bonferroni's bound.
+    """
+    if draws.scale:
+        return np.zeros(1)
     below, up_to = (np.searchsorted(draws.ordered, draws.values, side) for side in ("left", "right"))
     shares = (2 * np.minimum(up_to, draws.usable - below) - 1) / max(draws.usable, 1)
     return np.where(np.isnan(draws.values), 1.0, np.minimum(shares, 1))

@@ -9,8 +9,10 @@ from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, naming_model
 from bootfit.formula.columns import Columns, ComputedProfile
 from bootfit.formula.evaluate import evaluate
+from bootfit.formula.model import PROPENSITY
 from bootfit.formula.predictor import ModelRows
 from bootfit.formula.recipe import Prediction, Recipe
+from bootfit.formula.reweighting import Reweighting
 from bootfit.formula.scope import Scope
 from bootfit.formula.shared_rows import share_rows
 from bootfit.formula.statistics import Statistic
@@ -24,23 +26,37 @@ from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.statistics.measured import in_data
 from bootfit.stats.statistics.measures import MEASURES, ranks
 from bootfit.stats.statistics.predictions import Predictions
+from bootfit.stats.weighting.learnt import LearntWeights
+from bootfit.stats.weighting.propensity import PropensityWeights
+from bootfit.stats.weighting.raking import RakedWeights
 from bootfit.tables import Column, Table
 
 
-def with_recipe(spec: Spec, recipe: Recipe, table: Table, limits: Limits) -> Table:
-    cells = table.profile.rows * len(recipe.steps)
+def with_recipe(
+    spec: Spec, recipe: Recipe, table: Table, limits: Limits, incomplete: Bools
+) -> tuple[Table, dict[str, LearntWeights]]:
+    """Also gives what is behind each column of learnt weights. The propensity skips the `incomplete` rows."""
+    cells, learnt = table.profile.rows * len(recipe.steps), dict[str, LearntWeights]()
     limits.enforce("max_design_cells", cells, f"The computed columns have {cells:,} cells.")
     for name, step in recipe.steps.items():
         if isinstance(step, Prediction):
             with naming_model(step.model):
                 value = Value("number", _predicted(spec, step, table, limits))
         elif isinstance(step, Statistic):
-            rows_spec = spec.model_copy(update={"weights": None}) if name in recipe.unweighted else spec
+            plain = {"weights": None, "propensity": None, "calibrate": None}
+            rows_spec = spec.model_copy(update=plain) if name in recipe.unweighted else spec
             value = Value("number", _summarised(rows_spec, name, step, table, limits))
+        elif isinstance(step, Reweighting):
+            if spec.propensity and name == PROPENSITY:
+                learnt[name] = PropensityWeights(step, spec.propensity.target, table, limits, incomplete)
+            else:
+                learnt[name] = RakedWeights(step, spec.calibrate or {}, table, limits)
+            value = Value("number", np.full(table.profile.rows, np.nan))
+            value.data[learnt[name].frame.rows] = learnt[name].earlier * learnt[name].factors
         else:
             value = _evaluated(step, recipe.needs[name], table, limits)
         table = _with_column(table, name, value)
-    return table
+    return table, learnt
 
 
 def _evaluated(tree: Node, needs: frozenset[str], table: Table, limits: Limits) -> Value:

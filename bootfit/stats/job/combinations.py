@@ -19,6 +19,7 @@ from bootfit.stats.job.offers import (
     tests_for,
 )
 from bootfit.stats.job.schemes import check_scheme, default_scheme, may_leave_pairs
+from bootfit.stats.job.surveys import with_survey_defaults
 from bootfit.stats.models.estimator import estimator_named
 from bootfit.stats.models.small_groups import MANY_LEVELS
 from bootfit.stats.resampling.scheme import Weights, scheme_named
@@ -43,6 +44,7 @@ def suits_model(spec: Spec) -> bool:
 def with_defaults(spec: Spec, reading: Reading) -> Spec:
     """The spec with the defaults that need no rows, once all is known to fit together."""
     _check_what_is_asked(spec, reading)
+    spec = with_survey_defaults(spec, reading)
     asked, scheme = spec.scheme, spec.scheme or default_scheme(spec, reading)
     fields = scheme_named(scheme).fields
     check_scheme(spec, reading, scheme)
@@ -65,7 +67,7 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
     if not asked and scheme == "pairs" and has_levels and may_leave_pairs(spec):
         spec = spec.model_copy(update={"scheme": None})
-    if not asked and scheme == "rescaled" and spec.functions:
+    if not asked and scheme == "rescaled" and spec.functions and not spec.population:
         spec = spec.model_copy(update={"scheme": None})
     if spec.kind == "selection":
         return spec.model_copy(
@@ -220,7 +222,13 @@ def _check_needs(spec: Spec, what: str, lacking: Capabilities, valid: Sequence[s
         raise SpecError(cause, hint="Leave the choice to bootfit.")
     if Capability.INSTRUMENTS in lacking:
         raise SpecError(f"{what} is for a formula with instruments.", hint="Write it as y ~ x | d ~ z.")
-    if Capability.UNCLUSTERED in lacking and lacking <= {Capability.UNCLUSTERED, Capability.ONE_WAY}:
+    if Capability.SUPPLIED_WEIGHTS in lacking:
+        raise SpecError(f"{what} is for replicate_weights.", hint=f"Use {_suggested(valid)}.")
+    if (
+        spec.cluster
+        and Capability.UNCLUSTERED in lacking
+        and lacking <= {Capability.UNCLUSTERED, Capability.ONE_WAY}
+    ):
         cause = f"{what} takes rows as independent, so it would break up the clusters."
         raise SpecError(cause, hint=f"Use {_suggested(valid)}.")
     if lacking:
@@ -230,6 +238,8 @@ def _check_needs(spec: Spec, what: str, lacking: Capabilities, valid: Sequence[s
 
 
 def _under(spec: Spec) -> str:
+    if spec.population:
+        return "with a finite population"
     return "with two-way clusters" if spec.is_two_way else f"under the {spec.scheme} scheme"
 
 

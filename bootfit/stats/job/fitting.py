@@ -7,30 +7,29 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from bootfit.arrays import Bools
+from bootfit.arrays import Bools, Floats
 from bootfit.contract.results import Resample
 from bootfit.contract.spec import Spec
-from bootfit.errors import FitError, naming_model
-from bootfit.formula import Design, build, check, condition
-from bootfit.formula.coefficients import CoefficientNames
-from bootfit.formula.columns import Columns
+from bootfit.errors import FitError
+from bootfit.formula import Design, build, condition
 from bootfit.formula.effects import EffectGrid, Setting, cell_of
 from bootfit.formula.frame import Frame
 from bootfit.formula.model import RowSpec, column_for
 from bootfit.formula.questions import Questions
 from bootfit.formula.recipe import Recipe
-from bootfit.formula.shared_rows import SharedRows, share_rows
+from bootfit.formula.shared_rows import SharedRows
 from bootfit.formula.submission import Reading, model_of_effect
 from bootfit.formula.table_scope import column_value
 from bootfit.formula.trials import with_units
 from bootfit.settings import Limits
 from bootfit.stats.capabilities import Capability
-from bootfit.stats.job.columns import with_recipe
+from bootfit.stats.job.models import fit_models
 from bootfit.stats.job.schemes import scheme_for
+from bootfit.stats.job.surveys import finite_resampling, supplied_resampling
 from bootfit.stats.kernels.streams import Words
-from bootfit.stats.models.estimator import FewerRows, estimator_for
+from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.fitting import build_design, fit_design, fit_frame
+from bootfit.stats.models.fitting import fit_design, fit_frame
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.models.small_groups import SmallGroups
@@ -40,6 +39,7 @@ from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.study import Study
 from bootfit.stats.testing.nested import Nested
 from bootfit.stats.variance.geometry import Geometry
+from bootfit.stats.weighting.learnt import LearntWeights
 from bootfit.tables import Table
 
 if TYPE_CHECKING:
@@ -67,28 +67,14 @@ class FittedJob:
     groups: Sequence[tuple[Setting, Bools]]
     """Those of `by`, each with its rows."""
     runner: "Runner | None"
+    learnt: Mapping[str, LearntWeights]
+    """By the name of their column."""
 
     @classmethod
     def of(cls, spec: Spec, table: Table, limits: Limits) -> Self:
-        reading = check(spec, table.profile, limits)
-        recipe, table = reading.recipe, with_recipe(spec, reading.recipe, table, limits)
-        specs, designs, cells = spec.by_model(), {}, 0
-        for name, its_spec in specs.items():
-            with naming_model(name):
-                designs[name] = build_design(its_spec, table, limits)
-            cells += len(designs[name].rows) * len(designs[name].names)
-            if name:
-                limits.enforce(
-                    "max_design_cells", cells, f"The models' designs have at least {cells:,} cells."
-                )
-        questions = Questions(spec, CoefficientNames.of(designs), Columns(table.profile), limits)
-        designs = {
-            name: with_units(
-                spec, design, bool(questions.statistics or spec.functions or recipe.varying), limits
-            )
-            for name, design in designs.items()
-        }
-        rows, designs, fits = _fit_on_shared_rows(spec, designs, questions, recipe, table, limits)
+        fitted = fit_models(spec, table, limits)
+        spec, reading, table, rows = fitted.spec, fitted.reading, fitted.table, fitted.rows
+        recipe, questions, designs, fits = reading.recipe, fitted.questions, fitted.designs, fitted.fits
         groups = {name: SmallGroups.of(design, fits[name]) for name, design in designs.items()}
         places = {name: design.places_in(rows.frame) for name, design in designs.items()}
         whole = sorted((name for name in designs if places[name] is None), key=lambda name: not groups[name])
@@ -101,9 +87,13 @@ class FittedJob:
             runner and not spec.scheme and not all("weights" in names for names in runner.parameters.values())
         )
         spec = spec.model_copy(update={"scheme": scheme_for(spec, its_groups, needs_rows, needs_copies)})
-        resampling = SharedResampling.of(
-            _with_block_length(spec, fits.values(), rows, table), lead, its_groups
-        )
+        if spec.replicate_weights:
+            resampling = supplied_resampling(spec, lead, rows.frame, table, limits)
+        elif spec.population:
+            resampling = finite_resampling(spec, lead, rows.frame, table)
+        else:
+            with_length = _with_block_length(spec, fits.values(), rows, table)
+            resampling = SharedResampling.of(with_length, lead, its_groups)
         models = {}
         for name, model_spec in spec.by_model().items():
             design, offers = designs[name], estimator_for(model_spec).offers
@@ -115,7 +105,9 @@ class FittedJob:
                 models_spread=Capability.ADDITIVE_ERRORS in offers,
             )
             coefficients = Coefficients(geometry, Capability.SMOOTH in offers)
-            models[name] = Study(name, model_spec, limits, design, coefficients, groups[name])
+            models[name] = Study(
+                name, model_spec, limits, design, coefficients, groups[name], fitted.staggered.get(name)
+            )
         owners = [model_of_effect(effect, designs) for effect in spec.effects or ()]
         for name in (name for name in owners if designs[name].infinite):
             raise separated_rows(designs[name], "An effect")
@@ -146,6 +138,7 @@ class FittedJob:
             reading.rows,
             by,
             runner,
+            fitted.learnt,
         )
 
     @property
@@ -159,11 +152,14 @@ class FittedJob:
             models
             + effects
             + 2 * table
+            + (self.resampling.supplied.multipliers.nbytes if self.resampling.supplied else 0)
+            + sum(100 * learnt.frame.rows.nbytes for learnt in self.learnt.values())
             + self.rows.frame.rows.nbytes * 8 * len(self.rows.picked)
             + 16 * 2**20
         )
 
-    def replay(self, stream: Words) -> Resample:
+    def replay(self, stream: Words, learnt: Floats | None) -> Resample:
+        """`learnt` are the job's weights in that resample, if they change."""
         frame, scheme = self.rows.frame, self.resampling.scheme
         rows, multipliers = np.arange(len(frame.rows)), np.ones(len(frame.rows))
         if isinstance(scheme, Weights):
@@ -171,6 +167,8 @@ class FittedJob:
         weights = np.ones(len(frame.rows)) if frame.weights is None else np.nan_to_num(frame.weights)
         if (lone := self.models.get("")) and lone.design.weights is not None:
             weights[slice(None) if lone.geometry.rows is None else lone.geometry.rows] = lone.design.weights
+        if learnt is not None:
+            weights = np.nan_to_num(learnt.ravel())
         responses = {}
         for name, model in self.models.items():
             response = (
@@ -184,23 +182,6 @@ class FittedJob:
             multipliers=multipliers.tolist(),
             responses=responses or None,
         )
-
-
-def _fit_on_shared_rows(
-    spec: Spec, designs: dict[str, Design], questions: Questions, recipe: Recipe, table: Table, limits: Limits
-) -> tuple[SharedRows, dict[str, Design], dict[str, Fit]]:
-    statistics = recipe.statistics | questions.statistics
-    rows = share_rows(
-        spec, table, limits, designs.values(), statistics, recipe.unweighted - questions.statistics.keys()
-    )
-    designs, fits = {name: design.numbered_as(rows.frame) for name, design in designs.items()}, {}
-    for name, model_spec in spec.by_model().items():
-        try:
-            with naming_model(name):
-                fits[name] = fit_design(model_spec, designs[name])
-        except FewerRows as fewer:
-            return _fit_on_shared_rows(spec, designs | {name: fewer.design}, questions, recipe, table, limits)
-    return rows, designs, fits
 
 
 def _runner(spec: Spec, table: Table, reading: Reading, limits: Limits) -> "Runner":

@@ -109,12 +109,12 @@ def _refuse_absorbed_effect(effect: Effect, model: Model, limits: Limits) -> Non
 def _refuse_weak_steps(job: FittedJob) -> None:
     """The intervals that hold with weak instruments are only for a model's own coefficients."""
     for name, model in job.models.items():
-        if name in job.recipe.predicting_models or job.recipe.varying & model.design.model.needs:
+        has_steps = name in job.recipe.predicting_models or job.recipe.varying & model.design.model.needs
+        if has_steps or job.resampling.supplied:
             for stage in (stage for stage in first_stage(model) or () if (stage.statistic or 0) < WEAK):
-                cause = f"The instruments of {stage.term} are too weak to go with computed columns."
-                raise FitError(
-                    cause, hint="Write the quantity in its coefficients, whose intervals allow for that."
-                )
+                what = "computed columns or weights" if has_steps else "replicate_weights"
+                cause = f"The instruments of {stage.term} are too weak to go with {what}."
+                raise FitError(cause, hint="Without those, its coefficients' intervals allow for that.")
 
 
 def _refuse_nested_effect(grid: EffectGrid) -> None:

@@ -10,11 +10,10 @@ from bootfit.contract.results import Note
 from bootfit.errors import FitError, near_or_all
 from bootfit.formula import Expression
 from bootfit.formula.deparse import deparse
-from bootfit.formula.effects import Setting
+from bootfit.formula.effects import Setting, group_suffix
 from bootfit.formula.ranges import UNBOUNDED
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.recomputed import Recomputed
-from bootfit.stats.quantities.effects import group_suffix
 from bootfit.stats.statistics.measures import MEASURES
 from bootfit.stats.statistics.own import OwnFunction
 from bootfit.stats.statistics.statistic import Input

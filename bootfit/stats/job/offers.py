@@ -9,18 +9,25 @@ from bootfit.stats.models.estimator import estimator_for, estimator_named
 from bootfit.stats.resampling.scheme import SCHEMES, scheme_named
 from bootfit.stats.testing.methods import procedure_named
 
+_BY_QUANTITY = ("order", "placebo")
+"""These serve a few kinds of quantity, whatever the model."""
+
 
 def schemes_for(model: ModelName) -> list[SchemeName]:
-    return [name for name in SCHEMES if scheme_named(name).needs <= estimator_named(model).offers]
+    """Those that a user may choose. A survey's own replicates imply theirs."""
+    offered = estimator_named(model).offers
+    return [name for name in SCHEMES if scheme_named(name).needs <= offered and name != "supplied"]
 
 
 def intervals_for(offered: Capabilities) -> list[IntervalName]:
-    return [name for name in INTERVALS if interval_named(name).needs <= offered and name != "order"]
+    return [name for name in INTERVALS if interval_named(name).needs <= offered and name not in _BY_QUANTITY]
 
 
 def tests_for(offered: Capabilities) -> list[TestMethod]:
     return [
-        name for name in get_args(TestMethod) if procedure_named(name).needs <= offered and name != "order"
+        name
+        for name in get_args(TestMethod)
+        if procedure_named(name).needs <= offered and name not in _BY_QUANTITY
     ]
 
 

@@ -10,27 +10,33 @@ from bootfit.contract.results import Note, RowSection
 from bootfit.contract.spec import qualified
 from bootfit.errors import FitError, SpecError, near_or_all
 from bootfit.formula import Expression
-from bootfit.formula.effects import Setting
+from bootfit.formula.effects import Setting, group_suffix
+from bootfit.formula.model import CALIBRATED, PROPENSITY
 from bootfit.formula.questions import Claim
+from bootfit.formula.staggered import ADOPTION
 from bootfit.stats.capabilities import Capability
+from bootfit.stats.job.adoption import Adoption
 from bootfit.stats.job.biases import bias_notes
 from bootfit.stats.job.dynamic import Corrections, not_with_correction
 from bootfit.stats.job.fitting import FittedJob
+from bootfit.stats.job.learnt_weights import Calibrated, population
 from bootfit.stats.job.of_rows import OfRows
 from bootfit.stats.job.recomputed import Recomputed
 from bootfit.stats.job.scales import holds_scales_fixed, mixed_scales
 from bootfit.stats.listing import Hypothesis, Listing
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.quantities import standardized
-from bootfit.stats.quantities.effects import EffectContrast, Effects, group_suffix
+from bootfit.stats.quantities.effects import EffectContrast, Effects
 from bootfit.stats.quantities.nulls import no_effect
 from bootfit.stats.quantities.quantity import Quantity, Target
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.statistics.averages import Averages
+from bootfit.stats.statistics.reweighted_averages import ReweightedAverages
 from bootfit.stats.statistics.statistic import Input
 from bootfit.stats.statistics.summaries import fit_statistic
 from bootfit.stats.statistics.totals import Totals
 from bootfit.stats.study import Study
+from bootfit.stats.weighting.propensity import PropensityWeights
 
 
 def list_quantities(job: FittedJob) -> Listing:
@@ -51,6 +57,14 @@ class _Builder:
         self.inputs = dict(self._coefficients()) | dict(self._fit_statistics())
         """What each name in an expression stands for."""
         self.effects = self._effects()
+        self.adoptions = {
+            study.qualified(ADOPTION): Adoption.of(study, study.staggered, self.recomputed)
+            for study in job.models.values()
+            if study.staggered
+        }
+        for adoption in self.adoptions.values():
+            self.inputs |= adoption.inputs
+            self.notes += adoption.notes
 
     def listing(self) -> Listing:
         questions, models = self.job.questions, self.job.models.values()
@@ -68,8 +82,14 @@ class _Builder:
             self._hypothesis(claims, named if holds_scales_fixed(self.spec, test) else with_rescaled, derived)
             for test, claims in zip(self.spec.tests or (), questions.tests, strict=True)
         ]
+        adopted = {
+            name: self._quantity(name, Expression.named(name, self.limits))
+            for adoption in self.adoptions.values()
+            for name, source in adoption.inputs.items()
+            if np.isfinite(source.estimate)
+        }
         sections: dict[RowSection, Sequence[Quantity]] = {
-            "adoption": [],
+            "adoption": list(adopted.values()),
             "standardized": rescaled,
             "terms": [self._corrected(study, term) for study in models for term in plain[study.name]],
             "derived": [self._quantity(name, expression) for name, expression in derived.items()],
@@ -85,6 +105,8 @@ class _Builder:
         )
         sources = (*self.inputs.values(), *self.of_rows.inputs.values())
         statistics = {self.totals, *(source.statistic for source in sources)}
+        statistics.update(*(adoption.statistics for adoption in self.adoptions.values()))
+        propensity = self.job.learnt.get(PROPENSITY)
         correction = self.corrections.method or self.spec.bias_correction
         return Listing(
             spec=self.spec.model_copy(update={"bias_correction": correction}),
@@ -98,14 +120,28 @@ class _Builder:
             families=self._families(sections),
             terms=plain,
             refitted=[
-                *(study.coefficients for study in models),
+                *(study.coefficients for study in models if study.name not in self.recomputed.models),
                 *(half for halves in self.corrections.halves.values() for half in halves),
             ],
             statistics=statistics,
             functions=self.of_rows.functions,
             groups={row: groups[row.name] for row in sections["derived"] if row.name in groups},
             notes=[*self.notes, *self.of_rows.notes()],
+            staggered={
+                name: (adoption.staggering, [adopted[row] for row in adoption.earlier])
+                for name, adoption in self.adoptions.items()
+                if adoption.staggering
+            },
+            propensity=propensity if isinstance(propensity, PropensityWeights) else None,
+            calibrated=self._calibrated(),
+            steps_cost=self.recomputed.cost,
         )
+
+    def _calibrated(self) -> Quantity | None:
+        if CALIBRATED not in self.job.learnt:
+            return None
+        source = Input(self.recomputed.shared(Calibrated(self.recomputed)))
+        return Quantity(CALIBRATED, Expression.named(CALIBRATED, self.limits), [source])
 
     def _derived(self, named: Mapping[str, Expression]) -> tuple[dict[str, Expression], dict[str, Setting]]:
         """Each row's expression and, with `by`, its group. A function has a row for each of its keys."""
@@ -205,7 +241,14 @@ class _Builder:
         return [Hypothesis(self._targets(study, ["compare"] * len(indices), indices), smaller.values)]
 
     def _quantity(self, name: str, expression: Expression) -> Quantity:
+        for unknown in set(expression.names).difference(self.inputs).difference(self.of_rows.inputs):
+            raise FitError(
+                f"The job has no row {unknown!r:.80}.", hint="Run it without, and see its rows and notes."
+            )
         sources = [self.inputs.get(name) or self.of_rows.inputs[name] for name in expression.names]
+        if len({source.statistic.resampling for source in sources}) > 1:
+            cause = f"{name:.200} mixes adoption rows with others, which do not share their resamples."
+            raise FitError(cause, hint="Set cluster to the units alone, and leave scheme out.")
         quantity = Quantity(name, expression, sources)
         quantity = replace(quantity, against=no_effect(quantity))
         statistics = {source.statistic for source in quantity.inputs}
@@ -219,12 +262,20 @@ class _Builder:
         for number, (name, grid) in enumerate(self.job.grids, 1):
             model = self.job.models[name]
             additive = model.offers(Capability.LINEAR_PREDICTIONS)
-            effects = Effects(number, name, Averages(model.coefficients, grid), additive, self.limits)
+            if reweighted := self.recomputed.reweighted.get(name):
+                whom = population(self.recomputed, model, grid)
+                averages: Averages = ReweightedAverages(reweighted, grid, whom)
+                additive &= not whom.is_augmented
+            else:
+                averages = Averages(model.coefficients, grid)
+            effects = Effects(number, name, averages, additive, self.limits)
             rows += effects.rows()
             self.limits.enforce("max_questions", len(rows), f"The effects have at least {len(rows):,} rows.")
             if effects.inputs and name in self.corrections.models:
                 raise not_with_correction("An effect that differs from row to row")
-            if effects.inputs:
+            if effects.inputs and reweighted:
+                self.recomputed.shared(averages)
+            elif effects.inputs:
                 self._refuse_changing(name, "An effect that differs from row to row")
             self.inputs |= effects.inputs
             self.notes += effects.notes
@@ -299,8 +350,12 @@ class _Builder:
 
     def _families(self, sections: Mapping[RowSection, Sequence[Quantity]]) -> list[Sequence[Quantity]]:
         wanted = self.spec.simultaneous
+        by_time = [
+            [row for row in sections["adoption"] if row.name.startswith(f"{name}$since")]
+            for name in self.adoptions
+        ]
         if wanted is None:
-            return self._event_studies(sections["terms"])
+            return [*filter(None, by_time), *self._event_studies(sections["terms"])]
         if not wanted:
             return []
         by_effect = [
@@ -319,13 +374,14 @@ class _Builder:
                 sections["derived"],
                 sections["predictions"],
                 *by_effect,
+                *by_time,
             ]
             if not any(families):
                 raise SpecError("simultaneous has no family: the job has only an intercept.", hint="Drop it.")
             return [family for family in families if family]
         rows = {
             quantity.name: quantity
-            for name in ("predictions", "effects", "derived", "terms")
+            for name in ("adoption", "predictions", "effects", "derived", "terms")
             for quantity in sections[name]
         }
         names: list[str] = []

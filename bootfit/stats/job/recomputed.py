@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from bootfit.formula.frame import Frame
 from bootfit.formula.new_rows import Cell
 from bootfit.formula.predictor import ModelRows
 from bootfit.formula.recipe import Prediction
+from bootfit.formula.reweighting import Reweighting
 from bootfit.formula.scope import Scope
 from bootfit.formula.table_scope import column_value, table_scope
 from bootfit.formula.tree import Node
@@ -23,13 +25,17 @@ from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.models.estimator import FewerRows
 from bootfit.stats.models.many_samples import refit_together
 from bootfit.stats.models.sample import Sample
+from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.statistics.measured import Measured
 from bootfit.stats.statistics.measures import MEASURES, Weighted, ranks
 from bootfit.stats.statistics.predictions import Predictions
+from bootfit.stats.statistics.reweighted import ReweightedCoefficients
 from bootfit.stats.statistics.statistic import Block, Statistic, block_for
 from bootfit.stats.study import Study
+from bootfit.stats.weighting.learnt import LearntWeights
 
 _LOST, _COLUMNS_AT_ONCE = 1e-10, 8
+Shared = TypeVar("Shared", bound=Statistic)
 
 
 class Recomputed:
@@ -40,20 +46,68 @@ class Recomputed:
         self.columns, self._values = Columns(job.table.profile), dict[str, Value]()
         self._steps: dict[str, Callable[[Block], Floats]] = {}
         varying = [study for study in job.models.values() if self.recipe.varying & study.design.model.needs]
-        count, width = len(self.frame.rows), max((len(study.design.names) for study in varying), default=1)
+        rebuilt = [study for study in varying if self.recipe.varying & self._within(study.design.model.trees)]
+        count, width = len(self.frame.rows), max((len(study.design.names) for study in rebuilt), default=1)
         self.largest_block = block_for(count * max(width // _COLUMNS_AT_ONCE, 1))
-        self.models = {study.name: RefittedModel(self, study) for study in varying}
-        """Those that read such a column."""
+        self._kin: list[Statistic] = []
+        self.reweighted = {
+            study.name: self.reweighted_coefficients(study, study.coefficients, slice(None))
+            for study in varying
+            if study not in rebuilt
+        }
+        """The models whose weights alone change."""
+        self.models: dict[str, ReweightedCoefficients | RefittedModel] = {
+            study.name: self.shared(self.reweighted.get(study.name) or RefittedModel(self, study))
+            for study in varying
+        }
+        """All that read such a column."""
         for name in (name for name in self.recipe.steps if name in self.recipe.varying):
             step = self.recipe.steps[name]
             if isinstance(step, Prediction):
                 self._steps[name] = self._prediction(step)
+            elif isinstance(step, Reweighting):
+                self._steps[name] = self._learnt(job.learnt[name], step)
             elif isinstance(step, statistics.Statistic):
                 self._steps[name] = partial(self._summarised, name, step, self._known(name, step))
             else:
                 self._steps[name] = partial(self._evaluated, step)
         for rows in (job.row_spec, *(study.design.model for study in job.models.values())):
             self._refuse_zero_weights(rows.roles.get("weights", ()))
+
+    @property
+    def cost(self) -> float:
+        return sum(learnt.cost for learnt in self.job.learnt.values())
+
+    def shared(self, statistic: Shared) -> Shared:
+        """Mark a statistic as one that reads these columns."""
+        statistic.largest_block, statistic.kin = min(statistic.largest_block, self.largest_block), self._kin
+        self._kin.append(statistic)
+        return statistic
+
+    def multipliers(self, names: Iterable[str], places: Ints, block: Block) -> Floats:
+        """What a resample multiplies some rows' weights in the data by. `names` has their column, if any."""
+        drawn = block.weights(places)
+        for name, weights in self.changed(block, names, self._or_all(places)).items():
+            drawn *= weights
+            drawn /= self._value(name).data[self._or_all(places)]
+            if name not in self.job.learnt:
+                drawn[block.weights(places) == 0] = 0
+                drawn[weights < 0] = np.nan
+        return drawn
+
+    def reweighted_coefficients(
+        self, study: Study, plain: Coefficients, rows: Ints | slice
+    ) -> ReweightedCoefficients:
+        """`plain` is a fit on those of the model's `rows`, with its weights."""
+        names, places = study.design.model.roles["weights"], self.places(study.design)[rows]
+        found = ReweightedCoefficients(plain, partial(self.multipliers, names, places))
+        found.smooth &= self.are_smooth(names)
+        return found
+
+    def places(self, part: Frame) -> Ints:
+        """Where its rows are among the job's."""
+        places = part.places_in(self.frame)
+        return np.arange(len(part.rows)) if places is None else places
 
     def changes(self, statistic: statistics.Statistic) -> bool:
         return bool(self.recipe.varying & {*self._within(statistic.trees), *self._weights})
@@ -78,18 +132,20 @@ class Recomputed:
         return bool(np.isin(values, (0, 1)).all() or (np.ptp(values) and not predicts))
 
     def statistic(self, text: str, statistic: statistics.Statistic, within: Bools) -> Statistic:
-        picked = self.job.rows.picked[text]
+        picked, resampled = self.job.rows.picked[text], None
+        if self.recipe.varying & self._within(statistic.trees):
+            resampled = partial(self._resampled, statistic, self._known(text, statistic) & within, True)
         found = Measured(
             self.job.resampling,
             MEASURES[statistic.measure],
             replace(picked, rows=picked.rows & within),
             self.frame.weights,
             statistic.probability,
-            partial(self._resampled, statistic, self._known(text, statistic) & within, True),
+            resampled,
+            self._drawn_weights,
         )
         found.smooth &= self.are_smooth({*self._within(statistic.trees), *self._weights})
-        found.largest_block = self.largest_block
-        return found
+        return self.shared(found)
 
     def changed(self, block: Block, names: Iterable[str], rows: Ints | slice) -> dict[str, Floats]:
         """Those of the columns that change, on some of the job's rows."""
@@ -114,6 +170,39 @@ class Recomputed:
     def _weights(self) -> tuple[str, ...]:
         return self.job.row_spec.roles.get("weights", ())
 
+    def _drawn_weights(self, block: Block) -> Floats:
+        drawn, weights = block.weights(np.arange(len(self.frame.rows))), self.weights(block)
+        return drawn if weights is None else np.where(drawn == 0, 0.0, drawn * weights)
+
+    def _or_all(self, places: Ints) -> Ints | slice:
+        return slice(None) if len(places) == len(self.frame.rows) else places
+
+    def _value(self, name: str) -> Value:
+        if name not in self._values:
+            self._values[name] = column_value(name, self.job.table).take(self.frame.rows)
+        return self._values[name]
+
+    def _on_all_rows(self, values: Floats, places: Ints) -> Floats:
+        if len(places) == len(self.frame.rows):
+            return values
+        column = np.full((len(values), len(self.frame.rows)), np.nan)
+        column[:, places] = values
+        return column
+
+    def _learnt(self, learnt: LearntWeights, step: Reweighting) -> Callable[[Block], Floats]:
+        """Where they cannot be learnt without some units, the jackknife holds them fixed, which errs wide."""
+        places = self.places(learnt.frame)
+
+        def compute(block: Block) -> Floats:
+            weights = learnt.under(self.multipliers(step.earlier_weights, places, block))
+            if block.resampling is not self.job.resampling:
+                weights[np.isnan(weights[:, 0])] = learnt.factors
+            earlier = self.changed(block, step.earlier_weights, self._or_all(places))
+            weights *= next(iter(earlier.values()), learnt.earlier)
+            return self._on_all_rows(weights, places)
+
+        return compute
+
     def _within(self, trees: Iterable[Node]) -> set[str]:
         return {column.name for tree in trees for column in self.columns.within(tree)}
 
@@ -121,9 +210,7 @@ class Recomputed:
         """With no block, the columns are those of the data."""
         values = {}
         for name in self._within(trees):
-            if name not in self._values:
-                self._values[name] = column_value(name, self.job.table).take(self.frame.rows)
-            values[name] = self._values[name]
+            values[name] = self._value(name)
             if block and name in self._steps:
                 values[name] = replace(values[name], data=block.once(self._steps[name]), integer=False)
         return Scope("learn", self.columns, values, self.job.limits, self.frame.rows)
@@ -168,14 +255,14 @@ class Recomputed:
         return np.broadcast_to(MEASURES[statistic.measure](rows)[:, None], rows.drawn.shape)
 
     def _prediction(self, step: Prediction) -> Callable[[Block], Floats]:
-        study, count = self.job.models[step.model], len(self.frame.rows)
+        study = self.job.models[step.model]
         rows, places = self.rows_of(study, self.frame, step.setting)
         predictions, model = Predictions(study.fit, rows, step.is_residual), self.models.get(step.model)
-        refitted = model or RefittedModel(self, study)
+        refitted = model if isinstance(model, RefittedModel) else RefittedModel(self, study)
         fitted_rows = study.geometry.on_all_rows(np.ones(len(study.design.rows)))[places] > 0
         # What a resample cannot identify does not matter to its own rows, unless they are changed.
         unseen = predictions.encoded.matrix.copy()
-        if not model:
+        if model is not refitted:
             own = np.searchsorted(refitted.places, places[fitted_rows])
             unseen[fitted_rows] -= study.fit.sample.x[own]
         unseen = np.abs(unseen).T
@@ -190,11 +277,7 @@ class Recomputed:
             )
             if lost.any():
                 values = np.where(lost @ unseen > _LOST, np.nan, values)
-            if len(places) == count:
-                return values
-            column = np.full((len(values), count), np.nan)
-            column[:, places] = values
-            return column
+            return self._on_all_rows(values, places)
 
         return compute
 
@@ -215,7 +298,6 @@ class RefittedModel(Statistic):
         self.estimates = study.coefficients.estimates[: len(study.design.names)]
         self.rows, self.places = columns.rows_of(study, study.design, {})
         self.smooth = study.coefficients.smooth and columns.are_smooth(study.design.model.needs)
-        self.largest_block = columns.largest_block
 
     @property
     def cost(self) -> float:

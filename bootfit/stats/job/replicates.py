@@ -1,6 +1,6 @@
 """The stage that every job has: its quantities on each resample and, if wanted, their t statistics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from bootfit.stats.names import (
 )
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.work import Work, one_a_replicate
-from bootfit.stats.statistics.statistic import Block
+from bootfit.stats.statistics.statistic import SUPPLIED_BLOCK, Block
 from bootfit.stats.study import Study
 from bootfit.stats.testing.hypotheses import PlannedTest, indices_of
 
@@ -47,7 +47,8 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
         for study in studentized.values()
     }
 
-    def compute(_first: int, streams: Words) -> Arrays:
+    def compute(first: int, seeded: Words) -> Arrays:
+        streams = resampling.scheme.streams(first, seeded)
         refits = {
             models[member].refits: found
             for group in groups
@@ -81,18 +82,19 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
             study.limits.enforce("max_design_cells", cells, f"Studentizing by cluster needs {cells:,} cells.")
     size = min((group.block for group in groups), default=resampling.fit.refitter(resampling.scheme).block)
     size = min(size, *(statistic.largest_block for statistic in listing.statistics))
+    size = min(size, SUPPLIED_BLOCK) if resampling.supplied else size
     cost = listing.cost + sum(group.cost for group in groups) + sum(model.refitter().cost for model in tied)
     key = stream_key(listing.spec.seed or 0, REPLICATES)
     return Work(REPLICATES, key, compute, one_a_replicate, size, max(cost, 1), width)
 
 
-def _calls(listing: Listing, block: Block) -> dict[Callable[[Block], Any], Any]:
+def _calls(listing: Listing, block: Block) -> dict[Any, Any]:
     return {function.calls: block.once(function.calls) for function in listing.functions}
 
 
 def jackknife_work(listing: Listing) -> Work:
     """A function may be slow, so the workers share its jackknife too."""
-    resampling, numbers = listing.resampling.jackknife, listing.resampling.deletions.numbers
+    resampling, numbers = listing.resampling.jackknife, listing.resampling.groups.numbers
 
     def compute(first: int, streams: Words) -> Arrays:
         block = Block(resampling, numbers[first : first + len(streams)])

@@ -9,7 +9,7 @@ from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.resampling.scheme import SCHEMES, Errors, scheme_named
 
-SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length")
+SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length", "population", "replicate_weights")
 
 
 def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool, needs_copies: bool) -> SchemeName:
@@ -26,6 +26,8 @@ def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool, needs_c
 
 
 def default_scheme(spec: Spec, reading: Reading) -> SchemeName:
+    if spec.replicate_weights or spec.population:
+        return "supplied" if spec.replicate_weights else "rescaled"
     models = reading.models.values()
     if spec.order_by and not (
         spec.cluster or spec.panel or (models and all(model.response_lags for model in models))

@@ -17,10 +17,12 @@ from bootfit.stats.job.biases import refuse_biased
 from bootfit.stats.job.combinations import with_defaults
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.planning import Prepared
+from bootfit.stats.job.recomputed import Recomputed
 from bootfit.stats.job.stages import Plan
 from bootfit.stats.kernels.streams import DRAWS_VERSION, open_streams, stream_key
 from bootfit.stats.names import REPLICATES
 from bootfit.stats.resampling.chunks import Outputs
+from bootfit.stats.statistics.statistic import Block
 from bootfit.stats.summary.summariser import Summariser
 from bootfit.stats.summary.summary import Summary
 from bootfit.tables import Profile, Table
@@ -113,4 +115,8 @@ def summarise(job: Prepared, outputs: Outputs) -> Summary | Plan:
 @np.errstate(all="ignore")
 def replay(job: Prepared, k: int) -> Resample:
     """The resample behind replicate `k`, from 1."""
-    return job.fitted.replay(open_streams(stream_key(job.fitted.spec.seed or 0, REPLICATES), k - 1, k))
+    fitted, seeded = job.fitted, open_streams(stream_key(job.fitted.spec.seed or 0, REPLICATES), k - 1, k)
+    stream, learnt = fitted.resampling.scheme.streams(k - 1, seeded), None
+    if fitted.recipe.varying.intersection(fitted.row_spec.roles.get("weights", ())):
+        learnt = Recomputed(fitted).weights(Block(fitted.resampling, stream))
+    return fitted.replay(stream, learnt)

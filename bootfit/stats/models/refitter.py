@@ -25,6 +25,13 @@ class Refits:
     covariances: Floats | None = None
     """A studentized replicate estimates its covariance, in Q's coordinates."""
 
+    def fitting(self, fit: Regression) -> tuple[Floats, Floats]:
+        """Give finite coefficients that fit each resample, and a 1 for each that it does not identify."""
+        values = self.values[:, : len(fit.coefficients)]
+        lost = np.zeros(values.shape)
+        lost[:, fit.kept] = np.isnan(values[:, fit.kept])
+        return np.where(np.isfinite(values), values, fit.coefficients + self.shifts @ fit.transform.T), lost
+
 
 @dataclass(frozen=True)
 class Refitter(ABC):

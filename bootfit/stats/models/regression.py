@@ -132,6 +132,11 @@ class Regression(ABC):
     def targets(self, contrasts: Floats, offsets: Floats | float = 0.0) -> Targets:
         return Targets(contrasts, contrasts @ self.coefficients + offsets, contrasts @ self.transform)
 
+    def own_contrasts(self) -> Floats:
+        """Give one for each coefficient, which is NaN if that is aliased."""
+        count = len(self.coefficients)
+        return np.where(np.isin(np.arange(count), self.kept)[:, None], np.eye(count), np.nan)
+
     def involves_level(self, loadings: Floats) -> bool:
         """Say whether some of these targets would move if a constant were added to the linear predictor."""
         roots = self.root_weights

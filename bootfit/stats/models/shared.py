@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Ints, renumbered
+from bootfit.arrays import Floats, Ints, renumbered
 from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import Fit
@@ -14,6 +14,7 @@ from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.resampling.deletions import Deletions
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Errors, Scheme, Weights, scheme_named
+from bootfit.stats.resampling.supplied import Supplied
 from bootfit.stats.resampling.two_way import TwoWay
 from bootfit.stats.resampling.within import WeightsWithin, WildWithin
 
@@ -25,6 +26,8 @@ class SharedResampling:
     resampled: Fit
     """The same, with the units that are drawn: small groups, if they are drawn whole."""
     scheme: Scheme
+    finite: Floats | None = None
+    """As the `SamplingDesign` has it."""
 
     @classmethod
     def of(cls, spec: Spec, fit: Fit, groups: SmallGroups | None) -> Self:
@@ -46,18 +49,28 @@ class SharedResampling:
 
     @cached
     def sampling(self) -> SamplingDesign:
-        return (
-            replace(self.fit.sampling, is_series=True) if self.scheme.is_for_series() else self.fit.sampling
-        )
+        if self.scheme.is_for_series() or self.finite is not None:
+            return replace(self.fit.sampling, is_series=self.scheme.is_for_series(), finite=self.finite)
+        return self.fit.sampling
+
+    @cached
+    def supplied(self) -> Supplied | None:
+        """With these no closed form holds, as the clusters and strata are unknown."""
+        return self.scheme if isinstance(self.scheme, Supplied) else None
 
     @cached
     def deletions(self) -> Deletions:
         return Deletions(self.resampled, self.sampling)
 
+    @property
+    def groups(self) -> Deletions | Supplied:
+        """The weights that give a variance where there is no closed form."""
+        return self.supplied or self.deletions
+
     @cached
     def jackknife(self) -> Self:
         """The same rows, with the jackknife's weights in place of the scheme's."""
-        return replace(self, scheme=self.deletions)
+        return self if self.supplied else replace(self, scheme=self.deletions)
 
     @property
     def draws_groups(self) -> bool:

@@ -10,7 +10,7 @@ from bootfit.contract.results import Note
 from bootfit.contract.spec import EffectScale, qualified
 from bootfit.errors import FitError
 from bootfit.formula import Expression
-from bootfit.formula.effects import Setting, several_rows
+from bootfit.formula.effects import Setting, cell_label, group_suffix, several_rows
 from bootfit.formula.parse import parse_expression
 from bootfit.formula.ranges import NOT_NEGATIVE, UNBOUNDED, range_of_mean
 from bootfit.settings import Limits
@@ -73,7 +73,7 @@ class Effects:
     def _row(self, by: Setting, setting: Setting, contrast: str, expression: Expression) -> EffectContrast:
         of, scale = self.grid.request.of, self.effect.scale
         where = group_suffix(by)
-        where += "".join(f", at {name} = {_label(cell)}" for name, cell in setting.items())
+        where += "".join(f", at {name} = {cell_label(cell)}" for name, cell in setting.items())
         if self.effect.among is not None:
             where += f", among {self.effect.among.strip()}"
         name = self.effect.name or qualified(self.model, f"{of}: {contrast}{where}")
@@ -105,13 +105,17 @@ class Effects:
                 )
             return
         settings = [{**setting, grid.request.of: value} for value in grid.values]
-        label, labels = _SCALES[self.effect.scale][1], list(map(_label, grid.values))
+        label, labels = _SCALES[self.effect.scale][1], list(map(cell_label, grid.values))
         means = (
             []
             if self._linear
             else [
-                self._averaged(Scenario(Change.between(observed, grid.encode(setting)), True))
-                for setting in settings
+                self._averaged(
+                    Scenario(
+                        Change.between(observed, grid.encode(both)), True, None, None if setting else value
+                    )
+                )
+                for both, value in zip(settings, grid.values, strict=True)
             ]
         )
         for a, b in self._pairs:
@@ -189,14 +193,3 @@ class Effects:
             raise FitError(
                 f"{grid.design.response_name} is no probability, so it has no odds.", hint="Use scale: ratio."
             )
-
-
-def group_suffix(group: Setting) -> str:
-    """What follows the name of a row that is for one group."""
-    return "".join(f", {name} = {_label(cell)}" for name, cell in group.items())
-
-
-def _label(cell: float | bool | str) -> str:
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    return cell if isinstance(cell, str) else f"{cell:.15g}"

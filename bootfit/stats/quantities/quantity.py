@@ -1,7 +1,7 @@
 """The one kind of quantity: an expression in some statistics' numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -88,6 +88,7 @@ class Quantity:
 
     def replicates(self, block: Block) -> Floats:
         """Two-way replicates spread too far, so the inputs are first drawn in to their estimates."""
+        block = block.under(self.resampling)
         drawn = [source.replicates(block) for source in self.inputs]
         if self.resampling.sampling.groupings and not self.flaw:
             centres = (source.estimate for source in self.inputs)
@@ -105,7 +106,9 @@ class Quantity:
 
     @property
     def has_closed_form(self) -> bool:
-        return all(source.statistic.has_closed_form for source in self.inputs)
+        return (
+            all(source.statistic.has_closed_form for source in self.inputs) and not self.resampling.supplied
+        )
 
     @property
     def of_models(self) -> bool:
@@ -211,15 +214,34 @@ class Quantity:
 
     @cached
     def variance(self) -> Variance:
-        """The jackknife's. It is unknown if some unit cannot be left out."""
+        """The jackknife's. If some unit cannot be left out, it is the placebo's or unknown."""
+        return self.placebo if self.placebo and not self.is_resampled else self._jackknife
+
+    @property
+    def is_resampled(self) -> bool:
+        """Whether its replicates show all its noise."""
+        return not (self.placebo and np.isnan(self._jackknife.error))
+
+    @cached
+    def placebo(self) -> Variance | None:
+        """Its inputs' errors are added as if they moved together, which errs wide."""
+        found = [source.statistic.placebo(source.index) for source in self.inputs]
+        if not (variances := [variance for variance in found if variance]) or None in found:
+            return None
+        error = np.abs(self.gradient) @ [variance.error for variance in variances]
+        return replace(min(variances, key=lambda variance: variance.df), error=float(error))
+
+    @cached
+    def _jackknife(self) -> Variance:
         if np.isnan(self.estimate) or self._rests_on_one:
             return UNKNOWN
         if self.has_geometry:
             target = self.target
             return target.coefficients.variances[target.index] if target else variance_of(self.vectors)
-        if not np.isfinite(changes := self.left_out()).all():
+        changes = self.left_out()
+        if not (np.isfinite(changes).all() or self.resampling.supplied):
             return UNKNOWN
-        design = self.resampling.sampling if self.has_closed_form else self.resampling.deletions
+        design = self.resampling.sampling if self.has_closed_form else self.resampling.groups
         return design.variance(changes)
 
     def sizes(self) -> Floats:

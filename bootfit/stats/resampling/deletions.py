@@ -8,11 +8,9 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
-from bootfit.stats.kernels.counts import TILE
-from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.resampling.design import SamplingDesign
-from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.resampling.scheme import Weights, tiles_of
 from bootfit.stats.resampling.series import cosine_count
 from bootfit.stats.resampling.uniforms import fixed_uniforms
 from bootfit.stats.resampling.variance import Variance
@@ -41,10 +39,9 @@ class Deletions(Weights):
 
     def tiles(self, streams: Words) -> Iterator[Floats]:
         weights = np.array([self._weights(number) for number in streams[:, 0].tolist()])
-        for start in range(0, self.sampling.count, TILE):
-            tile = aligned(len(streams), min(TILE, self.sampling.count - start))
-            tile[:] = weights[:, start : start + TILE]
-            yield tile
+        return tiles_of(
+            weights if self.design.finite is None else 1 + self.design.drawn_finite * (weights - 1)
+        )
 
     def copies(self, streams: Words) -> Iterator[Ints]:
         for number in streams[:, 0].tolist():
@@ -52,7 +49,7 @@ class Deletions(Weights):
 
     def grouped(self, changes: Floats) -> Floats:
         """From the change as each of the design's units is left out to the change as each group is."""
-        design = self.design
+        design, changes = self.design, self.design.corrected(changes)
         ways = zip(design.groupings or [design], self._groups, strict=True)
         groups = np.concatenate([_by_unit(way, rows) if way.clustered else rows for way, rows in ways])
         return np.asarray(

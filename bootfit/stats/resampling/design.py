@@ -1,7 +1,7 @@
 """How the data were sampled: rows or whole clusters, within strata. No cluster may cross strata."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -31,6 +31,8 @@ class SamplingDesign:
     """With two-way clusters, whose cells are its own units: the design by each way, and then by the cells."""
     is_series: bool = False
     """Whether the rows are in time order, and may depend on their neighbours."""
+    finite: Floats | None = None
+    """For each row √(1 − f), where f is the share of the population that its stratum samples."""
 
     @classmethod
     def of(
@@ -72,7 +74,20 @@ class SamplingDesign:
             return of_two_way(first, second, cells, sizes, changes)
         if self.is_series:
             return of_series(changes, traces[0] if traces else None)
-        return of_independent_units(changes, self.strata, traces[0] if traces else None)
+        found = of_independent_units(self.corrected(changes), self.strata, traces[0] if traces else None)
+        return replace(found, components=lambda values: found.components(self.corrected(values)))
+
+    def corrected(self, changes: Floats) -> Floats:
+        """A jackknife's changes, less the part that a finite population does not leave uncertain."""
+        if self.finite is None:
+            return changes
+        return changes * (self.drawn_finite if self.clustered else self.finite)
+
+    @cached
+    def drawn_finite(self) -> Floats:
+        """`finite` for each unit, in the order in which a scheme draws them."""
+        assert self.finite is not None
+        return self.total(self.finite) / self.total(np.ones(len(self.finite)))
 
     @property
     def jackknife_size(self) -> int:

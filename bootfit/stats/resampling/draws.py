@@ -20,6 +20,8 @@ class Draws:
     estimate: float
     values: Floats
     """In the replicates' order, with NaN where a resample does not identify the quantity."""
+    scale: float | None = None
+    """For a survey's replicates: what turns their squared deviations from the estimate into a variance."""
 
     @cached
     def ordered(self) -> Floats:
@@ -31,12 +33,15 @@ class Draws:
 
     @cached
     def sd(self) -> float:
+        if self.scale and self.usable:
+            deviations = self.ordered[np.isfinite(self.ordered)] - self.estimate
+            return float(np.sqrt(self.scale * len(self.values) * np.mean(np.square(deviations))))
         return float(np.std(self.ordered - self.estimate, ddof=1)) if self.usable > 1 else np.nan
 
     @cached
     def is_wild(self) -> bool:
         """Whether a few far replicates make the SD itself noisy, as an instrument's estimate has."""
-        if not (self.sd > 0 and self._interquartile > 0):
+        if self.scale or not (self.sd > 0 and self._interquartile > 0):
             return False
         squares = np.square((self.ordered - self.ordered.mean()) / self.sd)
         return bool(squares @ squares / self.usable > _WILD_KURTOSIS)

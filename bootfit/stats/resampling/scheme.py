@@ -11,6 +11,8 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.contract.spec import SchemeName, Spec
 from bootfit.stats.capabilities import Capabilities, Capability
+from bootfit.stats.kernels.counts import TILE
+from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.variance import Variance
@@ -68,6 +70,10 @@ class Scheme(ABC):
     @property
     def sampling(self) -> SamplingDesign:
         return self.fit.sampling
+
+    def streams(self, first: int, seeded: Words) -> Words:
+        """What it is given for the replicates from `first` on, in place of their `seeded` streams."""
+        return seeded
 
 
 class Weights(Scheme):
@@ -150,6 +156,14 @@ class IndependentErrors(Errors):
 
     def multipliers(self, streams: Words) -> Floats:
         return self.next_multipliers(streams, self.fit.sampling.count)
+
+
+def tiles_of(weights: Floats) -> Iterator[Floats]:
+    """Copies of weights that are known whole."""
+    for start in range(0, weights.shape[1], TILE):
+        tile = aligned(len(weights), min(TILE, weights.shape[1] - start))
+        tile[:] = weights[:, start : start + TILE]
+        yield tile
 
 
 def describe_units(spec: Spec) -> str:

@@ -78,7 +78,7 @@ class Variance:
 
     @classmethod
     def of(cls, components: Callable[[Floats], Floats], changes: Floats, df: float | None = None) -> Self:
-        values, count = components(changes), moving_units(changes)
+        values, count = components(changes), moving_units(np.nan_to_num(changes))
         squares = values * values
         total = squares.sum()
         if not total > 0:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
 from bootfit.formula.effects import EffectGrid
-from bootfit.formula.new_rows import NewRows
+from bootfit.formula.new_rows import Cell, NewRows
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.models.level_effects import level_effects
@@ -63,6 +63,8 @@ class Scenario:
     change: Change
     predicts: bool
     slope: Change | None = None
+    level: Cell | None = None
+    """The value that the effect's column is set to, if no other is set."""
 
     @property
     def changes(self) -> list[Change]:
@@ -79,11 +81,14 @@ class Averages(Statistic):
         self.coefficients, self.fit, self.resampling = coefficients, coefficients.fit, coefficients.resampling
         self.smooth = self.has_closed_form = coefficients.smooth
         self.is_tied = coefficients.is_tied
-        units = coefficients.refitter().fit.sampling.of_rows[grid.rows]
+        units = self._units_of(grid.rows)
         order = np.argsort(units, kind="stable")
         self.grid, self._units = replace(grid, rows=grid.rows[order], groups=grid.groups[order]), units[order]
         self._weights = self.fit.sample.row_weights[self.grid.rows]
         self.estimates, self._loadings, self._scenarios = [], list[Floats](), list[Scenario]()
+
+    def _units_of(self, rows: Ints) -> Ints:
+        return self.coefficients.refitter().fit.sampling.of_rows[rows]
 
     @cached
     def observed(self) -> NewRows:
@@ -103,7 +108,8 @@ class Averages(Statistic):
         fit, groups = self.fit, range(len(self.grid.labels))
         self._scenarios.append(scenario)
         if self._needs_levels:
-            self.has_closed_form, self.largest_block = False, block_for(len(fit.residuals))
+            self.has_closed_form = False
+            self.largest_block = min(self.largest_block, block_for(len(fit.residuals)))
         step = _NUDGE * (np.sqrt(np.mean(fit.residuals**2)) or 1.0)
         nudged = fit.coefficients + step * np.vstack(
             [np.zeros(len(fit.coefficients)), fit.transform.T, -fit.transform.T]
@@ -118,7 +124,7 @@ class Averages(Statistic):
         return range(len(self.estimates) - len(groups), len(self.estimates))
 
     def influence(self, index: int) -> Influence:
-        if self._needs_levels:
+        if self._needs_levels or (self.smooth and not self.has_closed_form):
             return Influence()
         scenario, group = divmod(index, len(self.grid.labels))
         vectors = {self.coefficients.geometry: self._loadings[index]}

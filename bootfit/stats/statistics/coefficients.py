@@ -30,8 +30,7 @@ class Coefficients(Statistic):
         self.is_tied = self.fit.is_tied
         self.estimates, self._contrasts, self._loadings = [], list[Floats](), list[Floats]()
         self._refitters: dict[SharedResampling, Refitter] = {}
-        count = len(self.fit.coefficients)
-        self.add(np.where(np.isin(np.arange(count), self.fit.kept)[:, None], np.eye(count), np.nan))
+        self.add(self.fit.own_contrasts())
 
     def add(self, contrasts: Floats, offsets: Floats | float | None = None) -> range:
         added = self.fit.targets(contrasts, 0.0 if offsets is None else offsets)
@@ -60,12 +59,7 @@ class Coefficients(Statistic):
         return block.once(self.refits).values
 
     def fitting(self, block: Block) -> tuple[Floats, Floats]:
-        """Finite coefficients that fit each resample, and a 1 for each that it does not identify."""
-        fit, refits = self.fit, block.once(self.refits)
-        values = refits.values[:, : len(fit.coefficients)]
-        lost = np.zeros(values.shape)
-        lost[:, fit.kept] = np.isnan(values[:, fit.kept])
-        return np.where(np.isfinite(values), values, fit.coefficients + refits.shifts @ fit.transform.T), lost
+        return block.once(self.refits).fitting(self.fit)
 
     def influence(self, index: int) -> Influence:
         return Influence({self.geometry: self._loadings[index]})

@@ -36,15 +36,17 @@ class Measured(Statistic):
         weights: Floats | None,
         probability: float,
         resampled: Callable[[Block], Weighted] | None = None,
+        reweighted: Callable[[Block], Floats] | None = None,
     ) -> None:
-        """`resampled` is for columns or weights that change. Others are sorted once."""
+        """`resampled` is for columns that change, and `reweighted` for weights. Others are sorted once."""
+        self._reweighted = reweighted
         self.resampling, self.measure, self.picked, self._resampled = resampling, measure, picked, resampled
         self.smooth, self.largest_block = measure.smooth, block_for(len(picked.rows))
         self._data = in_data(picked, weights, probability)
         self._rows = np.flatnonzero(picked.rows)
         self.estimates = [float(measure(self._data)[0])]
         self._quick = None
-        if measure.quick and not resampled:
+        if measure.quick and not (resampled or reweighted):
             self._quick = measure.quick(self._data, resampling.scheme.sampling.of_rows[self._rows])
             self.largest_block = max(self.largest_block // 2, _FEWEST_TOGETHER)
         if measure.sorts is not None and not resampled:
@@ -61,7 +63,10 @@ class Measured(Statistic):
         if self._quick:
             return self._quick(block.unit_weights)[:, None]
         data, drawn = self._data, block.weights(self._rows)
-        weights = drawn if data.counted else drawn * data.weights
+        if self._reweighted:
+            weights = block.once(self._reweighted).take(self._rows, axis=1)
+        else:
+            weights = drawn if data.counted else drawn * data.weights
         rows = Weighted(drawn, weights, data.values, data.counted and block.scheme.is_whole, data.probability)
         return self.measure(rows, is_sorted=True)[:, None]
 

@@ -53,10 +53,17 @@ class SampleQuantile(Statistic):
         """The share's, over the density that the quantiles on either side give (Siddiqui, 1960)."""
         ends = np.clip(self.probability + 2 * self._error * np.array([-1, 1]), 0, 1)
         low, high = np.interp(ends, self.shares, self.values)
-        return Influence(rest=self.share_changes() * (high - low) / (ends[1] - ends[0]))
+        return Influence(rest=self._by_unit * (high - low) / (ends[1] - ends[0]))
 
     def share_changes(self) -> Floats:
-        """How much the share below it falls as each unit is left out."""
+        """How much the share below it falls as each unit is left out, or in each of a survey's replicates."""
+        if not (supplied := self.resampling.supplied):
+            return self._by_unit
+        gaps, weights = (self._on_all_rows(self.weights * part) for part in (self._share - self._is_below, 1))
+        return np.asarray(supplied.multipliers @ gaps / (supplied.multipliers @ weights))
+
+    @property
+    def _by_unit(self) -> Floats:
         changes = (self._is_below - self._share) * self.weights / self.weights.sum()
         return self.resampling.sampling.by_unit(self._on_all_rows(changes))
 
@@ -77,10 +84,12 @@ class SampleQuantile(Statistic):
         """That of the share below it. None for plain rows, where that is binomial."""
         sampling, rows = self.resampling.sampling, np.sort(self.rows)
         plain = self._row_weights is None and not (
-            sampling.clustered or sampling.strata or sampling.is_series
+            sampling.clustered or sampling.strata or sampling.is_series or sampling.finite is not None
         )
         if plain or self.rests_on_one(0):
             return None
+        if self.resampling.supplied:
+            return self.resampling.supplied.variance(self.share_changes())
         below = self._on_all_rows(self._is_below)
         geometry = Geometry.of_mean(self.resampling, rows, "below", below, self._row_weights)
         return variance_of({geometry: geometry.fit.transform[0]})

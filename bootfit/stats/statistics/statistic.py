@@ -18,10 +18,13 @@ from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.resampling.variance import Variance
 from bootfit.stats.variance.geometry import Geometry, Vectors, changes_of
 
 Computed = TypeVar("Computed")
 _BLOCK_CELLS = 2**18
+SUPPLIED_BLOCK = 16
+"""A survey has few replicates, so a larger block would be mostly padding."""
 _ROUNDING = 1e-11
 
 
@@ -31,7 +34,7 @@ class Block:
 
     resampling: SharedResampling
     streams: Words
-    results: dict[Callable[["Block"], Any], Any] = field(default_factory=dict)
+    results: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def scheme(self) -> Weights:
@@ -45,6 +48,12 @@ class Block:
     def weights(self, rows: Ints) -> Floats:
         """Replicates by those of the job's rows. It is a new array."""
         return self.unit_weights.take(self.scheme.sampling.of_rows[rows], axis=1)
+
+    def under(self, resampling: SharedResampling) -> "Block":
+        """The same streams, for a statistic that draws its own units from them."""
+        if resampling is self.resampling:
+            return self
+        return cast(Block, self.results.setdefault(resampling, Block(resampling, self.streams)))
 
     def once(self, compute: Callable[["Block"], Computed]) -> Computed:
         if compute not in self.results:
@@ -114,6 +123,8 @@ class Statistic(ABC):
     """For a share of some cases, such as an AUC, how many independent ones there are."""
     largest_block = 2**30
     """The most replicates that it can compute together."""
+    kin: Sequence["Statistic"] = ()
+    """Those that share its costly steps, and so have their jackknife found along with its own."""
 
     @property
     def cost(self) -> float:
@@ -135,18 +146,27 @@ class Statistic(ABC):
         """Whether one unit gives it, in some way that its influence does not show."""
         return False
 
+    def placebo(self, index: int) -> Variance | None:
+        """If very few units give it: the variance that the same contrast has among the other units."""
+        return None
+
     def without_groups(self, index: int) -> Floats:
         """The change as each of the jackknife's groups of units is left out."""
-        if self.has_closed_form:
+        if self.has_closed_form and not self.resampling.supplied:
             return self.resampling.deletions.grouped(self.left_out(index))
         return np.asarray(self._without_groups[:, index] - self.estimates[index])
 
     @cached
     def _without_groups(self) -> Floats:
-        jackknife, numbers = self.resampling.jackknife, self.resampling.deletions.numbers
-        size = min(4 * block_for(len(self.resampling.fit.residuals)), self.largest_block)
+        jackknife, numbers = self.resampling.jackknife, self.resampling.groups.numbers
+        together = list(dict.fromkeys([self, *self.kin]))
+        size = SUPPLIED_BLOCK if self.resampling.supplied else 4 * block_for(len(jackknife.fit.residuals))
+        size = min(size, *(statistic.largest_block for statistic in together))
         blocks = (Block(jackknife, numbers[first : first + size]) for first in range(0, len(numbers), size))
-        return np.vstack([self.replicates(block) for block in blocks])
+        found = [[block.once(statistic.replicates) for statistic in together] for block in blocks]
+        for statistic, pieces in zip(together, zip(*found, strict=True), strict=True):
+            statistic._without_groups = np.vstack(pieces)
+        return self._without_groups
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from bootfit.contract.results import Note, Robust, Term
 from bootfit.contract.spec import IntervalName
@@ -51,6 +52,8 @@ class Row:
     quantity: Quantity
     chunks: Chunks
     notes: list[Note]
+    uncalibrated: int = 0
+    """The resamples that no quantity has, which one note counts."""
     settled: bool = True
     """More replicates would move no percentile or recommended endpoint by 1% of its interval."""
 
@@ -58,10 +61,20 @@ class Row:
     def subject(self) -> Bootstrapped:
         return self.plan.bootstrapped(self.quantity, self.chunks)
 
+    @property
+    def are_resamples(self) -> bool:
+        """Whether its replicates spread as the estimate would."""
+        supplied = self.quantity.resampling.supplied
+        return self.quantity.is_resampled and (not supplied or supplied.options.are_resamples)
+
     def term(self) -> Term:
         quantity, draws = self.quantity, self.subject.draws
         choice, sound = self.plan.choices[quantity], self._is_sound()
-        found = {name: self._interval(name, choice) if sound else Found() for name in self._names(choice)}
+        shown = sound and self.are_resamples
+        found = {
+            name: self._interval(name, choice) if (shown if name == "percentile" else sound) else Found()
+            for name in self._names(choice)
+        }
         curve, against, errors = found[choice.interval].curve, quantity.against, robust(quantity)
         p_value = curve.p_value(against) if curve and against is not None else None
         if sound:
@@ -69,9 +82,9 @@ class Row:
         return Term(
             term=self.name,
             estimate=draws.estimate,
-            sd=draws.spread if sound else None,
-            sd_type="interquartile" if sound and draws.is_wild else None,
-            bias=draws.bias if sound else None,
+            sd=self._sd(found.get("order")) if sound else None,
+            sd_type="interquartile" if shown and draws.is_wild else None,
+            bias=draws.bias if shown else None,
             usable=draws.usable,
             intervals={name: limits.interval for name, limits in found.items()},
             recommended=choice.interval,
@@ -80,7 +93,7 @@ class Row:
             against=against,
             p_value_is_bound=bool(curve and p_value and p_value <= curve.least_p_value()),
             effective_df=quantity.variance.df,
-            sign_share=draws.sign_share if sound else None,
+            sign_share=draws.sign_share if shown else None,
             robust=errors if sound else Robust(type=errors.type, std_error=None),
             classical=classical(quantity, self.plan.listing.spec.level),
         )
@@ -98,7 +111,14 @@ class Row:
 
     @property
     def _unit(self) -> str:
-        return self.plan.listing.resampling.unit
+        return self.quantity.resampling.unit
+
+    def _sd(self, order: Found | None) -> float:
+        """A jackknife of a quantile fails, so its SD is then read from its interval (Woodruff, 1952)."""
+        supplied, level = self.quantity.resampling.supplied, self.plan.listing.spec.level
+        if supplied and supplied.is_a_jackknife and order and order.curve:
+            return float(np.ptp(order.curve.bounds(level)) / (2 * stdtrit(supplied.df, (1 + level) / 2)))
+        return self.subject.draws.spread if self.quantity.is_resampled else self.quantity.variance.error
 
     def _names(self, choice: Choice) -> list[IntervalName]:
         """An envelope or a grid is shown beside the plain jackknife's interval, where that is valid."""
@@ -212,7 +232,11 @@ class Row:
                 f"{name} divides by {negative}, which is below 0, so a rise above the line lowers it. "
                 "For a lift from a to b, write (b - a) / abs(a).",
             )
-        if lost := len(draws.values) - draws.usable:
+        if quantity.placebo:
+            why = f"Very few treated {self._unit}s decide {name}, so its interval takes their noise to be"
+            self.note("few_treated", f"{why} as large as that of the untreated ones.")
+            return
+        if (lost := len(draws.values) - draws.usable - self.uncalibrated) > 0:
             is_function = quantity.target and not quantity.is_input
             why = (
                 "leave it undefined"

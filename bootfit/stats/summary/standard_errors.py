@@ -9,7 +9,7 @@ from bootfit.stats.quantities.quantity import Quantity
 
 def robust(quantity: Quantity) -> Robust:
     """A quantile model has none."""
-    if not quantity.target:
+    if not quantity.target or quantity.resampling.supplied:
         is_known = quantity.has_closed_form or quantity.smooth
         return Robust(type="jackknife", std_error=quantity.variance.error or None if is_known else None)
     coefficients = quantity.target.coefficients

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from bootfit.arrays import Floats
 from bootfit.contract.results import (
     Bounds,
     Covariance,
@@ -35,10 +36,10 @@ from bootfit.stats.models import diagnostics
 from bootfit.stats.names import COEFFICIENTS, REPLICATES
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.chunks import Outputs
-from bootfit.stats.resampling.draws import covariance
+from bootfit.stats.resampling.draws import Draws, covariance
 from bootfit.stats.sections.section import Section
 from bootfit.stats.study import Study
-from bootfit.stats.summary import plot_data
+from bootfit.stats.summary import causal, plot_data
 from bootfit.stats.summary.functions import conclude_functions
 from bootfit.stats.summary.instruments import first_stage, instrument_notes
 from bootfit.stats.summary.new_observations import NewObservations
@@ -53,6 +54,8 @@ from bootfit.stats.testing.methods import conclude_test
 from bootfit.version import __version__
 
 _MOST_SKETCHED = 8
+_NEW_OBSERVATIONS = 5000
+"""A survey's few replicates are used again, to meet enough errors."""
 
 
 class Summariser:
@@ -63,6 +66,7 @@ class Summariser:
         self.chunks = self.listing.chunks(outputs)
         self.replicates = len(self.chunks.replicates(self.listing.shown[0]))
         self.notes: list[Note] = []
+        self.uncalibrated = causal.uncalibrated(self.listing, self.chunks)
         self.settled = True
         self.histograms: dict[Quantity, Histogram | None] = {}
         self.terms: dict[Quantity, Term] = {}
@@ -77,11 +81,12 @@ class Summariser:
         )
         self.notes += [note for note in listing.notes if note not in self.notes]
         functions = conclude_functions(listing, self.chunks, self.notes)
+        self.notes += causal.weighting_notes(listing, self.uncalibrated, self.replicates)
         self.notes += job_warnings(listing, self.replicates)
         self.notes += _by_model(
             {study.name: list(model_warnings(study, self._shown(study))) for study in studies}
         )
-        for name in ("terms", "predictions", "derived", "effects", "standardized"):
+        for name in ("adoption", "terms", "predictions", "derived", "effects", "standardized"):
             for quantity in listing.sections[name]:
                 self._add_row(quantity)
         for family in listing.families:
@@ -91,6 +96,7 @@ class Summariser:
             conclude_test(Tested(test, self.intervals, self.chunks))
             for test in planned[: len(spec.tests or ())]
         ]
+        staggering = causal.staggering(self.intervals, self.chunks, self.notes)
         self.notes += _by_model({study.name: _collinearity(study) for study in studies})
         parts = {section.field: section.conclude(self.chunks, self.notes) for section in sections}
         if spec.replicates == "auto" and not self.settled:
@@ -120,6 +126,9 @@ class Summariser:
             units=min(grouping.count for grouping in sampling.groupings or [sampling]),
             learnt=[learnt for study in studies for learnt in self._learnt(study)],
             models=None if spec.has_lone_model else models or None,
+            adoption=self._section("adoption") or None,
+            staggering=staggering or None,
+            balance=listing.propensity.balance() if listing.propensity else None,
             standardized=self._section("standardized") or None,
             effects=[EffectRow.model_validate({**dict(row), **asked.labels}) for row, asked in effects]
             or None,
@@ -158,10 +167,10 @@ class Summariser:
         return sorted(shown, key=lambda row: row.index)
 
     def _add_row(self, quantity: Quantity) -> None:
-        row = Row(self.intervals, quantity, self.chunks, self.notes)
+        row = Row(self.intervals, quantity, self.chunks, self.notes, self.uncalibrated)
         self.terms[quantity] = row.term()
         self.settled &= row.settled
-        self.histograms[quantity] = plot_data.histogram(row.subject.draws)
+        self.histograms[quantity] = plot_data.histogram(row.subject.draws) if row.are_resamples else None
 
     def _add_simultaneous(self, family: Sequence[Quantity]) -> None:
         """A row with no interval of its own takes no part."""
@@ -193,7 +202,8 @@ class Summariser:
         return terms
 
     def _predictions(self, study: Study) -> Iterator[Prediction]:
-        observations = NewObservations(study, self.replicates)
+        copies = _NEW_OBSERVATIONS // self.replicates + 1 if self.listing.resampling.supplied else 0
+        observations = NewObservations(study, self.replicates * (2 * copies or 1))
         rows = (row for row in self.listing.sections["predictions"] if self.listing.study_of(row) is study)
         for number, quantity in enumerate(rows):
             term, lower, upper = self.terms[quantity], None, None
@@ -206,20 +216,29 @@ class Summariser:
                 continue
             try:
                 if study.coefficients.inferable[quantity.index]:
-                    lower, upper = observations.interval(number, draws)
+                    values = np.tile(self._widened(draws.values, draws.estimate), copies or 1)
+                    lower, upper = observations.interval(number, Draws(draws.estimate, values))
             except Unavailable as reason:
                 message = f"A new observation at {quantity.name} has no interval: {reason}."
                 self.notes.append(Note(code="no_prediction_interval", message=message, term=quantity.name))
             yield Prediction(**dict(term), prediction_interval=Bounds(lower=lower, upper=upper))
 
     def _covariance(self, terms: list[Term]) -> Covariance:
-        chunks = (chunk[COEFFICIENTS] for chunk in self.chunks.outputs(REPLICATES))
-        matrix = covariance(
-            chunks, np.array([quantity.estimate for quantity in self.listing.sections["terms"]])
-        )
+        chunks: Iterator[Floats] = (chunk[COEFFICIENTS] for chunk in self.chunks.outputs(REPLICATES))
+        estimates = np.array([quantity.estimate for quantity in self.listing.sections["terms"]])
+        if self.listing.resampling.supplied:
+            chunks = iter([self._widened(np.vstack(list(chunks)), estimates, 1)])
+        matrix = covariance(chunks, estimates)
         unknown = np.array([term.sd is None for term in terms], bool)
         matrix[unknown] = matrix[:, unknown] = np.nan
         return Covariance(terms=[term.term for term in terms], matrix=matrix.tolist())
+
+    def _widened(self, replicates: Floats, estimates: Floats | float, lost_df: int = 0) -> Floats:
+        """A survey's replicates, mirrored about the estimates and stretched to have their true variance."""
+        if not (supplied := self.listing.resampling.supplied):
+            return replicates
+        deviations = (replicates - estimates) * np.sqrt(supplied.scale * (self.replicates - lost_df / 2))
+        return np.asarray(estimates + np.concatenate([deviations, -deviations]))
 
     def _sketch(self) -> Sketch:
         histograms = [
@@ -228,7 +247,7 @@ class Summariser:
         replicates, fits = self.chunks.head(REPLICATES, COEFFICIENTS, plot_data.BAND_REPLICATES), {}
         for study in list(self.listing.studies.values())[:_MOST_SKETCHED]:
             its_replicates, replicates = np.hsplit(replicates, [len(study.design.names)])
-            fits[study.name] = plot_data.sketch(study, its_replicates)
+            fits[study.name] = plot_data.sketch(study, self._widened(its_replicates, study.fit.coefficients))
         lone, families = fits.pop("", FitSketch()), plot_data.across_quantiles(self.listing.studies.values())
         return Sketch(
             **dict(lone),

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from bootfit.formula import Value
+from bootfit.formula.effects import group_suffix
 from bootfit.stats.listing import Listing
-from bootfit.stats.quantities.effects import group_suffix
 from bootfit.stats.study import Study
 
 
@@ -25,7 +25,8 @@ def units(listing: Listing) -> list[str | None]:
         row.name.removesuffix(group_suffix(listing.groups[row])) if row in listing.groups else None
         for row in listing.sections["derived"]
     ]
-    return [*terms, *derived, *effects, *standardized]
+    adoption = [row.inputs[0].kind for row in listing.sections["adoption"]]
+    return [*terms, *derived, *effects, *standardized, *adoption]
 
 
 def _of_terms(study: Study) -> Iterator[str | None]:

@@ -43,7 +43,8 @@ LACKS_ITS_TAIL = (
 
 def job_warnings(listing: Listing, replicates: int) -> Iterator[Note]:
     level = listing.spec.level
-    if replicates < (needed := math.ceil(2 * _DRAWS_A_TAIL / (1 - level) - 1e-6)):
+    needed = math.ceil(2 * _DRAWS_A_TAIL / (1 - level) - 1e-6)
+    if replicates < needed and not listing.resampling.supplied:
         few = f"{replicates:,} replicates are too few for a {100 * level:g}% interval."
         yield Note(code="few_replicates", message=f"{few} Use at least {needed:,}, or auto.")
     if not listing.studies:
@@ -63,7 +64,7 @@ def model_warnings(study: Study, shown: Sequence[Quantity]) -> Iterator[Note]:
             "and the likelihood no finite value."
         )
         yield Note(code="perfect_fit", message=f"{exact} Check that no predictor is made from the response.")
-    elif not study.sampling.clustered:
+    elif not (study.sampling.clustered or study.spec.replicate_weights):
         yield from _series(study) if study.is_a_series else _order_of_rows(study)
         yield from _persistent_response(study)
     if fit.quantile:

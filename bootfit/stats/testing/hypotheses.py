@@ -76,7 +76,10 @@ class Tested:
         has_sandwich = (
             self.planned.null and not self.study.sampling.groupings
         )  # A two-way one may be indefinite.
-        if not all(quantity.has_closed_form for quantity in self.planned.hypothesis.quantities):
+        quantities, values = self.planned.hypothesis.quantities, self.planned.hypothesis.values
+        if len(quantities) == 1 and not quantities[0].is_resampled:
+            statistic = float((quantities[0].estimate - values[0]) / quantities[0].variance.error)
+        elif not all(quantity.has_closed_form or quantity.resampling.supplied for quantity in quantities):
             statistic = self._by_replicates()
         elif has_sandwich:
             statistic = self.null.observed(self.covariance * nesting_factor(self.study.fit))

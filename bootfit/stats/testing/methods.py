@@ -175,6 +175,8 @@ _PROCEDURES: dict[TestMethod, Procedure] = {
 _JOINT_FORMS: dict[TestMethod, Callable[[Tested], Outcome]] = {
     "studentized": _joint_studentized,
     "jackknife": _joint_jackknife,
+    "t": _joint_jackknife,
+    "placebo": _simes,
     "envelope": _simes,
     "percentile": _simes,
     "anderson_rubin": _simes,

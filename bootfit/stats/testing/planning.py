@@ -35,6 +35,12 @@ def plan_tests(listing: Listing) -> list[PlannedTest]:
     return planned
 
 
+def plan_unasked(listing: Listing, quantities: Sequence[Quantity]) -> PlannedTest:
+    """That all of them are 0. They are of no model's own coefficients, so it needs no draws of its own."""
+    test = Test(hypothesis=[f"{quantity.name} = 0" for quantity in quantities])
+    return _plan(listing, "", test, Hypothesis(quantities, np.zeros(len(quantities))), [])
+
+
 def check_joint(test: Test, instead: str) -> None:
     if test.alternative != "two-sided":
         raise SpecError("A joint test has no sides.", hint="Drop alternative, or test each hypothesis alone.")
@@ -59,8 +65,10 @@ def _plan(
             f"There is no {method} test of {', '.join(test.hypotheses):.200}: {reason}.",
             hint="Leave method out.",
         )
-    if not study or any(
-        quantity.flaw in ("aliased", "undefined") or not quantity.vectors for quantity in quantities
+    if (
+        not study
+        or listing.resampling.supplied
+        or any(quantity.flaw in ("aliased", "undefined") or not quantity.vectors for quantity in quantities)
     ):
         return PlannedTest(test, method, hypothesis, None, stage, None, None)
     rows, targets, column = indices_of(hypothesis), study.coefficients.targets, None
@@ -86,6 +94,8 @@ def _default_method(listing: Listing, test: Test, quantities: Sequence[Quantity]
     shared = cast(TestMethod, min(intervals)) if len(intervals) == 1 else None
     if shared in ("anderson_rubin", "conditional", "order"):
         return shared
+    if quantities[0].resampling.supplied and len(quantities) > 1:
+        return "t"
     if (
         study
         and study.spec.wild_weights
@@ -108,7 +118,7 @@ def _joint_method(study: Study | None, quantities: Sequence[Quantity]) -> TestMe
     if study and study.has_plain_trials:
         return "score"
     skewed = any(abs(quantity.tail.skewness) > MATERIAL for quantity in quantities)
-    if study and study.offers(Capability.ADDITIVE_ERRORS) and not study.sampling.clustered:
+    if study and study.offers(Capability.ADDITIVE_ERRORS, Capability.UNCLUSTERED):
         # Wild signs make skewed errors symmetric, and the test then rejects three times too often.
         if skewed and not study.fit.involves_level(np.array([quantity.loadings for quantity in quantities])):
             return "permutation"
