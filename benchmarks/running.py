@@ -47,7 +47,15 @@ def run_job(client: httpx.Client, csv: bytes | BinaryIO | None = None, **fields:
     return job
 
 
-def r_seconds(frame: pd.DataFrame, package: str, call: str, setup: str = "NULL") -> float:
+def r_with(package: str) -> list[str]:
+    """The R that RSCRIPT names, or the one on the path if that lacks the package."""
+    lacks = subprocess.run([*RSCRIPT, f"library({package})"], capture_output=True, check=False).returncode
+    return [*RSCRIPT[:2], "Rscript", "-e"] if lacks else RSCRIPT
+
+
+def r_seconds(
+    frame: pd.DataFrame, package: str, call: str, setup: str = "NULL", r: list[str] = RSCRIPT
+) -> float:
     """How long `call` takes in R, with `frame` as `d`. Loading the table and `setup` do not count."""
     with tempfile.NamedTemporaryFile() as file:
         frame.to_numpy(float).T.tofile(file.name)
@@ -57,4 +65,4 @@ def r_seconds(frame: pd.DataFrame, package: str, call: str, setup: str = "NULL")
             f"names(d) <- c({', '.join(map(repr, frame.columns))}); invisible({{{setup}}});"
             f"cat(system.time(suppressWarnings({call}))[['elapsed']])"
         )
-        return float(subprocess.check_output([*RSCRIPT, script]))
+        return float(subprocess.check_output([*r, script]))

@@ -30,19 +30,21 @@ def test_every_field_of_the_spec_is_swept_or_only_tunes_what_is():
 def test_every_pair_runs_on_its_table():
     found = {case.name: case for case in cases()}
     assert {"strata + absorbed", "logistic + weights", "rescaled + panel"} <= found.keys()
+    assert {"logistic + propensity", "cluster + calibrate", "strata + population"} <= found.keys()
+    assert {"statistics + replicate_weights", "weights + adoption"} <= found.keys()
     assert not {"logistic + wild", "counts + order_by"} & found.keys()
     for case in found.values():
-        quantities = trial.run_trial(case, defaultdict(float), 0).quantities
+        quantities = trial.run_trial(case, defaultdict(float), 0, replicates=39).quantities
         assert np.isfinite(quantities["slope"]).all(), case.name
 
 
 def test_in_every_pair_a_replicate_is_the_exact_refit_of_its_resample():
     for case in cases():
         columns = simulate(dict(case.settings), simulation.generator(case.name, 0))
-        spec = Spec.parse(case.fields() | {"replicates": 1, "seed": 0, "intervals": ["percentile"]})
+        spec = Spec.parse(case.fields() | case.drawing(1, seed=0, intervals=["percentile"]))
         table = simulation.as_table(columns)
         job = steps.prepare(steps.check(spec, table.profile, simulation.SETTINGS), table, simulation.SETTINGS)
-        stream = open_streams(stream_key(0, "any"), 0, 1)
+        stream = job.fitted.resampling.scheme.streams(0, open_streams(stream_key(0, "any"), 0, 1))
         for model in job.fitted.models.values():
             fit, refitter = model.fit, model.refitter
             targets = fit.targets(np.eye(len(fit.coefficients)))

@@ -35,7 +35,7 @@ def main(only: str, datasets: int, processes: int, tests: bool) -> None:
         raise click.ClickException(f"{PAGE} lacks the table's header: {HEADER}")
     with simulation.pool(processes) as pool:
         for index, design in enumerate(DESIGNS):
-            if re.search(only, design.name) and (tests or not design.joint):
+            if re.search(only, design.name) and (tests or not design.is_joint):
                 numbers = range(0 if np.isnan(design.truth) else datasets)
                 trials = list(pool.map(partial(run_trial, index, REPLICATES, tests), numbers, chunksize=25))
                 cells = [design.name, *_cells(design, trials), *[""] * 8][:9]
@@ -63,14 +63,17 @@ def _cells(design: Design, tried: list[Trial | None]) -> list[str]:
     widths = [
         relative_width(column, estimates) for column in np.transpose([trial.widths for trial in trials])
     ]
-    intervals = [f"{share:.1f} ({width:.2f})" for share, width in zip(covered, widths, strict=True)]
+    intervals = [
+        "" if np.isnan(width) and not share else f"{share:.1f} ({width:.2f})"
+        for share, width in zip(covered, widths, strict=True)
+    ]
     intervals[0] = _marked(intervals[0], covered[0], simulation.COVERS)
     rejected = np.round(100 * np.mean([each.rejected for each in trials], axis=0), 1)
     tests = [_marked(f"{share:.1f}", share, simulation.REJECTS) for share in rejected]
     return [
         Counter(reading.method for reading in readings).most_common(1)[0][0],
-        *([""] * 3 if design.joint else [*intervals, "", ""][:3]),
-        "" if design.joint or np.isnan(sd) else f"{sd:.2f}",
+        *([""] * 3 if design.is_joint else [*intervals, "", ""][:3]),
+        "" if design.is_joint or np.isnan(sd) else f"{sd:.2f}",
         "".join(tests[:1]),
         ", ".join(tests[1:]),
         f"{100 * np.mean([reading.cautioned for reading in readings]):.0f}",

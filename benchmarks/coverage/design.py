@@ -20,6 +20,12 @@ class Design:
     """Hypotheses to test together, in place of the term's own."""
     together: bool = False
     """Whether all the simultaneous intervals must cover. Each truth is then `truth`."""
+    earlier_periods: bool = False
+    """Whether the test is the one that `adoption` makes of its earlier periods."""
+
+    @property
+    def is_joint(self) -> bool:
+        return bool(self.joint or self.earlier_periods)
 
 
 def jointly(name: str, simulate: Simulator, arms: int, formula: str = "y ~ x", **fields: object) -> Design:

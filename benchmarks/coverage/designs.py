@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from benchmarks.coverage import check_loss, crossed, econometrics, families, hard_cases, quantities, steps
+from benchmarks.coverage import (
+    adoption,
+    check_loss,
+    crossed,
+    econometrics,
+    families,
+    hard_cases,
+    quantities,
+    steps,
+    weighting,
+)
 from benchmarks.coverage.design import Design, jointly
 from benchmarks.coverage.samples import AMES, KING_COUNTY, Population, matched_pairs, survey, weighted_events
 from benchmarks.coverage.simulators import (
@@ -281,4 +291,6 @@ DESIGNS = [
     *check_loss.DESIGNS,
     *hard_cases.DESIGNS,
     *steps.DESIGNS,
+    *weighting.DESIGNS,
+    *adoption.DESIGNS,
 ]

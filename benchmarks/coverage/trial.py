@@ -24,15 +24,17 @@ def run_trial(index: int, replicates: int, tests: bool, number: int) -> Trial | 
     """None for a dataset that the product refuses."""
     design = DESIGNS[index]
     random, fields = simulation.generator(design.name, number), dict(design.fields)
-    if tests and not (design.together or {"derived", "predict"} & fields.keys()):
+    if tests and not (design.together or design.earlier_periods or {"derived", "predict"} & fields.keys()):
         fields["tests"] = (
             [{"hypothesis": design.joint}]
             if design.joint
             else simulation.each_side(design.term, design.truth)
         )
-    fields = {"formula": design.formula, "replicates": replicates, "seed": number} | fields
+    if "replicate_weights" not in fields:
+        fields = {"replicates": replicates, "seed": number} | fields
+    fields = {"formula": design.formula} | fields
     try:
-        _, result = simulation.analyse(design.simulate(random), fields)
+        spec, result = simulation.analyse(design.simulate(random), fields)
     except BootfitError:
         return None
     if design.together:
@@ -40,7 +42,11 @@ def run_trial(index: int, replicates: int, tests: bool, number: int) -> Trial | 
     row = next(each for each in result.quantities() if each.term == design.term)
     reading, truths = read(result, row), np.array([design.truth])
     ends = [reading.recommended, reading.percentile, simulation.ends(row.classical)]
-    if design.joint:
+    if spec.replicate_weights and not spec.replicate_weights.are_resamples:
+        ends[1] = (np.nan, np.nan)
+    if design.earlier_periods and (test := (result.staggering or {})["adoption"].earlier_periods):
+        result = result.model_copy(update={"tests": [test]})
+    if design.is_joint:
         reading = replace(reading, method=result.tests[0].method)
     if design.new_observation and isinstance(row, Prediction):
         ends, truths = [simulation.ends(row.prediction_interval)], design.new_observation(random, 100)

@@ -61,7 +61,7 @@ WAYS = {"python": in_python, "command": on_command_line, "http": over_http}
 @click.option("--replicates", default=1000)
 def main(only: str, sizes: tuple[int, ...], ways: tuple[str, ...], replicates: int) -> None:
     chosen = {
-        name: fields | {"replicates": replicates, "seed": 1}
+        name: fields | ({} if "replicate_weights" in fields else {"replicates": replicates, "seed": 1})
         for name, fields in jobs().items()
         if name == PLAIN or re.search(only, name)
     }

@@ -20,6 +20,9 @@ RESPONSES = {
     "negative_binomial": "visits",
     "gamma": "revenue",
 }
+_PUBLISHED: Fields = {"weights": "weight", "replicate_weights": {"columns": "rep*", "type": "jk1"}}
+_PROPENSITY = {"propensity": "treated ~ x + size + region + skewed + heavy + share"}
+_TOTALS = {"region": {"east": 4000, "north": 3000, "south": 2000, "west": 1000}, "share": 5000}
 _HOMES: dict[str, Fields] = {
     "profile": _LOGISTIC,
     "saddlepoint": _LOGISTIC,
@@ -31,6 +34,9 @@ _HOMES: dict[str, Fields] = {
     "anderson_rubin": {"formula": f"y ~ {_OTHERS} | x ~ z1"},
     "conditional": {"formula": f"y ~ {_OTHERS} | x ~ z1 + z2"},
     "dithered": {"formula": f"visits ~ {TERMS}", "model": "quantile"},
+    "supplied": _LINEAR | _PUBLISHED,
+    "t": _LINEAR | _PUBLISHED,
+    "placebo": {"formula": "y ~ pilot + x | unit + period"},
 }
 """The job in which a method is timed, unless that is the plain one."""
 
@@ -41,6 +47,11 @@ _DESIGNS: dict[str, Fields] = {
     "clusters": _LINEAR | {"cluster": "firm"},
     "two-way clusters": _LINEAR | {"cluster": ["firm", "year"]},
     "a survey": _LINEAR | {"cluster": "firm", "strata": "stratum", "weights": "weight"},
+    "a finite population": _LINEAR | {"strata": "stratum", "population": "people"},
+    "calibration": _LINEAR | {"weights": "weight", "calibrate": _TOTALS},
+    "replicate weights, logistic": _LOGISTIC | _PUBLISHED,
+    "propensity weights": {"formula": "y ~ treated"} | _PROPENSITY,
+    "staggered adoption": {"formula": "y ~ adopted + x | unit + period"},
     "a large factor": {"formula": f"y ~ {TERMS} + factor(zip)"},
     "a large factor, by cluster": {"formula": f"y ~ {TERMS} + factor(zip)", "cluster": "firm"},
     "a large factor, logistic": _LOGISTIC | {"formula": f"event ~ {TERMS} + factor(zip)"},
@@ -64,6 +75,10 @@ _QUESTIONS: dict[str, Fields] = {
     | {"predict": [{"x": 1, "size": 2, "treated": 1, "region": "east", "skewed": 1, "heavy": 0, "share": 0}]},
     "linear effects": _LINEAR | {"effects": ["treated", "x"]},
     "logistic effects": _LOGISTIC | {"effects": ["treated", "x"]},
+    "a doubly robust risk ratio": _LOGISTIC
+    | _PROPENSITY
+    | {"effects": [{"of": "treated", "scale": "ratio"}]},
+    "a median with propensity weights": {"derived": {"it": "median(y[treated == 1])"}} | _PROPENSITY,
     "mediation": {
         "models": {"m": f"x ~ {_OTHERS}", "y": f"y ~ {TERMS}"},
         "derived": {"indirect": "m$treated * y$x"},
@@ -82,7 +97,7 @@ def jobs() -> dict[str, Fields]:
         model: {"formula": f"{RESPONSES.get(model, 'y')} ~ {TERMS}", "model": model} for model in MODELS
     }
     for scheme in SCHEMES:
-        found[f"{scheme} scheme"] = _LINEAR | {"scheme": scheme}
+        found[f"{scheme} scheme"] = _HOMES.get(scheme, _LINEAR) | {"scheme": scheme}
     for interval in INTERVALS:
         found[f"{interval} interval"] = _HOMES.get(interval, _LINEAR) | {"intervals": [interval]}
     for method in get_args(TestMethod):

@@ -7,6 +7,8 @@ from bootfit.arrays import Ints
 
 TERMS = "x + size + treated + region + skewed + heavy + share"
 """With the intercept, ten columns."""
+_GROUPS = 20
+"""Of firms. Each column of replicate weights leaves one out."""
 
 
 def simulate(rows: int) -> pd.DataFrame:
@@ -41,7 +43,18 @@ def simulate(rows: int) -> pd.DataFrame:
     )
     signal = 0.3 * frame.x + 0.4 * frame.treated + 0.2 * np.log(frame["size"]) - 0.1 * frame.skewed
     noise = random.standard_t(5, rows) + 0.3 * random.normal(size=firm.max() + 1)[firm]
+    # A panel of ten periods, whose units start at one of three times or never.
+    unit, period = np.divmod(np.arange(rows), 10)
+    replicates = {
+        f"rep{k + 1}": frame.weight * (firm % _GROUPS != k) / (1 - 1 / _GROUPS) for k in range(_GROUPS)
+    }
     return frame.assign(
+        unit=unit,
+        period=period,
+        adopted=(period >= np.array([3, 5, 7, 10])[unit % 4]).astype(int),
+        pilot=((unit < 2) & (period >= 4 + unit)).astype(int),
+        people=2 * frame.groupby("stratum").x.transform("size"),
+        **replicates,
         y=signal + noise,
         revenue=np.exp(signal + random.normal(size=rows)),
         event=(signal + random.logistic(size=rows) > 0.5).astype(int),

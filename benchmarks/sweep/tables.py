@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import hadamard
 
 from benchmarks.coverage.simulators import autoregression, thinned
 from benchmarks.simulation import Columns
@@ -19,7 +20,13 @@ COLUMNS = {
     "order_by": "t",
     "panel": "p",
     "absorbed": "a",
+    "propensity": "treated",
+    "calibrate": "u",
+    "population": "size",
+    "replicate_weights": "rep*",
 }
+STAGGERED = "a + year"
+"""Absorbed units and times, with a treatment d that starts at different times."""
 CROSSED = "a + b"
 """Absorbed factors, the second of which cuts across every other group."""
 TWO_WAY = "g, h"
@@ -36,10 +43,54 @@ RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
 """From the linear response to each model's."""
 _PERIODS, _CROSSING_ROWS = 6, 20
 _ALIKE_ERRORS = ("residual", "sieve")
+FAY, _HALF_SAMPLES = 0.5, 32
 
 
 def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> Columns:
-    """`times` as many rows from the same population. Its slopes are near 1 for x and 2 for z."""
+    """`times` as many rows from the same population, or all of a finite one."""
+    if "replicate_weights" in settings:
+        columns = _with_half_samples(_drawn({"cluster": "g", **settings}, random, times))
+    elif "population" in settings:
+        whole = _drawn(settings, np.random.default_rng(0), 2)
+        whole["inverse_share"] = np.full(len(whole["y"]), 2.0)
+        columns = whole if times > 1 else _half_of(whole, settings, random)
+    else:
+        columns = _drawn(settings, random, times)
+    if settings.keys() & {"counts", "units"}:
+        roles = [COLUMNS[role] for role in settings if COLUMNS.get(role) in columns]
+        others = [name for name in ("b", "h", "year", "d") if name in columns] + ["v"] * (
+            "instruments" in settings
+        )
+        counted = _counted(columns, roles + others)
+        return counted | {"trials": np.ones(len(counted["n"])) if "counts" in settings else counted["n"]}
+    if "order_by" in settings:
+        kept = random.random(len(columns["y"])) > 0.1 * ("panel" in settings)
+        return {name: values[::-1] for name, values in thinned(columns, kept).items()}
+    return columns
+
+
+def _with_half_samples(columns: Columns) -> Columns:
+    """Fay's weights for clusters that the job does not declare."""
+    pair, side = np.divmod(columns["g"].astype(int), 2)
+    signs = hadamard(_HALF_SAMPLES)[:, 1 + pair % (_HALF_SAMPLES - 1)] * (2 * side - 1)
+    return columns | {f"rep{k}": columns["w"] * (1 + (1 - FAY) * each) for k, each in enumerate(signs, 1)}
+
+
+def _half_of(whole: Columns, settings: Mapping[str, str], random: Generator) -> Columns:
+    """Half of each stratum's units, without replacement."""
+    rows = np.arange(len(whole["y"]))
+    units = whole["g"] if "cluster" in settings else whole["p"] if "panel" in settings else rows
+    strata = whole["s"] if "strata" in settings else np.zeros(len(rows))
+    kept, sizes = np.zeros(len(rows), bool), np.zeros(len(rows))
+    for stratum in np.unique(strata):
+        own = np.unique(units[strata == stratum])
+        kept |= np.isin(units, random.permutation(own)[: len(own) // 2])
+        sizes[strata == stratum] = len(own)
+    return thinned(whole | {"size": sizes}, kept)
+
+
+def _drawn(settings: Mapping[str, str], random: Generator, times: int) -> Columns:
+    """Its slopes are near 1 for x and 2 for z."""
     rows = np.arange(ROWS * times * (2 if "panel" in settings and "cluster" in settings else 1))
     groups, scheme = _groups(settings, rows), _scheme(settings)
     series = autoregression(0.5 if scheme and scheme_named(scheme).is_for_series() else 0.0)
@@ -75,20 +126,22 @@ def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> 
         weights, errors = weights * np.exp(0.3 * np.tanh(errors)), errors * np.sqrt(0.5 + 0.5 * np.abs(z))
     elif "weights" in settings:
         errors = errors / np.sqrt(weights)
+    further: Columns = {}
+    if "propensity" in settings:
+        further["treated"] = 1.0 * (0.5 * z - 1 > random.logistic(size=len(rows)))
+        slopes += further["treated"] - 0.5
+    if "calibrate" in settings:
+        further["u"] = 1.0 * (cause * errors > 0)
+    if settings.get("absorbed") == STAGGERED:
+        further["year"] = rows % _PERIODS * 1.0
+        since = further["year"] - random.choice([2, 3, 4, _PERIODS], len(rows))[groups["a"]]
+        further["d"] = 1.0 * (since >= 0)
+        additive = further["d"] * (since + 1) + np.sin(further["year"])
     model = settings.get("model", "logistic" if "units" in settings else "linear")
     y = RESPONSES[model](slopes * cause + 2 * z + 1.5 * (errors + additive), random)
-    columns = {"y": y, "x": x, "z": z, "v": instrument, "w": 50 * weights} | {
+    return {"y": y, "x": x, "z": z, "v": instrument, "w": 50 * weights, **further} | {
         name: each * 1.0 for name, each in groups.items()
     }
-    if settings.keys() & {"counts", "units"}:
-        roles = [COLUMNS[role] for role in settings if role in COLUMNS and role != "counts"]
-        others = ["b"] * crossed + ["h"] * ("h" in groups) + ["v"] * ("instruments" in settings)
-        counted = _counted(columns, roles + others)
-        return counted | {"trials": np.ones(len(counted["n"])) if "counts" in settings else counted["n"]}
-    if "order_by" in settings:
-        kept = random.random(len(rows)) > 0.1 * ("panel" in settings)
-        return {name: values[::-1] for name, values in thinned(columns, kept).items()}
-    return columns
 
 
 def _scheme(settings: Mapping[str, str]) -> str | None:
@@ -100,14 +153,17 @@ def _scheme(settings: Mapping[str, str]) -> str | None:
 def _groups(settings: Mapping[str, str], rows: np.ndarray) -> dict[str, np.ndarray]:
     """Levels of two rows lie in series, which lie in clusters. A stratum holds two of the largest in use."""
     level = _PERIODS if "panel" in settings else 2
-    if settings.get("model") == "gamma":  # which is refused as biased if its levels are small
+    # The gamma model is refused as biased if its levels are small, and sampling would halve them.
+    if settings.get("model") == "gamma" or "population" in settings:
         level = _CROSSING_ROWS
+    if settings.get("absorbed") == STAGGERED:
+        level = _PERIODS
     cluster = _PERIODS * (2 if "panel" in settings else 1)
     sizes = {"cluster": cluster, "panel": _PERIODS, "absorbed": level}
     unit = max((size for role, size in sizes.items() if role in settings), default=1)
     time = rows % _PERIODS if settings.keys() & {"cluster", "panel"} else rows
     return {COLUMNS[role]: rows // size for role, size in sizes.items()} | {
-        "s": rows // (2 * unit),
+        "s": rows // (2 * unit * (2 if "population" in settings else 1)),
         "t": time,
     }
 

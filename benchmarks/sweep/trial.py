@@ -12,7 +12,7 @@ from bootfit.contract.results import Result, Shift, Term
 
 REPLICATES = 399
 _POPULATION = 400
-"""The truth is the estimate on this many times the rows."""
+"""The truth is the estimate on this many times the rows, or on the whole of a finite population."""
 _SD_BAND = (0.9, 1.1)
 
 
@@ -38,17 +38,18 @@ class Figure:
 
 def truths(case: Case) -> dict[str, float]:
     columns = simulate(dict(case.settings), simulation.generator(f"{case.name}, whole", 0), _POPULATION)
-    fields = case.fields(_questions(case)) | {"replicates": 2, "intervals": ["percentile"]}
+    fields = case.fields(_questions(case)) | case.drawing(2, intervals=["percentile"])
+    fields.pop("population", None)
     result = simulation.analyse(columns, fields)[1]
     return {name: row.estimate or 0.0 for name, row in _rows(case, result).items()}
 
 
-def run_trial(case: Case, truth: dict[str, float], number: int) -> Trial:
+def run_trial(case: Case, truth: dict[str, float], number: int, replicates: int = REPLICATES) -> Trial:
     columns = simulate(dict(case.settings), simulation.generator(case.name, number))
     slope, other = case.term(case.slope), case.term("z")
     joint = {"hypothesis": [f"{slope} = {truth['slope']}", f"{other} = {truth['other']}"]}
     tests = [*simulation.each_side(slope, truth["slope"]), joint]
-    fields = case.fields(_questions(case)) | {"replicates": REPLICATES, "seed": number, "tests": tests}
+    fields = case.fields(_questions(case)) | case.drawing(replicates) | {"seed": number, "tests": tests}
     result, quantities = simulation.analyse(columns, fields)[1], {}
     for name, row in _rows(case, result).items():
         lower, upper = simulation.ends(row.intervals[row.recommended])
@@ -94,6 +95,7 @@ def _rows(case: Case, result: Result) -> dict[str, Term | Shift]:
     return {
         "slope": terms[case.term(case.slope)],
         "other": terms[case.term("z")],
+        **{each.term: each for each in result.adoption or () if each.term.endswith(("$average", "::1"))},
         **{each.term: each for each in result.derived or ()},
         **{each.term: each for each in result.effects or ()},
         **{each.term: each for each in result.predictions or ()},

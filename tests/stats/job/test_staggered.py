@@ -1,6 +1,3 @@
-import json
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,29 +19,27 @@ def stores(starts=(2003, 2005, 2007, 0)):
     return frame.assign(coin=random.integers(0, 2, 320)).sample(frac=0.9, random_state=0)
 
 
-def advice(frame, formula, **fields):
-    notes = result(frame, formula, replicates=2, **fields).notes
-    return [note.message for note in notes if note.code == "staggered_treatment"]
-
-
 @pytest.mark.parametrize(
-    ("formula", "model"),
+    "formula",
     [
-        ("sales ~ d | store + year", "linear"),
-        ("sales ~ x + open | year + store", "linear"),
-        ("sales ~ d + factor(store) + factor(year)", "linear"),
-        ("sales ~ I(since >= 0) | store + year", "linear"),
-        ("sales ~ i(since, ref = c(-1, -1000)) | store + year", "linear"),
-        ("sales ~ d | store + year", "poisson"),
+        "sales ~ d | store + year",
+        "sales ~ x + open | year + store",
+        "sales ~ d + factor(store) + factor(year)",
+        "sales ~ I(since >= 0) | store + year",
+        "sales ~ i(since, ref = c(-1, -1000)) | store + year",
     ],
 )
-def test_staggered_starts_get_a_note_whose_model_finds_the_effect_on_the_treated(formula, model):
+def test_staggered_starts_in_a_linear_model_get_the_effect_on_the_treated(formula):
     frame = stores()
-    (message,) = advice(frame, formula, model=model)
-    better, effects = re.search(r"Then fit (.*) with effects: (.*), clustered by store", message).groups()
-    found = result(frame, better, model=model, effects=json.loads(effects), cluster="store", replicates=2)
-    assert found.effects[0].estimate == pytest.approx(frame.effect[frame.open].mean(), abs=0.03)
-    assert not advice(frame, better, model=model)
+    average = result(frame, formula, replicates=2).adoption[0]
+    imputable = frame.open & frame.store.isin(frame.store[~frame.open])
+    assert average.estimate == pytest.approx(frame.effect[imputable].mean(), abs=0.01)
+
+
+def test_a_poisson_model_gets_a_note_and_no_rows():
+    found = result(stores(), "sales ~ d | store + year", model="poisson", replicates=2)
+    assert not found.adoption
+    assert "staggered_treatment" in {note.code for note in found.notes}
 
 
 @pytest.mark.parametrize(
@@ -58,5 +53,7 @@ def test_staggered_starts_get_a_note_whose_model_finds_the_effect_on_the_treated
     ],
     ids=str,
 )
-def test_one_start_or_another_kind_of_term_gets_no_note(starts, formula):
-    assert not advice(stores(starts), formula)
+def test_one_start_or_another_kind_of_term_gets_no_rows_and_no_note(starts, formula):
+    found = result(stores(starts), formula, replicates=2)
+    assert not found.adoption
+    assert "staggered_treatment" not in {note.code for note in found.notes}
