@@ -21,6 +21,8 @@ def test_adoption_leads_every_view_and_its_plot_is_in_order_of_time(tmp_path):
     found.save_table(tmp_path / "rows.csv")
     assert (tmp_path / "rows.csv").read_text().splitlines()[1].startswith("adoption,adoption$average,")
     assert "Gardner 2022" in found.to_markdown() and "Gardner 2022" in methods(found.result, found.spec)
+    names = [each.get_text() for each in found.plot("intervals").axes[0].get_yticklabels()]
+    assert names[: names.index("")] == [row.term.replace("$", r"\$") for row in found.result.adoption]
     (panel,) = found.plot("adoption").axes
     earlier, later = (
         line.get_ydata() for line in panel.lines if line.get_marker() == "o" and len(line.get_ydata())
@@ -31,7 +33,14 @@ def test_adoption_leads_every_view_and_its_plot_is_in_order_of_time(tmp_path):
 
 def test_flags_take_text_or_json():
     flags = ["--propensity", '{"formula": "t ~ x", "target": "treated"}', "--weights", "w", "--json"]
-    flags += ["--calibrate", "(Intercept)=2600", "--calibrate", "x=8200", "--replicates", "20"]
+    flags += [
+        "--calibrate",
+        "(Intercept)=2600",
+        "--calibrate",
+        'region={"east": 700, "north": 900, "south": 1000}',
+        "--replicates",
+        "20",
+    ]
     flags += ["--derived", "gap = mean(y[t == 1]) - mean(y[t == 0])"]
     ran = CliRunner().invoke(main, ["fit", str(TESTS / "data" / "designs" / "observed.csv"), *flags])
     assert json.loads(ran.stdout)["balance"]["target"] == "treated"

@@ -78,7 +78,9 @@ class Request(BaseModel):
         if list in shapes and not text.lstrip().startswith(("[", "{")):
             return [item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(text)]
         if dict in shapes and (named := _NAMED.fullmatch(text.strip())):
-            return {named[1]: named[2]}
+            if name != "calibrate" or not named[2].startswith("{"):
+                return {named[1]: named[2]}
+            text = f'{{"{named[1]}": {named[2]}}}'
         try:
             value = parse_json(text)
         except (ValueError, TypeError) as error:

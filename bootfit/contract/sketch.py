@@ -102,4 +102,4 @@ class Sketch(FitSketch):
     """Each set of models that differ only in their quantile, with that quantile."""
 
 
-PLOTTED: tuple[RowSection, ...] = ("adoption", "terms", "derived", "effects", "standardized")
+PLOTTED: tuple[RowSection, ...] = ("terms", "derived", "effects", "standardized", "adoption")

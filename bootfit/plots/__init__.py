@@ -64,13 +64,13 @@ def _why_not(name: str, subject: Subject) -> str | None:
         return "it has no formula"
     validation = subject.result.validation
     balance = subject.result.balance
-    is_of_t = any(row.recommended == "t" for row in subject.quantities)
+    has_interval = any(row.intervals[row.recommended].lower is not None for row in subject.quantities)
     needs = {
         "adoption": (subject.result.staggering, "it has no treatment that starts at different times"),
         "balance": (balance and balance.terms, "it has no propensity model with terms"),
         "overlap": (balance, "it has no propensity model"),
         "distributions": (
-            any(subject.sketch.histograms) or not is_of_t,
+            any(subject.sketch.histograms) or not has_interval,
             "its replicate weights do not spread as the estimate would",
         ),
         "inclusion": (subject.result.selection, "it is not a selection"),

@@ -27,5 +27,5 @@ def adoption(subject: Subject) -> Figure:
         if (test := each.earlier_periods) and test.p_value is not None:
             title.append(f"the earlier periods jointly: {display.stated_p(test)}")
         panel.set_title("\n".join(label(line, width, 1) for line in title), loc="left")
-        panel.set_xlabel(label(f"periods of {each.time} since {each.treatment} started", width, 1))
+        panel.set_xlabel(label(f"periods of {each.time} since the start", width, 1))
     return figure

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
+from itertools import zip_longest
 from typing import Any, TypeVar, cast
 
 import matplotlib
@@ -70,6 +71,12 @@ class Subject:
     def quantities(self) -> list[Term]:
         """In the order of the sketch's histograms."""
         return [row for name in PLOTTED for row in self.result.section(name)]
+
+    def paired_with(self, items: Sequence[Item]) -> list[tuple[Term, Item | None]]:
+        """Each quantity with its item of the sketch. Those of `adoption`, which it has last, come first."""
+        pairs = list(zip_longest(self.quantities, items))
+        others = len(pairs) - len(self.result.section("adoption"))
+        return pairs[others:] + pairs[:others]
 
     def of_model(self) -> "Subject":
         """The job as if the model that the options name were its only one."""

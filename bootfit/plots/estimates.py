@@ -1,7 +1,6 @@
 """Plots of what was estimated."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,9 +30,7 @@ _OVER_LINES = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 
 
 def distributions(subject: Subject) -> Figure:
-    shown, more = page_of(
-        list(zip(subject.quantities, subject.sketch.histograms, strict=True)), subject.options.page
-    )
+    shown, more = page_of(subject.paired_with(subject.sketch.histograms), subject.options.page)
     caption = (
         "The replicates of each term. The line is the estimate, "
         f"and the bar below its recommended {display.share(subject.level)} interval.{more}"
@@ -75,9 +72,8 @@ def _histogram(panel: Axes, term: Term, histogram: Histogram) -> None:
 
 def intervals(subject: Subject) -> Figure:
     """Rows of one unit share an axis. Any other is scaled to its own reach from no effect."""
-    units = zip_longest(subject.quantities, subject.sketch.units)
     by_unit: dict[object, list[Term]] = {}
-    shown, more = page_of(list(units), subject.options.page)
+    shown, more = page_of(subject.paired_with(subject.sketch.units), subject.options.page)
     for place, (term, unit) in enumerate(shown):
         by_unit.setdefault((unit, term.against) if unit else place, []).append(term)
     groups, terms = list(by_unit.values()), [term for term, _ in shown]

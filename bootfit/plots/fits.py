@@ -134,7 +134,7 @@ def lines(subject: Subject) -> Figure:
         responses, held = chosen.adjusted, f"{held} The points are moved to that offset."
     caption = (
         f"The fitted {subject.result.vocabulary.mean or 'lines'}, "
-        f"with pointwise {display.share(subject.level)} percentile bands.{_sampled(subject)}{held}"
+        f"with pointwise {display.share(subject.level)} bands from the replicates.{_sampled(subject)}{held}"
     )
     figure, (panel,) = panels(1, caption, columns=1, height=4.2, left=0.8)
     drawn = []

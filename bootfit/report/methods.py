@@ -90,10 +90,9 @@ def _weights(spec: Spec) -> Iterator[str]:
 
 
 def _adoption(result: Result) -> Iterator[str]:
-    for prefix, each in (result.staggering or {}).items():
-        where = f"In {prefix.partition('$')[0]}, the" if "$" in prefix else "The"
+    for each in (result.staggering or {}).values():
         yield (
-            f"{where} treatment {each.treatment} started at {each.cohorts:,} different times, so its effect "
+            f"The treatment {each.treatment} started at {each.cohorts:,} different times, so its effect "
             "on the treated was estimated by imputation (Borusyak, Jaravel and Spiess 2024; Gardner 2022): "
             f"the effects of {each.unit} and {each.time}, and any covariates, were fitted on the untreated "
             "rows, and the treated rows' residuals were averaged. Both steps were repeated in each replicate."
@@ -115,8 +114,6 @@ def _scheme(result: Result, spec: Spec) -> str:
     how = scheme_named(spec.scheme or "pairs").describe(spec)
     if result.absorbed and spec.scheme == "rescaled":
         how += ", keeping any small group that has its own effect whole"
-    if spec.population and spec.population not in how:
-        how += f", with the finite population correction from {spec.population}"
     return f"We drew {result.replicates:,} bootstrap replicates (seed {spec.seed}) by {how}."
 
 
@@ -158,7 +155,10 @@ def _extras(result: Result, spec: Spec) -> Iterator[str]:
         yield f"Effects were averaged over {rows}, on the scale of the response."
     if adds_mean_residuals(result):
         yield "The treatment's effects add each arm's weighted mean residual to its average prediction."
-    if any(each.simultaneous for each in result.quantities()):
+    together = any(each.simultaneous for each in result.quantities())
+    if together and spec.replicate_weights:
+        yield "Simultaneous intervals are Bonferroni's, and adjusted p-values are Holm's."
+    elif together:
         yield (
             "Simultaneous intervals are at the one level that held a family's replicates together, "
             "and adjusted p-values are step-down ones (Romano and Wolf 2005)."

@@ -35,7 +35,10 @@ class Estimates(Answer):
         return cls(**sections, level=level, units=units, learnt=result.learnt, rows_used=result.rows.used)
 
     def rows(self) -> Iterator[tuple[RowSection, str, Estimate]]:
-        return ((section, term, each) for section in PLOTTED for term, each in getattr(self, section).items())
+        sections = sorted(PLOTTED, key=lambda section: section != "adoption")
+        return (
+            (section, term, each) for section in sections for term, each in getattr(self, section).items()
+        )
 
     @property
     def baselines(self) -> dict[str, str]:
