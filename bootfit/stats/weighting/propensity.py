@@ -34,7 +34,7 @@ _POPULATIONS: dict[PropensityTarget, Callable[[Floats, Bools], Floats]] = {
 }
 _LARGEST_LOG_ODDS = 30.0
 _BINS = 20
-_POOR_OVERLAP = 2.5
+_POOR_OVERLAP = 1.8
 """How many times the variance of an arm's mean may grow, by the weights that the model expects it to have."""
 
 
