@@ -20,7 +20,8 @@ def _design(name: str, starts: list[int], is_untidy: bool = False, earlier_perio
 
     def simulate(random: Generator) -> Columns:
         x = normal(random, len(g)) + d
-        y = effects + normal(random, len(starts))[g] + np.sin(period) + autoregression(0.6)(random, len(g))
+        errors = np.concatenate([autoregression(0.6)(random, _PERIODS) for _ in starts])
+        y = effects + normal(random, len(starts))[g] + np.sin(period) + errors
         columns = {"y": y + is_untidy * x, "d": d, "x": x, "g": g * 1.0, "period": period * 1.0}
         return thinned(columns, random.random(len(g)) >= 0.2 * is_untidy)
 

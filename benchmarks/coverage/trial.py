@@ -52,7 +52,8 @@ def run_trial(index: int, replicates: int, tests: bool, number: int) -> Trial | 
         ends, truths = [simulation.ends(row.prediction_interval)], design.new_observation(random, 100)
         # The width that is needed here is that of the new observations themselves.
         reading = replace(reading, method="prediction", estimate=truths[0], sd=np.nan)
-    if "derived" in fields and (not design.formula or "r_squared" in str(fields["derived"])):
+    is_statistic = "derived" in fields and (not design.formula or "r_squared" in str(fields["derived"]))
+    if is_statistic or result.adoption or (spec.propensity and spec.effects):
         ends = ends[:2]
     return Trial(
         covered=[float(np.mean((lower <= truths) & (truths <= upper))) for lower, upper in ends],

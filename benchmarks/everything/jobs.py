@@ -101,6 +101,6 @@ def jobs() -> dict[str, Fields]:
     for interval in INTERVALS:
         found[f"{interval} interval"] = _HOMES.get(interval, _LINEAR) | {"intervals": [interval]}
     for method in get_args(TestMethod):
-        test = {"hypothesis": "x = 0", "method": method}
+        test = {"hypothesis": "adoption$average = 0" if method == "placebo" else "x = 0", "method": method}
         found[f"{method} test"] = _HOMES.get(method, _LINEAR) | {"tests": [test]}
     return found | _DESIGNS | _QUESTIONS
