@@ -496,6 +496,21 @@ class Spec(Request):
             return float(Decimal(percent[1]).scaleb(-2)) if (percent := _PERCENT.fullmatch(value)) else value
         return re.sub(r"[,\s]", "", value) if _GROUPED.fullmatch(value) else value
 
+    @field_validator("calibrate", mode="before")
+    @classmethod
+    def _may_have_numbers_as_levels(cls, totals: Any) -> Any:
+        if not isinstance(totals, dict):
+            return totals
+        return {
+            name: {
+                str(level).removesuffix(".0") if isinstance(level, float) else str(level): count
+                for level, count in total.items()
+            }
+            if isinstance(total, dict)
+            else total
+            for name, total in totals.items()
+        }
+
     @field_validator("cluster")
     @classmethod
     def _has_one_or_two_ways(cls, cluster: str | list[str] | None) -> str | list[str] | None:

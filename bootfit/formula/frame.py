@@ -42,18 +42,22 @@ class Frame:
             whole["strata"] = Value("number", np.zeros(len(scope.rows)))
         roles = {role: value.take(kept) for role, value in whole.items()}
         groups = {role: group_codes(value) for role, value in roles.items() if role in GROUPINGS}
+        sizes = stratum_sizes(whole, kept, groups["strata"]) if "strata" in groups else None
+        weights = roles["weights"].data if "weights" in roles else None
+        if weights is None and sizes is not None and "population" in roles:
+            weights = np.maximum(roles["population"].data / sizes[groups["strata"]], 1)
         return Frame(
             rows=scope.rows[kept],
             entries=kept,
             dropped=dropped,
-            weights=roles["weights"].data if "weights" in roles else None,
+            weights=weights,
             cluster=groups.get("cluster"),
             ways=tuple(
                 group_codes(reduce(paired, (scope.values[name] for name in names)).take(kept))
                 for names in wanted.ways
             ),
             strata=groups.get("strata"),
-            stratum_sizes=stratum_sizes(whole, kept, groups["strata"]) if "strata" in groups else None,
+            stratum_sizes=sizes,
             series=groups.get(wanted.series or ""),
             time=np.unique(roles["order_by"].data, return_inverse=True)[1] if "order_by" in roles else None,
             population=roles["population"].data if "population" in roles else None,

@@ -65,8 +65,8 @@ _FUNCTIONS = {
     "if if_else iif": "Write ifelse(test, yes, no).",
     "diff d": "Write I(x - lag(x)).",
     "l": "Write lag(x, k), and set panel and order_by.",
-    "sunab": "For staggered starts, write y ~ d:factor(cohort):factor(year) | unit + year, where d is 1 once "
-    'a unit is treated, and ask for effects: [{"of": "d", "among": "d == 1"}].',
+    "sunab": "For staggered starts, write y ~ d | unit + year, where d is 1 once a unit is treated. "
+    "It gets the adoption rows.",
     "sw sw0 csw csw0": "Give each formula in models.",
     "cluster strata": "That is a field of the spec, not a term.",
     _ROW_BY_ROW: "It depends on one row alone, so compute it beforehand, as a column of the table.",

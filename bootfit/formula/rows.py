@@ -11,7 +11,7 @@ from bootfit.arrays import Bools, Ints
 from bootfit.contract.results import Note
 from bootfit.errors import FitError
 from bootfit.formula.evaluate import evaluate_condition
-from bootfit.formula.model import Model, RowSpec
+from bootfit.formula.model import PROPENSITY, Model, RowSpec
 from bootfit.formula.scope import Scope
 from bootfit.formula.tree import Node, calls
 from bootfit.formula.values import Value, paired
@@ -64,7 +64,9 @@ def select(model: RowSpec, values: Mapping[str, Value], scope: Scope) -> Selecti
     for label, value in values.items():
         lost.blame(model.variables[label], label, value.missing() & wanted)
     for name in (name for names in model.roles.values() for name in names):
-        lost.add(name, scope.values[name].gaps() & wanted)
+        lost.add(
+            "what the propensity needs" if name == PROPENSITY else name, scope.values[name].gaps() & wanted
+        )
     keep, notes = wanted & ~lost.rows, lost.notes()
     if "weights" in roles:
         notes += _drop_weightless(keep, roles["weights"], model.roles["weights"][0], scope)

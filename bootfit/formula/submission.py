@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -14,7 +15,15 @@ from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
 from bootfit.formula.effects import EffectRequest
 from bootfit.formula.evaluate import evaluate
-from bootfit.formula.model import Model, RowSpec, column_for, read_condition, read_model, without_rows
+from bootfit.formula.model import (
+    PROPENSITY,
+    Model,
+    RowSpec,
+    column_for,
+    read_condition,
+    read_model,
+    without_rows,
+)
 from bootfit.formula.nesting import check_nested
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
 from bootfit.formula.questions import Questions
@@ -138,6 +147,8 @@ def _check_computed(spec: Spec, reading: Reading, limits: Limits) -> None:
                     f"The job's weights are learnt on its own rows, so the model {name} cannot set {field}."
                 )
                 raise SpecError(cause, hint=f"Give the job the {field}. For groups, give an effect its by.")
+    if propensity := recipe.reweightings.get(PROPENSITY):
+        _refuse_outcome(cast(Model, propensity.rows), reading)
     if spec.by is not None:
         recipe.refuse_varying([column_for("by", spec.by, columns).name], "the by")
     for effect in spec.effects or ():
@@ -160,6 +171,19 @@ def _check_computed(spec: Spec, reading: Reading, limits: Limits) -> None:
             )
     for step in (step for step in recipe.steps.values() if isinstance(step, Prediction)):
         _check_setting(step, reading.models[step.model], recipe, limits)
+
+
+def _refuse_outcome(propensity: Model, reading: Reading) -> None:
+    trees = propensity.formula.variables
+    terms = propensity.inputs(
+        *(label for label in propensity.formula.predictors if not calls(trees[label], "lag"))
+    )
+    for name, model in reading.models.items():
+        if name not in reading.recipe.predicting_models and model.inputs(model.formula.response) <= terms:
+            cause = f"The propensity model has the outcome {model.formula.response} among its terms."
+            raise SpecError(
+                cause, hint="Its weights would remove the effect. Use only what came before the treatment."
+            )
 
 
 def _check_setting(step: Prediction, model: Model, recipe: Recipe, limits: Limits) -> None:

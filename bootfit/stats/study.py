@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bootfit.arrays import Floats
 from bootfit.contract.spec import Spec, qualified
 from bootfit.formula import Design, NewRows
-from bootfit.formula.staggered import Staggered
+from bootfit.formula.staggered import Timing
 from bootfit.settings import Limits
 from bootfit.stats.cached import cached
 from bootfit.stats.capabilities import Capability, with_sampling
@@ -32,7 +32,7 @@ class Study:
     design: Design
     coefficients: Coefficients
     small_groups: SmallGroups | None
-    staggered: Staggered | None
+    timing: Timing
 
     @property
     def fit(self) -> Fit:

@@ -9,7 +9,7 @@ import numpy as np
 from bootfit.arrays import Floats, Ints, lies_within, renumbered
 from bootfit.contract.results import Note, Staggering
 from bootfit.formula.frame import Frame
-from bootfit.formula.staggered import ADOPTION, Staggered, since_name
+from bootfit.formula.staggered import ADOPTION, Staggered, biased, since_name
 from bootfit.stats.job.offers import has_additive_errors, model_name
 from bootfit.stats.job.recomputed import Recomputed
 from bootfit.stats.models.basis.choice import MOST_CELLS, MOST_COLUMNS
@@ -25,9 +25,9 @@ from bootfit.stats.statistics.statistic import Block, Input, Statistic
 from bootfit.stats.study import Study
 from bootfit.stats.variance.geometry import Geometry
 
-_WHY = (
-    "{treatment} starts at different times, so {coefficients} compare{s} newly treated units with some that "
-    "are already treated. If the effect grows or differs between cohorts, that is biased, even in its sign."
+_BY_COHORT = (
+    "Give each cohort an effect in each period, as in y ~ d:factor(cohort):factor(year) + factor(unit) + "
+    'factor(year), with effects: [{"of": "d", "among": "d == 1"}]'
 )
 
 
@@ -47,31 +47,17 @@ class Adoption:
 
     @classmethod
     def of(cls, study: Study, staggered: Staggered, columns: Recomputed) -> Self:
-        treatment, term = study.qualified(staggered.treatment.label), staggered.treatment.term
-        if staggered.reverses:
-            message = (
-                f"{treatment} switches off again in some units, in the order of {staggered.time}, so there "
-                "are no adoption rows. Its coefficient is right only if the effect is the same for all, and "
-                "ends when the treatment does. Otherwise make a column that stays 1 from the first start on."
-            )
-            return cls([Note(code="treatment_reverses", message=message)])
-        several = len(term.columns) > 1
-        why = _WHY.format(
-            treatment=treatment, coefficients="its coefficient" + "s" * several, s="s" * (not several)
-        )
+        treatment = study.qualified(staggered.treatment.label)
         try:
             imputed = _Imputed(study, staggered, columns)
         except _NotImputed as reason:
-            return cls(
-                [Note(code="staggered_treatment", message=f"{why} There are no adoption rows: {reason}.")]
-            )
-        message = f"{why} The adoption rows compare them only with untreated ones, so rely on those."
+            return cls([biased(treatment, str(reason))])
         kind, effects = f"effect of {treatment}", imputed.effects
         names = [f"{ADOPTION}$average", *map(since_name, staggered.lags)]
         inputs = {name: Input(effects, index, kind) for index, name in enumerate(names)}
         leads = {name: replace(source, kind=kind) for name, source in imputed.leads().items()}
         return cls(
-            [Note(code="staggered_treatment", message=message), *imputed.notes()],
+            [biased(treatment), *imputed.notes()],
             {study.qualified(name): source for name, source in (inputs | leads).items()},
             list(map(study.qualified, leads)),
             [effects, effects.refitted, *{source.statistic for source in leads.values()}],
@@ -86,7 +72,16 @@ class _Imputed:
         self.study, self.staggered, self.columns = study, staggered, columns
         design, job = study.design, columns.job.resampling
         if not has_additive_errors(study.spec):
-            raise _NotImputed(f"they are for a linear model, and not a {model_name(study.spec)} one")
+            raise _NotImputed(
+                f"they are for a linear model, and not a {model_name(study.spec)} one. {_BY_COHORT}"
+            )
+        if any(
+            len(term.variables) > 1
+            and design.model.inputs(staggered.unit) <= design.model.inputs(*term.variables)
+            for term in design.terms
+            if term is not staggered.treatment.term
+        ):
+            raise _NotImputed(f"they do not go with a slope for each {staggered.unit}. Take that out")
         if design.model.response_lags or (study.name in columns.models.keys() - columns.reweighted.keys()):
             raise _NotImputed(
                 "they do not go with a lagged response, or with terms that change in a resample"
@@ -99,8 +94,14 @@ class _Imputed:
         whole = (
             design.cluster is not None and not design.ways and lies_within(staggered.units, design.cluster)
         )
-        clusters = design.cluster if whole and design.cluster is not None else staggered.units
-        if not (job.supplied or (whole and isinstance(job.scheme, Weights) and not job.draws_groups)):
+        finer = (
+            design.cluster is not None and not design.ways and lies_within(design.cluster, staggered.units)
+        )
+        clusters = design.cluster if (whole or finer) and design.cluster is not None else staggered.units
+        if not (
+            job.supplied or ((whole or finer) and isinstance(job.scheme, Weights) and not job.draws_groups)
+        ):
+            clusters, whole = clusters if whole else staggered.units, True
             self._draw_own_units(clusters)
         treated, offset = staggered.treatment.treated, 0.0 if design.offset is None else design.offset
         self.untreated = np.flatnonzero(~treated)
@@ -117,7 +118,7 @@ class _Imputed:
         if not (len(plain.fit.kept) and plain.fit.df_residual > 0):
             raise _NotImputed("too few rows are untreated")
         is_reweighted = study.name in columns.reweighted
-        by_cluster = not (job.supplied or is_reweighted)
+        by_cluster = whole and not is_reweighted
         self.effects = Imputation(self.panel, plain, self._refitted(plain), self._multipliers, by_cluster)
         if is_reweighted:
             columns.shared(self.effects)
@@ -143,6 +144,12 @@ class _Imputed:
                 "is untreated."
             )
             yield Note(code="not_imputed", message=message)
+        if count := self.staggered.unknown_starts:
+            message = (
+                f"{count:,} of the units have no row just before their first treated one, which is taken as "
+                "their start. If they started earlier, write an event study on the true time since then."
+            )
+            yield Note(code="unknown_start", message=message)
         if self.resampling is not self.columns.job.resampling:
             message = (
                 f"The adoption rows need whole units, so they resample those of {self.staggered.unit} by "
@@ -167,7 +174,8 @@ class _Imputed:
             for term in design.terms
             if term is not staggered.treatment.term and term.label != staggered.unit
             for column in term.columns
-            if own.isdisjoint(design.model.inputs(*term.variables)) or x[untreated, column].any()
+            if x[untreated, column].any()
+            or (term.label in design.factors and own.isdisjoint(design.model.inputs(*term.variables)))
         ]
         factors = [
             each.codes for each in design.absorbed.values() if not lies_within(staggered.units, each.codes)

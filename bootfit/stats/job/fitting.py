@@ -18,6 +18,7 @@ from bootfit.formula.model import RowSpec, column_for
 from bootfit.formula.questions import Questions
 from bootfit.formula.recipe import Recipe
 from bootfit.formula.shared_rows import SharedRows
+from bootfit.formula.staggered import Timing
 from bootfit.formula.submission import Reading, model_of_effect
 from bootfit.formula.table_scope import column_value
 from bootfit.formula.trials import with_units
@@ -106,7 +107,13 @@ class FittedJob:
             )
             coefficients = Coefficients(geometry, Capability.SMOOTH in offers)
             models[name] = Study(
-                name, model_spec, limits, design, coefficients, groups[name], fitted.staggered.get(name)
+                name,
+                model_spec,
+                limits,
+                design,
+                coefficients,
+                groups[name],
+                fitted.timings.get(name, Timing()),
             )
         owners = [model_of_effect(effect, designs) for effect in spec.effects or ()]
         for name in (name for name in owners if designs[name].infinite):

@@ -14,7 +14,7 @@ from bootfit.formula.columns import Columns
 from bootfit.formula.model import PROPENSITY
 from bootfit.formula.questions import Questions
 from bootfit.formula.shared_rows import SharedRows, share_rows
-from bootfit.formula.staggered import Staggered, find_staggered
+from bootfit.formula.staggered import Staggered, Timing, find_timing
 from bootfit.formula.submission import Reading
 from bootfit.formula.trials import with_units
 from bootfit.settings import Limits
@@ -39,7 +39,7 @@ class FittedModels:
     rows: SharedRows
     designs: Mapping[str, Design]
     fits: Mapping[str, Fit]
-    staggered: Mapping[str, Staggered]
+    timings: Mapping[str, Timing]
 
 
 def fit_models(spec: Spec, given: Table, limits: Limits, incomplete: Bools | None = None) -> FittedModels:
@@ -51,20 +51,15 @@ def fit_models(spec: Spec, given: Table, limits: Limits, incomplete: Bools | Non
     )
     table, learnt = with_recipe(spec, recipe, given, limits, incomplete)
     designs = _designs(spec, table, limits)
-    staggered = {
-        name: found
+    timings = {
+        name: find_timing(designs[name], table, spec.gaps)
         for name, model_spec in spec.by_model().items()
         if Capability.ABSORPTION in estimator_for(model_spec).offers
-        and (found := find_staggered(designs[name], table))
     }
+    staggered = {name: timing.staggered for name, timing in timings.items() if timing.staggered}
     if unit := _default_cluster(spec, designs, staggered):
         return fit_models(spec.model_copy(update={"cluster": unit, "scheme": "pairs"}), given, limits)
-    others = [
-        qualified(model, name)
-        for model, found in staggered.items()
-        if not found.reverses
-        for name in found.names
-    ]
+    others = [qualified(model, name) for model, found in staggered.items() for name in found.names]
     questions = Questions(spec, CoefficientNames.of(designs, others), Columns(table.profile), limits)
     has_statistics = bool(questions.statistics or spec.functions or recipe.varying)
     designs = {name: with_units(spec, design, has_statistics, limits) for name, design in designs.items()}
@@ -75,7 +70,7 @@ def fit_models(spec: Spec, given: Table, limits: Limits, incomplete: Bools | Non
         learnt,
         questions,
         *_fit(spec, reading, designs, questions, learnt, table, limits),
-        staggered,
+        timings,
     )
     if PROPENSITY in learnt and (unused := _unused_by_some(fitted) & ~incomplete).any():
         return fit_models(spec, given, limits, incomplete | unused)
@@ -101,7 +96,7 @@ def _default_cluster(
     if spec.scheme or spec.cluster or spec.strata or any(methods):
         return None
     for name, found in staggered.items():
-        if has_additive_errors(spec.by_model()[name]) and not found.reverses:
+        if has_additive_errors(spec.by_model()[name]):
             return "^".join(sorted(designs[name].model.inputs(found.unit)))
     return None
 

@@ -58,10 +58,11 @@ class _Builder:
         """What each name in an expression stands for."""
         self.effects = self._effects()
         self.adoptions = {
-            study.qualified(ADOPTION): Adoption.of(study, study.staggered, self.recomputed)
+            study.qualified(ADOPTION): Adoption.of(study, study.timing.staggered, self.recomputed)
             for study in job.models.values()
-            if study.staggered
+            if study.timing.staggered
         }
+        self.notes += (note for study in job.models.values() for note in study.timing.notes)
         for adoption in self.adoptions.values():
             self.inputs |= adoption.inputs
             self.notes += adoption.notes

@@ -11,7 +11,6 @@ from bootfit.formula.columns import Columns
 from bootfit.formula.frame import Frame
 from bootfit.formula.submission import Reading, replicate_columns
 from bootfit.settings import Limits
-from bootfit.stats.job.offers import has_additive_errors
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.resampling.rescaled import Rescaled
@@ -21,6 +20,7 @@ from bootfit.tables import Table
 _SMALL_SHARE = 0.06
 """Of the clusters. The variance within them that the correction wrongly removes is then negligible."""
 _SAME_WEIGHT, _WHOLE = 0.02, 2.0
+_RIGHT_TYPE, _ROWS_CHECKED = 3.0, 10_000
 
 
 def with_survey_defaults(spec: Spec, reading: Reading) -> Spec:
@@ -57,14 +57,17 @@ def with_survey_defaults(spec: Spec, reading: Reading) -> Spec:
         if name not in valid:
             cause = f"The {name} interval or test is not valid with these replicate weights."
             raise SpecError(cause, hint=f"Use {' or '.join(valid)}, or leave the choice to bootfit.")
-    count = len(replicate_columns(spec, columns))
+    names = replicate_columns(spec, columns)
+    for model in reading.models.values():
+        if (model.formula.dotted & model.inputs(*model.formula.predictors)).intersection(names):
+            raise SpecError("The dot would make terms of the replicate weights.", hint="List the terms.")
+    count = len(names)
     if spec.replicates not in (count, DEFAULT_REPLICATES, DEFAULT_CALLS):
         raise SpecError(f"The {count:,} replicate weights are the only replicates.", hint="Drop replicates.")
     return spec.model_copy(update={"replicates": count})
 
 
 def supplied_resampling(spec: Spec, fit: Fit, frame: Frame, table: Table, limits: Limits) -> SharedResampling:
-    """Only least squares and sums can take a negative weight, so any other model takes it as 0."""
     assert spec.replicate_weights
     columns = Columns(table.profile)
     names, whole = replicate_columns(spec, columns), columns.find(spec.weights or "")
@@ -92,9 +95,23 @@ def supplied_resampling(spec: Spec, fit: Fit, frame: Frame, table: Table, limits
             f"The replicate weights add up to {ratio:.3g} times {whole.name}, so they are not whole weights."
         )
         raise FitError(cause, hint=f"If they are multipliers, multiply each by {whole.name} in the file.")
-    if not all(map(has_additive_errors, spec.by_model().values())) or spec.propensity or spec.calibrate:
-        np.maximum(multipliers, 0, out=multipliers)
-    return SharedResampling(fit, fit, Supplied(fit, multipliers, spec.replicate_weights))
+    scheme = Supplied(fit, multipliers, spec.replicate_weights)
+    _refuse_wrong_type(scheme)
+    return SharedResampling(fit, fit, scheme)
+
+
+def _refuse_wrong_type(scheme: Supplied) -> None:
+    """Under the right scale, each row's multipliers have a variance near 1."""
+    sample = scheme.multipliers[:, :: len(scheme.multipliers[0]) // _ROWS_CHECKED + 1]
+    variance = scheme.scale * np.square(sample - 1).sum(axis=0).mean()
+    if scheme.options.scale is None and not 1 / _RIGHT_TYPE < variance < _RIGHT_TYPE:
+        cause = (
+            f"These replicate weights do not vary as those of type {scheme.options.type} do: "
+            f"SDs would come out about {np.sqrt(variance):.2g} times the truth."
+        )
+        raise FitError(
+            cause, hint=f"Check the survey's guide. If the type is right, give scale: {scheme.scale:.6g}."
+        )
 
 
 def finite_resampling(spec: Spec, fit: Fit, frame: Frame, table: Table) -> SharedResampling:

@@ -17,10 +17,12 @@ class ByWeights:
             fit if fit.sample.cluster is None and fit.sample.strata is None else replace(fit, sample=sample)
         )
         self.refitter = by_row.refitter(Handed(by_row))
+        self._clips = not fit.takes_negative_weights
         self._targets = fit.targets(fit.own_contrasts())
 
     def refit(self, multipliers: Floats) -> Refits:
         """`multipliers` are of the fit's own weights. A replicate with none, or with a NaN, is all NaN."""
+        multipliers = np.maximum(multipliers, 0) if self._clips and multipliers.min() < 0 else multipliers
         totals = multipliers.sum(axis=1)
         unusable = ~(np.isfinite(totals) & (totals > 0))
         if unusable.any():

@@ -55,6 +55,11 @@ class Fit(Regression):
         return None
 
     @property
+    def takes_negative_weights(self) -> bool:
+        """A survey's replicates may have a few. A fit that cannot take them counts them as 0."""
+        return False
+
+    @property
     def is_tied(self) -> bool:
         """Ties in the response can make the estimate move in steps."""
         return False

@@ -93,9 +93,12 @@ class SharedResampling:
 
     def refitter(self, fit: Fit, rows: Ints | None) -> Refitter:
         fit = self.with_drawn_units(fit, rows)
+        scheme = (
+            self.supplied.not_negative if self.supplied and not fit.takes_negative_weights else self.scheme
+        )
         if rows is None:
-            return fit.refitter(replace(self.scheme, fit=fit))
-        scheme, units = self.scheme, np.unique(self.scheme.sampling.of_rows[rows])
+            return fit.refitter(replace(scheme, fit=fit))
+        units = np.unique(self.scheme.sampling.of_rows[rows])
         if isinstance(scheme, Weights):
             return fit.refitter(WeightsWithin(fit, scheme, units))
         assert isinstance(scheme, Errors)

@@ -57,6 +57,12 @@ class Supplied(Weights):
             tile[:] = self.multipliers[numbers, start : start + TILE]
             yield tile
 
+    @cached
+    def not_negative(self) -> "Supplied":
+        return (
+            replace(self, multipliers=np.maximum(self.multipliers, 0)) if self.multipliers.min() < 0 else self
+        )
+
     @property
     def scale(self) -> float:
         """What the sum of squared deviations from the estimate is multiplied by, to give a variance."""

@@ -29,7 +29,6 @@ class Panel:
     weights: Floats
     units: Ints
     clusters: Ints
-    """Each holds whole units."""
     times: Ints
     treated: Bools
     lags: Ints

@@ -92,7 +92,7 @@ class Row:
             p_value=p_value,
             against=against,
             p_value_is_bound=bool(curve and p_value and p_value <= curve.least_p_value()),
-            effective_df=quantity.variance.df,
+            effective_df=min(quantity.variance.df, (quantity.placebo or quantity.variance).df),
             sign_share=draws.sign_share if shown else None,
             robust=errors if sound else Robust(type=errors.type, std_error=None),
             classical=classical(quantity, self.plan.listing.spec.level),

@@ -110,9 +110,13 @@ class PropensityWeights(LearntWeights):
 
     def notes(self) -> Iterator[Note]:
         """The trouble is the weights that a sample lacks, so this goes by those that it could have."""
-        for note in self.design.notes:
-            if note.code in ("rows_dropped", "event"):
-                yield Note(code=note.code, message=f"In the propensity model: {note.message}")
+        if self.design.event not in (None, "TRUE"):
+            message = (
+                f"The rows where {self.design.response_name} is {self.design.event} count as the treated."
+            )
+            yield Note(
+                code="event", message=f"{message} To choose, write I({self.design.response_name} == ...)."
+            )
         chances = expit(np.clip(self._log_odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
         tilt = {"all": np.ones(len(chances)), "treated": chances}.get(self.target)
         if tilt is None:

@@ -16,7 +16,9 @@ from bootfit.stats.models.sample import Sample
 def check_events(sample: Sample, design: Design) -> None:
     y, name = sample.y, design.response_name
     if sample.trials is None and (other := (y != 0) & (y != 1)).any():
-        hint = f"Name the event, as in I({name} > 0). For grouped data, write cbind(events, others)."
+        hint = (
+            f"Name the event, as in I({name} > {y.min():g}). For grouped data, write cbind(events, others)."
+        )
         if y.min() >= 0 and y.max() <= 1:
             hint = "A proportion needs its number of trials: write the response as cbind(events, others)."
         raise FitError(f"This model needs a response of 0 and 1, but {_first(design, other)}.", hint=hint)

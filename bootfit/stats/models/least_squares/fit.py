@@ -21,6 +21,10 @@ _LEAST_LEFT = 1e-4
 
 @dataclass(frozen=True)
 class LinearFit(Fit):
+    @property
+    def takes_negative_weights(self) -> bool:
+        return True
+
     def deviances(self, predictors: Floats, y: Floats) -> Floats:
         return np.square(y - predictors)
 
