@@ -67,3 +67,10 @@ def test_a_treatment_that_switches_off_is_noted():
     frame = PANEL.assign(d=PANEL.d.mask((PANEL.unit == 3) & (PANEL.year > 2009), 0))
     assert "treatment_reverses" in {note.code for note in result(frame, FORMULA, replicates=4).notes}
     assert "treatment_reverses" not in {note.code for note in result(PANEL, FORMULA, replicates=4).notes}
+
+
+def test_an_event_study_counts_from_a_start_whose_row_is_missing():
+    frame = PANEL.assign(since=(PANEL.year - PANEL.start).where(PANEL.start < 3000, -1000), weight=1.0)
+    frame = frame.query("since != 0 | unit > 10")
+    found = result(frame, "y ~ i(since, ref = c(-1, -1000)) + x | unit + year", replicates=4)
+    assert by_name(found) == pytest.approx(imputed(frame, ["x"]), abs=1e-6)

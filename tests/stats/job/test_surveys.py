@@ -111,12 +111,12 @@ def test_the_interval_shrinks_with_the_share_that_was_sampled():
 
 def test_a_stratum_that_was_taken_whole_is_not_resampled():
     frame = OBSERVED.assign(people=OBSERVED.people.replace(100, 80))
-    finished = finish(frame, "y ~ x", strata="s", population="people", **QUICK)
+    finished = finish(frame, "y ~ x", strata="s", population="people", weights="w", **QUICK)
     rows = resampled(frame, finished, 1)
     assert rows.drawn[rows.s == 1].to_numpy() == pytest.approx(np.ones(80))
     assert rows.drawn[rows.s == 2].min() == pytest.approx(1 - np.sqrt(0.5))
     assert replicates(finished, "terms")[0] == pytest.approx(
-        fitted("linear", matrix(rows.x), rows.y, rows.drawn)
+        fitted("linear", matrix(rows.x), rows.y, rows.weight)
     )
 
 
