@@ -11,8 +11,8 @@ from bootfit import local, tables
 from bootfit.contract.spec import Spec
 from bootfit.errors import FitError
 from bootfit.settings import Settings
+from bootfit.stats.job.offers import schemes_for
 from bootfit.stats.models.estimator import MODELS
-from bootfit.stats.resampling.scheme import SCHEMES
 
 _ROWS, _COLUMNS = 8000, 48
 
@@ -21,7 +21,7 @@ def jobs() -> Iterator[dict[str, Any]]:
     """The commonest first."""
     yield {"formula": "y ~ x0", "cluster": "group"}
     yield {"formula": "y ~ x0"}
-    for model in MODELS:
+    for model in (model for model in MODELS if model != "cox"):
         # A model may refuse one of these responses.
         yield {"formula": "event ~ x0", "model": model}
         yield {"formula": "count ~ x0", "model": model}
@@ -38,12 +38,15 @@ def jobs() -> Iterator[dict[str, Any]]:
     ):
         yield {"formula": formula}
     yield {"formula": "y ~ x0 + factor(level)", "cluster": "group"}
+    yield {"formula": "y ~ event", "propensity": "event ~ x0"}
+    yield {"formula": "Surv(count, event) ~ x0"}
+    yield {"formula": "event ~ x0 | worker", "model": "logistic"}
     yield {"formula": "event ~ x0 + factor(level)", "model": "logistic"}
     yield {"formula": "I(count - 1) ~ x0 | group + level", "model": "poisson"}
     yield {"formula": "y ~ x0 | worker + firm", "cluster": "level"}
     yield {"formula": "y ~ x0", "cluster": ["group", "level"]}
     yield {"derived": {"median": "median(y)", "mean": "mean(y)"}}
-    yield from ({"formula": "y ~ x0", "scheme": scheme} for scheme in SCHEMES)
+    yield from ({"formula": "y ~ x0", "scheme": scheme} for scheme in schemes_for("linear"))
     yield {
         "formula": "y ~ x0",
         "intervals": ["inverted"],

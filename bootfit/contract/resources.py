@@ -272,6 +272,7 @@ class Changes(Answer):
     effects: list[Change] = Field(default_factory=list)
     standardized: list[Change] = Field(default_factory=list)
     adoption: list[Change] = Field(default_factory=list)
+    components: list[Change] = Field(default_factory=list)
     not_comparable: list[str] = Field(
         default_factory=list, description="Left out, since a baseline, centre or knot under them moved."
     )
@@ -279,7 +280,7 @@ class Changes(Answer):
     removed: list[str]
 
     def all(self) -> list[Change]:
-        return [*self.adoption, *self.standardized, *self.effects, *self.terms, *self.derived]
+        return [*self.adoption, *self.standardized, *self.effects, *self.terms, *self.components, *self.derived]
 
 
 class Run(Answer):

@@ -149,6 +149,7 @@ class Term(Answer):
     classical: Classical
     odds_ratio: Ratio | None = None
     rate_ratio: Ratio | None = None
+    hazard_ratio: Ratio | None = None
     simultaneous: Simultaneous | None = None
 
 
@@ -172,10 +173,19 @@ class EffectRow(Term):
     """The values compared, as in `b - a`; the one value of a mean; or `slope`."""
     by: dict[str, float | bool | str] | None
     at: dict[str, float | bool | str] | None
+    level: str | None = None
+    """For an ordinal model, the response's level whose probability it is of."""
+    time: Number = None
 
 
 class Prediction(Term):
     prediction_interval: Bounds
+    row: int | None = None
+    """Its place in `predict`, from 1."""
+    model: str | None = None
+    level: str | None = None
+    time: Number = None
+    """If there is one, the prediction is the chance of surviving past it."""
 
 
 class TestResult(Answer):
@@ -211,6 +221,8 @@ class FitStatistics(Answer):
     check_loss: Number = None
     pseudo_r_squared: Number = None
     """A quantile model's: the share of the intercept's check loss that the terms remove."""
+    events: Number = None
+    groups: int | None = None
 
 
 class InfluentialRow(Answer):
@@ -388,7 +400,7 @@ class Staggering(Answer):
     """That all their effects are 0."""
 
 
-RowSection = Literal["adoption", "standardized", "terms", "effects", "derived", "predictions"]
+RowSection = Literal["adoption", "standardized", "terms", "components", "effects", "derived", "predictions"]
 
 
 class Result(Answer):
@@ -415,6 +427,8 @@ class Result(Answer):
     staggering: dict[str, Staggering] | None = None
     """By the name that its rows start with: `adoption`, or `m$adoption` for a model m."""
     balance: Balance | None = None
+    components: list[Term] | None = None
+    """A mixed model's SDs and correlations."""
     standardized: list[Term] | None = None
     """For a response in `scale()`: the coefficients with every SD learnt again in each resample."""
     effects: list[EffectRow] | None = None

@@ -29,9 +29,14 @@ DEFAULT_REPLICATES, DEFAULT_SEARCHES, DEFAULT_CALLS = 10_000, 1000, 2000
 DEFAULT_QUANTILE, _MOST_QUANTILES = 0.5, 100
 
 _GROUPED, _PERCENT = re.compile(r"\s*[1-9]\d{0,2}([,\s]\d{3})+\s*"), re.compile(r"\s*(\d+\.?\d*)\s*%\s*")
+_SURV = re.compile(r"\s*(survival::)?Surv\s*\(")
 _PLAIN_NAME = re.compile(r"[^\W\d_][\w.]{0,99}")
 
-ModelName = Literal["linear", "logistic", "probit", "poisson", "negative_binomial", "gamma", "quantile"]
+ModelName = Literal[
+    "linear", "logistic", "probit", "poisson", "negative_binomial", "gamma", "quantile", "cox", "ordinal"
+]
+WITH_BASELINE: tuple[ModelName, ...] = ("cox", "ordinal")
+"""These have a baseline hazard, or thresholds, in place of an intercept."""
 SchemeName = Literal["pairs", "rescaled", "bayesian", "residual", "wild", "block", "sieve", "supplied"]
 Gaps = Literal["missing", "ignore"]
 WildWeights = Literal["rademacher", "mammen", "webb"]
@@ -77,7 +82,7 @@ TestMethod = Literal[
     "placebo",
 ]
 PropensityTarget = Literal["all", "treated", "overlap"]
-EffectScale = Literal["difference", "ratio", "lift", "odds_ratio", "mean"]
+EffectScale = Literal["difference", "ratio", "lift", "odds_ratio", "mean", "rmst"]
 Cell = StrictBool | StrictFloat | StrictStr
 Alternative = Literal["two-sided", "less", "greater"]
 
@@ -142,6 +147,10 @@ class Effect(Request):
         None, min_length=1, description="What `derived` and `tests` call it, if it is one row."
     )
     model: str | None = Field(None, description="Which of `models` it is of.")
+    time: float | None = Field(
+        None, gt=0, description="For a Cox model: when survival is compared, or where `scale: rmst` ends."
+    )
+    level: Cell | None = Field(None, description="For an ordinal model: the response's one level to show.")
 
     @model_validator(mode="before")
     @classmethod
@@ -178,6 +187,13 @@ def _check_share(share: float) -> None:
 Quantiles = Annotated[float | list[float] | None, WrapValidator(_are_quantiles)]
 
 
+def _with_implied_model(fields: Any) -> Any:
+    formula = fields.get("formula") if isinstance(fields, dict) else None
+    if isinstance(formula, str) and _SURV.match(formula) and fields.get("model") in (None, "linear"):
+        return fields | {"model": "cox"}
+    return fields
+
+
 class ModelSpec(Request):
     """One of several models. What it leaves out, it takes from the spec."""
 
@@ -190,7 +206,7 @@ class ModelSpec(Request):
     @model_validator(mode="before")
     @classmethod
     def _may_be_the_formula_alone(cls, value: Any) -> Any:
-        return {"formula": value} if isinstance(value, str) else value
+        return _with_implied_model({"formula": value} if isinstance(value, str) else value)
 
 
 class Propensity(Request):
@@ -319,9 +335,10 @@ class Spec(Request):
     gaps: Gaps | None = Field(
         None, description="Whether a lag across a gap in time is missing. By default, chosen from the times."
     )
-    bias_correction: Literal["moments", "half_panel", "none"] | None = Field(
+    bias_correction: Literal["moments", "half_panel", "leave_one_out", "none"] | None = Field(
         None,
         description="For a lagged response with unit effects, `moments` by default. "
+        "`leave_one_out` is for many instruments. "
         "`none` accepts any estimate that is refused as biased.",
     )
     kind: Literal["bootstrap", "validation", "selection"] = Field(
@@ -436,9 +453,11 @@ class Spec(Request):
 
     @model_validator(mode="before")
     @classmethod
-    def _costly_replicates_are_fewer(cls, fields: Any) -> Any:
+    def _has_defaults_that_follow(cls, fields: Any) -> Any:
+        """Surv() implies its model, and costly replicates are fewer."""
         if not isinstance(fields, dict):
             return fields
+        fields = _with_implied_model(fields)
         if fields.get("kind") == "selection":
             return {"replicates": DEFAULT_SEARCHES} | fields
         derived = fields.get("derived")

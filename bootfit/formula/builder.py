@@ -11,15 +11,15 @@ from bootfit.arrays import Floats, Ints
 from bootfit.contract.results import Note
 from bootfit.contract.spec import Spec
 from bootfit.errors import FitError
-from bootfit.formula.coding import Term, as_variable, column_names, lay_out, width
-from bootfit.formula.design import Absorbed, Design, FirstStage
+from bootfit.formula.coding import Term, as_variable, column_names, lay_out, model_matrix, width
+from bootfit.formula.design import Absorbed, Design, FirstStage, RandomTerms
 from bootfit.formula.evaluate import evaluate
 from bootfit.formula.factors import as_labels
 from bootfit.formula.frame import Frame
 from bootfit.formula.indicators import Indicators
 from bootfit.formula.model import Model, read_model
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
-from bootfit.formula.rows import Selection, select
+from bootfit.formula.rows import Selection, group_codes, select
 from bootfit.formula.scope import Scope
 from bootfit.formula.table_scope import table_scope
 from bootfit.formula.terms import Formula
@@ -27,6 +27,8 @@ from bootfit.formula.tree import Name
 from bootfit.formula.values import Value
 from bootfit.settings import Limits
 from bootfit.tables.table import Table
+
+_MOST_LEVELS, _MOST_RANDOM = 100, 6
 
 
 def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) -> Design:
@@ -41,14 +43,20 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     kept = slice(None) if in_place else selection.kept
     rows = scope.rows[kept]
     values = {label: finite(label, values.pop(label).take(kept), rows) for label in formula.used}
-    response, event = _response(formula.response, values[formula.response])
+    response, event, spans, levels = values[formula.response].data, None, None, tuple[str, ...]()
+    if formula.has_times:
+        response, spans = response[:, 2], _spans(formula, response[:, :2], rows)
+    elif model.is_ordinal:
+        response, levels = _ranked(formula.response, values[formula.response])
+    else:
+        response, event = _response(formula.response, values[formula.response])
     for label, tree in formula.variables.items():
         if label in values and isinstance(learnt := scope.learnt.get(tree), Indicators):
             _refuse_lost_reference(label, learnt, evaluate(tree.children[0], scope).take(kept))
     terms, variables = _coded(formula, values, scope, spec.baselines or {})
     frame = Frame.of(model, scope, kept, selection.dropped)
     names = [name for term in terms for name in column_names(term, variables)]
-    trials = _trials(values[formula.response])
+    trials = _trials(values[formula.response]) if formula.counts_events else None
     if trials is not None:
         frame = replace(frame, weights=trials if frame.weights is None else frame.weights * trials)
     notes = (*selection.notes, *timeline.notes(), *formula.notes, *scope.notes.values())
@@ -70,6 +78,9 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         first_stage=FirstStage(*_coded(formula.first_stage, values, scope, spec.baselines or {}))
         if formula.instrumented
         else None,
+        spans=spans,
+        levels=levels,
+        random=_random(formula, values, scope, len(rows)),
         notes=(*notes, *_notes(model, event, names)),
         encoder=_encoder(model, [*variables, *formula.offsets], scope, kept),
     )
@@ -112,7 +123,7 @@ def _filled_indicators(
     learnt: Indicators = scope.learnt[tree]
     nonzero = {value.levels[j] for j in np.flatnonzero(value.data.any(axis=0))}
     filled = [column for column in learnt.columns if column.name in nonzero]
-    if filled and not (learnt.references or learnt.times) and (formula.intercept or formula.absorbed):
+    if filled and not (learnt.references or learnt.times) and formula.has_constant:
         first = next((place for place, each in enumerate(filled) if each.level == baseline), 0)
         scope.learnt[tree] = replace(learnt, references=(filled.pop(first).level,))
     if not filled:
@@ -169,10 +180,51 @@ def _response(label: str, value: Value) -> tuple[Floats, str | None]:
     return value.data.astype(np.float64), value.levels[1]
 
 
+def _spans(formula: Formula, times: Floats, rows: Ints) -> Floats:
+    starts, stops = times.T
+    if len(formula.variables[formula.response].children) < 3:
+        if (negative := stops < 0).any():
+            cause = (
+                f"A time cannot be negative, but it is {stops[negative][0]:g} in row {rows[negative][0] + 1}."
+            )
+            raise FitError(cause, hint="If that is a code for a missing value, leave it out with subset.")
+        starts = np.full(len(stops), -np.inf)
+    if (empty := stops <= starts).any():
+        found = f"row {rows[empty][0] + 1} runs from {starts[empty][0]:g} to {stops[empty][0]:g}"
+        raise FitError(
+            f"A row must stop after it starts, but {found}.", hint="Leave such rows out with subset."
+        )
+    return np.column_stack([starts, stops])
+
+
+def _ranked(label: str, value: Value) -> tuple[Floats, tuple[str, ...]]:
+    count = len(np.unique(value.data))
+    if value.kind == "matrix" or not 2 <= count <= _MOST_LEVELS:
+        cause = f"An ordinal response needs from 2 to {_MOST_LEVELS} levels, but {label} has {count:,}."
+        raise FitError(cause, hint="Group its values with cut(), or use another model.")
+    ranked = as_labels(value)
+    return ranked.data.astype(float), ranked.levels
+
+
+def _random(formula: Formula, values: Mapping[str, Value], scope: Scope, count: int) -> RandomTerms | None:
+    if not formula.group:
+        return None
+    columns, names, blocks = [], list[str](), list[int]()
+    for number, part in enumerate(formula.random):
+        terms, variables = _coded(part, values, scope, {})
+        names += ["(Intercept)"] * part.intercept + [
+            name for term in terms for name in column_names(term, variables)
+        ]
+        blocks += [number] * (len(names) - len(blocks))
+        if len(names) > _MOST_RANDOM:
+            cause = f"A group may have {_MOST_RANDOM} random effects, but these make {len(names):,}."
+            raise FitError(cause, hint="Keep the slopes that matter most. The intervals allow for the rest.")
+        columns.append(model_matrix(terms, variables, count, part.intercept))
+    return RandomTerms(np.hstack(columns), tuple(names), tuple(blocks), group_codes(values[formula.group]))
+
+
 def _trials(response: Value) -> Floats | None:
     """None if every row is a single trial, and so a plain 0 or 1."""
-    if response.kind != "matrix":
-        return None
     trials: Floats = response.data.sum(axis=1)
     return None if (trials == 1).all() and not (response.data % 1).any() else trials
 
@@ -209,7 +261,7 @@ def _notes(model: Model, event: str | None, names: list[str]) -> Iterator[Note]:
         yield Note(code="repeated_name", message=message)
     if event is not None:
         yield Note(code="event", message=f"The event modelled is that {formula.response} is {event}.")
-    if not (formula.intercept or formula.absorbed):
+    if not formula.has_constant:
         message = (
             "The model has no intercept, so its fit, and any R², is measured against 0 and not the mean."
         )

@@ -43,7 +43,7 @@ def lay_out(
     """A factor takes contrasts if the rest of its term lies within an earlier term, else all its levels."""
     terms: list[Term] = []
     holders: dict[str, set[int]] = {label: set() for label in widths}
-    start, has_constant = int(formula.intercept), formula.intercept or bool(formula.absorbed)
+    start, has_constant = int(formula.intercept), formula.has_constant
     for index, labels in enumerate(formula.terms):
         contrasts = [label in factors and _has_margin(labels, label, holders) for label in labels]
         for label in labels:

@@ -27,11 +27,16 @@ class CoefficientNames:
     """The coefficients of each of the formulas' terms."""
     spelt_starts: tuple[str, ...] = ()
     """Before the data are read, how those begin whose levels are not yet known."""
+    has_unknown_thresholds: bool = False
 
     @classmethod
     def of(cls, designs: Mapping[str, Design], others: Iterable[str] = ()) -> Self:
         """`others` are the names of what the models give besides their coefficients."""
-        names = [qualified(model, name) for model, design in designs.items() for name in design.names]
+        names = [
+            qualified(model, name)
+            for model, design in designs.items()
+            for name in (*design.names, *design.extras)
+        ]
         names += others
         terms = {
             qualified(model, term.label): [qualified(model, design.names[j]) for j in term.columns]
@@ -52,6 +57,8 @@ class CoefficientNames:
             kinds = {label: evaluate(formula.variables[label], scope).kind for label in formula.predictors}
             if formula.absorbed or sum(map(model.may_be_a_factor, formula.predictors)) > 1:
                 starts += [qualified(name, f"{ADOPTION}${row}") for row in ("average", "since::")]
+            if formula.random:
+                starts += [qualified(name, start) for start in ("sd__", "cor__", "icc")]
             if formula.intercept:
                 names.append(qualified(name, "(Intercept)"))
             for term in (term for term in formula.terms if term != (formula.response,)):
@@ -64,7 +71,12 @@ class CoefficientNames:
                     starts.append(qualified(name, f"{factor_of(tree)}::"))
                 else:
                     starts.append(qualified(name, _up_to_a_level(term, kinds)))
-        return cls(names, {label: [label] for label in labels + sided}, tuple(starts))
+        return cls(
+            names,
+            {label: [label] for label in labels + sided},
+            tuple(starts),
+            any(model.is_ordinal for model in models.values()),
+        )
 
     def find(self, spelling: str, node: Node) -> str | None:
         alike = self._by_spelling.get(squeezed(spelling), [])
@@ -74,7 +86,7 @@ class CoefficientNames:
         return next(iter(matches), None)
 
     def could_be(self, spelling: str) -> bool:
-        return (
+        return (self.has_unknown_thresholds and "|" in spelling) or (
             squeezed(spelling).startswith(tuple(map(squeezed, self.spelt_starts)))
             and self.of_term(spelling) is None
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations, pairwise
 from typing import Self
 
 import numpy as np
@@ -53,6 +54,29 @@ class FirstStage:
 
 
 @dataclass(frozen=True, eq=False)
+class RandomTerms:
+    matrix: Floats
+    names: tuple[str, ...]
+    blocks: tuple[int, ...]
+    """For each column, which (… | group) it is from."""
+    groups: Ints
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The columns that may be correlated."""
+        return [
+            (i, j) for i, j in combinations(range(len(self.names)), 2) if self.blocks[i] == self.blocks[j]
+        ]
+
+    @property
+    def components(self) -> list[str]:
+        """As R's broom.mixed names them."""
+        correlations = [f"cor__{self.names[i]}.{self.names[j]}" for i, j in self.pairs]
+        icc = ["icc"] * (self.names == ("(Intercept)",))
+        return [*(f"sd__{name}" for name in self.names), *correlations, "sd__Observation", *icc]
+
+
+@dataclass(frozen=True, eq=False)
 class Design(Frame):
     """Its arrays may be the table's own, so they must not be written to."""
 
@@ -77,6 +101,11 @@ class Design(Frame):
     """Those that the spec asks for."""
     notes: tuple[Note, ...]
     encoder: Encoder = field(repr=False)
+    spans: Floats | None
+    """For `Surv`, each row's start and stop. With no start that is −∞. The response is the event."""
+    levels: tuple[str, ...]
+    """An ordinal response's, in order. The response is each row's place among them."""
+    random: RandomTerms | None
     infinite: tuple[str, ...] = ()
     """The coefficients that have no finite estimate. The rows that made them so are left out."""
 
@@ -94,9 +123,23 @@ class Design(Frame):
             trials=None if self.trials is None else self.trials[places],
             periods=None if self.periods is None else self.periods[places],
             absorbed={label: factor.take(places) for label, factor in self.absorbed.items()},
+            spans=None if self.spans is None else self.spans[places],
+            random=self.random
+            and replace(
+                self.random, matrix=self.random.matrix[places], groups=renumbered(self.random.groups[places])
+            ),
             variables=taken(self.variables),
             first_stage=stage and replace(stage, variables=taken(stage.variables)),
             encoder=replace(self.encoder, values=taken(self.encoder.values)),
+        )
+
+    @property
+    def extras(self) -> list[str]:
+        """The names of the model's parameters other than its coefficients."""
+        return (
+            self.random.components
+            if self.random
+            else [f"{low}|{high}" for low, high in pairwise(self.levels)]
         )
 
     @property

@@ -253,7 +253,7 @@ def _levels(request: EffectRequest, design: Design) -> list[float | bool | str] 
         _is_built_on(step, name, model) for step in steps
     ):
         raise FitError(f"The model moves with {name} in steps, so it has no slope.", hint=hint)
-    if effect.scale != "difference" or effect.contrast != "reference":
+    if effect.scale not in ("difference", "rmst") or effect.contrast != "reference":
         raise FitError(
             f"{name} is a number, whose effect is a slope, with no other scale or contrast.", hint=hint
         )

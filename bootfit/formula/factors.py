@@ -50,8 +50,7 @@ def _as_factor(call: Arguments) -> Value:
 
 
 def factor(call: Arguments) -> Value:
-    if call.flag("ordered", False):
-        raise call.node.error("Ordered factors are not supported.", "Leave out ordered, or use poly().")
+    call.flag("ordered", False)
     x = _as_factor(call)
     if "levels" in call.given:
         levels = tuple(map(x.spelling_of, listed(call, "levels")))

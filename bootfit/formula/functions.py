@@ -9,6 +9,7 @@ import numpy as np
 from bootfit.arrays import Floats
 from bootfit.formula import arithmetic, bases, factors, indicators
 from bootfit.formula.deparse import deparse
+from bootfit.formula.events import as_event
 from bootfit.formula.scope import Arguments
 from bootfit.formula.values import KIND_NAMES, Kind, Value, derived, numbers, refuse_recycling
 from bootfit.tables.collation import sort_levels
@@ -92,6 +93,18 @@ def _cbind(call: Arguments) -> Value:
     return derived("matrix", counts, events, others)
 
 
+def _surv(call: Arguments) -> Value:
+    """Its columns are the start, the stop and the event."""
+    *times, event = (name for name in ("time", "time2", "event") if name in call.given)
+    if not times or any(value.constant for value in call.given.values()):
+        raise call.node.error("Surv() takes columns: a time and an event, or a start, a stop and an event.")
+    spans = [call.numbers(name) for name in times]
+    starts = spans[0] if spans[1:] else np.full(len(spans[0]), -1.0)
+    columns = np.column_stack([starts, spans[-1], as_event(call.given[event], call.trees[event]).data])
+    columns[np.isnan(columns).any(axis=1)] = np.nan
+    return derived("matrix", columns, *call.given.values())
+
+
 def _is_na(call: Arguments) -> Value:
     return Value("boolean", call.column().gaps().astype(np.float64))
 
@@ -159,6 +172,8 @@ FUNCTIONS = {
     "I": Function("x", lambda call: call.given["x"]),
     "c": Function("...", _combine),
     "cbind": Function("events others", _cbind),
+    "Surv": Function("time time2? event?", _surv),
+    "ordered": Function("x levels? labels?", factors.factor),
     "log": Function("x base?", _log),
     "log2": _elementwise(np.log2),
     "log10": _elementwise(np.log10),

@@ -68,7 +68,10 @@ _FUNCTIONS = {
     "sunab": "For staggered starts, write y ~ d | unit + year, where d is 1 once a unit is treated. "
     "It gets the adoption rows.",
     "sw sw0 csw csw0": "Give each formula in models.",
-    "cluster strata": "That is a field of the spec, not a term.",
+    "cluster": "That is a field of the spec, not a term.",
+    "strata": (
+        "It is a term only in Cox's model. For matched sets write y ~ x | set; for a survey, set strata."
+    ),
     _ROW_BY_ROW: "It depends on one row alone, so compute it beforehand, as a column of the table.",
     "fitted.values lm glm propensity pscore ipw": "Name the model in models, and write fitted(m).",
     "resid rstandard rstudent": "Name the model in models, and write residuals(m).",
@@ -76,8 +79,9 @@ _FUNCTIONS = {
     "roc roc_auc roc_auc_score": "In derived, write auc(outcome, score).",
     f"{' '.join(COMPUTED).lower()} cohens_d": "It is computed again in each resample, so it cannot be "
     "used here. It may be in derived and, but for cohens_d, in columns or a formula.",
-    "surv coxph survfit": "bootfit has no survival model, and no column can stand for a censored time. For "
-    "rates, use model: poisson, as in event ~ x + offset(log(time)).",
+    "coxph survfit": (
+        "For Cox's model write Surv(time, event) ~ x. In derived, write survival(time, event, t)."
+    ),
     "ave demean": f"{_HELD_FIXED} To take out the groups' means, absorb them: y ~ x | group.",
     "winsorize winsorise trim": "Write pmin(x, quantile(x, 0.99)), or mean(x, trim = 0.1).",
     "prcomp princomp pca kmeans impute mice loess lowess": f"{_HELD_FIXED} {_OTHER_ROWS}",

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.contract.spec import Spec
+from bootfit.contract.spec import WITH_BASELINE, Spec
 from bootfit.errors import SpecError
 from bootfit.formula.coding import lay_out, width
 from bootfit.formula.columns import Columns
+from bootfit.formula.deparse import deparse
 from bootfit.formula.evaluate import evaluate, evaluate_condition, refuse_unknown_functions
 from bootfit.formula.functions import FUNCTIONS
 from bootfit.formula.multipart import Parts
@@ -65,6 +66,7 @@ class RowSpec:
 @dataclass(frozen=True)
 class Model(RowSpec):
     formula: Formula
+    is_ordinal: bool = False
 
     @property
     def response_lags(self) -> list[str]:
@@ -108,7 +110,11 @@ def read_model(spec: Spec, profile: Profile, limits: Limits) -> Model:
         for label, tree in formula.variables.items()
         if not any(column.problem for column in columns.within(tree))
     }
-    model = Model(**vars(read_rows(spec, readable, columns, limits)), formula=formula)
+    model = Model(
+        **vars(read_rows(spec, readable, columns, limits)),
+        formula=formula,
+        is_ordinal=spec.model == "ordinal",
+    )
     scope = without_rows(columns, limits)
     _check_sizes(model, {label: evaluate(tree, scope) for label, tree in readable.items()}, limits)
     return model
@@ -139,13 +145,31 @@ def read_condition(text: str, columns: Columns, limits: Limits) -> Node:
 
 def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
     sides = [with_computed(side, but=FUNCTIONS) for side in parse_formula(spec.formula or "", limits)]
-    for side in sides:
-        refuse_unknown_functions(side)
+    parts = Parts.of(*sides, stratified=spec.model == "cox")
+    others = [
+        parts.terms,
+        *parts.absorbed,
+        *(parts.instrumenting or ()),
+        *parts.random,
+        *filter(None, [parts.group]),
+    ]
+    for tree in (parts.response, *others):
+        refuse_unknown_functions(tree)
+    for node in (node for tree in others for node in tree.walk() if isinstance(node, Call)):
+        if node.function == "Surv":
+            raise node.error("Surv() is only for the response, as in Surv(time, event) ~ x.")
+        flags = (
+            deparse(flag)
+            for word, flag in zip(node.keywords, node.children, strict=True)
+            if word == "ordered"
+        )
+        if node.function == "ordered" or not {"FALSE", "F"}.issuperset(flags):
+            raise node.error("Ordered factors are not supported as terms.", "Use factor(), or poly().")
     for call in (call for side in sides[1:] for call in calls(side, "cbind")):
         raise call.error(
             "cbind() is only for the response, as in cbind(events, others) ~ x.", "Join terms with +."
         )
-    return expand(Parts.of(*sides), columns, limits)
+    return expand(parts, columns, limits, spec.model in WITH_BASELINE)
 
 
 def without_rows(columns: Columns, limits: Limits) -> Scope:
@@ -244,15 +268,35 @@ def column_for(role: str, name: str, columns: Columns) -> ColumnProfile:
 def _check_sizes(model: Model, values: dict[str, Value], limits: Limits) -> None:
     formula = model.formula
     response, tree = values[formula.response], formula.variables[formula.response]
-    if response.kind == "matrix" and not formula.counts_events:
+    if response.kind == "matrix" and not (formula.counts_events or formula.has_times):
         raise tree.error("The response must be a single column, or cbind(events, others).")
-    if response.coded and (count := _least_levels(model, tree)) > 2:
-        hint = f'It must be a number, or have two levels; to model one, write I({formula.response} == "...").'
+    if model.is_ordinal:
+        _refuse_unordered(model, tree, limits)
+    elif response.coded and (count := _least_levels(model, tree)) > 2:
+        hint = (
+            f'To model one, write I({formula.response} == "..."). If they have an order, set model: ordinal.'
+        )
         raise tree.error(f"The response {formula.response} is text with {count:,} levels.", hint)
     for label in (label for label in formula.absorbed if values[label].kind == "matrix"):
         raise formula.variables[label].error("An absorbed factor must be a single column.")
     for stage in (formula, formula.first_stage) if formula.instrumented else (formula,):
         _check_width(model, stage, values, limits)
+
+
+def _refuse_unordered(model: Model, tree: Node, limits: Limits) -> None:
+    """The alphabet would put high before low. Labels have an order only if the file or the formula gives
+    it.
+    """
+    while isinstance(tree, Call) and tree.function in ("factor", "as.factor", "ordered", "I"):
+        if any(word is None or word.startswith("le") for word in tree.keywords[1:]):
+            return
+        tree = tree.children[0]
+    column = model.columns.named(tree) if isinstance(tree, Name) else None
+    if evaluate(tree, without_rows(model.columns, limits)).kind == "text" and not (column and column.levels):
+        hint = (
+            f'Give it, lowest first, as in factor({deparse(tree):.80}, levels = c("low", "medium", "high")).'
+        )
+        raise tree.error(f"The labels of {deparse(tree):.80} have no order.", hint)
 
 
 def _check_width(model: Model, formula: Formula, values: dict[str, Value], limits: Limits) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache, lru_cache
+from typing import Literal
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
@@ -44,13 +45,14 @@ POWER.2: "^" | "**"
 COMPARE.2: /[<>=!]=|<(?!-)|>/
 SPECIAL: "%%" | "%/%" | "%in%"
 NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?L?/
-NAME: /((splines|stats|dplyr)::)?([^\W\d_]|\.)[\w.]*/
+NAME: /((splines|stats|dplyr|survival)::)?([^\W\d_]|\.)[\w.]*/
 LEVEL.3: /[^\W\d_][\w.]*::-?[\w.]+(:[^\W\d_][\w.]*(::-?[\w.]+)?)*(?![\w.]*\s*\()/
 QUOTED: /`([^`\\]|\\[`\\nt])+`/
 STRING: /"([^"\\]|\\["'\\nt])*"|'([^'\\]|\\["'\\nt])*'/
 %ignore /\s+|#[^\n]*/
 """
 KEYWORDS = ("TRUE", "FALSE", "NA", "Inf")
+Form = Literal["instruments", "absorbed", "random"]
 
 
 def parse_formula(text: str, limits: Limits) -> list[Node]:
@@ -58,9 +60,27 @@ def parse_formula(text: str, limits: Limits) -> list[Node]:
     return _parse(text, "formula", limits)
 
 
-def has_instruments(formula: str) -> bool:
-    """For a formula that is known to parse."""
-    return formula.count("~") > 1 and len(_syntax(formula, "formula").children) > 2
+@lru_cache(maxsize=256)
+def forms_in(formula: str) -> frozenset[Form]:
+    """What it has beyond plain terms. Nothing, if it does not parse."""
+    try:
+        _, right, *instruments = _syntax(formula if "|" in formula else "y ~ x", "formula").children
+    except UnexpectedInput:
+        return frozenset()
+    parts = _operands(right, "either")
+    brackets = (
+        term for term in _operands(parts[0], "sum") if isinstance(term, Tree) and term.data == "brackets"
+    )
+    found: dict[Form, bool] = {
+        "instruments": bool(instruments),
+        "absorbed": len(parts) > 1 + len(instruments),
+        "random": any(len(_operands(term.children[1], "either")) > 1 for term in brackets),
+    }
+    return frozenset(form for form, is_there in found.items() if is_there)
+
+
+def _operands(parsed: Tree[Token] | Token, rule: str) -> list[Tree[Token] | Token]:
+    return parsed.children[::2] if isinstance(parsed, Tree) and parsed.data == rule else [parsed]
 
 
 def parse_expression(text: str, limits: Limits) -> Node:
@@ -113,6 +133,11 @@ def _syntax_error(text: str, start: str, error: UnexpectedInput) -> FormulaError
 
 def _misplaced(found: str, text: str, start: str, position: int) -> FormulaError:
     hint = way_out(text, position, start == "formula")
+    if start == "formula" and text[position - 1 : position + 1] == "||":
+        hint = (
+            "For random effects that are not correlated, write (1 | g) + (0 + x | g). For 'or', one "
+            "| will do."
+        )
     cause = f"The {start} cannot have {found!r:.40} at character {position + 1}."
     return FormulaError(cause, hint=hint, text=text, position=position)
 

@@ -72,6 +72,12 @@ def in_propensity(error: BootfitError, where: str = "") -> BootfitError:
 
 def _refuse_other_formulas(model: Model) -> None:
     formula = model.formula
-    if formula.absorbed or formula.instrumented or formula.counts_events:
+    if (
+        formula.absorbed
+        or formula.instrumented
+        or formula.counts_events
+        or formula.random
+        or formula.has_times
+    ):
         hint = "Write it as treated ~ age + factor(site), with one row for each person."
         raise SpecError("The propensity formula takes no | and no cbind().", hint=hint)

@@ -158,6 +158,13 @@ def _check_computed(spec: Spec, reading: Reading, limits: Limits) -> None:
     for name, model in reading.models.items():
         formula = model.formula
         recipe.refuse_varying(model.inputs(*formula.absorbed), "absorbed")
+        random = [
+            *(label for part in formula.random for label in part.predictors),
+            *filter(None, [formula.group]),
+        ]
+        recipe.refuse_varying(model.inputs(*random), "in a random effect")
+        if formula.has_times or model.is_ordinal:
+            recipe.refuse_varying(model.inputs(formula.response), "in the response of this model")
         recipe.refuse_varying(
             model.inputs(*(label for term in formula.instruments for label in term)), "an instrument"
         )

@@ -33,6 +33,11 @@ class Formula:
     instrumented: int
     """How many of the terms are, counting from the last."""
     instruments: tuple[tuple[str, ...], ...]
+    has_constant: bool
+    """Whether it has an intercept, or something else in its place, so that factors take contrasts."""
+    random: tuple["Formula", ...] = ()
+    """The terms in each (… | group). Those within one are correlated."""
+    group: str | None = None
 
     @property
     def response(self) -> str:
@@ -41,8 +46,15 @@ class Formula:
     @property
     def counts_events(self) -> bool:
         """Whether the response is `cbind(events, others)`."""
+        return self._responds_with("cbind")
+
+    @property
+    def has_times(self) -> bool:
+        return self._responds_with("Surv")
+
+    def _responds_with(self, function: str) -> bool:
         response = self.variables[self.response]
-        return isinstance(response, Call) and response.function == "cbind"
+        return isinstance(response, Call) and response.function == function
 
     @property
     def exogenous(self) -> tuple[tuple[str, ...], ...]:
@@ -62,6 +74,8 @@ class Formula:
             *self.first_stage.predictors,
             *self.offsets,
             *self.absorbed,
+            *(label for part in self.random for label in part.predictors),
+            *([self.group] if self.group else []),
         )
         return list(dict.fromkeys(labels))
 
@@ -71,8 +85,9 @@ class Formula:
         return [label for label in self.variables if label in used]
 
 
-def expand(parts: Parts, columns: Columns, limits: Limits) -> Formula:
-    return _Expansion(parts, columns, limits).formula()
+def expand(parts: Parts, columns: Columns, limits: Limits, has_baseline: bool = False) -> Formula:
+    """A baseline takes the intercept's place."""
+    return _Expansion(parts, columns, limits).formula(has_baseline)
 
 
 class _Expansion:
@@ -88,31 +103,51 @@ class _Expansion:
         self.steps_left = 2 * limits.max_terms**2 + 100_000
         self._variable(parts.response)
 
-    def formula(self) -> Formula:
+    def formula(self, has_baseline: bool) -> Formula:
         terms = sorted(self._terms(self.right, adding=True), key=int.bit_count)
         instrumented, instruments = self._instruments(terms)
         terms += instrumented
         absorbed = dict.fromkeys(self._variable(node).bit_length() - 1 for node in self.parts.absorbed)
-        labels = [deparse(node) for node in self.variables]
+        intercept, random = self.intercept, [self._random(node) for node in self.parts.random]
+        group = self.parts.group and self._variable(self.parts.group).bit_length() - 1
+        labels, self.intercept = [deparse(node) for node in self.variables], intercept
         offsets = self._offsets(terms)
         kept = [term for term in terms if term not in offsets]
+        if has_baseline and not set(kept) - {RESPONSE}:
+            raise self.right.error(
+                "This model needs a term.", "For a share or a survival alone, use derived."
+            )
         if absorbed and not set(kept) - {RESPONSE}:
             raise self.right.error(
                 "Absorbed effects are not reported, so the formula needs a term before the |."
             )
         if not self.intercept and not set(kept) - {RESPONSE}:
             raise self.right.error("The model has no term and no intercept.", "For a mean, write y ~ 1.")
-        return Formula(
+
+        def named(terms: list[int]) -> tuple[tuple[str, ...], ...]:
+            return tuple(tuple(labels[index] for index in _members(term)) for term in terms)
+
+        fixed = Formula(
             variables=dict(zip(labels, self.variables, strict=True)),
-            terms=tuple(tuple(labels[index] for index in _members(term)) for term in kept),
+            terms=named(kept),
             offsets=tuple(labels[_members(term)[0]] for term in offsets),
-            intercept=self.intercept and not absorbed,
+            intercept=self.intercept and not (absorbed or has_baseline),
             notes=tuple(self.notes.values()),
             dotted=frozenset(self.dotted),
             absorbed=tuple(labels[index] for index in absorbed),
             instrumented=len(instrumented),
-            instruments=tuple(tuple(labels[index] for index in _members(term)) for term in instruments),
+            instruments=named(instruments),
+            has_constant=self.intercept or bool(absorbed) or has_baseline,
         )
+        parts = (replace(fixed, terms=named(terms), intercept=has, has_constant=has) for has, terms in random)
+        return replace(fixed, random=tuple(parts), group=labels[group] if isinstance(group, int) else None)
+
+    def _random(self, node: Node) -> tuple[bool, list[int]]:
+        self.intercept = True
+        terms = sorted(self._terms(node, adding=True), key=int.bit_count)
+        if not (terms or self.intercept) or any(term & RESPONSE for term in terms):
+            raise node.error("A random effect needs an intercept or a term, other than the response.")
+        return self.intercept, terms
 
     def _instruments(self, exogenous: list[int]) -> tuple[list[int], list[int]]:
         """The instrumented terms and the instruments. An exogenous term is its own instrument already."""
@@ -171,7 +206,7 @@ class _Expansion:
             case Chain(operators=("^",)):
                 return self._power(node, adding)
             case Chain() if "|" in node.operators:
-                hint = "Random effects are not fitted: set cluster, or end with | g. For 'or', use I(a | b)."
+                hint = "Add random effects as a term of their own, + (1 | g). For 'or', use I(a | b)."
                 raise node.error("A term cannot hold a bare |.", hint)
             case Chain() if node.operators[-1] in TERM_OPERATORS:
                 return self._chain(node, adding)
@@ -180,6 +215,7 @@ class _Expansion:
     def _other_columns(self, dot: Node) -> list[int]:
         if self.dot is None:
             others = (self.parts.response, *self.parts.absorbed, *(self.parts.instrumenting or ()))
+            others += (self.parts.group,) if self.parts.group else ()
             taken = {column.name for node in others for column in self.columns.within(node)}
             names = [node for node in self.right.walk() if isinstance(node, Name)]
             spelt = {

@@ -94,6 +94,8 @@ SPELLINGS = {
     "splines::bs": "bs",
     "stats::poly": "poly",
     "dplyr::lag": "lag",
+    "survival::Surv": "Surv",
+    "survival::strata": "strata",
 }
 
 

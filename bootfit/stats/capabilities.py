@@ -12,12 +12,21 @@ class Capability(Enum):
     """A prediction is the linear predictor itself, so an effect is a contrast."""
     SMOOTH = auto()
     """The estimate moves smoothly with the rows' weights, so the jackknife is valid."""
+    GEOMETRY = auto()
+    """Near its estimate it is a least-squares fit of the rows, which gives the jackknife in closed form."""
     PIVOTS = auto()
     """Each replicate can find its own standard error."""
     CHECK_LOSS = auto()
     """The fit goes through some of the rows, so a tied response makes it move in steps."""
     ABSORPTION = auto()
     """Fixed effects can be absorbed without biasing the slopes."""
+    CONDITIONAL = auto()
+    """Absorbed effects drop out of the likelihood, so a prediction is relative to a reference row."""
+    WHOLE_GROUPS = auto()
+    """The likelihood has a term for each group, and none for a row, so a group has one weight."""
+    CENSORING = auto()
+    """The response is a time to an event."""
+    RANDOM_EFFECTS = auto()
     LIKELIHOOD = auto()
     """The model fixes each row's variance, so differences of deviance need no scale."""
     BINARY = auto()

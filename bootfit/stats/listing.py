@@ -1,6 +1,6 @@
 """All that a job estimates, by the section of the result that shows it."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootfit.arrays import Floats
@@ -9,6 +9,8 @@ from bootfit.contract.spec import Spec
 from bootfit.formula.effects import Setting
 from bootfit.settings import Limits
 from bootfit.stats.cached import cached
+from bootfit.stats.models.outcomes import Outcome
+from bootfit.stats.models.refitter import Refits
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.names import COEFFICIENTS, OTHERS, SECTION_ARRAYS
 from bootfit.stats.quantities.effects import EffectContrast
@@ -16,7 +18,7 @@ from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.chunks import Chunks, Outputs
 from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.statistics.own import OwnFunction
-from bootfit.stats.statistics.statistic import Statistic
+from bootfit.stats.statistics.statistic import Block, Statistic
 from bootfit.stats.study import Study
 from bootfit.stats.weighting.propensity import PropensityWeights
 
@@ -27,6 +29,13 @@ class Hypothesis:
 
     quantities: Sequence[Quantity]
     values: Floats
+
+
+@dataclass(frozen=True)
+class Predicted:
+    study: Study
+    row: int
+    outcome: Outcome | None = None
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Listing:
     families: Sequence[Sequence[Quantity]]
     """Those whose intervals are to hold together."""
     terms: Mapping[str, Sequence[Quantity]]
-    """Each model's coefficients, before any correction for bias."""
+    """Each model's coefficients, before any correction for bias, and then its thresholds."""
     refitted: Sequence[Coefficients]
     """The models' own, and any other fits that each resample needs."""
     statistics: Collection[Statistic]
@@ -57,6 +66,9 @@ class Listing:
     calibrated: Quantity | None
     """It is NaN in a resample that cannot be calibrated."""
     steps_cost: float
+    predicted: Mapping[Quantity, Predicted]
+    iterated: Sequence[Callable[[Block], Refits]]
+    """The refits of the models with learnt weights."""
 
     @property
     def cost(self) -> float:

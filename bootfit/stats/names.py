@@ -12,10 +12,13 @@ SECTION_ARRAYS: dict[RowSection, str] = {
     "standardized": "standardized",
     "predictions": "predictions",
     "adoption": "adoption",
+    "components": "components",
 }
 """The replicates of each section of the result. `OTHERS` has the quantities that it does not show."""
 DITHERED = "dithered "
 """Put before the name of an array of replicates, for those found with the ties spread out."""
+UNCONVERGED = "unconverged"
+"""It is 1 in each replicate for which some model's fit did not converge."""
 PIVOTS, TANGENT_PIVOTS, WALD = "pivots", "tangent_pivots", "wald"
 
 FAILURES, JACKKNIFE = "failures", "jackknife"

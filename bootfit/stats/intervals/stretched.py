@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from bootfit.arrays import Floats
 from bootfit.stats.intervals.bca import Bca
 from bootfit.stats.intervals.curve import ByReach, ConfidenceCurve, Pair, Unavailable
 from bootfit.stats.intervals.hull import Hull
@@ -69,7 +70,26 @@ class AllOneWay(ByReach):
         return float(1 - tail ** (1 / self.trials)) if side * (0.5 - self.estimate) > 0 else 0.0
 
 
+@dataclass(frozen=True)
+class UpToProfile(ByReach):
+    """It reaches upwards as far as the likelihood does."""
+
+    estimate: float
+    scores: Floats
+    ends: Floats
+
+    def reach(self, side: int, tail: float) -> float:
+        return max(float(np.interp(-ndtri(tail), self.scores, self.ends)) - self.estimate, 0.0) * (side > 0)
+
+
 def stretched(subject: Bootstrapped) -> ConfidenceCurve:
+    if not (profile := subject.quantity.profile):
+        return _by_replicates(subject)
+    upwards = UpToProfile(subject.quantity.estimate, *profile)
+    return Hull([_by_replicates(subject), upwards]) if subject.draws.varies else upwards
+
+
+def _by_replicates(subject: Bootstrapped) -> ConfidenceCurve:
     quantity, replicates, variance = subject.quantity, subject.draws, subject.quantity.variance
     if quantity.trials_on_bound:
         return AllOneWay(quantity.estimate, quantity.trials_on_bound)

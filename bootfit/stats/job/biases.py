@@ -15,10 +15,12 @@ from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, naming_model
 from bootfit.formula import Design, Model, panels
 from bootfit.formula.tree import Name
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.corrections import over_leverage
 from bootfit.stats.job.dynamic import OR_BIASED, dynamic_models
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.offers import model_name
+from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.study import Study
 
@@ -60,7 +62,11 @@ def may_be_biased(spec: Spec, model: Model) -> bool:
 def _may_have_groups(spec: Spec, model: Model) -> bool:
     formula = model.formula
     has_factors = formula.absorbed or any(model.may_be_a_factor(label) for label in formula.predictors)
-    return spec.model in _GROUP_BIAS and bool(has_factors)
+    return (
+        spec.model in _GROUP_BIAS
+        and bool(has_factors)
+        and Capability.CONDITIONAL not in estimator_for(spec).offers
+    )
 
 
 def _may_have_many_instruments(model: Model) -> bool:
@@ -128,6 +134,15 @@ def _small_groups(model: Study) -> Bias | None:
         bias *= 2 * np.sqrt(share * (1 - share))
         bias = max(bias, _binary_bias(model, groupings, slopes, trials))
         remedy = "Set model: linear for differences in risk, or poisson for their ratios."
+        if design.trials is None and len(groupings) == 1:
+            absorbed = (
+                "^".join(sorted(design.model.inputs(largest.label)))
+                if largest.label in design.variables
+                else "group"
+            )
+            remedy = (
+                f"Fit the conditional logit, with model: logistic and | {absorbed} for that term. {remedy}"
+            )
         if design.trials is not None:
             remedy = "Fit the events by model: poisson, with the log of the trials as an offset."
     if bias <= _MOST_BIAS:
@@ -177,7 +192,8 @@ def _many_instruments(model: Study) -> Bias | None:
         f"(an effective F of {strength:.3g}), so the estimates are biased towards those of least squares."
     )
     remedy = (
-        "Use a few instruments, chosen for a reason other than their fit to these rows: "
+        "Set bias_correction: leave_one_out, which has no such bias. "
+        "Or use a few instruments, chosen for a reason other than their fit to these rows: "
         "a number in place of its dummies, broader groups, or a sum of instruments."
     )
     return Bias("instrument_bias", cause, remedy)

@@ -11,6 +11,7 @@ from bootfit.stats.capabilities import Capabilities, Capability, with_sampling
 from bootfit.stats.intervals.method import INTERVALS, interval_named, needs_one_model
 from bootfit.stats.job.biases import may_be_biased
 from bootfit.stats.job.designs import check_absorbing, check_instrumented, check_two_way
+from bootfit.stats.job.likelihoods import check_forms, check_outcomes, whole_groups
 from bootfit.stats.job.offers import (
     capabilities,
     has_additive_errors,
@@ -20,7 +21,7 @@ from bootfit.stats.job.offers import (
 )
 from bootfit.stats.job.schemes import check_scheme, default_scheme, may_leave_pairs
 from bootfit.stats.job.surveys import with_survey_defaults
-from bootfit.stats.models.estimator import estimator_named
+from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.models.small_groups import MANY_LEVELS
 from bootfit.stats.resampling.scheme import Weights, scheme_named
 from bootfit.stats.testing.methods import procedure_named
@@ -45,6 +46,10 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     """The spec with the defaults that need no rows, once all is known to fit together."""
     _check_what_is_asked(spec, reading)
     spec = with_survey_defaults(spec, reading)
+    check_outcomes(spec, reading)
+    groups = None if spec.cluster or spec.replicate_weights else whole_groups(spec, reading)
+    if groups and "cluster" in scheme_named(spec.scheme or "pairs").fields:
+        spec = spec.model_copy(update={"cluster": groups})
     asked, scheme = spec.scheme, spec.scheme or default_scheme(spec, reading)
     fields = scheme_named(scheme).fields
     check_scheme(spec, reading, scheme)
@@ -110,6 +115,13 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
         if not any(may_be_biased(specs[name], model) for name, model in reading.models.items()):
             cause = "bias_correction has no meaning here, as no model of this kind is refused for bias."
             raise SpecError(cause, hint="Drop it.")
+    elif spec.bias_correction == "leave_one_out":
+        if not any(model.formula.instrumented for model in reading.models.values()):
+            raise SpecError(
+                "bias_correction: leave_one_out has no meaning without instruments.", hint="Drop it."
+            )
+        if reading.recipe.varying:
+            raise SpecError("leave_one_out does not go with computed columns or weights.", hint="Drop one.")
     elif spec.bias_correction and not any(model.response_lags for model in reading.models.values()):
         cause = f"bias_correction: {spec.bias_correction} has no meaning without a lag of the response."
         raise SpecError(cause, hint="Drop it.")
@@ -130,7 +142,7 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
 
 def _check_sections(spec: Spec) -> None:
     """A comparison's shifts and a validation's left-out rows are found from the jackknife."""
-    if spec.formula is None or Capability.SMOOTH in estimator_named(spec.model).offers:
+    if spec.formula is None or Capability.GEOMETRY in estimator_for(spec).offers:
         return
     if spec.compare is not None:
         hint = 'Test the extra terms, as in tests: [["a = 0", "b = 0"]], or put both formulas in models.'
@@ -153,11 +165,12 @@ def _check_shared_fields(spec: Spec, reading: Reading) -> None:
 
 def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
     offered = capabilities(spec, bool(model.response_lags))
+    check_forms(spec, model)
     if model.formula.instrumented:
         check_instrumented(spec, offered)
     if model.formula.counts_events and Capability.BINARY not in offered:
         cause = f"cbind(events, others) is for a model of events, not for a {model_name(spec)} one."
-        raise SpecError(cause, hint="Set model: logistic.")
+        raise SpecError(cause, hint="Set model: logistic, with no | in the formula.")
     for name in spec.intervals or ():
         _check_needs(
             spec, f"The {name} interval", interval_named(name).needs - offered, intervals_for(offered)

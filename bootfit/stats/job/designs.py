@@ -41,10 +41,10 @@ def check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Sequ
     studentizes = "studentized" in methods and issubclass(scheme, Weights)
     refused = {
         f"a {spec.kind}": spec.kind != "bootstrap",
-        "predict": bool(spec.predict),
+        "predict": bool(spec.predict) and Capability.CONDITIONAL not in offered,
         f"a bootstrap-t under the {spec.scheme} scheme": studentizes,
     }
-    if scheme.is_for_series():
+    if scheme.is_for_series() and Capability.CONDITIONAL not in offered:
         cause = f"The {spec.scheme} scheme is for one series, not for a panel with absorbed effects."
         raise SpecError(cause, hint="Set panel to the column that names each series.")
     if Capability.CHECK_LOSS in offered:

@@ -45,12 +45,14 @@ def choose_correction(job: FittedJob) -> Correction | None:
     """One for all the job's models. Unless it is named, the half-panel jackknife is only for long series."""
     asked, models = job.spec.bias_correction, dynamic_models(job)
     if not models:
-        if asked not in (None, "none"):
+        if asked in ("moments", "half_panel"):
             raise FitError(
                 f"{asked} is for a lagged response with an effect for each series.", hint="Drop it."
             )
         return None
     _refuse_options(job)
+    if asked == "leave_one_out":
+        raise not_with_correction("leave_one_out")
     if asked == "half_panel":
         return asked
     obstacles = {name: why for name, model in models.items() if (why := _obstacle(model, job.limits))}
@@ -202,4 +204,7 @@ def _halves(model: Study) -> list[Coefficients]:
         replace(whole, fit=fit, rows=rows if whole.rows is None else whole.rows[rows])
         for fit, rows in half_panel.halves(model.design, model.fit)
     )
-    return [Coefficients(geometry, model.coefficients.smooth) for geometry in geometries]
+    return [
+        Coefficients(geometry, model.coefficients.smooth, model.coefficients.has_closed_form)
+        for geometry in geometries
+    ]

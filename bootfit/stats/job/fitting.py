@@ -105,7 +105,7 @@ class FittedJob:
                 design.response_name,
                 models_spread=Capability.ADDITIVE_ERRORS in offers,
             )
-            coefficients = Coefficients(geometry, Capability.SMOOTH in offers)
+            coefficients = Coefficients(geometry, Capability.SMOOTH in offers, Capability.GEOMETRY in offers)
             models[name] = Study(
                 name,
                 model_spec,

@@ -19,7 +19,7 @@ def population(columns: Recomputed, study: Study, grid: EffectGrid) -> Populatio
     """A propensity's own weights are for the fit. An average takes the sampling weights, and its target."""
     propensity, weights = columns.job.learnt.get(PROPENSITY), study.fit.sample.row_weights
     if not (isinstance(propensity, PropensityWeights) and study.spec.propensity):
-        return Population(weights, columns.reweighted[study.name].multipliers)
+        return Population(weights, columns.reweighted.get(study.name, study.coefficients).multipliers)
     places, earlier = columns.places(study.design), columns.recipe.reweightings[PROPENSITY].earlier_weights
     own = np.searchsorted(columns.places(propensity.frame), places)
     in_data = propensity.population(propensity.factors[own], own)
@@ -45,7 +45,10 @@ def _is_of_treatment(propensity: PropensityWeights, study: Study, grid: EffectGr
     if study.fit.first_stage:
         cause = f"The effect of {name} cannot rest on both a propensity and instruments."
         raise SpecError(cause, hint="Give the propensity of the instrument, or drop one of the two.")
-    return not study.fit.quantile and len(np.unique(design.encoder.values[name].data)) == 2
+    return (
+        not (study.fit.quantile or study.estimator.outcomes)
+        and len(np.unique(design.encoder.values[name].data)) == 2
+    )
 
 
 class Calibrated(Statistic):

@@ -22,6 +22,7 @@ from bootfit.formula.tree import calls
 from bootfit.settings import Limits
 from bootfit.stats.job.designs import as_term
 from bootfit.stats.job.fitting import FittedJob
+from bootfit.stats.job.likelihoods import refuse_split_groups
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.summary.instruments import WEAK, first_stage
@@ -50,6 +51,7 @@ def check_data(job: FittedJob) -> None:
         _refuse_nested_effect(grid)
     for name, model in job.models.items():
         with naming_model(name):
+            refuse_split_groups(model)
             _refuse_copied_regressors(model.design, model.fit)
             _refuse_separated_questions(job.spec, name, model.design, job.questions)
 

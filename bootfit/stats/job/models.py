@@ -54,7 +54,7 @@ def fit_models(spec: Spec, given: Table, limits: Limits, incomplete: Bools | Non
     timings = {
         name: find_timing(designs[name], table, spec.gaps)
         for name, model_spec in spec.by_model().items()
-        if Capability.ABSORPTION in estimator_for(model_spec).offers
+        if estimator_for(model_spec).offers >= {Capability.ABSORPTION, Capability.GEOMETRY}
     }
     staggered = {name: timing.staggered for name, timing in timings.items() if timing.staggered}
     if unit := _default_cluster(spec, designs, staggered):

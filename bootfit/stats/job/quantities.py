@@ -21,6 +21,7 @@ from bootfit.stats.job.dynamic import Corrections, not_with_correction
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.learnt_weights import Calibrated, population
 from bootfit.stats.job.of_rows import OfRows
+from bootfit.stats.job.predictions import outcomes_of, predictions
 from bootfit.stats.job.recomputed import Recomputed
 from bootfit.stats.job.scales import holds_scales_fixed, mixed_scales
 from bootfit.stats.listing import Hypothesis, Listing
@@ -73,7 +74,12 @@ class _Builder:
             study.name: self._targets(study, study.design.names, range(len(study.design.names)))
             for study in models
         }
-        predictions = [quantity for study in models for quantity in self._predictions(study)]
+        predicted = dict(pair for study in models for pair in predictions(study, self.recomputed))
+        extras = {
+            study.name: [self._named(name) for name in map(study.qualified, study.design.extras)]
+            for study in models
+        }
+        thresholds = {study.name: [] if study.design.random else extras[study.name] for study in models}
         compared = self._compared()
         rescaled = [quantity for study in models for quantity in self._standardized(study)]
         named = self._named_effects()
@@ -84,7 +90,7 @@ class _Builder:
             for test, claims in zip(self.spec.tests or (), questions.tests, strict=True)
         ]
         adopted = {
-            name: self._quantity(name, Expression.named(name, self.limits))
+            name: self._named(name)
             for adoption in self.adoptions.values()
             for name, source in adoption.inputs.items()
             if np.isfinite(source.estimate)
@@ -92,19 +98,36 @@ class _Builder:
         sections: dict[RowSection, Sequence[Quantity]] = {
             "adoption": list(adopted.values()),
             "standardized": rescaled,
-            "terms": [self._corrected(study, term) for study in models for term in plain[study.name]],
+            "terms": [
+                term
+                for study in models
+                for term in (
+                    *(self._corrected(study, term) for term in plain[study.name]),
+                    *thresholds[study.name],
+                )
+            ],
+            "components": [
+                replace(row, against=0.0 if row.range[0] < 0 else None)
+                for study in models
+                if study.design.random
+                for row in extras[study.name]
+            ],
             "derived": [self._quantity(name, expression) for name, expression in derived.items()],
             "effects": [
                 replace(self._quantity(row.name, row.expression), against=row.against) for row in self.effects
             ],
-            "predictions": predictions,
+            "predictions": list(predicted),
         }
         asked = zip(
             (*sections["derived"], *sections["effects"]),
             (*derived.values(), *(row.expression for row in self.effects)),
             strict=True,
         )
-        sources = (*self.inputs.values(), *self.of_rows.inputs.values())
+        sources = (
+            *self.inputs.values(),
+            *self.of_rows.inputs.values(),
+            *(row.inputs[0] for row in predicted),
+        )
         statistics = {self.totals, *(source.statistic for source in sources)}
         statistics.update(*(adoption.statistics for adoption in self.adoptions.values()))
         propensity = self.job.learnt.get(PROPENSITY)
@@ -119,7 +142,7 @@ class _Builder:
             hypotheses=[*hypotheses, *compared],
             denominators={quantity: self._denominators(expression) for quantity, expression in asked},
             families=self._families(sections),
-            terms=plain,
+            terms={name: [*plain[name], *thresholds[name]] for name in plain},
             refitted=[
                 *(study.coefficients for study in models if study.name not in self.recomputed.models),
                 *(half for halves in self.corrections.halves.values() for half in halves),
@@ -136,7 +159,12 @@ class _Builder:
             propensity=propensity if isinstance(propensity, PropensityWeights) else None,
             calibrated=self._calibrated(),
             steps_cost=self.recomputed.cost,
+            predicted=predicted,
+            iterated=[model.refits for model in self.recomputed.reweighted.values()],
         )
+
+    def _named(self, name: str) -> Quantity:
+        return self._quantity(name, Expression.named(name, self.limits))
 
     def _calibrated(self) -> Quantity | None:
         if CALIBRATED not in self.job.learnt:
@@ -179,6 +207,10 @@ class _Builder:
         for study in self.job.models.values():
             for column, name in enumerate(map(study.qualified, study.design.names)):
                 yield name, self._replacement(study, column) or Input(study.coefficients, column, name)
+            if study.design.extras:
+                extras = self.recomputed.extras(study)
+                for index, name in enumerate(map(study.qualified, study.design.extras)):
+                    yield name, Input(extras, index, name, extras.extra(index).range)
 
     def _replacement(self, study: Study, column: int) -> Input | None:
         """A coefficient that plain refits do not give: a corrected one, or one on changing columns."""
@@ -226,13 +258,6 @@ class _Builder:
         method = self.corrections.method if study.name in self.corrections.models else None
         return replace(study, spec=study.spec.model_copy(update={"bias_correction": method}))
 
-    def _predictions(self, study: Study) -> list[Quantity]:
-        if not (rows := study.new_rows):
-            return []
-        contrasts = np.where(study.fit.identifies(rows.matrix)[:, None], rows.matrix, np.nan)
-        names = [f"row {number}" for number in range(1, len(contrasts) + 1)]
-        return self._targets(study, names, study.coefficients.add(contrasts, rows.offset))
-
     def _compared(self) -> list[Hypothesis]:
         """That the contrasts which a smaller model holds fixed have its values."""
         if not (smaller := self.job.smaller):
@@ -263,23 +288,27 @@ class _Builder:
         for number, (name, grid) in enumerate(self.job.grids, 1):
             model = self.job.models[name]
             additive = model.offers(Capability.LINEAR_PREDICTIONS)
-            if reweighted := self.recomputed.reweighted.get(name):
-                whom = population(self.recomputed, model, grid)
-                averages: Averages = ReweightedAverages(reweighted, grid, whom)
+            reweighted = self.recomputed.reweighted.get(name)
+            if reweighted or model.estimator.outcomes:
+                whom, refitted = population(self.recomputed, model, grid), reweighted or model.coefficients
+                averages: Averages = ReweightedAverages(model.coefficients, refitted, grid, whom)
                 additive &= not whom.is_augmented
             else:
                 averages = Averages(model.coefficients, grid)
-            effects = Effects(number, name, averages, additive, self.limits)
-            rows += effects.rows()
-            self.limits.enforce("max_questions", len(rows), f"The effects have at least {len(rows):,} rows.")
-            if effects.inputs and name in self.corrections.models:
-                raise not_with_correction("An effect that differs from row to row")
-            if effects.inputs and reweighted:
-                self.recomputed.shared(averages)
-            elif effects.inputs:
-                self._refuse_changing(name, "An effect that differs from row to row")
-            self.inputs |= effects.inputs
-            self.notes += effects.notes
+            for outcome in outcomes_of(grid.request.effect, model):
+                effects = Effects(number, name, averages, additive, self.limits, outcome)
+                rows += effects.rows()
+                self.limits.enforce(
+                    "max_questions", len(rows), f"The effects have at least {len(rows):,} rows."
+                )
+                self.inputs |= effects.inputs
+                self.notes += (note for note in effects.notes if note not in self.notes)
+            if averages.estimates:
+                if name in self.corrections.models:
+                    raise not_with_correction("An effect that differs from row to row")
+                if not reweighted:
+                    self._refuse_changing(name, "An effect that differs from row to row")
+                self.recomputed.of_model(model, averages)
         return rows
 
     def _named_effects(self) -> dict[str, Expression]:
@@ -372,6 +401,7 @@ class _Builder:
             families = [
                 slopes,
                 sections["standardized"],
+                sections["components"],
                 sections["derived"],
                 sections["predictions"],
                 *by_effect,
@@ -382,7 +412,7 @@ class _Builder:
             return [family for family in families if family]
         rows = {
             quantity.name: quantity
-            for name in ("adoption", "predictions", "effects", "derived", "terms")
+            for name in ("adoption", "components", "predictions", "effects", "derived", "terms")
             for quantity in sections[name]
         }
         names: list[str] = []

@@ -28,6 +28,7 @@ from bootfit.stats.models.sample import Sample
 from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.statistics.measured import Measured
 from bootfit.stats.statistics.measures import MEASURES, Weighted, ranks
+from bootfit.stats.statistics.parameters import Extras, extras_of
 from bootfit.stats.statistics.predictions import Predictions
 from bootfit.stats.statistics.reweighted import ReweightedCoefficients
 from bootfit.stats.statistics.statistic import Block, Statistic, block_for
@@ -49,6 +50,8 @@ class Recomputed:
         rebuilt = [study for study in varying if self.recipe.varying & self._within(study.design.model.trees)]
         count, width = len(self.frame.rows), max((len(study.design.names) for study in rebuilt), default=1)
         self.largest_block = block_for(count * max(width // _COLUMNS_AT_ONCE, 1))
+        if job.learnt and not rebuilt:
+            self.largest_block *= 2  # A refit's products are shared by its block.
         self._kin: list[Statistic] = []
         self.reweighted = {
             study.name: self.reweighted_coefficients(study, study.coefficients, slice(None))
@@ -83,6 +86,20 @@ class Recomputed:
         statistic.largest_block, statistic.kin = min(statistic.largest_block, self.largest_block), self._kin
         self._kin.append(statistic)
         return statistic
+
+    def of_model(self, study: Study, statistic: Shared) -> Shared:
+        """Mark a statistic as one that reads a model's refits."""
+        if study.name in self.models:
+            return self.shared(statistic)
+        if isinstance(kin := study.coefficients.kin, list):
+            statistic.kin = kin
+            kin.append(statistic)
+        return statistic
+
+    def extras(self, study: Study) -> Extras:
+        model = self.models.get(study.name, study.coefficients)
+        compute = model.extras if isinstance(model, RefittedModel) else partial(extras_of, model)
+        return self.of_model(study, Extras(study.coefficients, compute))
 
     def multipliers(self, names: Iterable[str], places: Ints, block: Block) -> Floats:
         """What a resample multiplies some rows' weights in the data by. `names` has their column, if any."""
@@ -304,9 +321,17 @@ class RefittedModel(Statistic):
         return 1e4 + 30 * self.study.fit.sample.x.size
 
     def replicates(self, block: Block) -> Floats:
+        return block.once(self._parameters)[:, : len(self.estimates)]
+
+    def extras(self, block: Block) -> Floats:
+        return block.once(self._parameters)[:, len(self.estimates) :]
+
+    def _parameters(self, block: Block) -> Floats:
         fit, (x, y, offset, weights) = self.study.fit, block.once(self._samples)
         contrasts = np.where(np.isnan(self.estimates)[:, None], np.nan, np.eye(len(self.estimates)))
-        found = refit_together(fit, x, y, offset, weights)
+        found = np.pad(
+            refit_together(fit, x, y, offset, weights), ((0, 0), (0, len(fit.extras))), constant_values=np.nan
+        )
         pending = (
             np.isfinite(weights).all(axis=1) & weights.any(axis=1) & np.isnan(found[:, fit.kept]).any(axis=1)
         )
@@ -331,9 +356,15 @@ class RefittedModel(Statistic):
 
     def _refit(self, sample: Sample, contrasts: Floats) -> Floats | float:
         try:
-            return self.study.fit.coefficients + self.study.fit.changes_on(sample, contrasts)
+            refit, contrasts = self.study.fit.refit_kept(sample, contrasts)
         except (BootfitError, FewerRows):
             return np.nan
+        extras = (
+            refit.extras
+            if len(refit.extras) == len(self.study.fit.extras)
+            else np.nan * self.study.fit.extras
+        )
+        return np.append(contrasts @ refit.coefficients, extras)
 
     def _samples(self, block: Block) -> tuple[Floats, Floats, Floats | None, Floats]:
         """Each replicate's design, response, offset and weights. The weights are NaN if a column is."""

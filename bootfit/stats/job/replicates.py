@@ -22,6 +22,7 @@ from bootfit.stats.names import (
     REPLICATES,
     SECTION_ARRAYS,
     TANGENT_PIVOTS,
+    UNCONVERGED,
     WALD,
 )
 from bootfit.stats.quantities.quantity import Quantity
@@ -56,6 +57,9 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
         }
         plain = Block(resampling, streams, {**refits})
         arrays = _values(listing, plain)
+        fits = (*refits.values(), *map(plain.once, listing.iterated))
+        if failed := [found.unconverged for found in fits if found.unconverged is not None]:
+            arrays[UNCONVERGED] = np.any(failed, axis=0)[:, None].astype(float)
         if listing.functions:
             arrays[FAILURES] = np.column_stack([function.failures(plain) for function in listing.functions])
         if tied:
@@ -114,9 +118,9 @@ def _values(listing: Listing, block: Block) -> Arrays:
         for name, quantities in listing.arrays.items()
     }
     means = [
-        quantity.target.coefficients.fit.link.mean(quantity.replicates(block))
+        quantity.target.coefficients.fit.link.mean(values) if quantity.target else values
         for quantity in listing.sections["predictions"]
-        if quantity.target
+        for values in [quantity.replicates(block)]
     ]
     return arrays | {SECTION_ARRAYS["predictions"]: stacked(means)} if means else arrays
 

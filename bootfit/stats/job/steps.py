@@ -30,6 +30,7 @@ from bootfit.tables import Profile, Table
 __all__ = ["DRAWS_VERSION", "Prepared", "check", "columns", "plan", "prepare", "replay", "run", "summarise"]
 
 _FIRST_AUTO = 5000
+_KEPT_BYTES = 16 * 2**20
 
 
 def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
@@ -70,6 +71,9 @@ def columns(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
 @one_thread
 @np.errstate(all="ignore")
 def prepare(spec: Spec, table: Table, limits: Limits) -> Prepared:
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt's manual). Else
+    # every block of replicates gets its arrays anew from the kernel, which takes a third of the time.
+    np.empty(_KEPT_BYTES, np.uint8)
     return Prepared(FittedJob.of(spec, table, limits))
 
 

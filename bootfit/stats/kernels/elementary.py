@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.special import erfcx
 
-from bootfit.stats.kernels.compile import fused_multiply_add, inlined, polynomial
+from bootfit.arrays import Floats
+from bootfit.stats.kernels.compile import fused_multiply_add, inlined, kernel, polynomial
 
 _ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 LARGEST_POWER = 700.0
@@ -57,3 +58,13 @@ def mills_ratio(value: float) -> float:
     """The normal distribution's upper tail over its density, at a value that is not negative."""
     inverse = 1 / (value + _MILLS_CENTRE)
     return float(_mills_series((value - _MILLS_CENTRE) * inverse) * inverse)
+
+
+@kernel
+def exponentiate(values: Floats, shifts: Floats, largest: float) -> None:
+    """Overwrite each row with the exponentials of its sums with `shifts`, held within ±`largest`."""
+    for k in range(len(values)):
+        row = values[k]
+        for i in range(len(row)):
+            power = row[i] + shifts[i]
+            row[i] = exp(min(max(power, -largest), largest)) if power == power else power

@@ -29,4 +29,6 @@ class ByWeights:
             multipliers = np.where(unusable[:, None], 1.0, multipliers)
         refits = self.refitter.refit(np.ascontiguousarray(multipliers).view(np.uint64), self._targets)
         refits.values[unusable] = refits.shifts[unusable] = np.nan
+        if refits.extras is not None:
+            refits.extras[unusable] = np.nan
         return refits

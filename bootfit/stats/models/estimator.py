@@ -1,7 +1,7 @@
 """What a kind of model is: how it is fitted, what it offers the other methods, and its words."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import cast, get_args
 
@@ -9,10 +9,11 @@ from bootfit.arrays import Bools
 from bootfit.contract.results import Vocabulary
 from bootfit.contract.spec import ModelName, Spec
 from bootfit.formula import Design
-from bootfit.formula.parse import has_instruments
+from bootfit.formula.parse import Form, forms_in
 from bootfit.stats.capabilities import Capabilities
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.links import Link
+from bootfit.stats.models.outcomes import Outcome
 from bootfit.stats.models.sample import Sample
 
 
@@ -32,8 +33,12 @@ class Estimator:
     vocabulary: Vocabulary
     empty_groups: Callable[[Design], Bools] | None = None
     """Finds the rows of absorbed groups whose effects are infinite, which are left out before the fit."""
-    instrumented: "Estimator | None" = None
-    """What takes its place when the formula has instruments."""
+    variants: Mapping[Form, "Estimator"] = field(default_factory=dict)
+    """What takes its place when the formula has more than plain terms."""
+    outcomes: Callable[[Fit, Design, float | None, bool], Sequence[Outcome]] | None = None
+    """What it predicts, if that is not the link's mean. It takes a time, and whether to integrate up to
+    it.
+    """
 
 
 MODELS: tuple[ModelName, ...] = get_args(ModelName)
@@ -45,8 +50,6 @@ def estimator_named(name: ModelName) -> Estimator:
 
 
 def estimator_for(spec: Spec) -> Estimator:
-    """That of a spec with one formula, which may ask for the model's instrumented form."""
-    estimator = estimator_named(spec.model)
-    if estimator.instrumented and has_instruments(spec.formula or ""):
-        return estimator.instrumented
-    return estimator
+    """That of a spec with one formula."""
+    estimator, forms = estimator_named(spec.model), forms_in(spec.formula or "")
+    return next((variant for form, variant in estimator.variants.items() if form in forms), estimator)

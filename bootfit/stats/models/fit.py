@@ -8,6 +8,7 @@ import numpy as np
 
 from bootfit.arrays import Bools, Floats
 from bootfit.contract.results import FitStatistics
+from bootfit.formula.ranges import UNBOUNDED, Range
 from bootfit.stats.models.glm.likelihood import Likelihood
 from bootfit.stats.models.links import IDENTITY, Link
 from bootfit.stats.models.refitter import Refitter
@@ -16,7 +17,17 @@ from bootfit.stats.models.sample import Drawn
 from bootfit.stats.models.two_stage.first_stage import FirstStage
 from bootfit.stats.resampling.scheme import Scheme
 
-__all__ = ["ORTHOGONAL", "Fit", "Targets"]
+__all__ = ["ORTHOGONAL", "Extra", "Fit", "Targets"]
+
+
+@dataclass(frozen=True)
+class Extra:
+    """What is known of such a parameter without resampling."""
+
+    range: Range = UNBOUNDED
+    classical_error: float | None = None
+    profile: tuple[Floats, Floats] | None = None
+    """Rising normal scores, and the upper ends that the likelihood gives at them."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,19 @@ class Fit(Regression):
     def quantile(self) -> float | None:
         """This is None for a model of the mean."""
         return None
+
+    @property
+    def extras(self) -> Floats:
+        """These are its parameters other than the coefficients, which the design names."""
+        return np.empty(0)
+
+    def extra(self, index: int) -> Extra:
+        raise IndexError(index)
+
+    @property
+    def reference(self) -> Floats:
+        """Predictions are relative to this row of X."""
+        return np.zeros(len(self.coefficients))
 
     @property
     def takes_negative_weights(self) -> bool:

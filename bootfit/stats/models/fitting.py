@@ -28,8 +28,10 @@ def build_design(spec: Spec, table: Table, limits: Limits) -> Design:
     design, find = build(spec, table, limits), estimator_for(spec).empty_groups
     if find is None or not (empty := find(design)).any() or empty.all():
         return design
+    alike = "the same" if design.response[empty].any() else "0"
     message = (
-        f"{empty.sum():,} of {len(empty):,} rows were left out: {design.response_name} is 0 throughout their "
+        f"{empty.sum():,} of {len(empty):,} rows were left out: {design.response_name} is {alike} "
+        "throughout their "
         f"group of {' or '.join(design.absorbed)}, so they say nothing about the terms."
     )
     design = build(spec, table, limits, like=replace(design, rows=design.rows[~empty]))

@@ -5,6 +5,7 @@ from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.estimator import Estimator
 from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.links import IDENTITY
+from bootfit.stats.models.mixed import MIXED
 from bootfit.stats.models.two_stage.estimator import TWO_STAGE
 
 ESTIMATOR = Estimator(
@@ -15,10 +16,11 @@ ESTIMATOR = Estimator(
             Capability.ADDITIVE_ERRORS,
             Capability.LINEAR_PREDICTIONS,
             Capability.SMOOTH,
+            Capability.GEOMETRY,
             Capability.PIVOTS,
             Capability.ABSORPTION,
         }
     ),
     vocabulary=Vocabulary(),
-    instrumented=TWO_STAGE,
+    variants={"instruments": TWO_STAGE, "random": MIXED},
 )

@@ -19,7 +19,7 @@ class Link:
     """The inverse of `mean`."""
     curvature: Callable[[Floats], Floats]
     """The mean's second derivative over its first."""
-    ratio: Literal["odds_ratio", "rate_ratio"] | None = None
+    ratio: Literal["odds_ratio", "rate_ratio", "hazard_ratio"] | None = None
     """The field of a term that holds the exponential of its coefficient, where that has a meaning."""
 
 

@@ -1,11 +1,14 @@
 """R's `glm` with the binomial family."""
 
+from dataclasses import replace
+
 from scipy.special import log_expit
 
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.compile import inlined
 from bootfit.stats.kernels.elementary import exp
 from bootfit.stats.kernels.rows import over_tiles
+from bootfit.stats.models.conditional_logit import CONDITIONAL_LOGIT
 from bootfit.stats.models.glm.binomial import binomial
 from bootfit.stats.models.glm.estimator import estimator
 from bootfit.stats.models.links import LOGIT
@@ -19,7 +22,7 @@ def _row(predictor: float, y: float, _shape: float) -> tuple[float, float]:
     return y * miss - (1 - y) * chance, chance * miss
 
 
-ESTIMATOR = estimator(
+_PLAIN = estimator(
     binomial(LOGIT, log_expit, over_tiles(_row)),
     {Capability.BINARY, Capability.LIKELIHOOD},
     model="logistic",
@@ -27,3 +30,4 @@ ESTIMATOR = estimator(
     linear_predictor="the log odds",
     residual_advice="Residuals of 0 and 1 lie on two curves, and are not normal.",
 )
+ESTIMATOR = replace(_PLAIN, variants={"absorbed": CONDITIONAL_LOGIT})

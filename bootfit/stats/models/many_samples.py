@@ -4,6 +4,7 @@ import numpy as np
 
 from bootfit.arrays import Floats
 from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.least_squares.fit import LinearFit
 
 _MOST_STEPS, _SETTLED, _LEAST_LEFT = 12, 1e-5, 1e-4
 
@@ -14,7 +15,7 @@ def refit_together(fit: Fit, x: Floats, y: Floats, offset: Floats | None, weight
     In Q's coordinates the equations are near the identity, and so lose no digits.
     """
     family, found = fit.likelihood and fit.likelihood.family, np.full((len(x), x.shape[2]), np.nan)
-    is_special = fit.levels or fit.first_stage or fit.quantile
+    is_special = fit.levels or fit.first_stage or not (family or isinstance(fit, LinearFit))
     if is_special or (family and (family.shape or (y != y[0]).any())):
         return found
     shifts, x = np.zeros((len(x), fit.rank)), x if x.strides[0] else x[:1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Bools, Floats
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import Words
@@ -24,6 +24,11 @@ class Refits:
     """These are in Q's coordinates. They are finite, and fit the resample, even where a target is lost."""
     covariances: Floats | None = None
     """A studentized replicate estimates its covariance, in Q's coordinates."""
+    extras: Floats | None = None
+    finite_extras: Floats | None = None
+    """These go with the `shifts`."""
+    unconverged: Bools | None = None
+    """These replicates have no values. It is None for a fit that does not iterate."""
 
     def fitting(self, fit: Regression) -> tuple[Floats, Floats]:
         """Give finite coefficients that fit each resample, and a 1 for each that it does not identify."""

@@ -1,9 +1,10 @@
 """The arrays that a model is fitted to."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bootfit.arrays import Floats, Ints
 
@@ -38,6 +39,8 @@ class Sample:
     """The instruments stand in for this many of the last columns of `x`."""
     iterated: bool = False
     """If so, the absorbed factors after the first are solved for by iteration, and not as dummies."""
+    more: tuple[NDArray[Any], ...] = ()
+    """These hold what else a kind of model needs of every row."""
 
     @property
     def exogenous(self) -> int:
@@ -56,7 +59,8 @@ class Sample:
         by_row = ("x", "y", "offset", "weights", "cluster", "strata", "trials", "instruments")
         taken = {name: values[rows] for name in by_row if (values := getattr(self, name)) is not None}
         absorbed, ways = (tuple(codes[rows] for codes in factors) for factors in (self.absorbed, self.ways))
-        return replace(self, **taken, absorbed=absorbed, ways=ways, stratum_sizes=None)
+        more = tuple(values[rows] for values in self.more)
+        return replace(self, **taken, more=more, absorbed=absorbed, ways=ways, stratum_sizes=None)
 
     def redrawn(self, drawn: Drawn) -> Self:
         taken = self.take(drawn.rows)

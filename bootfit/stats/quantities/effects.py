@@ -1,7 +1,7 @@
 """Average contrasts, slopes and adjusted means, as R's marginaleffects defines them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -15,6 +15,7 @@ from bootfit.formula.parse import parse_expression
 from bootfit.formula.ranges import NOT_NEGATIVE, UNBOUNDED, range_of_mean
 from bootfit.settings import Limits
 from bootfit.stats.cached import cached
+from bootfit.stats.models.outcomes import Outcome
 from bootfit.stats.statistics.averages import Averages, Change, Scenario
 from bootfit.stats.statistics.statistic import Input
 
@@ -24,6 +25,7 @@ _SCALES: dict[EffectScale, tuple[str, str, float | None]] = {
     "lift": ("b / a - 1", "{b} / {a} - 1", 0.0),
     "odds_ratio": ("b / (1 - b) / (a / (1 - a))", "odds {b} / {a}", 1.0),
     "mean": ("b", "{b}", None),
+    "rmst": ("b - a", "{b} - {a}", 0.0),
 }
 """Each one's formula in the averages at the reference a and another value b, its label, and its null."""
 _BELOW_0 = {
@@ -48,7 +50,16 @@ class EffectContrast:
 class Effects:
     """The rows of one of the spec's effects, and the averages that they are made from."""
 
-    def __init__(self, number: int, model: str, averages: Averages, additive: bool, limits: Limits) -> None:
+    def __init__(
+        self,
+        number: int,
+        model: str,
+        averages: Averages,
+        additive: bool,
+        limits: Limits,
+        outcome: Outcome | None = None,
+    ) -> None:
+        self.outcome = outcome
         self.number, self.model, self.averages, self.limits = number, model, averages, limits
         self.grid, self.effect = averages.grid, averages.grid.request.effect
         self.inputs: dict[str, Input] = {}
@@ -76,9 +87,16 @@ class Effects:
         where += "".join(f", at {name} = {cell_label(cell)}" for name, cell in setting.items())
         if self.effect.among is not None:
             where += f", among {self.effect.among.strip()}"
+        level, time = (self.outcome.level, self.outcome.time) if self.outcome else (None, None)
+        if level is not None:
+            where += f", level {level}"
+        if time is not None:
+            where += f", {'restricted mean to' if scale == 'rmst' else 'survival at'} {time:g}"
         name = self.effect.name or qualified(self.model, f"{of}: {contrast}{where}")
         labels = {"of": of, "scale": scale, "contrast": contrast, "by": by or None, "at": setting or None}
-        return EffectContrast(name, expression, self.number, _SCALES[scale][2], labels)
+        return EffectContrast(
+            name, expression, self.number, _SCALES[scale][2], {**labels, "level": level, "time": time}
+        )
 
     @cached
     def _pairs(self) -> list[tuple[int, int]]:
@@ -169,11 +187,15 @@ class Effects:
         bounds = range_of_mean(self.grid.design.response) if is_mean else UNBOUNDED
         if is_mean and self.averages.fit.link.ratio == "rate_ratio":
             bounds = NOT_NEGATIVE
-        for index in self.averages.add(scenario):
+        if is_mean and self.outcome:
+            bounds = self.outcome.range
+        for index in self.averages.add(replace(scenario, outcome=self.outcome)):
             # A linear model may predict outside its response's range.
             is_inside = bounds[0] <= self.averages.estimates[index] <= bounds[1]
-            name = f"average {len(self.inputs) + 1} of effect {self.number}"
-            kind = f"average of {self.model}"
+            name = f"average {index + 1} of effect {self.number}"
+            kind = f"average of {self.model}" + (
+                f" {self.outcome.level or self.outcome.time}" if self.outcome else ""
+            )
             self.inputs[name] = Input(self.averages, index, kind, bounds if is_inside else UNBOUNDED)
             expressions.append(Expression.named(name, self.limits))
         return expressions
@@ -189,7 +211,11 @@ class Effects:
         self.limits.enforce("max_design_cells", cells, f"The effect of {of} needs {cells:,} cells.")
         if self.effect.name and count > 1:
             raise several_rows(self.effect)
-        if self.effect.scale == "odds_ratio" and range_of_mean(grid.design.response) != (0, 1):
+        if (
+            self.effect.scale == "odds_ratio"
+            and not self.outcome
+            and range_of_mean(grid.design.response) != (0, 1)
+        ):
             raise FitError(
                 f"{grid.design.response_name} is no probability, so it has no odds.", hint="Use scale: ratio."
             )

@@ -277,7 +277,14 @@ class Quantity:
             return "undefined"
         if np.isnan(self.variance.error):
             return "rests_on_one"
-        return "no_variation" if self._shows_no_noise() and not self.trials_on_bound else None
+        return (
+            "no_variation" if self._shows_no_noise() and not (self.trials_on_bound or self.profile) else None
+        )
+
+    @cached
+    def profile(self) -> tuple[Floats, Floats] | None:
+        source = self.inputs[0]
+        return source.statistic.extra(source.index).profile if self.is_input else None
 
     @property
     def _rests_on_one(self) -> bool:

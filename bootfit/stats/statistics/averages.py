@@ -1,6 +1,6 @@
 """A model's predictions with some of its inputs set, averaged over each resample's own rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,12 +13,15 @@ from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.models.level_effects import level_effects
 from bootfit.stats.models.links import IDENTITY
+from bootfit.stats.models.outcomes import Curve, Outcome
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.statistics.statistic import Block, Influence, Statistic, block_for
 
 _NUDGE = 1e-3
 """In standard errors."""
+_STEP = 1e-5
+"""Of a linear predictor."""
 _ALIKE, _ROUNDING = 1e-9, 1e-14
 
 
@@ -65,6 +68,8 @@ class Scenario:
     slope: Change | None = None
     level: Cell | None = None
     """The value that the effect's column is set to, if no other is set."""
+    outcome: Outcome | None = None
+    """What is predicted, if that is not the link's mean."""
 
     @property
     def changes(self) -> list[Change]:
@@ -79,7 +84,7 @@ class Averages(Statistic):
 
     def __init__(self, coefficients: Coefficients, grid: EffectGrid) -> None:
         self.coefficients, self.fit, self.resampling = coefficients, coefficients.fit, coefficients.resampling
-        self.smooth = self.has_closed_form = coefficients.smooth
+        self.smooth, self.has_closed_form = coefficients.smooth, coefficients.has_closed_form
         self.is_tied = coefficients.is_tied
         units = self._units_of(grid.rows)
         order = np.argsort(units, kind="stable")
@@ -148,7 +153,9 @@ class Averages(Statistic):
 
     @property
     def _needs_levels(self) -> bool:
-        return bool(self.fit.sample.absorbed) and any(scenario.predicts for scenario in self._scenarios)
+        return bool(self.fit.sample.absorbed) and any(
+            scenario.predicts and not scenario.outcome for scenario in self._scenarios
+        )
 
     def _moved_levels(self, coefficients: Floats, drawn: Floats) -> Floats:
         """How far each resample moves the absorbed effects of the rows that are averaged."""
@@ -159,12 +166,22 @@ class Averages(Statistic):
         return moves[:, self.grid.rows]
 
     def _values(
-        self, scenario: Scenario, coefficients: Floats, rows: slice, observed: Floats | float
+        self,
+        scenario: Scenario,
+        coefficients: Floats,
+        rows: slice,
+        observed: Floats | float,
+        curve: Curve | None = None,
     ) -> Floats:
         change = scenario.change.at(coefficients, rows)
         if not scenario.predicts:
             return change
         change += observed
+        if curve and scenario.slope:
+            above, below = (curve(change + step, self.grid.rows[rows]) for step in (_STEP, -_STEP))
+            return (above - below) / (2 * _STEP) * scenario.slope.at(coefficients, rows)
+        if curve:
+            return curve(change, self.grid.rows[rows])
         return (
             self.fit.link.slope(change) * scenario.slope.at(coefficients, rows)
             if scenario.slope
@@ -189,6 +206,7 @@ class Averages(Statistic):
         tiles: Iterator[Floats] | None,
         lost: Floats | None = None,
         moves: Floats | None = None,
+        curves: Mapping[Outcome | None, Curve] | None = None,
     ) -> Floats:
         """Scenarios by groups by replicates. NaN for a missing group, or a change of a `lost` column."""
         groups = np.arange(len(self.grid.labels))
@@ -202,7 +220,9 @@ class Averages(Statistic):
                 observed += moves[:, rows]
             weights += members @ drawn.T
             for place, scenario in enumerate(scenarios):
-                values = self._values(scenario, coefficients, rows, observed)
+                values = self._values(
+                    scenario, coefficients, rows, observed, (curves or {}).get(scenario.outcome)
+                )
                 if not np.isfinite(piece := members @ (values * drawn).T).all():
                     piece = members @ np.where(drawn > 0, values * drawn, 0.0).T
                 sums[place] += piece

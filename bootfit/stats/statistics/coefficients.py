@@ -24,13 +24,15 @@ class Coefficients(Statistic):
     estimates: list[float]
     of_model = linked = True
 
-    def __init__(self, geometry: Geometry, smooth: bool) -> None:
+    def __init__(self, geometry: Geometry, smooth: bool, has_closed_form: bool = True) -> None:
         self.geometry, self.fit, self.resampling = geometry, geometry.fit, geometry.resampling
-        self.smooth = self.has_closed_form = smooth
+        self.smooth, self.has_closed_form = smooth, smooth and has_closed_form
         self.is_tied = self.fit.is_tied
         self.estimates, self._contrasts, self._loadings = [], list[Floats](), list[Floats]()
         self._refitters: dict[SharedResampling, Refitter] = {}
         self.add(self.fit.own_contrasts())
+        if smooth and not has_closed_form:
+            self.kin, self.largest_block = [self], self.refitter().block
 
     def add(self, contrasts: Floats, offsets: Floats | float | None = None) -> range:
         added = self.fit.targets(contrasts, 0.0 if offsets is None else offsets)
@@ -60,6 +62,11 @@ class Coefficients(Statistic):
 
     def fitting(self, block: Block) -> tuple[Floats, Floats]:
         return block.once(self.refits).fitting(self.fit)
+
+    def multipliers(self, block: Block) -> Floats:
+        """What each resample multiplies the weights of the fit's rows by."""
+        rows = self.geometry.rows
+        return block.weights(np.arange(len(self.fit.residuals)) if rows is None else rows)
 
     def influence(self, index: int) -> Influence:
         return Influence({self.geometry: self._loadings[index]})

@@ -49,6 +49,8 @@ class Predictions:
         else:
             predictor, offset = coefficients @ self.encoded.matrix.T, self.encoded.offset
             predictor = predictor if offset is None else predictor + offset
+        if self.fit.reference.any():
+            predictor -= (coefficients @ self.fit.reference)[:, None]
         means = self.fit.link.mean(predictor + effects if np.ndim(effects) else predictor)
         if not self.is_residual:
             return means

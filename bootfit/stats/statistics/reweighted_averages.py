@@ -1,4 +1,7 @@
-"""A model's average predictions, where its weights are learnt again in each resample."""
+"""A model's average predictions, from each resample's weights on the rows.
+
+That serves weights that are learnt again, and outcomes that depend on the weights themselves.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +11,14 @@ import numpy as np
 from bootfit.arrays import Floats, Ints
 from bootfit.errors import FitError
 from bootfit.formula.effects import EffectGrid, cell_label
+from bootfit.stats.models.outcomes import Curve, Outcome
 from bootfit.stats.models.products import in_tiles
 from bootfit.stats.resampling.strata import adding
 from bootfit.stats.statistics.averages import Averages, Scenario
+from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.statistics.parameters import in_data, refitted
 from bootfit.stats.statistics.reweighted import ReweightedCoefficients
-from bootfit.stats.statistics.statistic import Block, Influence
+from bootfit.stats.statistics.statistic import Block, Influence, block_for
 
 
 @dataclass(frozen=True)
@@ -26,14 +32,23 @@ class Population:
 
 
 class ReweightedAverages(Averages):
-    def __init__(self, model: ReweightedCoefficients, grid: EffectGrid, population: Population) -> None:
-        super().__init__(model.plain, grid)
+    def __init__(
+        self,
+        plain: Coefficients,
+        model: Coefficients | ReweightedCoefficients,
+        grid: EffectGrid,
+        population: Population,
+    ) -> None:
+        super().__init__(plain, grid)
+        self.largest_block = block_for(len(self.fit.residuals))
         self.model, self.population, self._weights = model, population, population.weights[self.grid.rows]
         self.has_closed_form, self.is_tied, self.smooth = False, False, model.smooth
         self._arms: dict[range, Floats] = {}
         """For the averages that are augmented: the weights of their arm's rows, by group."""
 
     def add(self, scenario: Scenario) -> range:
+        if scenario.outcome:
+            return self._add_outcome(scenario, scenario.outcome)
         added = super().add(scenario)
         if self.population.is_augmented and scenario.level is not None:
             grid, weights = self.grid, self.fit.sample.row_weights[self.grid.rows]
@@ -50,6 +65,16 @@ class ReweightedAverages(Averages):
             self.estimates[added.start :] = (self.estimates[added.start :] + found[0]).tolist()
         return added
 
+    def _add_outcome(self, scenario: Scenario, outcome: Outcome) -> range:
+        self._scenarios.append(scenario)
+        fits, first = in_data(self.fit), len(self.estimates)
+        (found,) = self._averages([scenario], fits.coefficients, None, curves={outcome: outcome.curve(fits)})
+        self.estimates += [
+            float(value) if self.identifies(scenario, group) else np.nan
+            for group, (value,) in enumerate(found)
+        ]
+        return range(first, len(self.estimates))
+
     def influence(self, index: int) -> Influence:
         return Influence()
 
@@ -62,7 +87,13 @@ class ReweightedAverages(Averages):
         multipliers = block.once(self.model.multipliers)
         moves = self._moved_levels(coefficients, multipliers) if self._needs_levels else None
         tiles = in_tiles(block.once(self.population.multipliers))
-        found = self._averages(self._scenarios, coefficients, tiles, lost if lost.any() else None, moves)
+        outcomes = {scenario.outcome for scenario in self._scenarios}
+        curves: dict[Outcome | None, Curve] = {
+            each: each.curve(refitted(self.model, block)) for each in outcomes if each
+        }
+        found = self._averages(
+            self._scenarios, coefficients, tiles, lost if lost.any() else None, moves, curves
+        )
         found = found.reshape(-1, len(coefficients)).T
         if self._arms:
             means = self.fit.link.mean(

@@ -16,6 +16,7 @@ from bootfit.formula.ranges import UNBOUNDED, Range
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.kernels.streams import Words
+from bootfit.stats.models.fit import Extra
 from bootfit.stats.models.shared import SharedResampling
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.resampling.variance import Variance
@@ -47,7 +48,10 @@ class Block:
 
     def weights(self, rows: Ints) -> Floats:
         """Replicates by those of the job's rows. It is a new array."""
-        return self.unit_weights.take(self.scheme.sampling.of_rows[rows], axis=1)
+        units = self.scheme.sampling.of_rows[rows]
+        if len(units) == self.scheme.sampling.count and (np.diff(units) == 1).all():
+            return self.unit_weights.copy()
+        return self.unit_weights.take(units, axis=1)
 
     def under(self, resampling: SharedResampling) -> "Block":
         """The same streams, for a statistic that draws its own units from them."""
@@ -145,6 +149,10 @@ class Statistic(ABC):
     def rests_on_one(self, index: int) -> bool:
         """Whether one unit gives it, in some way that its influence does not show."""
         return False
+
+    def extra(self, index: int) -> Extra:
+        """What a model's likelihood says of it, if it is a parameter other than a coefficient."""
+        return Extra()
 
     def placebo(self, index: int) -> Variance | None:
         """If very few units give it: the variance that the same contrast has among the other units."""

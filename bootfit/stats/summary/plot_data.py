@@ -41,6 +41,8 @@ def histogram(draws: Draws) -> Histogram | None:
 
 def sketch(study: Study, replicates: Floats) -> FitSketch:
     design, fit = study.design, study.fit
+    if study.estimator.outcomes or study.offers(Capability.CONDITIONAL):
+        return FitSketch(levels=list(islice(_level_sets(design), _MOST_LEVEL_SETS)))
     plain = {term.columns[0] for term in design.terms if len(term.columns) == 1}
     columns = sorted(sorted(fit.kept[int(design.intercept) :], key=lambda j: j not in plain)[:_PARTIALS])
     rows, fitted = (

@@ -16,6 +16,7 @@ from bootfit.stats.intervals.method import Bootstrapped, interval_named
 from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.intervals.recommend import Choice
 from bootfit.stats.intervals.stretched import notices_copies
+from bootfit.stats.models.links import IDENTITY
 from bootfit.stats.quantities.quantity import Flaw, Quantity
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.variance import deciding_units
@@ -52,7 +53,7 @@ class Row:
     quantity: Quantity
     chunks: Chunks
     notes: list[Note]
-    uncalibrated: int = 0
+    failed: int = 0
     """The resamples that no quantity has, which one note counts."""
     settled: bool = True
     """More replicates would move no percentile or recommended endpoint by 1% of its interval."""
@@ -236,7 +237,7 @@ class Row:
             why = f"Very few treated {self._unit}s decide {name}, so its interval takes their noise to be"
             self.note("few_treated", f"{why} as large as that of the untreated ones.")
             return
-        if (lost := len(draws.values) - draws.usable - self.uncalibrated) > 0:
+        if (lost := len(draws.values) - draws.usable - self.failed) > 0:
             is_function = quantity.target and not quantity.is_input
             why = (
                 "leave it undefined"
@@ -247,7 +248,7 @@ class Row:
                 "lost_in_resamples",
                 f"{lost:,} of {len(draws.values):,} resamples do not count for {name}: they {why}.",
             )
-        if (not study or study.fit.likelihood) and (diverged := np.isinf(draws.values).sum()):
+        if (not study or study.fit.link is not IDENTITY) and (diverged := np.isinf(draws.values).sum()):
             why = (
                 f"{diverged:,} of {len(draws.values):,} resamples were separated, "
                 f"so that {name} is infinite in them."
@@ -263,7 +264,12 @@ class Row:
             why = f"A few far replicates make the SD of {name} noise, so it is given from their middle half"
             self.note("interquartile_sd", f"{why}. Rely on the interval.")
         skewness = max(abs(quantity.tail.skewness), abs(quantity.variance.skewness))
-        if not study and quantity.smooth and not np.isfinite(quantity.range).all() and skewness > _SEVERE:
+        if (
+            not (study or quantity.of_models)
+            and quantity.smooth
+            and not np.isfinite(quantity.range).all()
+            and skewness > _SEVERE
+        ):
             why = f"A few {self._unit}s in a long tail decide {name}. {LACKS_ITS_TAIL}"
             self.note(
                 "skewed_errors", f"{why} More {self._unit}s would help, and so would capping with pmin()."

@@ -9,7 +9,11 @@ from bootfit.stats.quantities.quantity import Quantity
 
 def robust(quantity: Quantity) -> Robust:
     """A quantile model has none."""
-    if not quantity.target or quantity.resampling.supplied:
+    if (
+        not quantity.target
+        or quantity.resampling.supplied
+        or (quantity.smooth and not quantity.has_closed_form)
+    ):
         is_known = quantity.has_closed_form or quantity.smooth
         return Robust(type="jackknife", std_error=quantity.variance.error or None if is_known else None)
     coefficients = quantity.target.coefficients
@@ -19,10 +23,18 @@ def robust(quantity: Quantity) -> Robust:
 
 def classical(quantity: Quantity, level: float) -> Classical:
     """What R's `summary` gives, or the delta method on its covariance. It holds one model's rows fixed."""
-    if not (quantity.of_models and len(quantity.vectors) == 1):
-        return Classical(std_error=None, statistic=None, p_value=None, lower=None, upper=None)
-    ((geometry, vector),) = quantity.vectors.items()
-    df, error = geometry.fit.classical_df, np.float64(geometry.fit.classical_error(vector))
+    source = quantity.inputs[0]
+    df, error = (
+        np.inf,
+        np.float64((quantity.is_input and source.statistic.extra(source.index).classical_error) or np.nan),
+    )
+    if (
+        quantity.of_models
+        and len(quantity.vectors) == 1
+        and all(each.influence().vectors for each in quantity.inputs)
+    ):
+        ((geometry, vector),) = quantity.vectors.items()
+        df, error = geometry.fit.classical_df, np.float64(geometry.fit.classical_error(vector))
     statistic, margin = quantity.estimate / error, -special.stdtrit(df, (1 - level) / 2) * error
     return Classical(
         std_error=error,

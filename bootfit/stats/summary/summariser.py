@@ -33,7 +33,7 @@ from bootfit.stats.intervals.planning import IntervalPlan
 from bootfit.stats.intervals.simultaneous import Member, simultaneous
 from bootfit.stats.listing import Listing
 from bootfit.stats.models import diagnostics
-from bootfit.stats.names import COEFFICIENTS, REPLICATES
+from bootfit.stats.names import COEFFICIENTS, REPLICATES, UNCONVERGED
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.chunks import Outputs
 from bootfit.stats.resampling.draws import Draws, covariance
@@ -67,6 +67,9 @@ class Summariser:
         self.replicates = len(self.chunks.replicates(self.listing.shown[0]))
         self.notes: list[Note] = []
         self.uncalibrated = causal.uncalibrated(self.listing, self.chunks)
+        self.unconverged = int(
+            sum(chunk[UNCONVERGED].sum() for chunk in self.chunks.outputs(REPLICATES) if UNCONVERGED in chunk)
+        )
         self.settled = True
         self.histograms: dict[Quantity, Histogram | None] = {}
         self.terms: dict[Quantity, Term] = {}
@@ -82,16 +85,24 @@ class Summariser:
         self.notes += [note for note in listing.notes if note not in self.notes]
         functions = conclude_functions(listing, self.chunks, self.notes)
         self.notes += causal.weighting_notes(listing, self.uncalibrated, self.replicates)
-        self.notes += job_warnings(listing, self.replicates)
+        self.notes += job_warnings(listing, self.replicates, self.unconverged)
         self.notes += _by_model(
             {study.name: list(model_warnings(study, self._shown(study))) for study in studies}
         )
-        for name in ("adoption", "terms", "predictions", "derived", "effects", "standardized"):
+        for name in ("adoption", "terms", "components", "predictions", "derived", "effects", "standardized"):
             for quantity in listing.sections[name]:
                 self._add_row(quantity)
         for family in listing.families:
             self._add_simultaneous(family)
-        predictions = [row for study in studies for row in self._predictions(study)]
+        predictions = [
+            row.model_copy(update={"row": asked.row, "model": study.name or None})
+            for study in studies
+            for asked, row in zip(
+                (each for each in listing.predicted.values() if each.study.name == study.name),
+                self._predictions(study),
+                strict=True,
+            )
+        ]
         tests = [
             conclude_test(Tested(test, self.intervals, self.chunks))
             for test in planned[: len(spec.tests or ())]
@@ -127,6 +138,7 @@ class Summariser:
             learnt=[learnt for study in studies for learnt in self._learnt(study)],
             models=None if spec.has_lone_model else models or None,
             adoption=self._section("adoption") or None,
+            components=self._section("components") or None,
             staggering=staggering or None,
             balance=listing.propensity.balance() if listing.propensity else None,
             standardized=self._section("standardized") or None,
@@ -167,7 +179,7 @@ class Summariser:
         return sorted(shown, key=lambda row: row.index)
 
     def _add_row(self, quantity: Quantity) -> None:
-        row = Row(self.intervals, quantity, self.chunks, self.notes, self.uncalibrated)
+        row = Row(self.intervals, quantity, self.chunks, self.notes, self.uncalibrated + self.unconverged)
         self.terms[quantity] = row.term()
         self.settled &= row.settled
         self.histograms[quantity] = plot_data.histogram(row.subject.draws) if row.are_resamples else None
@@ -195,7 +207,11 @@ class Summariser:
         ]
         terms = []
         for quantity, (study, uncorrected) in zip(self.listing.sections["terms"], plain, strict=True):
-            term = with_ratio(self.terms[quantity], study.estimator.link)
+            term = (
+                with_ratio(self.terms[quantity], study.estimator.link)
+                if uncorrected.target
+                else self.terms[quantity]
+            )
             if quantity is not uncorrected:
                 term = term.model_copy(update={"classical": classical(uncorrected, study.spec.level)})
             terms.append(term)
@@ -204,9 +220,15 @@ class Summariser:
     def _predictions(self, study: Study) -> Iterator[Prediction]:
         copies = _NEW_OBSERVATIONS // self.replicates + 1 if self.listing.resampling.supplied else 0
         observations = NewObservations(study, self.replicates * (2 * copies or 1))
-        rows = (row for row in self.listing.sections["predictions"] if self.listing.study_of(row) is study)
+        rows = (row for row, asked in self.listing.predicted.items() if asked.study.name == study.name)
         for number, quantity in enumerate(rows):
             term, lower, upper = self.terms[quantity], None, None
+            if outcome := self.listing.predicted[quantity].outcome:
+                none = Bounds(lower=None, upper=None)
+                yield Prediction(
+                    **dict(term), prediction_interval=none, level=outcome.level, time=outcome.time
+                )
+                continue
             draws = self.intervals.bootstrapped(quantity, self.chunks).draws
             if not study.offers(Capability.ADDITIVE_ERRORS):
                 note = Note(code="no_prediction_interval", message=_why_only_means(study))
@@ -246,7 +268,9 @@ class Summariser:
         ]
         replicates, fits = self.chunks.head(REPLICATES, COEFFICIENTS, plot_data.BAND_REPLICATES), {}
         for study in list(self.listing.studies.values())[:_MOST_SKETCHED]:
-            its_replicates, replicates = np.hsplit(replicates, [len(study.design.names)])
+            its_replicates, _, replicates = np.hsplit(
+                replicates, [len(study.design.names), len(self.listing.terms[study.name])]
+            )
             fits[study.name] = plot_data.sketch(study, self._widened(its_replicates, study.fit.coefficients))
         lone, families = fits.pop("", FitSketch()), plot_data.across_quantiles(self.listing.studies.values())
         return Sketch(
@@ -292,7 +316,7 @@ def _model_summary(study: Study) -> ModelSummary:
         rows=Rows(used=len(design.rows), dropped=design.dropped),
         fit=fit.statistics(design.intercept),
         vif=diagnostics.inflation_factors(design, fit, design.terms),
-        influence=diagnostics.influential_rows(design, fit) if study.offers(Capability.SMOOTH) else [],
+        influence=diagnostics.influential_rows(design, fit) if study.offers(Capability.GEOMETRY) else [],
         vocabulary=_vocabulary(study),
         absorbed={label: factor.levels for label, factor in design.absorbed.items()} or None,
         first_stage=first_stage(study),
@@ -312,6 +336,12 @@ def _vocabulary(study: Study) -> Vocabulary:
 def _why_only_means(study: Study) -> str:
     if study.offers(Capability.BINARY):
         return "Predictions are probabilities. A new trial is 0 or 1, so it has no interval."
+    if study.offers(Capability.CONDITIONAL):
+        return (
+            "Predictions are ratios to a reference row, with each term at its mean, or at 0 if it is 0 or 1."
+        )
+    if study.offers(Capability.RANDOM_EFFECTS):
+        return "Predictions are means over all groups, and leave out any group's own effects."
     if study.offers(Capability.CHECK_LOSS):
         return "Predictions are quantiles. For a new outcome's range, fit a low quantile and a high one."
     return "Predictions are means. A new outcome has no interval, as its spread is unknown."

@@ -26,7 +26,14 @@ def units(listing: Listing) -> list[str | None]:
         for row in listing.sections["derived"]
     ]
     adoption = [row.inputs[0].kind for row in listing.sections["adoption"]]
-    return [*terms, *derived, *effects, *standardized, *adoption]
+    return [
+        *terms,
+        *derived,
+        *effects,
+        *standardized,
+        *adoption,
+        *[None] * len(listing.sections["components"]),
+    ]
 
 
 def _of_terms(study: Study) -> Iterator[str | None]:
@@ -37,6 +44,7 @@ def _of_terms(study: Study) -> Iterator[str | None]:
     for term in design.terms:
         per = sorted(label for label in term.variables if not _is_an_indicator(design.variables[label]))
         yield from [repr((scale, per))] * len(term.columns)
+    yield from [repr((scale, "level"))] * len(design.levels[1:])
 
 
 def _is_an_indicator(variable: Value) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bootfit.contract.results import FitStatistics, Note
 from bootfit.contract.spec import Spec
+from bootfit.errors import FitError
 from bootfit.formula import panels
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.method import interval_named
@@ -23,6 +24,7 @@ from bootfit.stats.testing.methods import procedure_named
 from bootfit.stats.variance.heteroskedasticity import Spread
 from bootfit.stats.variance.tail import MATERIAL, clear_skewness
 
+_MOST_UNCONVERGED = 0.02
 _FEW_CLUSTERS = 20
 _DRAWS_A_TAIL = 10
 _CORRELATED, _SIGNIFICANT = 0.3, 3.0
@@ -41,7 +43,16 @@ LACKS_ITS_TAIL = (
 )
 
 
-def job_warnings(listing: Listing, replicates: int) -> Iterator[Note]:
+def job_warnings(listing: Listing, replicates: int, unconverged: int) -> Iterator[Note]:
+    if unconverged:
+        found = f"The fit did not converge in {unconverged:,} of {replicates:,} resamples"
+        remedy = "A few rows may dwarf the rest: take logs of long-tailed terms, or merge rare levels."
+        if unconverged > max(_MOST_UNCONVERGED * replicates, 1):
+            raise FitError(
+                f"{found}, and leaving out over {_MOST_UNCONVERGED:.0%} would bias the intervals.",
+                hint=remedy,
+            )
+        yield Note(code="not_converged", message=f"{found}, which do not count. {remedy}")
     level = listing.spec.level
     needed = math.ceil(2 * _DRAWS_A_TAIL / (1 - level) - 1e-6)
     if replicates < needed and not listing.resampling.supplied:
@@ -64,7 +75,7 @@ def model_warnings(study: Study, shown: Sequence[Quantity]) -> Iterator[Note]:
             "and the likelihood no finite value."
         )
         yield Note(code="perfect_fit", message=f"{exact} Check that no predictor is made from the response.")
-    elif not (study.sampling.clustered or study.spec.replicate_weights):
+    elif not (study.sampling.clustered or study.spec.replicate_weights or study.estimator.outcomes):
         yield from _series(study) if study.is_a_series else _order_of_rows(study)
         yield from _persistent_response(study)
     if fit.quantile:
@@ -133,6 +144,11 @@ def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note
 
 def _response(study: Study) -> Iterator[Note]:
     design, formula = study.design, study.design.model.formula
+    if design.spans is not None and np.isfinite(design.spans[0, 0]) and not study.sampling.clustered:
+        message = (
+            "Each row is resampled alone. If a person has several, set cluster to the column that names them."
+        )
+        yield Note(code="rows_as_people", message=message)
     is_exposure = (
         design.offset is not None and design.offset.min() >= 0 and np.ptp(design.offset) > _WIDE_OFFSET
     )

@@ -68,7 +68,12 @@ def _plan(
     if (
         not study
         or listing.resampling.supplied
-        or any(quantity.flaw in ("aliased", "undefined") or not quantity.vectors for quantity in quantities)
+        or any(
+            quantity.flaw in ("aliased", "undefined")
+            or not quantity.vectors
+            or (quantity.smooth and not quantity.has_closed_form)
+            for quantity in quantities
+        )
     ):
         return PlannedTest(test, method, hypothesis, None, stage, None, None)
     rows, targets, column = indices_of(hypothesis), study.coefficients.targets, None

@@ -15,6 +15,7 @@ from bootfit.formula.effects import cell_of, group_suffix
 from bootfit.formula.reweighting import Reweighting, in_propensity
 from bootfit.formula.table_scope import column_value
 from bootfit.settings import Limits
+from bootfit.stats.kernels.elementary import exponentiate
 from bootfit.stats.models.by_weights import ByWeights
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.fitting import fit_design
@@ -22,7 +23,7 @@ from bootfit.stats.weighting.learnt import LearntWeights
 from bootfit.tables import Table
 
 _FACTORS: dict[PropensityTarget, Callable[[Floats, Bools], Floats]] = {
-    "all": lambda odds, _: 1 + odds,
+    "all": lambda odds, _: np.add(odds, 1, out=odds),
     "treated": lambda odds, treated: np.where(treated, 1.0, odds),
     "overlap": lambda odds, _: odds / (1 + odds),
 }
@@ -58,7 +59,7 @@ class PropensityWeights(LearntWeights):
         keys = np.column_stack([np.zeros(len(kept)), *(value.data[kept] for value in values.values())])
         levels, groups = np.unique(keys, axis=0, return_inverse=True) if values else (keys[:1], keys[:, 0])
         limits.enforce("max_questions", len(levels), f"The propensity has {len(levels):,} groups.")
-        self._models: list[tuple[Ints | slice, ByWeights, Floats]] = []
+        self._models: list[tuple[Ints, ByWeights, Floats]] = []
         self._log_odds = np.empty(len(kept))
         for number, level in enumerate(levels):
             cells = {name: cell_of(at, values[name]) for name, at in zip(values, level[1:], strict=True)}
@@ -66,23 +67,27 @@ class PropensityWeights(LearntWeights):
             fit = self._fit(rows, group_suffix(cells).replace(",", " for", 1))
             self._log_odds[rows] = fit.linear_predictor
             against = np.ascontiguousarray(fit.sample.x.T * np.where(self.treated[rows], -1, 1))
-            self._models.append((rows if values else slice(None), ByWeights(fit), against))
+            self._models.append((rows, ByWeights(fit), against))
         self._against = np.where(self.treated, -self._log_odds, self._log_odds)
-        self.factors = self._factors(self._against.copy())
+        self.factors = self._factors(np.zeros((1, len(kept))))[0]
         self.cost = sum(model.refitter.cost for _, model, _ in self._models) + 10 * len(kept)
 
     def under(self, multipliers: Floats) -> Floats:
-        against = np.empty(multipliers.shape)
+        if len(self._models) == 1:
+            return self._factors(self._moves(multipliers, *self._models[0][1:]))
+        moves = np.empty(multipliers.shape)
         for rows, model, columns in self._models:
-            fit = model.refitter.fit
-            against[:, rows] = (
-                model.refit(multipliers[:, rows]).fitting(fit)[0] - fit.coefficients
-            ) @ columns
+            own = multipliers.take(rows, axis=1)
             # A group that is not drawn needs no weights.
-            if len(self._models) > 1:
-                against[np.ix_(multipliers[:, rows].sum(axis=1) == 0, np.r_[rows])] = 0
-        against += self._against
-        return self._factors(against)
+            moves[:, rows] = np.where(
+                own.sum(axis=1, keepdims=True) == 0, 0, self._moves(own, model, columns)
+            )
+        return self._factors(moves)
+
+    @staticmethod
+    def _moves(multipliers: Floats, model: ByWeights, columns: Floats) -> Floats:
+        fit = model.refitter.fit
+        return np.asarray((model.refit(multipliers).fitting(fit)[0] - fit.coefficients) @ columns)
 
     def population(self, factors: Floats, rows: Ints) -> Floats:
         """How much each row counts, beside its sampling weight, among those whom the arms stand for."""
@@ -144,9 +149,10 @@ class PropensityWeights(LearntWeights):
         except BootfitError as error:
             raise in_propensity(error, where) from None
 
-    def _factors(self, against: Floats) -> Floats:
-        np.clip(against, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS, out=against)
-        return _FACTORS[self.target](np.exp(against, out=against), self.treated)
+    def _factors(self, moves: Floats) -> Floats:
+        """It overwrites the `moves` of the log odds against each row's arm."""
+        exponentiate(moves, self._against, _LARGEST_LOG_ODDS)
+        return _FACTORS[self.target](moves, self.treated)
 
     def _arm(self, rows: Bools, weights: Floats) -> Arm:
         counts = np.histogram(expit(self._log_odds[rows]), _BINS, (0, 1), weights=self.earlier[rows])[0]

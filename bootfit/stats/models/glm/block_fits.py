@@ -7,7 +7,6 @@ from typing import cast
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
-from bootfit.errors import FitError
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.models.basis.crossed import ByCell
@@ -32,6 +31,7 @@ class Maxima:
     lost: Bools
     """It marks, replicates by targets, those that the resample does not identify."""
     diverging: Bools
+    unconverged: Bools
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ class BlockFits:
             found = self._by_newton(weights[batch], loadings)
             maxima.shifts[batch], maxima.shapes[batch] = found.shifts, found.shapes
             maxima.lost[batch], maxima.diverging[batch] = found.lost, found.diverging
+            maxima.unconverged[batch] = found.unconverged
         return maxima
 
     @np.errstate(all="ignore")
@@ -86,19 +87,18 @@ class BlockFits:
         settled[sound] = maximise_with_shape(
             self.likelihood, maximise, weights, replicates, shifts, shapes, self.scores.in_q
         )
-        return Maxima(self.scores.in_q(shifts), shapes, lost, np.zeros_like(lost)), settled
+        return Maxima(
+            self.scores.in_q(shifts), shapes, lost, np.zeros_like(lost), np.zeros_like(settled)
+        ), settled
 
     def _by_newton(self, weights: Floats, loadings: Floats) -> Maxima:
         likelihood, count = self.likelihood, len(weights)
         shifts, shapes = np.zeros((count, likelihood.basis.width)), np.full(count, likelihood.shape)
         maximise = partial(newton.maximise, likelihood)
-        if not maximise_with_shape(likelihood, maximise, weights, np.arange(count), shifts, shapes).all():
-            raise FitError(
-                "The fit to a resample did not converge, and leaving it out would bias the intervals.",
-                hint="A few rows may dwarf the rest: take logs of long-tailed terms, or merge rare levels.",
-            )
-        marks = lost_and_diverging(likelihood, weights, shifts, shapes, loadings)
-        return Maxima(shifts[:, : self.fit.rank], shapes, *marks)
+        failed = ~maximise_with_shape(likelihood, maximise, weights, np.arange(count), shifts, shapes)
+        shifts[failed], shapes[failed] = 0, likelihood.shape
+        lost, diverging = lost_and_diverging(likelihood, weights, shifts, shapes, loadings)
+        return Maxima(shifts[:, : self.fit.rank], shapes, lost | failed[:, None], diverging, failed)
 
     @cached
     def _noise(self) -> float:

@@ -43,7 +43,7 @@ def estimator(
     return Estimator(
         fit,
         family.link,
-        frozenset({*offers, Capability.SMOOTH, Capability.PIVOTS}),
+        frozenset({*offers, Capability.SMOOTH, Capability.GEOMETRY, Capability.PIVOTS}),
         Vocabulary(**(shared | words)),
         empty_groups,
     )

@@ -35,7 +35,14 @@ class GlmRefitter(WeightedRefitter):
         values = targets.at(found.shifts)
         values = np.where(found.diverging, np.copysign(np.inf, values), values)
         values[found.lost] = np.nan
-        if not studentized:
-            return Refits(values, found.shifts)
-        sandwich = GlmSandwich(self.fit, self.fits.likelihood, found.shapes)
-        return Refits(values, found.shifts, sandwich.covariances(tiles, found.shifts))
+        covariances = None
+        if studentized:
+            covariances = GlmSandwich(self.fit, self.fits.likelihood, found.shapes).covariances(
+                tiles, found.shifts
+            )
+        return Refits(
+            values,
+            np.where(found.unconverged[:, None], np.nan, found.shifts),
+            covariances,
+            unconverged=found.unconverged,
+        )

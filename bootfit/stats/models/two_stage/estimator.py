@@ -1,5 +1,7 @@
 """The linear model with instruments, refusing any that cannot identify what they stand for."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bootfit.contract.results import Vocabulary
@@ -14,15 +16,18 @@ from bootfit.stats.models.least_squares.fit import fit_linear
 from bootfit.stats.models.links import IDENTITY
 from bootfit.stats.models.sample import Sample
 from bootfit.stats.models.two_stage.fit import fit_two_stage
+from bootfit.stats.models.two_stage.leave_one_out import left_out_instruments
 
 
-def _fit(sample: Sample, design: Design, _spec: Spec) -> Fit:
+def _fit(sample: Sample, design: Design, spec: Spec) -> Fit:
     fit = fit_two_stage(sample)
     names = [design.names[j] for j in design.instrumented]
     if fit.stage.whole.df_residual < 1:
         cause = f"The instruments and terms leave no residual degrees of freedom in {len(sample.y):,} rows."
         raise FitError(cause, hint="Drop instruments or add rows.")
     if np.isin(design.instrumented, fit.kept).all():
+        if spec.bias_correction == "leave_one_out":
+            return fit_two_stage(replace(sample, instruments=left_out_instruments(fit)))
         return fit
     distinct = [design.names[j] for j in fit_linear(sample).kept if j in design.instrumented]
     if not distinct:
@@ -41,7 +46,13 @@ TWO_STAGE = Estimator(
     fit=_fit,
     link=IDENTITY,
     offers=frozenset(
-        {Capability.LINEAR_PREDICTIONS, Capability.SMOOTH, Capability.ABSORPTION, Capability.INSTRUMENTS}
+        {
+            Capability.LINEAR_PREDICTIONS,
+            Capability.SMOOTH,
+            Capability.GEOMETRY,
+            Capability.ABSORPTION,
+            Capability.INSTRUMENTS,
+        }
     ),
     vocabulary=Vocabulary(
         model="two-stage",
