@@ -59,7 +59,8 @@ def test_the_balance_is_drawn_as_it_is_tabulated():
 
 @pytest.mark.parametrize("kind", ["sdr", "bootstrap"])
 def test_replicate_weights_show_no_seed_and_percentiles_only_if_they_are_resamples(kind):
-    draws = np.random.default_rng(1).uniform(0.5, 1.5, (50, len(OBSERVED)))
+    variance = {"sdr": 1 / 4, "bootstrap": 1}[kind]
+    draws = np.random.default_rng(1).gamma(1 / variance, variance, (50, len(OBSERVED)))
     frame = OBSERVED.assign(**{f"rep{k}": OBSERVED.w * row for k, row in enumerate(draws)})
     found = bootfit.fit(frame, "y ~ x", weights="w", replicate_weights={"columns": "rep*", "type": kind})
     for text in (repr(found), found.to_markdown(), methods(found.result, found.spec)):

@@ -164,16 +164,16 @@ def _analyse(file: str, server: str | None, key: str | None, fields: dict[str, A
 
 def _print_csv(result: "Result", spec: Spec) -> None:
     from bootfit.exports import tidy
-    from bootfit.presentation.display import absorbed, messages, plain
+    from bootfit.presentation.display import absorbed, absorbed_as, messages, plain
 
     every, sections = (
         list(tidy.rows(result, spec)),
-        ("adoption", "terms", "derived", "predictions", "effects"),
+        ("adoption", "terms", "components", "derived", "predictions", "effects"),
     )
     rows = (row for section in sections for row in every if row["section"] == section)
     click.echo(tidy.as_csv(rows, tidy.COLUMNS[1:9]), nl=False)
     if result.absorbed:
-        click.echo(f"Absorbed: {plain(absorbed(result))}.", err=True)
+        click.echo(f"{absorbed_as(result)}: {plain(absorbed(result))}.", err=True)
     for message in messages(result.notes):
         click.echo(f"Note: {plain(message)}", err=True)
 

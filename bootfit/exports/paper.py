@@ -7,18 +7,22 @@ from typing import Self
 
 from bootfit.contract.results import ModelSummary, Result, RowSection, Term
 from bootfit.contract.spec import Spec
-from bootfit.exports.tidy import model_of
 from bootfit.presentation.display import (
     MISSING,
     RATIOS,
     TARGETS,
     absorbed,
+    absorbed_as,
     adds_mean_residuals,
-    new_row,
+    model_of,
     number,
+    predicted,
+    predicted_scale,
+    ratio_name,
     replication,
     share,
     stated_p,
+    with_level,
 )
 
 Fitted = Result | ModelSummary
@@ -26,6 +30,7 @@ _TITLES: dict[RowSection, str] = {
     "adoption": "Staggered adoption",
     "standardized": "Standardized coefficients",
     "terms": "Coefficients",
+    "components": "Variance components",
     "effects": "Average effects",
     "derived": "Derived quantities",
     "predictions": "Predictions",
@@ -41,7 +46,11 @@ _DESIGN = {
 }
 _FIGURES: dict[str, Callable[[Fitted], str | None]] = {
     "Observations": lambda model: f"{model.rows.used:,}",
-    "Absorbed effects": lambda model: absorbed(model),
+    "Events": lambda model: number(model.fit.events) if model.fit and model.fit.events else "",
+    "Groups": lambda model: number(model.fit.groups) if model.fit and model.fit.groups else "",
+    "Absorbed effects": lambda model: absorbed(model) * (absorbed_as(model) == "Absorbed"),
+    "Strata": lambda model: absorbed(model) * (absorbed_as(model) == "Strata"),
+    "Sets": lambda model: absorbed(model) * (absorbed_as(model) == "Sets"),
     "First-stage F": lambda model: ", ".join(number(each.statistic, 3) for each in model.first_stage or ()),
     "R²": lambda model: f"{model.fit.r_squared:.3f}" if model.fit and model.fit.r_squared is not None else "",
     "AIC": lambda model: f"{model.fit.aic:,.1f}" if model.fit and model.fit.aic is not None else "",
@@ -94,11 +103,12 @@ class PaperTable:
 def _panel(result: Result, spec: Spec, section: RowSection, models: list[str]) -> Panel:
     """A quantity of no one model stands in the first column."""
     rows: dict[tuple[str, int], list[Entry | None]] = {}
-    for place, row in enumerate(result.section(section)):
+    new_rows = {row.term: with_level(values, row) for row, values in predicted(result, spec)}
+    for row in result.section(section):
         model = model_of(row, result) if section != "derived" else None
         name = row.term.removeprefix(f"{model}$") if model else row.term
-        if section == "predictions" and spec.predict:
-            name = new_row(spec.predict[place % len(spec.predict)])
+        if section == "predictions":
+            name = new_rows[row.term]
         owners = (each.model for each in spec.effects or () if section == "effects" and each.name == row.term)
         column = models.index(model or next(filter(None, owners), models[0]))
         # Two coefficients of a model can have one name.
@@ -126,14 +136,14 @@ def _entry(row: Term) -> Entry:
 
 
 def _ratios(result: Result, spec: Spec, models: list[str]) -> Iterator[Panel]:
-    for field, name in RATIOS.items():
+    for field in RATIOS:
         rows = [
             row.model_copy(update={"estimate": ratio.estimate, "intervals": {row.recommended: ratio}})
             for row in result.terms
             if (ratio := getattr(row, field)) and not row.term.endswith("(Intercept)")
         ]
         if rows:
-            title = (result.vocabulary.ratio or name).replace("ratio", "ratios").capitalize()
+            title = ratio_name(field, result).replace("ratio", "ratios").capitalize()
             yield replace(
                 _panel(result.model_copy(update={"terms": rows}), spec, "terms", models), title=title
             )
@@ -156,6 +166,11 @@ def _note(result: Result, spec: Spec) -> Iterator[str]:
     yield from _adoption(result)
     if scale := None if result.models else result.vocabulary.linear_predictor:
         yield f"The model is {result.vocabulary.model}, and its coefficients are on {scale}."
+    scales = dict.fromkeys(predicted_scale(row, result) for row in result.predictions or ())
+    if scales.keys() - {"mean"}:
+        yield f"A prediction is the row's {' or '.join(scales)}."
+    if scales.keys() & RATIOS.values():
+        yield "Such a ratio is to a row with each term at its mean, or at 0 if it is 0 or 1."
     if result.derived and len(result.models or ()) > 1:
         yield "The derived quantities stand in the first column, whichever models they use."
     yield from (note.message for note in result.notes if note.code == "rows_skipped")

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from bootfit.contract.results import EffectRow, Prediction, Result, RowSection, Shift, Term, TestResult
 from bootfit.contract.spec import Spec
-from bootfit.presentation.display import inert, new_row, plain
+from bootfit.presentation.display import inert, model_of, plain, predicted
 
 Row = Mapping[str, Any]
 COLUMNS = (
@@ -22,25 +22,23 @@ COLUMNS = (
         "ratio_upper",
     ),
     *("prediction_lower", "prediction_upper", "model", "scale", "new_row", "sd_type"),
+    *("response_level", "time"),
 )
 _LONGEST_CELL = 32_767
 
 
 def rows(result: Result, spec: Spec) -> Iterator[Row]:
+    new_rows = {row.term: values for row, values in predicted(result, spec)}
     for section in get_args(RowSection):
-        for place, row in enumerate(result.section(section)):
+        for row in result.section(section):
             own = _estimate(section, row, spec) | _inference(row) | {"model": model_of(row, result)}
-            if isinstance(row, Prediction) and spec.predict:
-                own |= _prefixed("prediction", row.prediction_interval)
-                own["new_row"] = new_row(spec.predict[place % len(spec.predict)])
+            if isinstance(row, Prediction):
+                own |= _prefixed("prediction", row.prediction_interval) | {"new_row": new_rows[row.term]}
+            if isinstance(row, Prediction | EffectRow):
+                own |= {"response_level": row.level, "time": row.time}
             yield own | ({"scale": row.scale} if isinstance(row, EffectRow) else {})
     for shift in result.comparison.shifts if result.comparison else ():
         yield _estimate("shifts", shift, spec)
-
-
-def model_of(row: Term, result: Result) -> str | None:
-    name, dollar, _ = row.term.partition("$")
-    return name if dollar and name in (result.models or ()) else None
 
 
 def all_tests(result: Result) -> list[TestResult]:
@@ -99,7 +97,7 @@ def _estimate(section: str, row: Term | Shift, spec: Spec) -> dict[str, Any]:
 def _inference(row: Term) -> dict[str, Any]:
     found = row.model_dump(include={"p_value", "against", "p_value_is_bound", "sd_type"})
     found |= {"robust_error": row.robust.std_error, "classical_error": row.classical.std_error}
-    if ratio := row.odds_ratio or row.rate_ratio:
+    if ratio := row.odds_ratio or row.rate_ratio or row.hazard_ratio:
         found |= {"ratio": ratio.estimate, "ratio_lower": ratio.lower, "ratio_upper": ratio.upper}
     return found | _prefixed("simultaneous", row.simultaneous or ())
 

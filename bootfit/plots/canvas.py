@@ -51,12 +51,14 @@ OF_ESTIMATES = (
     "inclusion",
     "calibration",
     "intervals",
+    "survival",
     "balance",
     "overlap",
     "quantiles",
     "distributions",
 )
 """The other plots are of one model's rows."""
+_FIRST = {"adoption": 0, "terms": 1, "components": 2}
 _DRAWING = threading.RLock()
 
 
@@ -73,10 +75,10 @@ class Subject:
         return [row for name in PLOTTED for row in self.result.section(name)]
 
     def paired_with(self, items: Sequence[Item]) -> list[tuple[Term, Item | None]]:
-        """Each quantity with its item of the sketch. Those of `adoption`, which it has last, come first."""
-        pairs = list(zip_longest(self.quantities, items))
-        others = len(pairs) - len(self.result.section("adoption"))
-        return pairs[others:] + pairs[:others]
+        """Each quantity with its item of the sketch. The sections of `_FIRST` lead."""
+        sections = [name for name in PLOTTED for _ in self.result.section(name)]
+        pairs = zip(sections, zip_longest(self.quantities, items), strict=False)
+        return [pair for _, pair in sorted(pairs, key=lambda each: _FIRST.get(each[0], len(_FIRST)))]
 
     def of_model(self) -> "Subject":
         """The job as if the model that the options name were its only one."""

@@ -13,6 +13,7 @@ from bootfit.contract.results import (
     FitStatistics,
     ModelSummary,
     Note,
+    Prediction,
     Result,
     Selection,
     Shift,
@@ -29,6 +30,7 @@ PLOT_TITLES = {
     "inclusion": "How often each term is chosen",
     "calibration": "Calibration",
     "intervals": "Estimates and intervals",
+    "survival": "Survival curves",
     "balance": "Balance before and after weighting",
     "overlap": "Overlap of the propensities",
     "quantiles": "Coefficients across the quantiles",
@@ -40,7 +42,7 @@ PLOT_TITLES = {
     "added-variable": "Each term's own effect",
     "pairs": "The variables in pairs",
 }
-RATIOS = {"odds_ratio": "odds ratio", "rate_ratio": "rate ratio"}
+RATIOS = {"odds_ratio": "odds ratio", "rate_ratio": "rate ratio", "hazard_ratio": "hazard ratio"}
 TARGETS: dict[PropensityTarget, str] = {
     "all": "all the rows",
     "treated": "the treated",
@@ -62,6 +64,7 @@ _SCORES = {
     "calibration_slope": "calibration slope",
 }
 _CRITERIA = {"aic": "AIC", "bic": "BIC", "adj_r_squared": "adjusted R²", "sigma": "σ"}
+_CONDITIONED_ON = {"Cox": "Strata", "conditional logistic": "Sets"}
 _NOTES_ALIKE = 3
 _SMALLEST_P = 1e-16
 
@@ -118,6 +121,32 @@ def new_row(row: Mapping[str, float | bool | str | None]) -> str:
     return ", ".join(f"{name} = {cell(value)}" for name, value in row.items())
 
 
+def predicted(result: Result, spec: Spec) -> Iterator[tuple[Prediction, str]]:
+    """Each prediction with its new row. In an older result they have no numbers, and come in turn."""
+    rows = spec.predict or ()
+    for place, each in enumerate(result.predictions or ()):
+        yield each, new_row(rows[each.row - 1 if each.row else place % len(rows)])
+
+
+def with_level(row: str, prediction: Prediction) -> str:
+    return row if prediction.level is None else f"{row}; level {prediction.level}"
+
+
+def model_of(row: Term, result: Result) -> str | None:
+    name, dollar, _ = row.term.partition("$")
+    return name if dollar and name in (result.models or ()) else None
+
+
+def predicted_scale(row: Prediction, result: Result) -> str:
+    model = (result.models or {}).get(model_of(row, result) or "", result)
+    return "survival" if row.time is not None else model.vocabulary.mean or "mean"
+
+
+def ratio_name(field: str, result: Result) -> str:
+    """A model may have its own name for a ratio of means."""
+    return (field == "rate_ratio" and result.vocabulary.ratio) or RATIOS[field]
+
+
 def share(value: float) -> str:
     return f"{100 * value:.4g}%"
 
@@ -157,9 +186,10 @@ def replication(weights: ReplicateWeights) -> str:
 
 
 def adds_mean_residuals(result: Result) -> bool:
-    """Whether an effect is that of the propensity's own treatment."""
+    """Whether an effect is that of the propensity's own treatment, on the response's mean."""
     treatment = result.balance and result.balance.treatment.strip("`")
-    return any(row.of.strip("`") == treatment for row in result.effects or ())
+    of_means = (row for row in result.effects or () if row.level is None and row.time is None)
+    return any(row.of.strip("`") == treatment for row in of_means)
 
 
 def seed(spec: Spec) -> str:
@@ -170,15 +200,21 @@ def seed(spec: Spec) -> str:
 def headline(result: Result, spec: Spec) -> str:
     dropped = f" ({result.rows.dropped:,} dropped)" if result.rows.dropped else ""
     figures = f" {_figures(result.fit)}." if result.fit else ""
-    effects = f" Absorbed: {absorbed(result)}." if result.absorbed else ""
+    effects = f" {absorbed_as(result)}: {absorbed(result)}." if result.absorbed else ""
     replicates = "replicate weights" if spec.replicate_weights else "replicates"
     return f"{result.rows.used:,} rows{dropped}, {result.replicates:,} {replicates}.{figures}{effects}"
 
 
 def _figures(fit: FitStatistics) -> str:
-    figures = {"Quantile": fit.quantile, "check loss": fit.check_loss, "pseudo-R²": fit.pseudo_r_squared}
+    figures: dict[str, float | None] = {"Events": fit.events, "Groups": fit.groups}
+    figures |= {"Quantile": fit.quantile, "check loss": fit.check_loss, "pseudo-R²": fit.pseudo_r_squared}
     figures |= {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "θ": fit.theta, "AIC": fit.aic}
     return ", ".join(f"{name} {number(value, 4)}" for name, value in figures.items() if value is not None)
+
+
+def absorbed_as(model: Result | ModelSummary) -> str:
+    """What the model calls the factors in `absorbed`."""
+    return _CONDITIONED_ON.get(model.vocabulary.model, "Absorbed")
 
 
 def absorbed(result: Result | ModelSummary) -> str:
@@ -237,39 +273,21 @@ def _sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
         yield _quantities("Average effects", result.effects, interval)
     if result.terms:
         yield _quantities("Coefficients", result.terms, interval)
+    if result.components:
+        yield _quantities("Variance components", result.components, interval)
     fitted: list[Result | ModelSummary] = [result, *(result.models or {}).values()]
     if stages := [row for each in fitted for row in each.first_stage or ()]:
         strengths = [(each.term, number(each.statistic, 4)) for each in stages]
         yield Sheet("First stage", ("instrumented term", "robust F"), strengths)
-    for field, name in RATIOS.items():
+    for field in RATIOS:
         if ratios := [(term.term, ratio) for term in result.terms if (ratio := getattr(term, field))]:
             rows = [(term, number(ratio.estimate), span(ratio)) for term, ratio in ratios]
-            own = result.vocabulary.ratio or name
+            own = ratio_name(field, result)
             yield Sheet(own.replace("ratio", "ratios").capitalize(), ("term", own, interval), rows)
     if result.derived:
         yield _quantities("Derived quantities", result.derived, interval)
     if result.predictions:
-        new_rows = [
-            f"{name}: {new_row(row)}" if name else new_row(row)
-            for name in spec.by_model()
-            for row in spec.predict or ()
-        ]
-        predicted = [
-            (row, *_estimate(each)[1:], span(each.prediction_interval))
-            for row, each in zip(new_rows, result.predictions, strict=True)
-        ]
-        words = [each.vocabulary for each in (result.models or {}).values()] or [result.vocabulary]
-        headings = (
-            "new row",
-            " or ".join(dict.fromkeys(each.mean or "mean" for each in words)),
-            interval,
-            "method",
-            "percentile",
-            "SD",
-            "new observation",
-        )
-        shown = len(headings) - all(row[-1] == MISSING for row in predicted)
-        yield Sheet("Predictions", headings[:shown], [row[:shown] for row in predicted], (0, 3))
+        yield _predictions(result, spec, interval)
     if spec.simultaneous:
         yield from _bands(result, interval)
     others = result.quantities()[len(result.section("adoption")) :]
@@ -287,7 +305,8 @@ def _sheets(result: Result, spec: Spec) -> Iterator[Sheet]:
                 name,
                 each.vocabulary.model,
                 f"{each.rows.used:,}",
-                _figures(each.fit) + (f"; absorbed {absorbed(each)}" if each.absorbed else ""),
+                _figures(each.fit)
+                + (f"; {absorbed_as(each).lower()} {absorbed(each)}" if each.absorbed else ""),
             )
             for name, each in result.models.items()
         ]
@@ -373,6 +392,17 @@ def described(description: Description) -> Iterator[Sheet]:
             [(a, b, f"{r:.2f}") for r, a, b in strongest],
             (0, 1),
         )
+
+
+def _predictions(result: Result, spec: Spec, interval: str) -> Sheet:
+    rows = []
+    for each, values in predicted(result, spec):
+        name = ": ".join(filter(None, (model_of(each, result), with_level(values, each))))
+        rows.append((name, *_estimate(each)[1:], span(each.prediction_interval)))
+    scales = " or ".join(dict.fromkeys(predicted_scale(each, result) for each in result.predictions or ()))
+    headings = ("new row", scales, interval, "method", "percentile", "SD", "new observation")
+    shown = len(headings) - all(row[-1] == MISSING for row in rows)
+    return Sheet("Predictions", headings[:shown], [row[:shown] for row in rows], (0, 3))
 
 
 def _estimate(row: Term | Shift) -> tuple[str, ...]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from bootfit.contract.results import ModelSummary, Result, Rows
+from bootfit.contract.results import EffectRow, ModelSummary, Result, Rows
 from bootfit.contract.spec import Spec
 from bootfit.presentation.display import (
     TARGETS,
     absorbed,
+    absorbed_as,
     adds_mean_residuals,
     number,
     replication,
@@ -17,6 +18,11 @@ from bootfit.stats.intervals.method import interval_named
 from bootfit.stats.resampling.scheme import scheme_named
 
 _ARM_WEIGHTS = {"all": "1/e and 1/(1 − e)", "treated": "1 and e/(1 − e)", "overlap": "1 − e and e"}
+_ABSORBED = {
+    "Absorbed": "Fixed effects were absorbed for {}.",
+    "Strata": "Each stratum of {} had its own baseline hazard.",
+    "Sets": "The likelihood was conditional on the number of events in each set of {}.",
+}
 
 
 def methods(result: Result, spec: Spec) -> str:
@@ -25,6 +31,7 @@ def methods(result: Result, spec: Spec) -> str:
             *_fit(result, spec),
             *_adoption(result),
             _scheme(result, spec),
+            *_unconverged(result),
             _intervals(result, spec),
             *_extras(result, spec),
             f"All was computed with bootfit {result.version}.",
@@ -56,13 +63,32 @@ def _model(model: Result | ModelSummary, spec: Spec) -> Iterator[str]:
     words = model.vocabulary
     rows = _rows(model.rows, spec)
     at = f" at {spec.quantile:g}" if isinstance(spec.quantile, float) else ""
-    yield f"We fitted the {words.model} model {spec.formula}{at} by {words.fitted_by} to {rows}."
+    how = words.fitted_by + "," * ("," in words.fitted_by)
+    yield f"We fitted the {words.model} model {spec.formula}{at} by {how} to {rows}."
     if model.first_stage:
         strengths = ", ".join(f"{number(each.statistic, 3)} for {each.term}" for each in model.first_stage)
-        yield f"Both stages were refitted in each replicate. The robust first-stage F was {strengths}."
+        yield _instruments(spec)
+        yield f"The robust first-stage F was {strengths}."
     if model.absorbed:
-        yield f"Fixed effects were absorbed for {absorbed(model)}."
+        yield _ABSORBED[absorbed_as(model)].format(absorbed(model))
+    if model.fit and model.fit.events:
+        yield f"There were {number(model.fit.events)} events."
+    if model.fit and model.fit.groups:
+        yield f"The rows were in {model.fit.groups:,} groups, which were kept whole in each replicate."
     yield from _weights(spec)
+
+
+def _instruments(spec: Spec) -> str:
+    if spec.bias_correction != "leave_one_out":
+        return "Both stages were refitted in each replicate."
+    own = "its own row"
+    if spec.cluster:
+        own = "its own cluster (or its own row, if the instruments lay within clusters)"
+    return (
+        f"Each instrumented term had one instrument: its first-stage prediction without {own}, "
+        "after the exogenous terms were taken out (IJIVE; Ackerberg and Devereux 2009). "
+        "That instrument was built once, and held fixed in the replicates."
+    )
 
 
 def _rows(rows: Rows, spec: Spec) -> str:
@@ -112,9 +138,14 @@ def _scheme(result: Result, spec: Spec) -> str:
             "Variances were taken about the full sample's estimate."
         )
     how = scheme_named(spec.scheme or "pairs").describe(spec)
-    if result.absorbed and spec.scheme == "rescaled":
+    if result.absorbed and absorbed_as(result) == "Absorbed" and spec.scheme == "rescaled":
         how += ", keeping any small group that has its own effect whole"
     return f"We drew {result.replicates:,} bootstrap replicates (seed {spec.seed}) by {how}."
+
+
+def _unconverged(result: Result) -> Iterator[str]:
+    if any(note.code == "not_converged" for note in result.notes):
+        yield "A few replicates, in which a fit did not converge, were left out."
 
 
 def _intervals(result: Result, spec: Spec) -> str:
@@ -134,6 +165,12 @@ def _intervals(result: Result, spec: Spec) -> str:
     return f"The {share(spec.level)} intervals are {usual}{exceptions}. {agreement}."
 
 
+def _effect_scale(row: EffectRow) -> str:
+    if row.time is not None:
+        return "restricted mean survival time" if row.scale == "rmst" else "survival"
+    return "the response" if row.level is None else "each level's probability"
+
+
 def _extras(result: Result, spec: Spec) -> Iterator[str]:
     if any(row.sd_type for row in result.quantities()):
         names = ", ".join(row.term for row in result.quantities() if row.sd_type)
@@ -150,9 +187,14 @@ def _extras(result: Result, spec: Spec) -> Iterator[str]:
         yield "All the models were refitted on the same replicates."
     if result.standardized:
         yield "For standardized coefficients, the variables were scaled again in each resample."
+    if result.components:
+        yield "The upper limits of the groups' SDs reach at least as far as the restricted likelihood allows."
     if result.effects:
         rows = TARGETS[spec.propensity.target] if spec.propensity else "the rows"
-        yield f"Effects were averaged over {rows}, on the scale of the response."
+        scales = " or ".join(dict.fromkeys(map(_effect_scale, result.effects)))
+        yield f"Effects were averaged over {rows}, on the scale of {scales}."
+    if any(row.time is not None for row in (*(result.effects or ()), *(result.predictions or ()))):
+        yield "Predicted survival used the baseline hazard, which was estimated again in each replicate."
     if adds_mean_residuals(result):
         yield "The treatment's effects add each arm's weighted mean residual to its average prediction."
     together = any(each.simultaneous for each in result.quantities())

@@ -11,6 +11,7 @@ from bootfit.contract.resources import Change, Changes, Estimate
 from bootfit.contract.results import Answer, Learnt, Result, RowSection, Term
 from bootfit.contract.sketch import PLOTTED
 
+_ON_BASELINES = ("terms", "components", "derived")
 _ROUNDING, _SOLVER = 1e-9, 1e-6
 """Another library or CPU moves a number by less than these shares of itself and of its interval."""
 
@@ -21,6 +22,9 @@ class Estimates(Answer):
     effects: dict[str, Estimate] = Field(default_factory=dict)
     standardized: dict[str, Estimate] = Field(default_factory=dict)
     adoption: dict[str, Estimate] = Field(default_factory=dict)
+    components: dict[str, Estimate] = Field(default_factory=dict)
+    thresholds: list[str] = Field(default_factory=list)
+    """Which of the terms stand in for an ordinal model's intercept."""
     level: float = 0.95
     units: int | None = None
     learnt: list[Learnt] | None = None
@@ -32,7 +36,15 @@ class Estimates(Answer):
     def of(cls, result: Result, level: float) -> Self:
         sections = {name: {row.term: _estimate(row) for row in result.section(name)} for name in PLOTTED}
         units = result.units or result.rows.used
-        return cls(**sections, level=level, units=units, learnt=result.learnt, rows_used=result.rows.used)
+        thresholds = [row.term for row in result.terms if _is_a_threshold(row, result)]
+        return cls(
+            **sections,
+            thresholds=thresholds,
+            level=level,
+            units=units,
+            learnt=result.learnt,
+            rows_used=result.rows.used,
+        )
 
     def rows(self) -> Iterator[tuple[RowSection, str, Estimate]]:
         sections = sorted(PLOTTED, key=lambda section: section != "adoption")
@@ -51,10 +63,10 @@ class Estimates(Answer):
 def compare(old: Estimates, new: Estimates, since: datetime, since_version: int) -> Changes:
     apart = not_comparable(old, new)
     shared = {
-        name: _shared(getattr(old, name), getattr(new, name), apart if name in ("terms", "derived") else [])
+        name: _shared(getattr(old, name), getattr(new, name), apart if name in _ON_BASELINES else [])
         for name in PLOTTED
     }
-    before, now = (each.adoption | each.terms | each.effects for each in (old, new))
+    before, now = (each.adoption | each.terms | each.components | each.effects for each in (old, new))
     added = [term for term in now if term not in before]
     removed = [term for term in before if term not in now]
     moved = any(_differ(each.old, each.new) for changes in shared.values() for each in changes)
@@ -78,7 +90,8 @@ def not_comparable(old: Estimates, new: Estimates) -> list[str]:
         )
         for name in now.quantities
     }
-    return [name for name in (*new.terms, *new.derived) if name in moved and name in old.terms | old.derived]
+    before, now = (each.terms | each.components | each.derived for each in (old, new))
+    return [name for name in now if name in moved and name in before]
 
 
 def rebased(old: Estimates, new: Estimates) -> set[str]:
@@ -95,6 +108,11 @@ def _pairs(old: Estimates, new: Estimates) -> Iterator[tuple[Learnt, Learnt]]:
     return (
         (a, b) for a, b in zip(old.learnt or (), new.learnt or (), strict=False) if a.variable == b.variable
     )
+
+
+def _is_a_threshold(row: Term, result: Result) -> bool:
+    model = (result.models or {}).get(row.term.partition("$")[0], result)
+    return model.vocabulary.model == "ordinal" and "|" in row.term and not row.odds_ratio
 
 
 def _estimate(row: Term) -> Estimate:

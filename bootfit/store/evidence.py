@@ -54,10 +54,15 @@ def _watched(
     estimates: Estimates, watch: Mapping[str, float] | None
 ) -> dict[str, tuple[Estimate | None, float | None]]:
     if watch:
-        every = estimates.adoption | estimates.terms | estimates.derived | estimates.effects
+        every = estimates.adoption | estimates.terms | estimates.components
+        every |= estimates.derived | estimates.effects
         rows = {squeezed(name): each for name, each in every.items()}
         return {name: (rows.get(squeezed(name)), value) for name, value in watch.items()}
-    slopes = {name: each for name, each in estimates.terms.items() if not name.endswith("(Intercept)")}
+    slopes = {
+        name: each
+        for name, each in estimates.terms.items()
+        if not (name.endswith("(Intercept)") or name in estimates.thresholds)
+    }
     averages = {name: each for name, each in estimates.adoption.items() if name.endswith("$average")}
     answers = averages | estimates.effects | estimates.derived
     return {name: (each, each.against) for name, each in (answers or slopes).items()}

@@ -38,6 +38,8 @@ def _control_rules() -> dict[str, Rule]:
         "quantile": quantile,
         "models-quantile": quantile,
         "effects-model": [{"models-formula": [_ANY_VALUE]}, {"quantile": [_ANY_VALUE]}],
+        "effects-time": [{"model": ["cox"]}],
+        "effects-level": [{"model": ["ordinal"]}],
         "compare": _models_suiting(compare="y ~ 1"),
         "wild_weights": _models_suiting(wild_weights="webb", scheme="wild"),
         "derived-arguments": [{"derived-function": [_ANY_VALUE]}],
@@ -52,6 +54,7 @@ def _control_rules() -> dict[str, Rule]:
 
 def _option_rules() -> dict[str, Rule]:
     found = {f"kind={kind}": _models_suiting(kind=kind) for kind in Spec.choices("kind")}
+    found["effects-scale=rmst"] = [{"model": ["cox"]}]
     for scheme in SCHEMES:
         found[f"scheme={scheme}"] = [{"model": [model for model in MODELS if scheme in schemes_for(model)]}]
     for interval in INTERVALS:
@@ -85,7 +88,7 @@ def _offering(needs: Capabilities) -> Rule:
     rule: Rule = []
     for model in MODELS:
         estimator = estimator_named(model)
-        offered = _FROM_THE_ROWS | estimator.offers | (estimator.instrumented or estimator).offers
+        offered = _FROM_THE_ROWS.union(*(each.offers for each in (estimator, *estimator.variants.values())))
         schemes = [name for name in schemes_for(model) if needs <= offered | scheme_named(name).offers]
         if schemes:
             rule.append({"model": [model], "scheme": [_AUTOMATIC, *schemes]})

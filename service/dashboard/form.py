@@ -223,6 +223,13 @@ def _read_effect(start: str, row: rows.Row, labels: Collection[str]) -> dict[str
     if "values" in row:
         with _in_control(f"{start}values"):
             effect["values"] = _all_present(cells.read_values(row["values"], of.strip("`") in labels))
+    if "level" in row:
+        with _in_control(f"{start}level"):
+            effect["level"], *others = _all_present(cells.read_values(row["level"], is_label=False))
+            if others:
+                raise SpecError(
+                    "Give one level, or none for all.", hint="Put a label with a comma in quotes."
+                )
     if "at" in row:
         with _in_control(f"{start}at"):
             settings = cells.read_settings(lines(row["at"]), labels)
@@ -237,7 +244,8 @@ def _all_present(values: list[cells.Cell]) -> list[cells.Cell]:
 
 
 def _write_effect(effect: Effect, labels: Collection[str]) -> rows.Row:
-    return _texts(effect.model_dump(exclude_defaults=True, exclude={"values", "at"})) | {
+    return _texts(effect.model_dump(exclude_defaults=True, exclude={"values", "at", "level"})) | {
+        "level": cells.write_values([] if effect.level is None else [effect.level], is_label=False),
         "values": cells.write_values(effect.values or (), effect.of.strip("`") in labels),
         "at": cells.write_settings(effect.at or {}, labels),
     }

@@ -103,3 +103,13 @@ def test_rows_are_added_and_refusals_marked_without_javascript(visit, address):
         page.locator("#derived-1-expression").fill("a / mean(y)")
         page.keyboard.press("Enter")
         assert [row[0] for row in cells(page, "Derived quantities")] == ["a", "b"]
+
+
+def test_a_time_to_an_event_offers_an_effects_time(page):
+    upload(page, TWELVE)
+    fill(page, {"effects-0-of": "x"})
+    expect(page.locator("#effects-0-time")).to_be_hidden()
+    page.locator("#formula").fill("Surv(x, y > 0) ~ y")
+    expect(page.locator("#effects-0-time")).to_be_visible()
+    expect(page.locator("#effects-0-level")).to_be_hidden()
+    assert "rmst" in offered(page, "effects-0-scale")

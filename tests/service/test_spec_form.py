@@ -56,6 +56,7 @@ CHOICES = {
         [{"of": "x", "values": [1, 200, 1e-7], "at": {"g": LABELS[1:3], "a = b": 2, "flag": [True]}}],
         *([{"of": "flag", "scale": each, "among": "x > 2", "name": "e"}] for each in Effect.choices("scale")),
         [{"of": "x", "model": "m"}],
+        [{"of": "x", "time": 2.5}, *({"of": "x", "level": each} for each in (0, "1", False, *LABELS))],
     ],
     "simultaneous": [True, ["g", "x"]],
     "predict": [[{"x": 0.1 + 0.2, "g": label, "a = b": None, "flag": False} for label in LABELS]],

@@ -77,6 +77,9 @@ function editRows(event) {
 function showWhatApplies() {
   const chosen = {};
   for (const { name, value } of controls()) (chosen[withoutRowNumber(name)] ??= []).push(value.trim());
+  const hasTimes = (text) => /^(survival::)?Surv\s*\(/.test(text);
+  if (hasTimes(chosen.formula[0])) chosen.model = ["cox"];
+  if (chosen["models-formula"]?.some(hasTimes)) chosen.model.push("cox");
   chosen.model.push(...(chosen["models-model"] ?? []));
   const isMet = ([name, allowed]) => chosen[name]?.some((value) => allowed.includes(value) || (value && allowed.includes("*")));
   const applies = (key) => rules[key]?.some((needs) => Object.entries(needs).every(isMet)) ?? true;
