@@ -46,6 +46,7 @@ def jobs() -> Iterator[dict[str, Any]]:
     yield {"formula": "y ~ x0 | worker + firm", "cluster": "level"}
     yield {"formula": "y ~ x0", "cluster": ["group", "level"]}
     yield {"derived": {"median": "median(y)", "mean": "mean(y)"}}
+    yield {"derived": {"rmst": "rmst(count, event, 3)", "concordance": "concordance(count, event, x0)"}}
     yield from ({"formula": "y ~ x0", "scheme": scheme} for scheme in schemes_for("linear"))
     yield {
         "formula": "y ~ x0",

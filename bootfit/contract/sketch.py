@@ -66,6 +66,25 @@ class LevelSet(Answer):
     columns: list[tuple[str, int | None]]
 
 
+class SurvivalCurve(Answer):
+    """The rows of `steps` are a time, and from then on the survival and the band's two edges."""
+
+    label: str
+    rows: int
+    events: int
+    steps: Array
+
+
+class SurvivalPanel(Answer):
+    title: str
+    curves: list[SurvivalCurve]
+    groups: int
+    """With any that are too many to draw."""
+    resamples: int
+    weighted: bool
+    of_model: bool
+
+
 _NONE = np.empty(0)
 
 
@@ -100,6 +119,7 @@ class Sketch(FitSketch):
     models: dict[str, FitSketch] = Field(default_factory=dict)
     across_quantiles: list[dict[str, float]] = Field(default_factory=list)
     """Each set of models that differ only in their quantile, with that quantile."""
+    survival: list[SurvivalPanel] = Field(default_factory=list)
 
 
-PLOTTED: tuple[RowSection, ...] = ("terms", "derived", "effects", "standardized", "adoption")
+PLOTTED: tuple[RowSection, ...] = ("terms", "derived", "effects", "standardized", "adoption", "components")

@@ -74,7 +74,7 @@ def share_rows(
                 with_weightless if text in unweighted else eligible,
             )
             picked[text] = _checked(text, replace(found, rows=found.rows & rows), scope)
-            statistic.check(picked[text], rows)
+            statistic.check(picked[text], rows, scope)
             used |= rows & ~lacking
             skipped[text] = lacking & rows
         if spec.functions:

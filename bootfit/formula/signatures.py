@@ -6,6 +6,11 @@ from dataclasses import replace
 from bootfit.formula.deparse import deparse
 from bootfit.formula.tree import Call, Computed, Node
 
+OF_EVENTS = {
+    **dict.fromkeys(("survival", "rmst"), "time event t"),
+    "median_survival": "time event",
+    "concordance": "time event risk",
+}
 STATISTICS = {
     **dict.fromkeys(("sum", "length", "sd", "var", "median", "IQR", "mad", "gini"), "x * na.rm?"),
     "mean": "x trim? * na.rm?",
@@ -15,6 +20,7 @@ STATISTICS = {
     **dict.fromkeys(("auc", "average_precision"), "outcome score"),
     **dict.fromkeys(("precision", "recall", "f1", "kappa"), "outcome predicted"),
     "alpha": "...",
+    **OF_EVENTS,
 }
 OF_MODELS = ("fitted", "residuals", "predict")
 COMPUTED = (*STATISTICS, *OF_MODELS, "rank")

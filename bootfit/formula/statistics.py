@@ -17,20 +17,22 @@ from bootfit.formula.evaluate import (
     match_arguments,
     refuse_unknown_functions,
 )
+from bootfit.formula.events import as_event
 from bootfit.formula.model import refuse_doubtful_columns, without_rows
 from bootfit.formula.scope import Scope
-from bootfit.formula.signatures import STATISTICS, with_computed
+from bootfit.formula.signatures import OF_EVENTS, STATISTICS, with_computed
 from bootfit.formula.tree import PICK, Call, Chain, Name, Node, Number, calls
-from bootfit.formula.values import numbers
+from bootfit.formula.values import Value, numbers
 from bootfit.settings import Limits
 
 _SKIPPING = ('"complete', '"pairwise', '"na.or.complete')
 """How the values of R's `use` begin that leave out the rows with a missing value."""
 _LEARNING = ("scale", "poly", "ns", "bs", "cut", "cbind", "i")
 """What these learn from the data would stay the same in every resample."""
-_COLUMNS = ("x", "y", "outcome", "score", "predicted")
+_COLUMNS = ("x", "y", "outcome", "score", "predicted", "time", "event", "risk")
 _YES_OR_NO = {"auc": 1, "average_precision": 1, "precision": 2, "recall": 2, "f1": 2}
 """How many of the first arguments must be 0 or 1."""
+_AT_A_TIME = ("survival", "rmst")
 _SHARES_OF_THE_OTHER = {"precision": 1, "recall": 0}
 """Each is the mean of one argument, on the rows where the argument at that place is 1."""
 
@@ -41,8 +43,8 @@ class Statistic:
     arguments: tuple[Node, ...]
     """Without their picks."""
     conditions: tuple[Node, ...]
-    probability: float = 0.5
-    """That of a quantile, or the share that a mean trims from each end."""
+    at: float = 0.5
+    """A quantile's probability, the share that a mean trims from each end, or a survival curve's time."""
 
     @classmethod
     def read(cls, call: Call, columns: Columns, limits: Limits) -> Self:
@@ -63,7 +65,7 @@ class Statistic:
             check_elementwise(tree, columns)
         for tree in conditions.values():
             evaluate_condition(tree, scope)
-        values = [evaluate(tree, scope) for tree in arguments]
+        values = _values(call.function, arguments, scope)
         takes_labels = call.function == "kappa" and all(value.coded for value in values)
         if not (takes_labels or call.function == "length"):
             for value, tree in zip(values, arguments, strict=True):
@@ -76,13 +78,13 @@ class Statistic:
             raise call.error(
                 f"The columns in {call.spelling}() are on different rows.", "Pick the same rows of each."
             )
-        function, probability = _variant(call, given, scope)
+        function, at = _variant(call, given, scope)
         if function in _SHARES_OF_THE_OTHER:
             among = arguments[_SHARES_OF_THE_OTHER[function]]
             one = Number(call.source, call.position, (), 1.0, integer=False)
             conditions[""] = Chain(call.source, call.position, (among, one), ("==",))
             arguments = arguments if function == "precision" else arguments[::-1]
-        return cls(function, arguments, tuple(conditions.values()), probability)
+        return cls(function, arguments, tuple(conditions.values()), at)
 
     @property
     def trees(self) -> tuple[Node, ...]:
@@ -93,7 +95,7 @@ class Statistic:
         """What it measures, whichever rows it picks. A part's total is never like the whole's."""
         is_part = self.is_total and self.conditions
         arguments = ", ".join(map(deparse, self.arguments))
-        return f"{self.function}({arguments}) at {self.probability}{' of a part' if is_part else ''}"
+        return f"{self.function}({arguments}) at {self.at}{' of a part' if is_part else ''}"
 
     @property
     def measure(self) -> str:
@@ -110,7 +112,7 @@ class Statistic:
         picked, unknown = np.ones(len(scope.rows), bool), np.zeros(len(scope.rows), bool)
         for condition in (evaluate_condition(tree, scope) for tree in self.conditions):
             picked, unknown = picked & (condition.data != 0), unknown | condition.gaps()
-        values = [evaluate(tree, scope) for tree in self.arguments]
+        values = _values(self.function, self.arguments, scope)
         for value in values:
             unknown = unknown | value.missing()
         levels = list(dict.fromkeys(level for value in values for level in value.levels))
@@ -119,13 +121,40 @@ class Statistic:
         )
         return Picked(picked & ~unknown, columns), picked & unknown
 
-    def check(self, picked: "Picked", rows: Bools) -> None:
+    def check(self, picked: "Picked", rows: Bools, scope: Scope) -> None:
+        if self.function in OF_EVENTS:
+            self._check_times(picked, rows, scope)
         for tree, column in zip(
             self.arguments[: _YES_OR_NO.get(self.function, 0)], picked.columns, strict=False
         ):
             if len(others := np.setdiff1d(column[rows & ~np.isnan(column)], (0, 1))):
                 cause = f"In {self.function}(), {deparse(tree):.200} must be 0 or 1, but has {others[0]:g}."
                 raise FitError(cause, hint="Write a condition in its place, such as score > 0.5 or y == 2.")
+
+    def refuse_unfollowed(self, picked: "Picked", where: str = "") -> None:
+        """A curve is unknown past its last row, unless it has fallen to 0."""
+        if self.function in _AT_A_TIME and picked.rows.any():
+            times, events = (column[picked.rows] for column in picked.columns)
+            if not events[times == times.max()].all():
+                pick = "".join(f", {deparse(tree)}" for tree in self.conditions)
+                self._refuse_later(times.max(), (pick + where).replace(",", " with", 1))
+
+    def _check_times(self, picked: "Picked", rows: Bools, scope: Scope) -> None:
+        times = picked.columns[0]
+        if (negative := picked.rows & (times < 0)).any():
+            found = f"{deparse(self.arguments[0]):.200} is {times[negative][0]:g}"
+            raise FitError(
+                f"A time cannot be negative, but {found} in row {scope.rows[negative.argmax()] + 1}.",
+                hint="Count time from the start of follow-up, and leave out any code for a missing value.",
+            )
+        if self.function in _AT_A_TIME and picked.rows.any():
+            self.refuse_unfollowed(picked)
+            self._refuse_later(np.nanmax(times[rows]), "")
+
+    def _refuse_later(self, last: float, which: str) -> None:
+        if self.at > last:
+            cause = f"In {self.function}(), no row{which:.200} is followed to the time {self.at:.15g}."
+            raise FitError(cause, hint=f"Choose a time up to {last:.15g}.")
 
 
 @dataclass(frozen=True)
@@ -137,6 +166,13 @@ class Picked:
 
     def take(self, rows: Ints | slice) -> Self:
         return type(self)(self.rows[rows], tuple(column[rows] for column in self.columns))
+
+
+def _values(function: str, arguments: tuple[Node, ...], scope: Scope) -> list[Value]:
+    values = [evaluate(tree, scope) for tree in arguments]
+    if function in OF_EVENTS:
+        values[1] = as_event(values[1], arguments[1])
+    return values
 
 
 def _without_picks(node: Node) -> Node:
@@ -175,7 +211,11 @@ def _has_fixed_breaks(call: Call) -> bool:
 
 
 def _variant(call: Call, given: Mapping[str, Node], scope: Scope) -> tuple[str, float]:
-    """The statistic that a call's options make of it, and its probability."""
+    """The statistic that a call's options make of it, and what that is `at`."""
+    if "t" in given:
+        if not 0 < (time := _number(given["t"], scope)) < np.inf:
+            raise given["t"].error(f"{call.spelling}() takes one time, as a number above 0.")
+        return call.function, time
     if "probs" in given:
         if not 0 < (probability := _number(given["probs"], scope)) < 1:
             cause = "quantile() takes one probability, above 0 and below 1."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bootfit.arrays import Floats
 from bootfit.contract.results import Note, RowSection, Staggering
+from bootfit.contract.sketch import SurvivalPanel
 from bootfit.contract.spec import Spec
 from bootfit.formula.effects import Setting
 from bootfit.settings import Limits
@@ -66,6 +67,8 @@ class Listing:
     calibrated: Quantity | None
     """It is NaN in a resample that cannot be calibrated."""
     steps_cost: float
+    survival_panels: Callable[[int], list[SurvivalPanel]]
+    """In a job of that many replicates."""
     predicted: Mapping[Quantity, Predicted]
     iterated: Sequence[Callable[[Block], Refits]]
     """The refits of the models with learnt weights."""

@@ -116,7 +116,7 @@ def _by_replicates(subject: Bootstrapped) -> ConfidenceCurve:
 def _ratio(quantity: Quantity, replicates: Draws) -> float:
     """The jackknife cannot size a quantile's noise, but in a series it alone sees the slow waves."""
     sampling, error = quantity.resampling.sampling, quantity.variance.error
-    if error and replicates.spread and (quantity.smooth or sampling.is_series or _seems_smooth(quantity)):
+    if error and replicates.spread > 0 and (quantity.smooth or sampling.is_series or _seems_smooth(quantity)):
         return float(np.clip(error / replicates.spread, 1, _MOST_RATIO))
     units = min(way.count for way in sampling.groupings or [sampling])
     return float(np.sqrt(units / (units - 1)))

@@ -77,7 +77,7 @@ def _summarised(spec: Spec, name: str, statistic: Statistic, table: Table, limit
         raise FitError(
             f"{name:.200} picks no row.", hint="Check its condition against the rows that are used."
         )
-    rows = in_data(picked, shared.frame.weights, statistic.probability)
+    rows = in_data(picked, shared.frame.weights, statistic.at)
     if statistic.function == "rank":
         column[shared.frame.rows[picked.rows]] = ranks(rows)[0]
     else:

@@ -31,7 +31,7 @@ class OfRows:
         self._rows: dict[str, list[tuple[str, Setting]]] = {name: [] for name in job.spec.functions}
         for group, within in self._groups:
             for text in job.questions.statistics:
-                self.inputs[text + group_suffix(group)] = self._statistic(text, within)
+                self.inputs[text + group_suffix(group)] = self._statistic(text, group, within)
             for name in job.spec.functions:
                 self._add_function(name, group, within)
 
@@ -75,16 +75,17 @@ class OfRows:
             )
         return Expression.named(grouped, self.job.limits)
 
-    def _statistic(self, text: str, within: Bools) -> Input:
+    def _statistic(self, text: str, group: Setting, within: Bools) -> Input:
         job, statistic = self.job, self.job.questions.statistics[text]
         picked = replace(job.rows.picked[text], rows=job.rows.picked[text].rows & within)
+        statistic.refuse_unfollowed(picked, group_suffix(group))
         sums = SharedSums(
             self._totals, picked, list(map(deparse, statistic.arguments)), job.rows.frame.weights
         )
         if not (job.recipe.varying and self._recomputed.changes(statistic) and picked.rows.any()):
-            return summary(statistic.measure, statistic.kind, sums, statistic.probability)
+            return summary(statistic.measure, statistic.kind, sums, statistic.at)
         keeps_range = self._recomputed.keeps_range(statistic, picked.columns[0][picked.rows])
-        bounds = MEASURES[statistic.measure].range(sums.range if keeps_range else UNBOUNDED)
+        bounds = MEASURES[statistic.measure].bounds(sums.range if keeps_range else UNBOUNDED, statistic.at)
         return Input(self._recomputed.statistic(text, statistic, within), kind=statistic.kind, range=bounds)
 
     def _add_function(self, name: str, group: Setting, within: Bools) -> None:

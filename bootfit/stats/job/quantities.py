@@ -37,6 +37,7 @@ from bootfit.stats.statistics.statistic import Input
 from bootfit.stats.statistics.summaries import fit_statistic
 from bootfit.stats.statistics.totals import Totals
 from bootfit.stats.study import Study
+from bootfit.stats.summary.curves import survival_panels
 from bootfit.stats.weighting.propensity import PropensityWeights
 
 
@@ -159,6 +160,7 @@ class _Builder:
             propensity=propensity if isinstance(propensity, PropensityWeights) else None,
             calibrated=self._calibrated(),
             steps_cost=self.recomputed.cost,
+            survival_panels=lambda replicates: survival_panels(self.recomputed, replicates),
             predicted=predicted,
             iterated=[model.refits for model in self.recomputed.reweighted.values()],
         )

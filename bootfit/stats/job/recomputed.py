@@ -157,7 +157,7 @@ class Recomputed:
             MEASURES[statistic.measure],
             replace(picked, rows=picked.rows & within),
             self.frame.weights,
-            statistic.probability,
+            statistic.at,
             resampled,
             self._drawn_weights,
         )
@@ -260,10 +260,8 @@ class Recomputed:
             columns = [np.where(np.isfinite(column), column, 0.0) for column in columns]
         weights = self.weights(block) if weighted else None
         if weights is None:
-            return Weighted(drawn, drawn, columns, block.scheme.is_whole, statistic.probability)
-        return Weighted(
-            drawn, np.where(drawn == 0, 0.0, drawn * weights), columns, False, statistic.probability
-        )
+            return Weighted(drawn, drawn, columns, block.scheme.is_whole, statistic.at)
+        return Weighted(drawn, np.where(drawn == 0, 0.0, drawn * weights), columns, False, statistic.at)
 
     def _summarised(self, name: str, statistic: statistics.Statistic, known: Bools, block: Block) -> Floats:
         rows = self._resampled(statistic, known, name not in self.recipe.unweighted, block)

@@ -98,7 +98,7 @@ class Quantity:
             ]
         values = self.evaluate(drawn)
         # A division by an empty group's sum is no divergence.
-        return values if self.of_models else np.where(np.isinf(values), np.nan, values)
+        return values if self.of_models or self.infinite_when else np.where(np.isinf(values), np.nan, values)
 
     @property
     def smooth(self) -> bool:
@@ -113,6 +113,10 @@ class Quantity:
     @property
     def of_models(self) -> bool:
         return all(source.statistic.of_model for source in self.inputs)
+
+    @property
+    def infinite_when(self) -> str:
+        return max(source.statistic.infinite_when for source in self.inputs)
 
     @property
     def is_opaque(self) -> bool:

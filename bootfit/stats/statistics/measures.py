@@ -8,13 +8,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
 from bootfit.formula.ranges import NOT_NEGATIVE, UNBOUNDED, Range
 from bootfit.stats.kernels.ranks import ranked_pairs
+from bootfit.stats.statistics import survival
+from bootfit.stats.statistics.survival import OfWeights
 
 ROUNDING = 1e-13
 _NORMAL_MAD = 1.4826
@@ -58,7 +60,7 @@ class Weighted(Sums):
     values: Sequence[Floats]
     counted: bool
     """Whether the weights count copies."""
-    probability: float = 0.5
+    at: float = 0.5
 
     @property
     def columns(self) -> Sequence[Floats]:
@@ -81,6 +83,9 @@ class Weighted(Sums):
 
 Formula = tuple[Callable[..., Floats], list[Any]]
 """A function, and the sums that it takes."""
+Found = TypeVar("Found")
+OfUnits = Callable[[Sequence[Floats], Floats, Ints, float], Found]
+"""It takes the rows' columns, weights and units, and what the statistic is `at`."""
 
 
 @dataclass(frozen=True)
@@ -89,18 +94,30 @@ class Measure:
     of_rows: Callable[[Weighted], Floats] | None = None
     sorts: int | None = None
     """The column by which `of_rows` needs the rows sorted."""
-    quick: Callable[[Weighted, Ints], Callable[[Floats], Floats]] | None = None
-    """From the data and its rows' units, a function of the units' weights that gathers nothing."""
+    quick: OfUnits[OfWeights] | None = None
+    """In place of `of_rows`, it gives a function of the units' weights that gathers nothing."""
     range: Callable[[Range], Range] = lambda of_mean: of_mean
     """From that of its first column's mean."""
     smooth: bool = True
     of_cases: bool = False
     """Whether it is a share of the rows whose first column is 1."""
+    trials: OfUnits[float] | None = None
+    """For any other share, how many independent trials it is worth if it is 0 or 1."""
+    is_restricted: bool = False
+    """Whether it cannot pass what it is `at`."""
+    infinite_when: str = ""
+    """As a `Statistic` has it."""
+
+    def bounds(self, of_mean: Range, at: float) -> Range:
+        low, high = self.range(of_mean)
+        return low, at if self.is_restricted else high
 
     def __call__(self, rows: Weighted, *, is_sorted: bool = False) -> Floats:
         if self.of_sums:
             compute, sums = self.of_sums(rows)
             return compute(*sums)
+        if self.quick:
+            return _each_afresh(self.quick, rows)
         assert self.of_rows
         return self.of_rows(rows if is_sorted or self.sorts is None else rows.sorted_by(self.sorts))
 
@@ -165,7 +182,7 @@ def _alpha(sums: Sums) -> Formula:
 
 def _quantile(rows: Weighted, probability: float | None = None) -> Floats:
     """R's type 7 for copies, and else the least value whose share reaches the probability."""
-    probability = rows.probability if probability is None else probability
+    probability = rows.at if probability is None else probability
     running = np.cumsum(rows.weights, axis=1)
     values, total = np.broadcast_to(rows.values[0], running.shape), running[:, -1]
 
@@ -189,7 +206,7 @@ def _trimmed_mean(rows: Weighted) -> Floats:
     """Whole rows are cut, as in R, unless there are weights. The rows at the edges are then split."""
     running = np.cumsum(rows.weights, axis=1)
     total = running[:, -1:]
-    cut = np.floor(total * rows.probability) if rows.counted else total * rows.probability
+    cut = np.floor(total * rows.at) if rows.counted else total * rows.at
     kept = np.diff(np.clip(running, cut, total - cut), prepend=cut)
     return np.asarray(np.vecdot(kept, rows.values[0]) / (total - 2 * cut)[:, 0])
 
@@ -206,21 +223,17 @@ def _spearman(rows: Weighted) -> Floats:
     return MEASURES["cor"](replace(rows, values=[ranks(rows, 0), ranks(rows, 1)]))
 
 
-def _auc(rows: Weighted) -> Floats:
-    ones, places = np.ones(rows.weights.shape[1]), np.arange(rows.weights.shape[1])
-    outcomes, scores = (np.broadcast_to(column, rows.weights.shape) for column in rows.values)
-    pairs = np.vstack(
-        [
-            ranked_pairs(x, y, ones, places)(weights[None])
-            for y, x, weights in zip(outcomes, scores, rows.weights, strict=True)
-        ]
-    )
-    return pairs[:, 0] / pairs[:, 1]
-
-
-def _quick_auc(data: Weighted, units: Ints) -> Callable[[Floats], Floats]:
-    count = ranked_pairs(data.values[1], data.values[0], data.weights[0], units)
+def _auc(columns: Sequence[Floats], prior: Floats, units: Ints, _at: float) -> OfWeights:
+    count = ranked_pairs(columns[1], columns[0], prior, units)
     return lambda drawn: np.divide(*count(drawn).T)
+
+
+def _each_afresh(quick: OfUnits[OfWeights], rows: Weighted) -> Floats:
+    """Columns that differ from one replicate to the next are sorted for each."""
+    ones, places = np.ones(rows.weights.shape[1]), np.arange(rows.weights.shape[1])
+    columns = (np.broadcast_to(column, rows.weights.shape) for column in rows.values)
+    each = zip(rows.weights, *columns, strict=True)
+    return np.concatenate([quick(own, ones, places, rows.at)(weights[None]) for weights, *own in each])
 
 
 def _average_precision(rows: Weighted) -> Floats:
@@ -294,7 +307,16 @@ MEASURES = {
         of_rows=_gini, sorts=0, range=lambda of_mean: (0.0, 1.0) if of_mean[0] == 0 else UNBOUNDED
     ),
     "spearman": Measure(of_rows=_spearman, range=_CORRELATION),
-    "auc": Measure(of_rows=_auc, quick=_quick_auc, range=_SHARE, of_cases=True),
+    "auc": Measure(quick=_auc, range=_SHARE, of_cases=True),
     "average_precision": Measure(of_rows=_average_precision, sorts=1, range=_SHARE, of_cases=True),
     "kappa": Measure(of_rows=_kappa, range=_CORRELATION),
+    "survival": Measure(quick=survival.survival, range=_SHARE, trials=survival.trials_of_survival),
+    "rmst": Measure(quick=survival.restricted_mean, range=_SPREAD, is_restricted=True),
+    "median_survival": Measure(
+        quick=survival.median,
+        range=_SPREAD,
+        smooth=False,
+        infinite_when="a survival curve never falls to a half",
+    ),
+    "concordance": Measure(quick=survival.concordance, range=_SHARE, trials=survival.trials_of_concordance),
 }

@@ -123,6 +123,8 @@ class Statistic(ABC):
     """Whether nothing is known of it but its values, not even whether it is smooth."""
     has_noisy_jackknife = False
     """Whether random numbers, or the strata's means, add to its changes as units are left out."""
+    infinite_when = ""
+    """When it is infinite, if such replicates count. In the data it then has no value."""
     cases = 0.0
     """For a share of some cases, such as an AUC, how many independent ones there are."""
     largest_block = 2**30

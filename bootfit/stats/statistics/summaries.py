@@ -106,7 +106,7 @@ class Total(Summary):
 _WITH_GEOMETRY = {"mean": Mean, "sum": Total}
 
 
-def summary(function: str, kind: str, sums: SharedSums, probability: float = 0.5) -> Input:
+def summary(function: str, kind: str, sums: SharedSums, at: float = 0.5) -> Input:
     """By the quickest way that its columns allow, if they are the same in every resample."""
     measure, rows = MEASURES[function], sums.picked.rows
     statistic: Statistic
@@ -114,15 +114,15 @@ def summary(function: str, kind: str, sums: SharedSums, probability: float = 0.5
         empty = 0 if function in ("sum", "length") else np.nan
         return Input(Summary(sums, lambda weight: weight * empty, sums.weight()), kind=kind)
     if function == "quantile":
-        statistic = SampleQuantile(sums.totals, probability, sums.columns[0], sums.weights, sums.row_weights)
+        statistic = SampleQuantile(sums.totals, at, sums.columns[0], sums.weights, sums.row_weights)
     elif measure.of_sums:
         compute, inputs = measure.of_sums(sums)
         statistic = _WITH_GEOMETRY.get(function, Summary)(sums, compute, *inputs)
     else:
-        statistic = Measured(sums.totals.resampling, measure, sums.picked, sums.row_weights, probability)
+        statistic = Measured(sums.totals.resampling, measure, sums.picked, sums.row_weights, at)
     if measure.of_cases:
         statistic.cases = sums.totals.resampling.sampling.fewest_units(rows & (sums.columns[0] == 1))
-    return Input(statistic, kind=kind, range=measure.range(sums.range))
+    return Input(statistic, kind=kind, range=measure.bounds(sums.range, at))
 
 
 class Explained(Statistic):

@@ -21,6 +21,7 @@ from bootfit.stats.quantities.quantity import Flaw, Quantity
 from bootfit.stats.resampling.chunks import Chunks
 from bootfit.stats.resampling.variance import deciding_units
 from bootfit.stats.study import Study
+from bootfit.stats.summary import unreached
 from bootfit.stats.summary.advice import for_few_units
 from bootfit.stats.summary.standard_errors import classical, robust
 from bootfit.stats.summary.warnings import LACKS_ITS_TAIL
@@ -139,6 +140,7 @@ class Row:
             pass  # The note on the separated rows names it.
         elif flaw == "undefined" and not self._study:
             why = "it may pick too few rows, divide by 0 or need an aliased coefficient"
+            why = unreached.in_data(self.quantity) or why
             self.note("not_estimable", f"{name} has no value or interval: {why}.")
         elif flaw:
             code, message = _FLAWS[flaw]
@@ -204,7 +206,7 @@ class Row:
                     "to rule out any large effect. Its p-value still holds"
                 )
             elif np.isinf(self.subject.draws.values).any():
-                why = "it is infinite in too many resamples"
+                why = f"{self.quantity.infinite_when or 'it is infinite'} in too many resamples"
             elif not self.quantity.smooth:
                 why = f"there are too few {self._unit}s to bound a quantile so far out"
             self.note("unbounded_interval", f"The {name} interval of {self.name} lacks an endpoint: {why}.")
@@ -248,7 +250,9 @@ class Row:
                 "lost_in_resamples",
                 f"{lost:,} of {len(draws.values):,} resamples do not count for {name}: they {why}.",
             )
-        if (not study or study.fit.link is not IDENTITY) and (diverged := np.isinf(draws.values).sum()):
+        if quantity.infinite_when:
+            self.notes += unreached.in_resamples(quantity, draws)
+        elif (not study or study.fit.link is not IDENTITY) and (diverged := np.isinf(draws.values).sum()):
             why = (
                 f"{diverged:,} of {len(draws.values):,} resamples were separated, "
                 f"so that {name} is infinite in them."

@@ -279,6 +279,7 @@ class Summariser:
             units=units(self.listing),
             models=fits,
             across_quantiles=families,
+            survival=self.listing.survival_panels(self.replicates),
         )
 
 
