@@ -98,6 +98,8 @@ def _surv(call: Arguments) -> Value:
     *times, event = (name for name in ("time", "time2", "event") if name in call.given)
     if not times or any(value.constant for value in call.given.values()):
         raise call.node.error("Surv() takes columns: a time and an event, or a start, a stop and an event.")
+    if any(call.given[name].kind == "date" for name in times):
+        raise call.node.error("Surv() takes the time that has passed, and not a date.", "Write end - start.")
     spans = [call.numbers(name) for name in times]
     starts = spans[0] if spans[1:] else np.full(len(spans[0]), -1.0)
     columns = np.column_stack([starts, spans[-1], as_event(call.given[event], call.trees[event]).data])

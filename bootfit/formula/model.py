@@ -20,6 +20,7 @@ from bootfit.formula.terms import Formula, expand
 from bootfit.formula.tree import Call, Combined, Name, Node, calls
 from bootfit.formula.values import Value
 from bootfit.settings import Limits
+from bootfit.tables.collation import sort_levels
 from bootfit.tables.table import ColumnProfile, Profile
 
 ROLES = ("weights", "counts", "cluster", "strata", "order_by", "panel", "population")
@@ -131,7 +132,9 @@ def read_rows(spec: Spec, variables: dict[str, Node], columns: Columns, limits: 
         hint = "Set panel to the column that names each series."
         raise rows.lags[0].error("With two-way clusters, it is not clear which rows make a series.", hint)
     if "counts" in rows.roles and rows.lags:
-        raise rows.lags[0].error("lag() cannot be used with counts: the copies of a row have no order.")
+        raise rows.lags[0].error(
+            "lag() cannot be used with counts: the copies of a row have no order but the alphabet's."
+        )
     return rows
 
 
@@ -153,6 +156,8 @@ def _formula(spec: Spec, columns: Columns, limits: Limits) -> Formula:
         *parts.random,
         *filter(None, [parts.group]),
     ]
+    for call in calls(parts.terms, "strata") if spec.model == "cox" else ():
+        raise call.error("strata() must be a term of its own.", "For a slope in each, write x:g + strata(g).")
     for tree in (parts.response, *others):
         refuse_unknown_functions(tree)
     for node in (node for tree in others for node in tree.walk() if isinstance(node, Call)):
@@ -215,7 +220,9 @@ def _roles(spec: Spec, columns: Columns) -> dict[str, tuple[str, ...]]:
     named = {role: [name] for role in ROLES if (name := getattr(spec, role)) is not None}
     named |= {"cluster": spec.clusters} if spec.clusters else {}
     if "counts" in named and "order_by" in named:
-        raise SpecError("counts cannot be used with order_by: the copies of a row have no order.")
+        raise SpecError(
+            "counts cannot be used with order_by: the copies of a row have no order but the alphabet's."
+        )
     expression = {}
     if spec.propensity or spec.calibrate:
         named.pop("weights", None)
@@ -292,11 +299,17 @@ def _refuse_unordered(model: Model, tree: Node, limits: Limits) -> None:
             return
         tree = tree.children[0]
     column = model.columns.named(tree) if isinstance(tree, Name) else None
-    if evaluate(tree, without_rows(model.columns, limits)).kind == "text" and not (column and column.levels):
+    levels = (column and column.levels) or []
+    # pandas and R sort a category's labels unless they are told an order.
+    by_default = levels == sort_levels(levels) and not (
+        levels and all(re.search(r"\d", level) for level in levels)
+    )
+    is_text = evaluate(tree, without_rows(model.columns, limits)).kind == "text"
+    if is_text and by_default and not (column and column.codes):
         hint = (
             f'Give it, lowest first, as in factor({deparse(tree):.80}, levels = c("low", "medium", "high")).'
         )
-        raise tree.error(f"The labels of {deparse(tree):.80} have no order.", hint)
+        raise tree.error(f"The labels of {deparse(tree):.80} have no order but the alphabet's.", hint)
 
 
 def _check_width(model: Model, formula: Formula, values: dict[str, Value], limits: Limits) -> None:

@@ -74,9 +74,8 @@ def _group(sides: list[tuple[Node, ...]]) -> Node | None:
     if len(groups) > 1:
         first, second, *_ = groups
         hint = (
-            f"If {second} lies within {first}, or the reverse, keep the inner one and set cluster to "
-            f'the outer. If they cross, fit no random effects, and set cluster: ["{first}", '
-            f'"{second}"].'
+            f"If {second} lies within {first}, write (1 | {first}:{second}) and set cluster: {first}. "
+            f'If they cross, fit no random effects, and set cluster: ["{first}", "{second}"].'
         )
         raise groups[second].error("A mixed model may have only one grouping factor.", hint)
     for group in groups.values():

@@ -29,7 +29,8 @@ _CORRECTED = {
 
 def check_names(spec: Spec, model: Model) -> None:
     """What the names alone show."""
-    _refuse_ivreg(model)
+    if not model.formula.has_times:
+        _refuse_ivreg(model)
     if model.formula.instrumented:
         check_instruments(model)
     if model.lags and model.formula.absorbed and not model.series:

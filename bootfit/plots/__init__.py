@@ -12,6 +12,7 @@ from bootfit.plots.adoption import adoption
 from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
 from bootfit.plots.history import history
 from bootfit.plots.levels import levels
+from bootfit.plots.survival import survival
 
 __all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "render"]
 
@@ -20,6 +21,7 @@ PLOTS: dict[str, Callable[[Subject], Figure]] = {
     "inclusion": estimates.inclusion,
     "calibration": fits.calibration,
     "intervals": estimates.intervals,
+    "survival": survival,
     "balance": propensity.balance,
     "overlap": propensity.overlap,
     "quantiles": quantiles.across_quantiles,
@@ -61,13 +63,17 @@ def draw(name: str, subject: Subject) -> Figure:
 def _why_not(name: str, subject: Subject) -> str | None:
     sketch = subject.sketch if name in OF_ESTIMATES else subject.of_model().sketch
     if name not in OF_ESTIMATES and not len(sketch.rows):
-        return "it has no formula"
+        if not subject.result.terms:
+            return "it has no formula"
+        if name != "levels":
+            return f"the {subject.of_model().result.vocabulary.model} model gives a row no fitted response"
     validation = subject.result.validation
     balance = subject.result.balance
     has_interval = any(row.intervals[row.recommended].lower is not None for row in subject.quantities)
     needs = {
         "adoption": (subject.result.staggering, "it has no treatment that starts at different times"),
         "balance": (balance and balance.terms, "it has no propensity model with terms"),
+        "survival": (subject.sketch.survival, "it has no Cox model and no survival statistic"),
         "overlap": (balance, "it has no propensity model"),
         "distributions": (
             any(subject.sketch.histograms) or not has_interval,

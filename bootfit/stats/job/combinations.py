@@ -128,7 +128,7 @@ def _check_what_is_asked(spec: Spec, reading: Reading) -> None:
     for text, (name, _) in reading.questions.fit_statistics.items():
         if not has_additive_errors(specs[name]):
             raise SpecError(
-                f"A {model_name(specs[name])} model has no {text}.", hint="kind: validation scores its fit."
+                f"The {model_name(specs[name])} model has no {text}.", hint="kind: validation scores its fit."
             )
     for effect in spec.effects or ():
         name = model_of_effect(effect, reading.models)
@@ -146,10 +146,10 @@ def _check_sections(spec: Spec) -> None:
         return
     if spec.compare is not None:
         hint = 'Test the extra terms, as in tests: [["a = 0", "b = 0"]], or put both formulas in models.'
-        raise SpecError(f"compare does not go with a {model_name(spec)} model.", hint=hint)
+        raise SpecError(f"compare does not go with the {model_name(spec)} model.", hint=hint)
     if spec.kind != "bootstrap":
         hint = "Put the candidates in models, and compare their AIC; or use a linear model."
-        raise SpecError(f"A {spec.kind} does not go with a {model_name(spec)} model.", hint=hint)
+        raise SpecError(f"A {spec.kind} does not go with the {model_name(spec)} model.", hint=hint)
 
 
 def _check_shared_fields(spec: Spec, reading: Reading) -> None:
@@ -169,7 +169,7 @@ def _check_model(spec: Spec, model: Model, tests: Sequence[Test]) -> None:
     if model.formula.instrumented:
         check_instrumented(spec, offered)
     if model.formula.counts_events and Capability.BINARY not in offered:
-        cause = f"cbind(events, others) is for a model of events, not for a {model_name(spec)} one."
+        cause = f"cbind(events, others) is for a model of events, not for the {model_name(spec)} model."
         raise SpecError(cause, hint="Set model: logistic, with no | in the formula.")
     for name in spec.intervals or ():
         _check_needs(
@@ -247,7 +247,7 @@ def _check_needs(spec: Spec, what: str, lacking: Capabilities, valid: Sequence[s
     if lacking:
         others = ", ".join(name for name in valid if name != _suggested(valid))
         hint = f"Use {_suggested(valid)}, or leave the choice to bootfit. The others are {others}."
-        raise SpecError(f"{what} is not valid for a {model_name(spec)} model {_under(spec)}.", hint=hint)
+        raise SpecError(f"{what} is not valid for the {model_name(spec)} model {_under(spec)}.", hint=hint)
 
 
 def _under(spec: Spec) -> str:

@@ -24,7 +24,7 @@ def check_two_way(spec: Spec, scheme: SchemeName) -> None:
 
 def check_instrumented(spec: Spec, offered: Capabilities) -> None:
     if Capability.INSTRUMENTS not in offered:
-        cause = f"Instruments do not go with a {model_name(spec)} model."
+        cause = f"Instruments do not go with the {model_name(spec)} model."
         raise SpecError(cause, hint="Use the linear one, which suits a response of 0 and 1 too.")
     if spec.compare:
         hint = "Test the extra terms together in tests, or fit both in models."
@@ -49,11 +49,11 @@ def check_absorbing(spec: Spec, model: Model, offered: Capabilities, tests: Sequ
         raise SpecError(cause, hint="Set panel to the column that names each series.")
     if Capability.CHECK_LOSS in offered:
         cause = (
-            f"Effects cannot be absorbed in a {model_name(spec)} model, as no mean can be taken out of it."
+            f"Effects cannot be absorbed in the {model_name(spec)} model, as no mean can be taken out of it."
         )
         raise SpecError(cause, hint=f"Levels with dozens of rows are safe. {as_terms(model)}")
     if Capability.ABSORPTION not in offered:
-        cause = f"Absorbed effects do not go with a {model_name(spec)} model, whose slopes they would bias."
+        cause = f"Absorbed effects do not go with the {model_name(spec)} model, whose slopes they would bias."
         raise SpecError(
             cause,
             hint=f"Use a linear or Poisson model. Levels that are few or large are safe. {as_terms(model)}",

@@ -29,14 +29,14 @@ def check_forms(spec: Spec, model: Model) -> None:
     if formula.has_times != (Capability.CENSORING in offers):
         hint = "Write Surv(time, event) ~ x, and leave model out."
         raise SpecError(
-            f"Surv() and the Cox model go only with each other, but this is a {name} one."
+            f"Surv() and the Cox model go only with each other, but this model is {name}."
             if formula.has_times
             else "A Cox model needs a time and an event.",
             hint=hint,
         )
     if formula.random and Capability.RANDOM_EFFECTS not in offers:
         hint = f"Drop them and set cluster: {formula.group}, which gives the effect averaged over the groups."
-        raise SpecError(f"Random effects are for a linear model, and not a {name} one.", hint=hint)
+        raise SpecError(f"Random effects are for a linear model, but this one is {name}.", hint=hint)
     if Capability.WHOLE_GROUPS not in offers:
         return
     refused = {
@@ -58,13 +58,16 @@ def check_outcomes(spec: Spec, reading: Reading) -> None:
         _check_effect(effect, specs[name], reading.models[name])
     for step in (step for step in reading.recipe.steps.values() if isinstance(step, Prediction)):
         estimator, model = estimator_for(specs[step.model]), reading.models[step.model]
-        is_relative = Capability.CONDITIONAL in estimator.offers
-        if model.is_ordinal or model.formula.random or (is_relative and step.is_residual):
-            cause = (
-                f"A {model_name(specs[step.model])} model has no one such number for a row to put in "
-                "a column."
-            )
-            raise SpecError(cause, hint="Ask for its effects, or use predict.")
+        has_no_levels = Capability.CONDITIONAL in estimator.offers and not estimator.outcomes
+        if (
+            model.is_ordinal
+            or model.formula.random
+            or has_no_levels
+            or (model.formula.has_times and step.is_residual)
+        ):
+            what = "residuals()" if step.is_residual else "fitted() and predict()"
+            cause = f"A column cannot take {what} of the {model_name(specs[step.model])} model {step.model}."
+            raise SpecError(cause, hint="Ask for effects, or give new rows in the field predict.")
 
 
 def _check_effect(effect: Effect, spec: Spec, model: Model) -> None:

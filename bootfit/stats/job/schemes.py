@@ -62,7 +62,8 @@ def check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
         ]
         if name not in valid:
             cause = (
-                f"The {name} scheme adds errors to fitted values, as a {model_name(model_spec)} model cannot."
+                f"The {name} scheme adds errors to fitted values, as the {model_name(model_spec)} "
+                "model cannot."
             )
             raise SpecError(cause, hint=instead)
     if issubclass(scheme, Errors) and reading.resamples_rows:

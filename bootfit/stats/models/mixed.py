@@ -7,7 +7,7 @@ All that is needed of a group is its cross products, so a replicate costs the gr
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from bootfit.stats.models.scored.objective import Objective
 
 _BOUNDARY, _OFF_BOUNDARY = 1e-3, 0.3
 """Entries of Λ, in units of the noise in a typical group's own effect. At 0 every score is 0 too."""
-_RIDGE = 1e-14
+_RIDGE, _FLAT = 1e-14, 1e-9
 _PROFILE = np.geomspace(1e-3, 1e5, 80)
 
 
@@ -80,11 +80,27 @@ class Reml(Objective):
         return np.column_stack([weights, weights @ np.bincount(self._groups), weights @ self._tables.cc])
 
     def scores(self, parameters: Floats, weights: Floats) -> Floats:
-        found, (zz, _, czzc), factor = (
-            self._profiled(parameters, weights),
-            self._tables,
-            self._factor(parameters),
+        return self.climb(parameters, weights)[0]
+
+    def climb(self, parameters: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        found = self._profiled(parameters, weights)
+        return (self._slopes(found, weights) @ self._factor(parameters))[:, self._free], self._height(
+            found, weights
         )
+
+    def is_identified(self) -> bool:
+        """It is not if some change to ΛΛ′ leaves the likelihood as it is, wherever that starts from."""
+        count = len(self.start)
+        points = self.start * 1.5 + np.cos(np.square(np.arange(3.0 * count**2))).reshape(-1, count)
+        weights = self.prepared(np.tile(self.sample.row_weights[self.rows], (len(points), 1)))
+        sizes = np.linalg.svd(
+            self._slopes(self._profiled(points, weights), weights)[:, self._free], compute_uv=False
+        )
+        return bool(sizes[-1] > _FLAT * len(self.rows))
+
+    def _slopes(self, found: Profiled, weights: Floats) -> Floats:
+        """Give twice the derivative in ΛΛ′."""
+        zz, _, czzc = self._tables
         errors = np.column_stack([-found.slopes, np.ones(len(weights))])
         inner = errors[:, :, None] * (errors / found.variance[:, None])[:, None, :]
         inner[:, :-1, :-1] += found.inverse
@@ -92,12 +108,13 @@ class Reml(Objective):
         explained = (inner[:, left, right] * (2 - (left == right))) @ czzc.mT
         kept = np.eye(len(zz))[:, :, None, None] - _times(zz, found.shrinkage)
         by_group = _times(kept, _times(explained, kept.swapaxes(0, 1)) - zz)
-        return np.asarray(
-            (np.einsum("ijbg,bg->bij", by_group, weights[:, : len(self.rows)]) @ factor)[:, self._free]
-        )
+        return np.asarray(np.einsum("ijbg,bg->bij", by_group, weights[:, : len(self.rows)]))
 
     def log_likelihood(self, parameters: Floats, weights: Floats) -> Floats:
-        found, count = self._profiled(parameters, weights), len(self.rows)
+        return self._height(self._profiled(parameters, weights), weights)
+
+    def _height(self, found: Profiled, weights: Floats) -> Floats:
+        count = len(self.rows)
         deviance = (
             np.vecdot(weights[:, :count], np.log(found.determinants)) - np.linalg.slogdet(found.inverse)[1]
         )
@@ -291,7 +308,14 @@ def _fit(sample: Sample, design: Design, _spec: Spec) -> Fit:
     )
     weights = None if sample.weights is None else sample.weights / sample.weights.mean()
     sample = replace(sample, weights=weights, more=(terms.matrix, terms.groups))
-    return ScoredFit.of(partial(Reml, terms=terms), IDENTITY, sample, False, design.names)
+    fit = ScoredFit.of(partial(Reml, terms=terms), IDENTITY, sample, False, design.names)
+    if not cast(Reml, fit.objective).is_identified():
+        cause = (
+            f"These rows cannot tell the random effects of {label} apart, from each other or from the terms."
+        )
+        hint = f"A random slope must vary within {label}, and {label} cannot also be a term."
+        raise FitError(cause, hint=hint)
+    return fit
 
 
 MIXED = Estimator(

@@ -1,4 +1,4 @@
-"""BFGS for many sets of weights at once, from the scores alone (Nocedal and Wright, 2006, chapter 6)."""
+"""BFGS for many sets of weights at once, (Nocedal and Wright, 2006, chapter 6)."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,10 +8,10 @@ import numpy as np
 from bootfit.arrays import Bools, Floats
 from bootfit.stats.models.scored.objective import Objective
 
-_MOST_STEPS, _LONGEST = 300, 3.0
+_MOST_STEPS, _AFRESH, _LONGEST = 1000, 100, 3.0
 _SETTLED = 1e-10
 """Twice what a step would still gain in log likelihood: the square of its length in standard errors."""
-_OVERSHOT, _FLATTEST = 0.9, 1e-12
+_OVERSHOT, _FLATTEST, _ROUNDING = 0.9, 1e-12, 1e-8
 _NUDGE, _CELLS = 1e-4, 2**19
 
 
@@ -32,8 +32,11 @@ def ascend(objective: Objective, weights: Floats, start: Floats, inverse: Floats
         found.inverses.copy(),
         np.ones(count),
     )
-    scores = objective.scores(at, weights)
-    for _ in range(_MOST_STEPS):
+    scores, heights = objective.climb(at, weights)
+    for number in range(1, _MOST_STEPS):
+        # A long flat valley, as on a boundary, can spoil an inverse.
+        spoilt = ~(np.vecdot(np.matvec(inverses, scores), scores) >= 0)
+        inverses[spoilt | (not objective.can_diverge and number % _AFRESH == 0)] = inverse
         steps = np.matvec(inverses, scores)
         gains = np.vecdot(steps, scores)
         if not (going := np.isfinite(gains) & (gains >= settled)).all():
@@ -41,15 +44,15 @@ def ascend(objective: Objective, weights: Floats, start: Floats, inverse: Floats
             found.parameters[ended], found.inverses[ended] = (at + steps)[~going], inverses[~going]
             found.converged[ended] = np.abs(gains[~going]) < settled
             active, at, inverses, lengths = active[going], at[going], inverses[going], lengths[going]
-            steps, scores, weights = steps[going], scores[going], weights[going]
+            steps, scores, heights, weights = steps[going], scores[going], heights[going], weights[going]
         if not len(active):
             break
         steps *= (lengths * np.minimum(1, _LONGEST / objective.reach(at, steps)))[:, None]
-        later = objective.scores(at + steps, weights)
+        later, reached = objective.climb(at + steps, weights)
         before, after = np.vecdot(steps, scores), np.vecdot(steps, later)
         _update(inverses, steps, scores - later, before - after)
-        taken = after > -_OVERSHOT * before
-        at[taken], scores[taken] = (at + steps)[taken], later[taken]
+        taken = (after > -_OVERSHOT * before) & (reached >= heights - _ROUNDING * np.abs(heights))
+        at[taken], scores[taken], heights[taken] = (at + steps)[taken], later[taken], reached[taken]
         lengths = np.where(taken, 1.0, lengths / 2)
     return found
 

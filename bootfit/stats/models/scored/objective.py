@@ -46,6 +46,12 @@ class Objective(ABC):
     @abstractmethod
     def scores(self, parameters: Floats, weights: Floats) -> Floats: ...
 
+    def climb(self, parameters: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Give the scores, and the log likelihoods if it is not concave. Else the scores show a step's
+        gain.
+        """
+        return self.scores(parameters, weights), np.zeros(len(weights))
+
     @abstractmethod
     def log_likelihood(self, parameters: Floats, weights: Floats) -> Floats: ...
 
