@@ -35,7 +35,7 @@ def index() -> Response:
 def show(id: str) -> Response:
     job = awaited(lambda: id, _BRIEF_SECONDS)
     scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.scheme
-    address = f"{scheme}://{request.host}"
+    address = f"{scheme}://{request.host}{request.script_root}"
     return page(
         "job.html",
         job=job,

@@ -33,7 +33,7 @@ def leave() -> Response:
     response = go_to("sign_in.form")
     if token := request.cookies.get(COOKIE):
         _keys().sign_out(token)
-        response.delete_cookie(COOKIE)
+        response.delete_cookie(COOKIE, path=_cookie_path())
     return response
 
 
@@ -52,13 +52,21 @@ def _sign_in(key: str) -> Response | None:
     response = _go_on()
     # Behind a TLS proxy the request itself is plain, but the browser's Origin is not.
     secure = request.is_secure or request.headers.get("Origin", "").startswith("https:")
-    response.set_cookie(COOKIE, token, SIGN_IN_SECONDS, secure=secure, httponly=True, samesite="Lax")
+    response.set_cookie(
+        COOKIE, token, SIGN_IN_SECONDS, path=_cookie_path(), secure=secure, httponly=True, samesite="Lax"
+    )
     return response
+
+
+def _cookie_path() -> str:
+    """Under a path prefix, the host's other applications are not sent the cookie."""
+    return request.script_root or "/"
 
 
 def _go_on() -> Response:
     wanted = request.args.get("next", "/")
-    return Response(status=303, headers={"Location": wanted if _OWN_PAGE.fullmatch(wanted) else "/"})
+    path = wanted if _OWN_PAGE.fullmatch(wanted) else "/"
+    return Response(status=303, headers={"Location": request.script_root + path})
 
 
 def _form(refusal: str | None = None) -> Response:
