@@ -1,14 +1,16 @@
 """R's `survival::coxph`, with Efron's rule for ties (Cox, 1972; Efron, 1977)."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from typing import cast
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy.special import ndtr
 
 from bootfit.arrays import Floats, Ints, renumbered
-from bootfit.contract.results import FitStatistics, Vocabulary
+from bootfit.contract.results import FitStatistics, Note, Vocabulary
 from bootfit.contract.spec import Spec
 from bootfit.errors import FitError, SeparationError
 from bootfit.formula import Design
@@ -24,6 +26,7 @@ from bootfit.stats.models.scored.fit import ScoredFit
 from bootfit.stats.models.scored.objective import OfPredictors
 
 HAZARD = replace(LOG, ratio="hazard_ratio")
+_DRIFTS = 0.02
 _SAME_TIME = 1.5e-8
 """Times that differ by this share of the mean are tied, as in R."""
 _WIDEST, _NODES_A_UNIT = 20.0, 6
@@ -73,6 +76,21 @@ class PartialLikelihood(OfPredictors):
     def statistics(self, estimate: Floats, weights: Floats) -> FitStatistics:
         events = self._events.sum()
         return self.figures(estimate, weights, events).model_copy(update={"events": events})
+
+    def trends(self, estimate: Floats) -> Floats:
+        """Give each event's Schoenfeld residuals on `columns`, times its centred rank in time."""
+        sets, weights, count = self._sets, self.sample.row_weights[self.rows], len(self._slot_keys)
+        risks, slots = weights * np.exp(self.predictors(estimate[None])[0]), sets.leaves[sets.died]
+
+        def at_risk(values: Floats) -> Floats:
+            changes = np.bincount(sets.leaves, values, count) - np.bincount(sets.enters, values, count)
+            return np.asarray(np.cumsum(changes[::-1])[::-1][slots], float)
+
+        residuals = [column[sets.died] - at_risk(risks * column) / at_risk(risks) for column in self._ordered]
+        ranks = np.searchsorted(np.sort(times := self.slots[1][slots]), times)
+        return np.asarray(
+            residuals * weights[sets.died] * (ranks - np.average(ranks, weights=weights[sets.died]))
+        )
 
     @cached
     def _events(self) -> Floats:
@@ -124,6 +142,23 @@ def _fit(sample: Sample, design: Design, _spec: Spec) -> Fit:
             )
             raise SeparationError(cause, hint="Merge levels, or leave those rows out with subset.")
     return ScoredFit.of(PartialLikelihood, HAZARD, replace(sample, more=(design.spans,)), True, design.names)
+
+
+def _notes(fit: Fit, design: Design) -> Iterator[Note]:
+    """Whether an effect drifts with time (Grambsch and Therneau, 1994)."""
+    scored = cast(ScoredFit, fit)
+    trends = fit.transform[fit.kept] @ cast(PartialLikelihood, scored.objective).trends(scored.maximum)
+    p_values = 2 * ndtr(-np.abs(trends.sum(axis=1)) / np.linalg.norm(trends, axis=1)) * len(trends)
+    if names := [design.names[column] for column in fit.kept[p_values < _DRIFTS]]:
+        message = (
+            f"The hazard ratio of {', '.join(names):.200} changes with time, so it is only an average, and "
+            "survival from this model may be biased. Put a control in strata(), or compare rmst() in derived."
+        )
+        yield Note(code="hazards_not_proportional", message=message)
+    assert design.spans is not None
+    if np.isfinite(design.spans[0, 0]) and design.cluster is None:
+        message = "Each row is resampled alone. If a person has several, set cluster to the column of people."
+        yield Note(code="rows_as_people", message=message)
 
 
 def _outcomes(fit: Fit, design: Design, time: float | None, integrated: bool) -> list[Outcome]:
@@ -195,4 +230,5 @@ ESTIMATOR = Estimator(
         residual="martingale residual",
     ),
     outcomes=_outcomes,
+    notes=_notes,
 )

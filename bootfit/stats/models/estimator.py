@@ -1,12 +1,12 @@
 """What a kind of model is: how it is fitted, what it offers the other methods, and its words."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import cast, get_args
 
 from bootfit.arrays import Bools
-from bootfit.contract.results import Vocabulary
+from bootfit.contract.results import Note, Vocabulary
 from bootfit.contract.spec import ModelName, Spec
 from bootfit.formula import Design
 from bootfit.formula.parse import Form, forms_in
@@ -39,6 +39,8 @@ class Estimator:
     """What it predicts, if that is not the link's mean. It takes a time, and whether to integrate up to
     it.
     """
+    notes: Callable[[Fit, Design], Iterable[Note]] = lambda _fit, _design: ()
+    """Those that only this kind of model can give."""
 
 
 MODELS: tuple[ModelName, ...] = get_args(ModelName)

@@ -26,6 +26,12 @@ def instrument_notes(study: Study, rows: Sequence[FirstStageRow] | None) -> Iter
     if not rows:
         return
     form = study.reduced_form
+    if study.spec.bias_correction == "leave_one_out" and not study.sampling.clustered:
+        message = (
+            "The leave-one-out instrument links rows that are resampled apart, so with weak instruments the "
+            "interval is a little narrow. If the instruments are groups, set cluster to those."
+        )
+        yield Note(code="linked_rows", message=message)
     if weak := [row for row in rows if row.statistic is not None and row.statistic < WEAK]:
         found = ", ".join(f"{stage.term} (F = {stage.statistic:.3g})" for stage in weak)
         holds = " The recommended interval of an instrumented coefficient still holds." * bool(form)

@@ -144,11 +144,7 @@ def _sampling(spec: Spec, fit: Fit, groups: SmallGroups | None) -> Iterator[Note
 
 def _response(study: Study) -> Iterator[Note]:
     design, formula = study.design, study.design.model.formula
-    if design.spans is not None and np.isfinite(design.spans[0, 0]) and not study.sampling.clustered:
-        message = (
-            "Each row is resampled alone. If a person has several, set cluster to the column that names them."
-        )
-        yield Note(code="rows_as_people", message=message)
+    yield from study.estimator.notes(study.fit, design)
     is_exposure = (
         design.offset is not None and design.offset.min() >= 0 and np.ptp(design.offset) > _WIDE_OFFSET
     )
