@@ -15,9 +15,9 @@ from bootfit.service.dashboard import form, spec_form
 from bootfit.service.dashboard.jobs import with_datasets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.dashboard.schedules import TIMES
+from bootfit.service.datasets import SentFile
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
-from bootfit.service.operations import SentFile
 
 routes = Blueprint("datasets", __name__)
 

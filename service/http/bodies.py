@@ -9,9 +9,9 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMe
 from bootfit.contract.request import Request, given_twice, parse_json
 from bootfit.contract.spec import ReadOptions, Spec
 from bootfit.errors import LimitError, SpecError, did_you_mean
+from bootfit.service.datasets import SentFile
 from bootfit.service.http.exchange import exchange
 from bootfit.service.http.routing import whole_service
-from bootfit.service.operations import SentFile
 
 MAX_SPEC_BYTES = 8 * 2**20
 _MOST_PUBLIC_BYTES = 2**16

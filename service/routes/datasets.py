@@ -11,11 +11,11 @@ from flask_openapi.blueprint import APIBlueprint
 from bootfit.contract.resources import Dataset, DatasetPage, ListedSource, PulledDataset, SourceList
 from bootfit.contract.results import Description
 from bootfit.errors import TableError
+from bootfit.service.datasets import SentFile
 from bootfit.service.http.answers import answer
 from bootfit.service.http.bodies import FORM, form_schema, read_json, read_upload
 from bootfit.service.http.idempotency import Once
 from bootfit.service.http.routing import REFUSALS, ById, Searching, service
-from bootfit.service.operations import SentFile
 from bootfit.tables.records import is_json
 
 routes = APIBlueprint("datasets_api", __name__, abp_tags=[{"name": "datasets"}], abp_responses=REFUSALS)

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from click.testing import CliRunner
 
 from bootfit.cli import main
-from bootfit.service.operations import SentFile, Service
+from bootfit.service.datasets import SentFile
+from bootfit.service.operations import Service
 from bootfit.service.schedules import scheduler
 from bootfit.store import pruning
 from bootfit.store.schema import chunks

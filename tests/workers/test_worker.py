@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from bootfit.contract.spec import Spec
-from bootfit.service.operations import SentFile, Service
+from bootfit.service.datasets import SentFile
+from bootfit.service.operations import Service
 from bootfit.stats.job import steps
 from bootfit.stats.job.stages import Plan, Stage
 from bootfit.stats.names import REPLICATES
