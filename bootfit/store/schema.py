@@ -53,6 +53,15 @@ dataset_names = sa.Table(
     sa.Column("last_version", sa.Integer, nullable=False),
 )
 
+append_turns = sa.Table(
+    "append_turns",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),
+    sa.Column("workspace", sa.Integer, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+)
+
 datasets = sa.Table(
     "datasets",
     metadata,
@@ -105,6 +114,9 @@ jobs = sa.Table(
     sa.Column("words", sa.Text, nullable=False, server_default=""),
     sa.Column("request", sa.Text),
     sa.Column("notify", sa.Text),
+    # These two stay when its dataset or its schedule is deleted.
+    sa.Column("dataset_name", sa.Text),
+    sa.Column("scheduled", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.UniqueConstraint("id", name="jobs_by_id"),
     sa.UniqueConstraint("workspace", "idempotency_key", name="jobs_by_idempotency_key"),
     sa.Index("jobs_by_workspace", "workspace", "serial"),
