@@ -1,5 +1,6 @@
 """Settings, read from BOOTFIT_* variables."""
 
+import ipaddress
 import json
 import re
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -54,6 +56,17 @@ def _by_name(given: object) -> object:
     if not isinstance(found, dict) or not all(map(_NAME.fullmatch, found)):
         raise ValueError('Give {"NAME": {…}}, where a name has only letters, digits and . _ -')
     return found
+
+
+def _path_prefix(given: str) -> str:
+    if not re.fullmatch(r"(/\w[\w.~-]*)*/?", given, re.ASCII):
+        raise ValueError("Give a path such as /bootfit, with only letters, digits and . _ ~ - after each /")
+    return given.rstrip("/")
+
+
+def _networks(given: str) -> str:
+    """uvicorn would take a mistyped address for a name, and silently match nothing."""
+    return ",".join(str(ipaddress.ip_network(each.strip())) for each in given.split(","))
 
 
 class Limits(BaseSettings):
@@ -121,6 +134,8 @@ class Settings(Limits, HomeSetting):
     max_pull_seconds: PositiveFloat = 300
     initial_key: str | None = Field(default=None, repr=False)
     require_key: bool = True
+    path_prefix: Annotated[str, AfterValidator(_path_prefix)] = ""
+    trusted_proxies: Annotated[str, AfterValidator(_networks)] = "127.0.0.1,::1"
     hooks: NamedHooks = Field(default_factory=dict, repr=False, exclude=True)
     max_queued_jobs: PositiveInt = 10_000
     max_json_depth: PositiveInt = 20
