@@ -1,4 +1,4 @@
-"""Polls beside 2,000 waiting clients and 200 paused downloads, and how soon a cancelled plan stops."""
+"""Polls beside 10,000 waiting clients and 200 paused downloads, and how soon a cancelled plan stops."""
 
 import resource
 import socket
@@ -21,12 +21,14 @@ from bootfit.settings import Settings
 from bootfit.store.database import Database
 from tests.servers import KEY, eventually
 
-WAITERS, DOWNLOADS = 2000, 200
+WAITERS, DOWNLOADS = 10_000, 200
 _WIDE = "y,x,g\n" + "".join(f"{row % 977},{row % 13},g{row % 990}\n" for row in range(100_000))
 
 
 def measure() -> Iterator[Row]:
-    resource.setrlimit(resource.RLIMIT_NOFILE, (2 * WAITERS, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (WAITERS + 1000, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
     for store, settings in stores():
         with tempfile.TemporaryDirectory() as home, service(home=home, **settings) as (server, client):
             database = Database(Settings.read(home=home, **settings))
@@ -73,14 +75,14 @@ def _crowd(store: str, client: httpx.Client, api: psutil.Process, database: Data
     ended = datetime.fromisoformat(client.get(f"/v1/jobs/{awaited}").json()["finished_at"]).timestamp()
     detail = f"{crowded * 1e3:.1f} ms against {idle * 1e3:.1f} ms"
     yield Row(
-        f"A poll beside 2,000 waiters and 200 paused downloads on {store}, against idle",
+        f"A poll beside {WAITERS:,} waiters and 200 paused downloads on {store}, against idle",
         crowded / idle,
         3,
         True,
         detail,
     )
     yield Row("the API's peak memory then, in GB", peak_megabytes(api.pid) / 1000, 1, True)
-    yield Row("seconds from the job's end until every waiter has its result", heard - ended, 3, True)
+    yield Row("seconds from the job's end until every waiter has its result", heard - ended, 5, True)
 
 
 def _cancel(store: str, client: httpx.Client, worker: psutil.Process) -> Row:

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from flask import Flask, Request, Response, render_template
+from flask import Flask, Request, Response, render_template, request
 from flask_openapi.openapi import OpenAPI
 from werkzeug.exceptions import BadRequest
 
@@ -68,7 +68,8 @@ def create_app(behind: Service) -> Flask:
 def _add_docs(app: OpenAPI) -> None:
     app.openapi_version = "3.1.0"  # Client generators refuse 3.2.
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    app.add_url_rule("/openapi.json", "schema", cache(lambda: _document(app)))
+    document = cache(lambda prefix: _document(app) | ({"servers": [{"url": prefix}]} if prefix else {}))
+    app.add_url_rule("/openapi.json", "schema", lambda: document(request.script_root))
     app.add_url_rule("/docs", "docs", lambda: render_template("docs.html"))
 
 

@@ -1,13 +1,13 @@
 """What the routes do with datasets, with no HTTP in it."""
 
+import io
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import BinaryIO
-from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
@@ -21,6 +21,7 @@ from bootfit.service.names import check_name, check_new_name
 from bootfit.service.sources import Sources
 from bootfit.settings import Settings
 from bootfit.stats.summary.description import describe
+from bootfit.store.append_turns import append_turn
 from bootfit.store.database import Database
 from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
 from bootfit.store.receipts import Idempotency, make_once, write_receipt
@@ -30,6 +31,8 @@ from bootfit.workers.studies import release_memory
 _MOST_PARTS = 1000
 """Each costs a job a query, so the append after that many writes the table afresh."""
 _HEAVY_SECONDS = 0.1
+_MOST_ATTEMPTS = 5
+_APPENDS_AT_ONCE, _SMALL_FILE_BYTES = 3, 2**16
 
 
 @dataclass(frozen=True)
@@ -52,18 +55,20 @@ class DatasetOperations:
         self.workspace = FIRST_WORKSPACE
         self.sources = Sources(database, settings)
         self.memo = Memo()
-        self._appending: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDictionary()
+        # They bound the memory that appends take. Small files do not wait for large ones.
+        self._small_appends = threading.Semaphore(_APPENDS_AT_ONCE)
+        self._large_appends = threading.Semaphore(_APPENDS_AT_ONCE)
 
     @property
     def datasets(self) -> Datasets:
         return Datasets(self.database, self.workspace)
 
     def add_dataset(self, file: SentFile, once: Idempotency | None = None) -> Dataset:
-        def add() -> str:
+        def add() -> Dataset:
             with self._read(file) as upload:
-                return self.datasets.add(upload, once).id
+                return self.datasets.add(upload, once)
 
-        return self.datasets.get(make_once(self.database, self.workspace, once, add))
+        return self._make_once(once, add)
 
     def source_names(self) -> list[str]:
         return self.sources.usable(self.workspace)
@@ -95,21 +100,50 @@ class DatasetOperations:
             return self.datasets.add_if_changed(upload, before_commit)
 
     def append_rows(self, reference: str, file: SentFile, once: Idempotency | None = None) -> Dataset:
-        """Makes the next version. If another process makes one first, the rows go after that one's."""
+        """Makes the next version. If an upload or a pull makes one first, the rows go after that one's."""
         if file.name is not None:
             raise SpecError("Appended rows take their dataset's name.", hint="Leave out the field 'name'.")
+        is_small = file.stream.seek(0, io.SEEK_END) <= _SMALL_FILE_BYTES
 
-        def add() -> str:
-            while not (longer := self._append(self._newest(reference), file, once)):
-                file.stream.seek(0)
-            return longer
+        def add() -> Dataset:
+            if (name := self.datasets.table(reference).name) is None:
+                cause = "A dataset with no name has no versions, so rows cannot be added to it."
+                raise ConflictError(cause, hint="Upload it again with a `name`.")
+            with (
+                append_turn(self.database, self.workspace, name, self.settings.lease_seconds),
+                self._small_appends if is_small else self._large_appends,
+            ):
+                # A retry may have waited behind the request that it repeats.
+                return self._make_once(once, lambda: self._append_to_newest(name, reference, file, once))
 
-        with self._appending.setdefault((self.workspace, reference), threading.Lock()):
-            return self.datasets.get(make_once(self.database, self.workspace, once, add))
+        return self._make_once(once, add)
 
     def describe(self, reference: str) -> Description:
-        stored = self.datasets.table(reference)
+        for _ in range(_MOST_ATTEMPTS - 1):
+            stored = self.datasets.table(reference)
+            with suppress(NotFoundError):  # The version was freed meanwhile, but its name may have another.
+                return self._describe(stored)
+        return self._describe(self.datasets.table(reference))
 
+    def kept_dataset(self, reference: str | None) -> Dataset | None:
+        """None once it has been deleted."""
+        try:
+            return self.datasets.get(str(reference))
+        except NotFoundError:
+            return None
+
+    def _make_once(self, once: Idempotency | None, make: Callable[[], Dataset]) -> Dataset:
+        """A new version is not looked up again, since it may have been freed already."""
+        made: list[Dataset] = []
+
+        def make_and_keep() -> str:
+            made.append(make())
+            return made[0].id
+
+        dataset_id = make_once(self.database, self.workspace, once, make_and_keep)
+        return made[0] if made else self.datasets.get(dataset_id)
+
+    def _describe(self, stored: StoredTable) -> Description:
         def load(names: Collection[str]) -> tables.Table:
             return tables.load(stored.profile, self.datasets.parts(stored), names)
 
@@ -119,24 +153,22 @@ class DatasetOperations:
 
         return Description.model_validate_json(self.memo.get(("description", stored.id), described))
 
-    def kept_dataset(self, reference: str | None) -> Dataset | None:
-        """None once it has been deleted."""
-        try:
-            return self.datasets.get(str(reference))
-        except NotFoundError:
-            return None
+    def _append_to_newest(
+        self, name: str, reference: str, file: SentFile, once: Idempotency | None
+    ) -> Dataset:
+        for _ in range(_MOST_ATTEMPTS):
+            newest = self.datasets.table(name)
+            if reference not in (name, newest.id):
+                cause = f"This is no longer the newest version of {name!r}: version {newest.version} is."
+                raise ConflictError(cause, hint="Add the rows by the dataset's name.")
+            file.stream.seek(0)
+            with suppress(NotFoundError):  # A newer version came, and this one was freed as it was read.
+                if longer := self._append(newest, file, once):
+                    return longer
+        cause = f"{name!r} was replaced {_MOST_ATTEMPTS} times while these rows were read, so none was added."
+        raise ConflictError(cause, hint="Send them again between its uploads or pulls.")
 
-    def _newest(self, reference: str) -> StoredTable:
-        stored = self.datasets.table(reference)
-        if stored.name is None:
-            cause = "A dataset with no name has no versions, so rows cannot be added to it."
-            raise ConflictError(cause, hint="Upload it again with a `name`.")
-        if stored.id == reference and self.datasets.table(stored.name).id != stored.id:
-            cause = f"This is version {stored.version} of {stored.name!r}, and no longer the newest."
-            raise ConflictError(cause, hint="Add the rows by the dataset's name.")
-        return stored
-
-    def _append(self, stored: StoredTable, file: SentFile, once: Idempotency | None) -> str | None:
+    def _append(self, stored: StoredTable, file: SentFile, once: Idempotency | None) -> Dataset | None:
         parts, may_share = partial(self.datasets.parts, stored), stored.parts < _MOST_PARTS
         with (
             _releasing_memory(),
@@ -145,11 +177,7 @@ class DatasetOperations:
             ) as table,
             spooled(stored.name, file.filename, table.profile, table.parts()) as upload,
         ):
-            return (
-                upload.id
-                if self.datasets.add_after(upload, stored, once, shares=table.only_new_rows)
-                else None
-            )
+            return self.datasets.add_after(upload, stored, once, shares=table.only_new_rows)
 
     @contextmanager
     def _read(self, file: SentFile) -> Iterator[Upload]:

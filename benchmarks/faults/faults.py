@@ -10,6 +10,7 @@ import psutil
 import redis
 import sqlalchemy as sa
 
+from benchmarks.faults.appends import appends_compete
 from benchmarks.faults.hooks import receiver_fails
 from benchmarks.faults.sources import source_fails
 from benchmarks.faults.stack import LEASE_SECONDS, Stack
@@ -201,7 +202,7 @@ EMBEDDED = (
     api_killed_during_appends,
     disk_full,
 )
-OF_OTHERS = (source_fails, receiver_fails)
+OF_OTHERS = (appends_compete, source_fails, receiver_fails)
 """These wait out leases and retries, so the short form in the tests leaves them out."""
 DISTRIBUTED = (
     *EMBEDDED,

@@ -45,7 +45,7 @@ def serve(host: str, port: int, example: bool) -> None:
         record = stack.enter_context(ExitStack())
         if local_key:
             record.enter_context(Home(settings.home).recording(*listener.getsockname()[:2]))
-        arguments = (service, server.address(listener), local_key, example)
+        arguments = (service, server.address(listener) + settings.path_prefix, local_key, example)
         threading.Thread(target=welcome, args=arguments, daemon=True).start()
         server.run(service, listener, before_closing=record.close)
 

@@ -120,19 +120,19 @@ class Datasets:
         with self._database.write() as connection:
             write_receipt(connection, once, self._workspace, upload.id)
             insert(connection, upload, self._workspace)
-        return self.get(upload.id)
+            return _inserted(connection, upload)
 
     def add_after(
         self, upload: Upload, newest: StoredTable, once: Idempotency | None, *, shares: bool
-    ) -> bool:
+    ) -> Dataset | None:
         """Store the next version, unless `newest` is no longer so."""
         with self._database.write() as connection:
             write_receipt(connection, once, self._workspace, upload.id)
             if self._newest_ids(connection, upload.name)[:1] != [newest.id]:
                 connection.rollback()
-                return False
+                return None
             insert(connection, upload, self._workspace, newest if shares else None)
-        return True
+            return _inserted(connection, upload)
 
     def add_if_changed(self, upload: Upload, before_commit: Callable[[sa.Connection, str], None]) -> str:
         """Gives the id of the version that holds these rows: the newest if it does, or else a new one."""
@@ -204,7 +204,10 @@ class Datasets:
     def _holds(self, stored: StoredTable, upload: Upload) -> bool:
         old, new = stored.profile, upload.profile
         alike = (old.rows, old.columns) == (new.rows, new.columns)
-        return alike and same_parts(self.parts(stored), upload.parts())
+        try:
+            return alike and same_parts(self.parts(stored), upload.parts())
+        except NotFoundError:  # It was freed meanwhile, so the caller will find another to be the newest.
+            return False
 
     def _spare_schedules(self, connection: sa.Connection, dataset_id: str, name: str | None) -> None:
         is_last = self._newest_ids(connection, name) == [dataset_id]
@@ -234,6 +237,11 @@ class Datasets:
         raise NotFoundError(
             f"There is no dataset {reference!r:.80}.", hint=hint or "Upload it to /v1/datasets."
         )
+
+
+def _inserted(connection: sa.Connection, upload: Upload) -> Dataset:
+    """Read before the commit, after which a schedule's `keep` may free it at any moment."""
+    return _dataset(connection.execute(_BY_ID, {"reference": upload.id}).one())
 
 
 def _table(row: Any) -> StoredTable:

@@ -84,7 +84,8 @@ def csrf_token() -> str:
 
 def _refuse_other_origins() -> None:
     host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
-    if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+    # A request that seems plain may have come through a TLS proxy that is not trusted to say so.
+    if origin is not None and origin.lower() not in (f"{request.scheme}://{host}", f"https://{host}"):
         raise Forbidden(
             f"A page from {origin!r:.80} may not call this service. A proxy must pass on the Host header."
         )

@@ -4,7 +4,7 @@ import errno
 import logging
 from typing import NoReturn
 
-from flask import Flask, Response
+from flask import Flask, Response, request
 from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException, InternalServerError
 
@@ -25,7 +25,8 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def answer(model: BaseModel, status: int = 200, location: str | None = None) -> Response:
-    headers = {"Location": location} if location else {}
+    """`location` is a path within the service, which may be served under a prefix."""
+    headers = {"Location": request.script_root + location} if location else {}
     return Response(model.model_dump_json() + "\n", status, headers, mimetype="application/json")
 
 

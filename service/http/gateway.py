@@ -10,9 +10,10 @@ import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import IO, Any
+from weakref import WeakValueDictionary
 from wsgiref.types import WSGIApplication, WSGIEnvironment
 
 from werkzeug.exceptions import RequestEntityTooLarge, RequestTimeout
@@ -26,18 +27,26 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 SILENT_SECONDS = 120
+SLOWEST_BYTES_A_SECOND = 500
 SMALL_BODY_BYTES = 2**16
+_APPEND = r"POST /v1/datasets/.*/rows|POST /datasets/.*/versions"
+_POLL = r"GET /v1/jobs/\w+"
 _LANES = {
     r"GET /healthz": 1,
-    r"GET /v1/jobs/\w+": 2,
+    _POLL: 2,
     r"GET .*/(plots/.*|report\.html|resamples/.*|description|summary)": 2,
     r"GET .*/replicates\.\w+": 2,
     r"GET .*": 4,
     r"POST (/v1)?/datasets(/pull)?": 64,  # A few for each source may be waiting on it.
+    _APPEND: 64,  # One for each dataset may be waiting for its turn. The service bounds those at work.
     r".*": 4,
 }
 """The threads for each kind of request, so that no kind holds up another, and memory is bounded."""
 _UPLOAD_THREADS = 3
+_DECIDING = re.compile(
+    r"PATH_INFO|wsgi\.url_scheme|HTTP_(AUTHORIZATION|COOKIE|HOST|ORIGIN|ACCEPT|RANGE|IF_.*)"
+)
+"""All that the answer to a poll depends on, once it has waited."""
 
 
 @dataclass(frozen=True)
@@ -49,18 +58,21 @@ class _Answer:
 
 
 class Gateway:
-    def __init__(self, app: WSGIApplication, long_polls: LongPolls) -> None:
-        self._app, self._long_polls = app, long_polls
+    def __init__(self, app: WSGIApplication, long_polls: LongPolls, prefix: str = "") -> None:
+        self._app, self._long_polls, self._prefix = app, long_polls, prefix
         self._lanes = {
             re.compile(kind, re.DOTALL): ThreadPoolExecutor(count) for kind, count in _LANES.items()
         }
         self._uploads = ThreadPoolExecutor(_UPLOAD_THREADS)
         self._waiters: set[asyncio.Event] = set()
+        self._appending: WeakValueDictionary[tuple[object, ...], asyncio.Lock] = WeakValueDictionary()
+        self._queued_polls: dict[tuple[object, ...], asyncio.Future[_Answer]] = {}
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        environ, exchange = _environ(scope), Exchange()
+        environ, exchange = _environ(scope, self._prefix), Exchange()
         environ[KEY] = exchange
-        lane = self._lane(f"{scope['method']} {scope['path']}")
+        request = f"{scope['method']} {environ['PATH_INFO']}"
+        lane, is_append = self._lane(request), re.fullmatch(_APPEND, request, re.DOTALL)
         body = tempfile.SpooledTemporaryFile(SMALL_BODY_BYTES)  # noqa: SIM115
         try:
             if (
@@ -78,12 +90,17 @@ class Gateway:
                 return None
             environ.pop("HTTP_TRANSFER_ENCODING", None)
             environ["CONTENT_LENGTH"] = str(size := 0 if exchange.fault else body.tell())
-            answer = await self._ask(
-                self._uploads if size > SMALL_BODY_BYTES else lane, environ, body if size else io.BytesIO()
-            )
+            first_lane = self._uploads if size > SMALL_BODY_BYTES and not is_append else lane
+            async with self._append_queue(environ) if is_append else nullcontext():
+                answer = await self._ask(first_lane, environ, body if size else io.BytesIO())
+            if isinstance(exchange.fault, RequestTimeout):
+                answer.start["headers"].append((b"Connection", b"close"))
             if exchange.awaited:
                 await self._wait(exchange.awaited, exchange.seconds, receive)
-                answer = await self._ask(lane, environ, body)
+                is_poll = re.fullmatch(_POLL, request)
+                answer = await (
+                    self._ask_together(lane, environ) if is_poll else self._ask(lane, environ, body)
+                )
         finally:
             with suppress(OSError):  # On a full disk, closing fails as writing did.
                 body.close()
@@ -96,15 +113,36 @@ class Gateway:
     def _lane(self, request: str) -> ThreadPoolExecutor:
         return next(lane for kind, lane in self._lanes.items() if kind.fullmatch(request))
 
-    async def _ask(self, lane: ThreadPoolExecutor, environ: WSGIEnvironment, body: IO[bytes]) -> _Answer:
-        def answer() -> _Answer:
-            body.seek(0)
-            pieces, status, headers = run_wsgi_app(self._app, environ | {"wsgi.input": body})
-            fields = [(name.encode(), value.encode("latin-1")) for name, value in headers]
-            start = {"type": "http.response.start", "status": int(status[:3]), "headers": fields}
-            return _Answer(start, iter(pieces), _joined(pieces) if "Content-Length" in headers else None)
+    def _append_queue(self, environ: WSGIEnvironment) -> asyncio.Lock:
+        """A caller's appends to one dataset would wait for each other anyway. Here that takes no thread."""
+        which = tuple(map(environ.get, ("PATH_INFO", "HTTP_AUTHORIZATION", "HTTP_COOKIE")))
+        return self._appending.setdefault(which, asyncio.Lock())
 
-        return await asyncio.wrap_future(lane.submit(answer))
+    async def _ask(self, lane: ThreadPoolExecutor, environ: WSGIEnvironment, body: IO[bytes]) -> _Answer:
+        return await asyncio.wrap_future(lane.submit(self._answer, environ, body))
+
+    async def _ask_together(self, lane: ThreadPoolExecutor, environ: WSGIEnvironment) -> _Answer:
+        """A crowd that wakes with the same question shares an answer, but never one that is already begun."""
+        question = tuple(item for item in environ.items() if _DECIDING.fullmatch(item[0]))
+
+        def answer() -> _Answer:
+            del self._queued_polls[question]
+            return self._answer(environ, io.BytesIO())
+
+        async def ask() -> _Answer:
+            return await asyncio.wrap_future(lane.submit(answer))
+
+        if (shared := self._queued_polls.get(question)) is None:
+            shared = self._queued_polls[question] = asyncio.create_task(ask())
+        return await asyncio.shield(shared)
+
+    def _answer(self, environ: WSGIEnvironment, body: IO[bytes]) -> _Answer:
+        body.seek(0)
+        pieces, status, headers = run_wsgi_app(self._app, environ | {"wsgi.input": body})
+        # uvicorn dates every answer, and werkzeug a conditional one.
+        fields = [(name.encode(), value.encode("latin-1")) for name, value in headers if name != "Date"]
+        start = {"type": "http.response.start", "status": int(status[:3]), "headers": fields}
+        return _Answer(start, iter(pieces), _joined(pieces) if "Content-Length" in headers else None)
 
     async def _wait(self, job_id: str, seconds: float, receive: Receive) -> None:
         ended, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -123,14 +161,17 @@ class Gateway:
 
 
 async def _keep_body(receive: Receive, body: IO[bytes], exchange: Exchange) -> bool:
-    """False if the client has gone."""
+    """False if the client has gone. Each byte buys a little time, so that a trickle ends as silence does."""
+    now = asyncio.get_running_loop().time
+    deadline = now() + SILENT_SECONDS
     try:
         while True:
-            async with asyncio.timeout(SILENT_SECONDS):
+            async with asyncio.timeout_at(deadline):
                 message = await receive()
             if message["type"] == "http.disconnect":
                 return False
-            body.write(message["body"])
+            bought = body.write(message["body"]) / SLOWEST_BYTES_A_SECOND
+            deadline = min(deadline + bought, now() + SILENT_SECONDS)
             if body.tell() > (exchange.most_bytes or SMALL_BODY_BYTES):
                 raise RequestEntityTooLarge
             if not message["more_body"]:
@@ -168,17 +209,21 @@ def _joined(pieces: Iterable[bytes]) -> bytes:
         getattr(pieces, "close", lambda: None)()
 
 
-def _environ(scope: Message) -> WSGIEnvironment:
+def _environ(scope: Message, prefix: str) -> WSGIEnvironment:
+    """A path without the prefix is served too: a probe sends one, as does a proxy that strips it."""
+    path = scope["path"]
+    if f"{path}/".startswith(f"{prefix}/"):
+        path = path.removeprefix(prefix) or "/"
     environ = {
         "REQUEST_METHOD": scope["method"],
-        "SCRIPT_NAME": "",
-        "PATH_INFO": scope["path"].encode().decode("latin-1"),
+        "SCRIPT_NAME": prefix,
+        "PATH_INFO": path.encode().decode("latin-1"),
         "QUERY_STRING": scope["query_string"].decode("latin-1"),
         "SERVER_PROTOCOL": f"HTTP/{scope['http_version']}",
         "SERVER_NAME": scope["server"][0],
         "SERVER_PORT": str(scope["server"][1]),
         "wsgi.version": (1, 0),
-        "wsgi.url_scheme": "http",
+        "wsgi.url_scheme": "https" if scope["scheme"] == "https" else "http",
         "wsgi.errors": sys.stderr,
     }
     for name, value in scope["headers"]:

@@ -12,7 +12,9 @@ import uvicorn
 from bootfit.errors import BootfitError
 from bootfit.service.app import create_app
 from bootfit.service.http.gateway import SILENT_SECONDS, Gateway
+from bootfit.service.http.protocol import ImpatientProtocol
 from bootfit.service.operations import Service
+from bootfit.settings import Settings
 
 _GRACE_SECONDS = 5
 _MOST_FILES = 2**16
@@ -49,14 +51,22 @@ class _Server(uvicorn.Server):
 
 def run(service: Service, listener: socket.socket, before_closing: Callable[[], None]) -> None:
     """Serve until KeyboardInterrupt or SystemExit. `before_closing` runs while the port is still held."""
-    gateway = Gateway(create_app(service), service.long_polls)
-    config = uvicorn.Config(
+    gateway = Gateway(create_app(service), service.long_polls, service.settings.path_prefix)
+    config = configure(gateway, service.settings)
+    _allow_many_sockets()
+    gc.freeze()  # A search of the libraries for garbage would hold up every request for 100 ms.
+    asyncio.run(_serve(_Server(config, before_closing), gateway, service, listener))
+
+
+def configure(gateway: Gateway, settings: Settings) -> uvicorn.Config:
+    return uvicorn.Config(
         gateway,
         interface="asgi3",
-        http="h11",  # It bounds the size of the headers.
+        http=ImpatientProtocol,  # h11 bounds the size of the headers.
         ws="none",
         lifespan="off",
-        proxy_headers=False,
+        proxy_headers=True,
+        forwarded_allow_ips=settings.trusted_proxies,
         server_header=False,
         log_config=None,
         access_log=False,
@@ -64,9 +74,6 @@ def run(service: Service, listener: socket.socket, before_closing: Callable[[], 
         timeout_keep_alive=SILENT_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    _allow_many_sockets()
-    gc.freeze()  # A search of the libraries for garbage would hold up every request for 100 ms.
-    asyncio.run(_serve(_Server(config, before_closing), gateway, service, listener))
 
 
 async def _serve(server: uvicorn.Server, gateway: Gateway, service: Service, listener: socket.socket) -> None:
