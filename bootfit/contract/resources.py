@@ -85,6 +85,7 @@ class ListedJob(Answer):
     spec: Spec
     request: dict[str, Any] | None = Field(None, description="The spec as it was sent, before any default.")
     schedule: str | None = Field(None, description="The id of the schedule that made it.")
+    scheduled: bool = Field(False, description="Whether a schedule made it, even one since deleted.")
     notify: str | None = Field(None, description="The hook that is told when it ends.")
     error: Problem | None
 
@@ -103,7 +104,7 @@ class Search(Request):
 
 class JobFilter(Search):
     status: Status | None = None
-    dataset: str | None = Field(None, description="An id, or a name for all its stored versions.")
+    dataset: str | None = Field(None, description="An id, or a name for all its versions.")
     schedule: str | None = Field(None, description="The id of the schedule that made the job.")
     scheduled: bool | None = Field(None, description="Whether any schedule made it.")
 

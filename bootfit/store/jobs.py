@@ -25,7 +25,7 @@ from bootfit.store.notifying import notify_of_job
 from bootfit.store.receipts import Idempotency
 from bootfit.store.schedule_schema import prunings, runs
 from bootfit.store.schema import chunks, datasets, documents, jobs, units
-from bootfit.store.search import mentions, words
+from bootfit.store.search import has_part, mentions, words
 from bootfit.store.settling import settle
 
 READ_BYTES = 8 * 2**20
@@ -104,8 +104,12 @@ class Jobs:
         row = self._row(job_id, _JOB)
         return Recipe(Spec.model_validate_json(row.spec), row.dataset_id, row.draws_version)
 
-    def page(self, cursor: int | None, limit: int, wanted: JobFilter | None = None) -> JobPage:
+    def page(
+        self, cursor: int | None, limit: int, wanted: JobFilter | None = None, name_part: str | None = None
+    ) -> JobPage:
+        """`name_part` is any part of the name of a job's dataset."""
         which = sa.and_(self._mine, *self._conditions(wanted) if wanted else ())
+        which &= has_part(jobs.c.dataset_name, name_part)
         rows, following = self._database.page(jobs, which, cursor, limit)
         ids = [row.id for row in rows]
         pruned = dict(self._database.read(prunings.select().where(prunings.c.job_id.in_(ids))))
@@ -173,16 +177,11 @@ class Jobs:
         if wanted.status:
             yield jobs.c.status == wanted.status
         if wanted.dataset:
-            named = sa.select(datasets.c.id).where(
-                owned(datasets, self._workspace), equals(datasets.c.name, wanted.dataset)
-            )
-            versions = self._database.read(named.limit(1))
-            yield jobs.c.dataset_id.in_(named) if versions else equals(jobs.c.dataset_id, wanted.dataset)
+            yield equals(jobs.c.dataset_name, wanted.dataset) | equals(jobs.c.dataset_id, wanted.dataset)
         if wanted.schedule:
             yield jobs.c.id.in_(sa.select(runs.c.job_id).where(equals(runs.c.schedule_id, wanted.schedule)))
         if wanted.scheduled is not None:
-            has_run = sa.exists().where(runs.c.job_id == jobs.c.id)
-            yield has_run if wanted.scheduled else ~has_run
+            yield jobs.c.scheduled == wanted.scheduled
 
     def _row(self, job_id: str, query: sa.Executable, **parameters: object) -> Any:
         for row in self._database.read(query, job=job_id, **parameters) if job_id.isprintable() else ():
@@ -218,8 +217,11 @@ def insert_job(
     workspace: int | None,
     once: Idempotency | None = None,
     notify: str | None = None,
+    *,
+    scheduled: bool = False,
 ) -> str:
     hold(connection, recipe.dataset_id)
+    dataset_name = connection.scalar(sa.select(datasets.c.name).filter_by(id=recipe.dataset_id))
     job_id = f"job_{secrets.token_hex(12)}"
     row = {
         "id": job_id,
@@ -237,7 +239,9 @@ def insert_job(
         "spec": recipe.spec.model_dump_json(),
         "request": recipe.request and recipe.request.model_dump_json(exclude_unset=True),
         "notify": notify,
-        "words": words(recipe.spec.model_dump()),
+        "words": words(recipe.spec.model_dump(), dataset_name),
+        "dataset_name": dataset_name,
+        "scheduled": scheduled,
     }
     connection.execute(jobs.insert(), row)
     connection.execute(units.insert(), {"job_id": job_id, "step": "plan"})
@@ -255,6 +259,7 @@ def _fields(row: Any) -> dict[str, Any]:
         "spec": Spec.model_validate_json(row.spec),
         "request": row.request and json.loads(row.request),
         "notify": row.notify,
+        "scheduled": row.scheduled,
         "error": row.error and Problem.model_validate_json(row.error),
     }
 

@@ -74,7 +74,7 @@ class Pulls:
             if isinstance(work, Problem):
                 row |= {"status": "failed", "error": work.model_dump_json()}
             else:
-                row["job_id"] = insert_job(connection, work, lease.workspace)
+                row["job_id"] = insert_job(connection, work, lease.workspace, scheduled=True)
             connection.execute(runs.update().filter_by(serial=lease.run).values(row))
             if checked:
                 unchanged = schedules.c.spec_revision == lease.schedule.spec_revision

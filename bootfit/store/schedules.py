@@ -221,7 +221,7 @@ class Schedules:
         elif hindrance:
             row |= {"status": "skipped", "error": Problem.of(hindrance).model_dump_json()}
         elif isinstance(firing.work, Recipe):
-            row["job_id"] = insert_job(connection, firing.work, self._workspace)
+            row["job_id"] = insert_job(connection, firing.work, self._workspace, scheduled=True)
         run = int(connection.execute(runs.insert().returning(runs.c.serial), row).scalar_one())
         if isinstance(firing.work, Pull) and not hindrance:
             insert_pull(connection, run, self._workspace, firing.schedule, firing.work)
