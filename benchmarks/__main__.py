@@ -8,7 +8,7 @@ from bootfit.stats.blas import one_thread
 
 NAMES = (
     "kernel schemes factors first_job whole_job workers scale inference toolkit glm quantile quantities "
-    "anything weighting econometrics crossed plots memory upload appends fairness crowd load"
+    "anything weighting likelihoods econometrics crossed plots memory upload appends fairness crowd load"
 )
 
 logging.disable(logging.INFO)  # pyfixest turns it on for everyone.

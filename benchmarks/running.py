@@ -57,12 +57,26 @@ def r_seconds(
     frame: pd.DataFrame, package: str, call: str, setup: str = "NULL", r: list[str] = RSCRIPT
 ) -> float:
     """How long `call` takes in R, with `frame` as `d`. Loading the table and `setup` do not count."""
+    return _in_r(frame, package, f"system.time(suppressWarnings({call}))[['elapsed']]", setup, r)
+
+
+def r_each(frame: pd.DataFrame, package: str, call: str, setup: str = "NULL", budget: float = 3.0) -> float:
+    """The same for one call of as many as fit in about `budget` seconds."""
+    loop = (
+        "began <- Sys.time(); calls <- 0; taken <- 0;"
+        f"while (taken < {budget}) {{suppressMessages(suppressWarnings({{{call}}})); calls <- calls + 1;"
+        "taken <- as.numeric(Sys.time() - began, units = 'secs')}; taken / calls"
+    )
+    return _in_r(frame, package, f"{{{loop}}}", setup, r_with(package))
+
+
+def _in_r(frame: pd.DataFrame, package: str, number: str, setup: str, r: list[str]) -> float:
     with tempfile.NamedTemporaryFile() as file:
         frame.to_numpy(float).T.tofile(file.name)
         cells = f"matrix(readBin('{file.name}', 'double', {frame.size}), {len(frame)})"
         script = (
             f"suppressMessages(library({package})); d <- as.data.frame({cells});"
             f"names(d) <- c({', '.join(map(repr, frame.columns))}); invisible({{{setup}}});"
-            f"cat(system.time(suppressWarnings({call}))[['elapsed']])"
+            f"cat({number})"
         )
         return float(subprocess.check_output([*r, script]))

@@ -39,10 +39,14 @@ def as_table(columns: Columns) -> Table:
 
 
 def analyse(columns: Columns, fields: dict[str, Any]) -> tuple[Spec, Result]:
+    finished = finish(columns, fields)
+    return finished.spec, finished.summary.result
+
+
+def finish(columns: Columns, fields: dict[str, Any]) -> local.Finished:
     """Several absorbed factors are iterated as large ones are. Dummies would only repeat `factor()`."""
     with patch.object(choice, "MOST_COLUMNS", 0):
-        finished = local.run_job(Spec.parse(fields), as_table(columns), SETTINGS)
-    return finished.spec, finished.summary.result
+        return local.run_job(Spec.parse(fields), as_table(columns), SETTINGS)
 
 
 def each_side(term: str, truth: float) -> list[dict[str, str]]:

@@ -3,12 +3,9 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from benchmarks import simulation
 from benchmarks.sweep import trial
 from benchmarks.sweep.settings import QUESTIONS, all_settings, cases
-from benchmarks.sweep.tables import simulate
 from bootfit.contract.spec import Spec
-from bootfit.stats.job import steps
 from bootfit.stats.kernels.streams import open_streams, stream_key
 
 TUNING = {
@@ -27,23 +24,26 @@ def test_every_field_of_the_spec_is_swept_or_only_tunes_what_is():
     assert swept | set(QUESTIONS) | TUNING == set(Spec.model_fields)
 
 
-def test_every_pair_runs_on_its_table():
+def test_the_pairs_are_those_that_the_product_accepts():
     found = {case.name: case for case in cases()}
     assert {"strata + absorbed", "logistic + weights", "rescaled + panel"} <= found.keys()
     assert {"logistic + propensity", "cluster + calibrate", "strata + population"} <= found.keys()
     assert {"statistics + replicate_weights", "weights + adoption"} <= found.keys()
     assert not {"logistic + wild", "counts + order_by"} & found.keys()
-    for case in found.values():
-        quantities = trial.run_trial(case, defaultdict(float), 0, replicates=39).quantities
-        assert np.isfinite(quantities["slope"]).all(), case.name
+    assert {"cox + propensity", "ordinal + effects", "mixed + weights"} <= found.keys()
+    assert {"conditional + strata", "cluster + leave_one_out"} <= found.keys()
+    assert not {"mixed + propensity", "cox + wild"} & found.keys()
 
 
-def test_in_every_pair_a_replicate_is_the_exact_refit_of_its_resample():
+def test_every_pair_runs_and_a_replicate_is_the_exact_refit_of_its_resample():
+    truth = defaultdict(float)
     for case in cases():
-        columns = simulate(dict(case.settings), simulation.generator(case.name, 0))
-        spec = Spec.parse(case.fields() | case.drawing(1, seed=0, intervals=["percentile"]))
-        table = simulation.as_table(columns)
-        job = steps.prepare(steps.check(spec, table.profile, simulation.SETTINGS), table, simulation.SETTINGS)
+        # The linear model and pairs are the defaults, so these jobs would each be run twice.
+        if ("model", "linear") in case.settings and "scheme" not in dict(case.settings):
+            continue
+        finished = trial.run_job(case, truth, 0, replicates=39)
+        job, quantities = finished.job, trial.judged(case, truth, finished.summary.result).quantities
+        assert np.isfinite(quantities["slope"]).all(), case.name
         stream = job.fitted.resampling.scheme.streams(0, open_streams(stream_key(0, "any"), 0, 1))
         for model in job.fitted.models.values():
             fit, refitter = model.fit, model.refitter

@@ -9,6 +9,7 @@ from benchmarks.coverage import (
     econometrics,
     families,
     hard_cases,
+    likelihoods,
     quantities,
     steps,
     weighting,
@@ -293,4 +294,5 @@ DESIGNS = [
     *steps.DESIGNS,
     *weighting.DESIGNS,
     *adoption.DESIGNS,
+    *likelihoods.DESIGNS,
 ]

@@ -11,7 +11,7 @@ from bootfit.contract.results import Result, Term
 CAUTIONS = {
     *("few_rows", "few_clusters", "skewed_errors", "separation", "thin_tail"),
     *("persistent_series", "uneven_series", "near_unit_root", "weak_instruments"),
-    *("poor_overlap", "calibration_failed"),
+    *("poor_overlap", "calibration_failed", "hazards_not_proportional", "linked_rows"),
 }
 _NORMAL_IQR = 1.349
 

@@ -8,6 +8,7 @@ from benchmarks import simulation
 from benchmarks.coverage.designs import DESIGNS
 from benchmarks.coverage.reading import CAUTIONS, Reading, read
 from bootfit.contract.results import Prediction, Result
+from bootfit.contract.spec import WITH_BASELINE
 from bootfit.errors import BootfitError
 
 
@@ -53,7 +54,9 @@ def run_trial(index: int, replicates: int, tests: bool, number: int) -> Trial | 
         # The width that is needed here is that of the new observations themselves.
         reading = replace(reading, method="prediction", estimate=truths[0], sd=np.nan)
     is_statistic = "derived" in fields and (not design.formula or "r_squared" in str(fields["derived"]))
-    if is_statistic or result.adoption or (spec.propensity and spec.effects):
+    is_plain_effect = not spec.propensity and spec.model not in WITH_BASELINE
+    is_component = row in (result.components or ())
+    if is_statistic or is_component or result.adoption or (spec.effects and not is_plain_effect):
         ends = ends[:2]
     return Trial(
         covered=[float(np.mean((lower <= truths) & (truths <= upper))) for lower, upper in ends],

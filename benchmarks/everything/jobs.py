@@ -12,6 +12,10 @@ Fields = dict[str, Any]
 
 PLAIN = "linear"
 _LINEAR, _LOGISTIC = {"formula": f"y ~ {TERMS}"}, {"formula": f"event ~ {TERMS}", "model": "logistic"}
+_COX, _ORDINAL = (
+    {"formula": f"Surv(days, event) ~ {TERMS}"},
+    {"formula": f"grade ~ {TERMS}", "model": "ordinal"},
+)
 _OTHERS = TERMS.removeprefix("x + ")
 RESPONSES = {
     "logistic": "event",
@@ -19,6 +23,8 @@ RESPONSES = {
     "poisson": "visits",
     "negative_binomial": "visits",
     "gamma": "revenue",
+    "cox": "Surv(days, event)",
+    "ordinal": "grade",
 }
 _PUBLISHED: Fields = {"weights": "weight", "replicate_weights": {"columns": "rep*", "type": "jk1"}}
 _PROPENSITY = {"propensity": "treated ~ x + size + region + skewed + heavy + share"}
@@ -62,6 +68,16 @@ _DESIGNS: dict[str, Fields] = {
     "an event study": {"formula": "y ~ i(year, treated, ref = 5) | firm + year", "cluster": "firm"},
     "trials as units": {"formula": f"cbind(event, visits) ~ {TERMS}", "model": "logistic", "units": "trials"},
     "logistic by cluster": _LOGISTIC | {"cluster": "firm"},
+    "Cox with strata": {"formula": f"Surv(days, event) ~ {TERMS} + strata(stratum)"},
+    "Cox with start and stop times": {"formula": f"Surv(days %/% 2, days, event) ~ {TERMS}"},
+    "Cox with propensity weights": {"formula": "Surv(days, event) ~ treated"} | _PROPENSITY,
+    "random intercepts": {"formula": f"y ~ {TERMS} + (1 | firm)"},
+    "random slopes": {"formula": f"y ~ {TERMS} + (1 + x | firm)"},
+    "conditional logit": _LOGISTIC | {"formula": f"event ~ {TERMS} | worker"},
+    "leave-one-out instruments": {
+        "formula": f"y ~ {_OTHERS} | x ~ z1 + z2",
+        "bias_correction": "leave_one_out",
+    },
 }
 _QUESTIONS: dict[str, Fields] = {
     "a ratio of coefficients": _LINEAR | {"derived": {"ratio": "treated / x"}},
@@ -75,6 +91,12 @@ _QUESTIONS: dict[str, Fields] = {
     | {"predict": [{"x": 1, "size": 2, "treated": 1, "region": "east", "skewed": 1, "heavy": 0, "share": 0}]},
     "linear effects": _LINEAR | {"effects": ["treated", "x"]},
     "logistic effects": _LOGISTIC | {"effects": ["treated", "x"]},
+    "ordinal effects": _ORDINAL | {"effects": ["treated"]},
+    "adjusted survival": _COX | {"effects": [{"of": "treated", "time": 100}]},
+    "adjusted restricted means": _COX | {"effects": [{"of": "treated", "time": 100, "scale": "rmst"}]},
+    "a restricted mean by group": {"derived": {"rmst": "rmst(days, event, 100)"}, "by": "treated"},
+    "a median survival": {"derived": {"half": "median_survival(days, event)"}},
+    "a concordance": {"derived": {"c": "concordance(days, event, x)"}},
     "a doubly robust risk ratio": _LOGISTIC
     | _PROPENSITY
     | {"effects": [{"of": "treated", "scale": "ratio"}]},

@@ -59,4 +59,6 @@ def simulate(rows: int) -> pd.DataFrame:
         revenue=np.exp(signal + random.normal(size=rows)),
         event=(signal + random.logistic(size=rows) > 0.5).astype(int),
         visits=random.poisson(np.exp(signal) * random.gamma(2, size=rows)),
+        days=np.ceil(random.exponential(100 * np.exp(-signal))),
+        grade=np.digitize(signal + random.logistic(size=rows), [-1.5, 0, 1, 2.5]),
     ).round(5)

@@ -6,7 +6,17 @@ from itertools import combinations
 from typing import Any
 
 from benchmarks import simulation
-from benchmarks.sweep.tables import COLUMNS, CROSSED, FAY, STAGGERED, TWO_WAY, simulate
+from benchmarks.sweep.tables import (
+    COLUMNS,
+    CONDITIONAL,
+    CROSSED,
+    FAY,
+    LEFT_OUT,
+    MIXED,
+    STAGGERED,
+    TWO_WAY,
+    simulate,
+)
 from bootfit.contract.spec import Spec
 from bootfit.errors import BootfitError
 from bootfit.formula.model import ROLES
@@ -20,7 +30,9 @@ KINDS = ("statistics", "effects", "models", "columns")
 """Of quantity beyond one model's coefficients. Each may change the default scheme, so it is a setting."""
 QUESTIONS = ("derived", "predict", "compare")
 """The fields that ask for a kind of quantity. A job asks for all that go with its pair."""
-_NAMES = {CROSSED: "crossed", TWO_WAY: "two-way", STAGGERED: "adoption"}
+_NAMES = {CROSSED: "crossed", TWO_WAY: "two-way", STAGGERED: "adoption", LEFT_OUT: "leave_one_out"}
+_BY_FORMULA = {MIXED: ("linear", " + (1 | g)"), CONDITIONAL: ("logistic", " | g")}
+"""The spec's model for each, and how its formula ends."""
 _WEIGHTINGS: dict[str, dict[str, Any]] = {
     "propensity": {"propensity": "treated ~ z"},
     "calibrate": {"calibrate": {"(Intercept)": 30_000, "u": 18_000}},
@@ -57,9 +69,15 @@ class Case:
         effects = f" + d{effects}" if STAGGERED in effects else effects
         for field, _ in self.settings:
             fields |= _WEIGHTINGS.get(field, {})
-        if "population" in fields and fields.keys() & {"cluster", "panel"}:
+        model = fields.get("model")
+        if model in _BY_FORMULA:
+            fields["model"], effects = _BY_FORMULA[model]
+        if fields.get(INSTRUMENTS) == LEFT_OUT:
+            fields |= {INSTRUMENTS: "v", "bias_correction": "leave_one_out"}
+        if "population" in fields and (model in _BY_FORMULA or fields.keys() & {"cluster", "panel"}):
             fields["weights"] = "inverse_share"  # which shows that the clusters are whole
         y = "cbind(y * trials, trials - y * trials)" if "units" in fields else "y"
+        y = "Surv(pmin(y, 21), y <= 21)" if model == "cox" else y
         fields = ({"model": "logistic"} if "units" in fields else {}) | fields
         asked: dict[str, Any] = {
             "derived": {"sum": f"{x} + z", "ratio": f"{x} / z"},
@@ -69,25 +87,26 @@ class Case:
         kind, fields["formula"] = fields.pop(ASKS, None), f"{y} ~ {x} + z{effects}"
         interacted = f"{y} ~ {x} * z{effects}"
         if instrument := x.replace("x", fields.pop(INSTRUMENTS)) if INSTRUMENTS in fields else None:
-            fields["formula"] = f"y ~ z{effects} | {x} ~ {instrument}"
-            interacted = f"y ~ z{effects} | {x} + {x}:z ~ {instrument} + {instrument}:z"
+            fields["formula"] = f"{y} ~ z{effects} | {x} ~ {instrument}"
+            interacted = f"{y} ~ z{effects} | {x} + {x}:z ~ {instrument} + {instrument}:z"
         if kind == "statistics":
             # Counted rows are coarse, and a quantile of few values has no normal spread to compare with.
             quantile = {} if "counts" in fields else {"median": "median(z)"}
             ratio = "mean(abs(z)[x > 0]) / mean(abs(z)[x <= 0])"
             return fields | {"derived": {"correlation": "cor(x, z)", "ratio": ratio, **quantile}}
+        mediator = {"formula": f"z ~ {x}{'' if model in _BY_FORMULA else effects}", "model": "linear"}
         if kind == "columns":
-            models = {"m": {"formula": f"z ~ {x}{effects}", "model": "linear"}, "y": fields.pop("formula")}
+            models = {"m": mediator, "y": fields.pop("formula")}
             columns = {"capped": "pmin(abs(z), quantile(abs(z), 0.9))"}
             derived = {"cap": "mean(capped)", "left": "sd(residuals(m))", "auc": "auc(z > 0, x)"}
             return fields | {"models": models, "columns": columns, "derived": derived}
         if kind == "effects":
-            return fields | {
-                "formula": interacted,
-                "effects": [x, {"of": "z", "values": [0, 1]}],
-            }
+            slope, contrast = {"of": x}, {"of": "z", "values": [0, 1]}
+            if model == "cox":
+                slope, contrast = slope | {"time": 10}, contrast | {"time": 10, "scale": "rmst"}
+            return fields | {"formula": interacted, "effects": [slope, contrast]}
         if kind == "models":
-            models = {"m": {"formula": f"z ~ {x}{effects}", "model": "linear"}, "y": fields.pop("formula")}
+            models = {"m": mediator, "y": fields.pop("formula")}
             return fields | {"models": models, "derived": {"indirect": f"m${x} * y$z"}}
         return fields | {name: asked[name] for name in questions}
 
@@ -115,7 +134,7 @@ def _profile(case: Case) -> Profile:
 def all_settings() -> list[tuple[str, str]]:
     """A new model or scheme joins by being in the spec. A new role fails here until it has a column."""
     return [
-        *(("model", each) for each in MODELS),
+        *(("model", each) for each in (*MODELS, *_BY_FORMULA)),
         *(("scheme", each) for each in SCHEMES),
         *((ASKS, each) for each in KINDS),
         *((role, COLUMNS[role]) for role in dict.fromkeys((*ROLES, ABSORBED, *_WEIGHTINGS))),
@@ -123,6 +142,7 @@ def all_settings() -> list[tuple[str, str]]:
         (ABSORBED, CROSSED),
         ("cluster", TWO_WAY),
         (INSTRUMENTS, "v"),
+        (INSTRUMENTS, LEFT_OUT),
         ("units", "trials"),
     ]
 
@@ -134,8 +154,13 @@ def cases() -> list[Case]:
 
 
 def _is_worth_trying(case: Case) -> bool:
-    """Only least squares gives the rows of `adoption`."""
+    """Only least squares gives the rows of `adoption`, and a formula has one kind of groups."""
     settings = dict(case.settings)
+    if settings.get("model") in _BY_FORMULA and ABSORBED in settings:
+        return False
+    # A Cox model's strata are the pairs of the crossed levels, and few of those have two rows.
+    if (settings.get("model"), settings.get(ABSORBED)) == ("cox", CROSSED):
+        return False
     is_least_squares = settings.get("model", "linear") == "linear" and not {INSTRUMENTS, "units"} & set(
         settings
     )

@@ -31,6 +31,10 @@ CROSSED = "a + b"
 """Absorbed factors, the second of which cuts across every other group."""
 TWO_WAY = "g, h"
 """Clusters, the second of which cut across every other group."""
+MIXED, CONDITIONAL = "mixed", "conditional"
+"""Models that a formula asks for. Their groups are g, which they resample unasked."""
+LEFT_OUT = "left out"
+"""The instrument v, with its leave-one-out correction."""
 RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
     "linear": lambda linear, _: linear,
     "logistic": lambda linear, random: (0.5 * linear + random.logistic(size=len(linear)) > 0) * 1.0,
@@ -39,8 +43,14 @@ RESPONSES: dict[str, Callable[[Floats, Generator], Floats]] = {
     "negative_binomial": lambda linear, random: random.poisson(random.gamma(3, np.exp(0.2 * linear))) * 1.0,
     "gamma": lambda linear, random: random.gamma(4, np.exp(0.2 * linear)),
     "quantile": lambda linear, _: linear,
+    "cox": lambda linear, random: random.exponential(15 * np.exp(-0.2 * linear)),
+    "ordinal": lambda linear, random: (
+        3.0 * np.digitize(0.5 * linear + random.logistic(size=len(linear)), _CUTS)
+    ),
 }
 """From the linear response to each model's."""
+RESPONSES |= {MIXED: RESPONSES["linear"], CONDITIONAL: RESPONSES["logistic"]}
+_CUTS = (-1.5, 0, 2)
 _PERIODS, _CROSSING_ROWS = 6, 20
 _ALIKE_ERRORS = ("residual", "sieve")
 FAY, _HALF_SAMPLES = 0.5, 32
@@ -48,6 +58,8 @@ FAY, _HALF_SAMPLES = 0.5, 32
 
 def simulate(settings: Mapping[str, str], random: Generator, times: int = 1) -> Columns:
     """`times` as many rows from the same population, or all of a finite one."""
+    if settings.get("model") in (MIXED, CONDITIONAL):
+        settings = {"cluster": "g", **settings}
     if "replicate_weights" in settings:
         columns = _with_half_samples(_drawn({"cluster": "g", **settings}, random, times))
     elif "population" in settings:
@@ -126,6 +138,8 @@ def _drawn(settings: Mapping[str, str], random: Generator, times: int) -> Column
         weights, errors = weights * np.exp(0.3 * np.tanh(errors)), errors * np.sqrt(0.5 + 0.5 * np.abs(z))
     elif "weights" in settings:
         errors = errors / np.sqrt(weights)
+    if settings.get("model") in (MIXED, CONDITIONAL):
+        weights = weights[np.searchsorted(groups["g"], groups["g"])]
     further: Columns = {}
     if "propensity" in settings:
         further["treated"] = 1.0 * (0.5 * z - 1 > random.logistic(size=len(rows)))

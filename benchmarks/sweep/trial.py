@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 
 from benchmarks import simulation
-from benchmarks.sweep.settings import QUESTIONS, Case
+from benchmarks.sweep.settings import ASKS, QUESTIONS, Case
 from benchmarks.sweep.tables import simulate
 from bootfit.contract.results import Result, Shift, Term
+from bootfit.local import Finished
 
 REPLICATES = 399
 _POPULATION = 400
@@ -44,13 +45,21 @@ def truths(case: Case) -> dict[str, float]:
     return {name: row.estimate or 0.0 for name, row in _rows(case, result).items()}
 
 
-def run_trial(case: Case, truth: dict[str, float], number: int, replicates: int = REPLICATES) -> Trial:
+def run_trial(case: Case, truth: dict[str, float], number: int) -> Trial:
+    return judged(case, truth, run_job(case, truth, number).summary.result)
+
+
+def run_job(case: Case, truth: dict[str, float], number: int, replicates: int = REPLICATES) -> Finished:
     columns = simulate(dict(case.settings), simulation.generator(case.name, number))
     slope, other = case.term(case.slope), case.term("z")
     joint = {"hypothesis": [f"{slope} = {truth['slope']}", f"{other} = {truth['other']}"]}
     tests = [*simulation.each_side(slope, truth["slope"]), joint]
     fields = case.fields(_questions(case)) | case.drawing(replicates) | {"seed": number, "tests": tests}
-    result, quantities = simulation.analyse(columns, fields)[1], {}
+    return simulation.finish(columns, fields)
+
+
+def judged(case: Case, truth: dict[str, float], result: Result) -> Trial:
+    quantities = {}
     for name, row in _rows(case, result).items():
         lower, upper = simulation.ends(row.intervals[row.recommended])
         quantities[name] = (row.estimate or 0.0, row.sd or np.nan, lower <= truth[name] <= upper)
@@ -77,6 +86,8 @@ def figures(trials: list[Trial]) -> list[Figure]:
 
 @cache
 def _questions(case: Case) -> tuple[str, ...]:
+    if ASKS in dict(case.settings):
+        return ()
     return tuple(question for question in QUESTIONS if case.checked((question,)))
 
 
@@ -96,6 +107,7 @@ def _rows(case: Case, result: Result) -> dict[str, Term | Shift]:
         "slope": terms[case.term(case.slope)],
         "other": terms[case.term("z")],
         **{each.term: each for each in result.adoption or () if each.term.endswith(("$average", "::1"))},
+        **{each.term: each for each in result.components or ()},
         **{each.term: each for each in result.derived or ()},
         **{each.term: each for each in result.effects or ()},
         **{each.term: each for each in result.predictions or ()},

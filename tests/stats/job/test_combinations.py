@@ -70,9 +70,11 @@ def test_all_that_the_table_offers_gives_numbers(model, scheme, monkeypatch):
     offered = capabilities(Spec(formula="y ~ x", model=model, scheme=scheme))
     intervals = intervals_for(offered)
     tests = [JOINT, *({"hypothesis": "z", "method": method} for method in offers.tests_for(offered))]
+    responses = {"cox": "Surv(abs(y), o < 1)", "ordinal": "I((y > 1) + (y > 2.5))"}
+    response = responses.get(model, "I(y > median(y))" if Capability.BINARY in offered else "abs(y)")
     found = result(
         uneven(),
-        "I(y > median(y)) ~ x + z" if Capability.BINARY in offered else "abs(y) ~ x + z",
+        f"{response} ~ x + z",
         model=model,
         scheme=scheme,
         intervals=intervals,
@@ -80,9 +82,10 @@ def test_all_that_the_table_offers_gives_numbers(model, scheme, monkeypatch):
         replicates=999,
         level=0.8,
     )
+    row = next(row for row in found.terms if row.term == "z")
     for name in intervals:
-        lower, upper = ends(found.terms[2], name)
-        assert lower < found.terms[2].estimate < upper
+        lower, upper = ends(row, name)
+        assert lower < row.estimate < upper
     assert all(0 < test.p_value <= 1 for test in found.tests)
 
 
