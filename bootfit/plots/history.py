@@ -1,6 +1,6 @@
 """A schedule's estimates over its runs, with the watched quantities first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, tzinfo
 from itertools import groupby
 
@@ -26,7 +26,7 @@ from bootfit.plots.canvas import (
     panels,
     styled,
 )
-from bootfit.presentation.display_runs import verdict
+from bootfit.presentation.display_runs import still_stands, verdict
 
 _GREEN, _FAINT, _MANY = COLOURS[2], "#E6EEF5", 40
 
@@ -50,11 +50,11 @@ def _history(runs: History, page: int, zone: tzinfo) -> Figure:
         for (section, term), points in by_term.items()
     ]
     shown, more = page_of(sorted(series, key=lambda each: _rank(each[1])), page)
-    columns, caption = columns_for(len(shown)), f"{_legend(runs.points)} Times are {zone}.{more}"
+    columns, caption = columns_for(len(shown)), f"{_legend(runs.points, watched)} Times are {zone}.{more}"
     above = 0.65 if any(standing and standing.decided for _, standing in shown) else 0.45
     figure, axes = panels(len(shown), caption, columns=columns, height=3 / columns, below=0.45, above=above)
     for panel, (points, standing) in zip(axes, shown, strict=True):
-        _draw(panel, points)
+        _draw(panel, points, standing)
         if standing and standing.since:
             title = label(points[0].term, 84 // columns, 1)
             decision = f"{verdict(standing)} on {standing.since.astimezone(zone):%Y-%m-%d}"
@@ -76,22 +76,20 @@ def _colour(row: Anytime | None) -> str:
     return _GREEN if row and row.decided else BLUE
 
 
-def _legend(points: Sequence[Point]) -> str:
+def _legend(points: Sequence[Point], watched: Mapping[str, Anytime]) -> str:
     parts = {
         "Each run's estimate and recommended interval.": True,
         "The wider band holds however often you look, and a point is green once that has decided it.": any(
             each.anytime for each in points
         ),
-        "A red point contradicts the decision.": any(
-            each.anytime and each.anytime.contradicted for each in points
-        ),
-        "A dashed line marks a new spec or source.": len({each.spec_revision for each in points}) > 1,
+        "A red point contradicts the decision.": any(each.first_contradicted for each in watched.values()),
+        "A dashed line marks a new analysis or source.": len({each.spec_revision for each in points}) > 1,
         "Points that are not comparable are not joined.": not all(each.comparable for each in points),
     }
     return " ".join(text for text, applies in parts.items() if applies)
 
 
-def _draw(panel: Axes, points: Sequence[Point]) -> None:
+def _draw(panel: Axes, points: Sequence[Point], standing: Anytime | None) -> None:
     times = np.array(date2num([point.time for point in points]))  # type: ignore[no-untyped-call]
     lower, estimate, upper = np.array([(each.lower, each.estimate, each.upper) for each in points], float).T
     anytime = [each.anytime for each in points]
@@ -103,7 +101,7 @@ def _draw(panel: Axes, points: Sequence[Point]) -> None:
     for _, stretch in groupby(range(len(points)), starts.__getitem__):
         if len(joined := list(stretch)) > 1:
             panel.plot(times[joined], estimate[joined], color=BLUE, linewidth=1, rasterized=many)
-    colours = [_colour(row) for row in anytime]
+    colours = [_colour(row) if row and still_stands(row, standing) else BLUE for row in anytime]
     panel.scatter(times, estimate, 2 if many else 16, colours, zorder=3, rasterized=many)
     for place in np.flatnonzero(np.diff([each.spec_revision for each in points])):
         panel.axvline(times[place : place + 2].mean(), color=GREY, linewidth=0.8, linestyle="--")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 
 from bootfit.contract.resources import Anytime, Changes, Run
 from bootfit.presentation.display import MISSING, Sheet, number, span
@@ -53,9 +54,33 @@ def news(run: Run) -> dict[str, Anytime]:
     return {name: row for name, row in (run.anytime or {}).items() if row.contradicted} | run.newly_decided
 
 
+def still_stands(row: Anytime, now: Anytime | None) -> bool:
+    """Whether a run's decision is the schedule's present one, and not from before a fresh start."""
+    return now is not None and now.decided and now.since == row.since
+
+
+def set_aside(run: Run, anytime: Mapping[str, Anytime] | None) -> bool:
+    """Whether the run has `news`, and none of it still counts."""
+    rows = news(run)
+    return bool(rows) and not any(still_stands(row, (anytime or {}).get(name)) for name, row in rows.items())
+
+
+def folded(runs: Sequence[Run]) -> list[list[Run]]:
+    """Neighbours in which nothing changed share a group. Any other run has its own."""
+
+    def is_uneventful(run: Run) -> bool:
+        return bool(run.changes and not (run.changes.changed or run.newly_decided or run.newly_contradicted))
+
+    groups: list[list[Run]] = []
+    for uneventful, group in groupby(runs, is_uneventful):
+        members = list(group)
+        groups += [members] if uneventful else [[run] for run in members]
+    return groups
+
+
 def outcome(run: Run) -> str:
     """In a line, apart from its `news`."""
-    marked = "The spec or its source changed. " * run.spec_changed
+    marked = "The analysis or its source changed. " * run.spec_changed
     if run.pulling:
         return marked + "Reading the table."
     if run.error or run.status != "succeeded":
@@ -75,14 +100,15 @@ def what_changed(changes: Changes) -> str:
     return " ".join(events) or "The estimates moved."
 
 
-def evidence(anytime: Mapping[str, Anytime], clock: Clock = utc_time) -> Sheet:
-    rows = [
-        (name, _status(row), clock(row.since) or MISSING, span(row, 4), number(row.value))
-        for name, row in sorted(anytime.items(), key=lambda named: named[1].precedence)
-    ]
-    return Sheet(
-        "Watched", ("quantity", "verdict", "decided on", "anytime interval", "against"), rows, (0, 1, 2)
-    )
+def evidence(
+    anytime: Mapping[str, Anytime], clock: Clock = utc_time, estimates: Mapping[str, str] | None = None
+) -> Sheet:
+    rows = []
+    for name, row in sorted(anytime.items(), key=lambda named: named[1].precedence):
+        figures = [*([estimates[name]] if estimates else []), span(row, 4), number(row.value)]
+        rows.append((name, _status(row), clock(row.since) or MISSING, *figures))
+    headings = [*(["estimate"] if estimates else []), "anytime interval", "against"]
+    return Sheet("Watched", ("quantity", "verdict", "decided on", *headings), rows, (0, 1, 2))
 
 
 def changed(changes: Changes) -> Sheet:

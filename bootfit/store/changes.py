@@ -53,6 +53,10 @@ class Estimates(Answer):
         )
 
     @property
+    def watchable(self) -> dict[str, Estimate]:
+        return self.adoption | self.terms | self.components | self.derived | self.effects
+
+    @property
     def baselines(self) -> dict[str, str]:
         """Those that all its models share, of the factors whose levels were not cut from the data."""
         found = {(each.variable, each.baseline) for each in self.learnt or () if not each.numbers}

@@ -54,9 +54,7 @@ def _watched(
     estimates: Estimates, watch: Mapping[str, float] | None
 ) -> dict[str, tuple[Estimate | None, float | None]]:
     if watch:
-        every = estimates.adoption | estimates.terms | estimates.components
-        every |= estimates.derived | estimates.effects
-        rows = {squeezed(name): each for name, each in every.items()}
+        rows = {squeezed(name): each for name, each in estimates.watchable.items()}
         return {name: (rows.get(squeezed(name)), value) for name, value in watch.items()}
     slopes = {
         name: each

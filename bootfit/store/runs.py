@@ -51,6 +51,10 @@ class Runs:
         row = self._one(SUCCEEDED & runs.c.judged, None)
         return self.page(row.serial, 1).items[0] if row else None
 
+    def last_estimates(self, spec_revision: int) -> Estimates | None:
+        row = self._one(SUCCEEDED & runs.c.judged & (runs.c.spec_revision == spec_revision), None)
+        return Estimates.model_validate_json(row.estimates) if row else None
+
     def last_change(self) -> Run | None:
         """Runs with the same numbers are passed over by the database, however many there are."""
         row = self._one(SUCCEEDED, None)

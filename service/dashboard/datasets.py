@@ -11,10 +11,9 @@ from bootfit.contract.resources import Dataset, JobFilter, PulledDataset
 from bootfit.contract.results import Problem
 from bootfit.contract.spec import ReadOptions
 from bootfit.errors import BootfitError, SheetsError, SpecError
-from bootfit.service.dashboard import form, spec_form
+from bootfit.service.dashboard import deliveries, form, pulled, spec_form
 from bootfit.service.dashboard.jobs import with_datasets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
-from bootfit.service.dashboard.schedules import TIMES
 from bootfit.service.datasets import SentFile
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
@@ -69,6 +68,19 @@ def pull() -> Response:
     except BootfitError as error:
         return home(pull_problem=Problem.of(error))
     return go_to("datasets.show", id=dataset.id)
+
+
+@routes.post("/datasets/<id>/pull")
+def pull_again(id: str) -> Response:
+    dataset = service().datasets.get(id)
+    versions = _versions(dataset)
+    try:
+        if not (origin := pulled.origin(versions)):
+            raise SpecError("This dataset came from no source that is still offered.")
+        newest = service().pull_dataset(PulledDataset(**dict(origin), name=dataset.name), of_form())
+    except BootfitError as error:
+        return _form_page(dataset, {}, pull_problem=Problem.of(error))
+    return go_to("datasets.show", id=newest.id, unchanged=1 if newest.id == versions[0].id else None)
 
 
 @routes.post("/datasets/<id>/versions")
@@ -130,18 +142,29 @@ def _form_page(
     typed: Mapping[str, str],
     error: BootfitError | None = None,
     upload_problem: Problem | None = None,
+    pull_problem: Problem | None = None,
 ) -> Response:
-    versions = service().datasets.versions(dataset.name, _VERSIONS) if dataset.name else []
+    versions = _versions(dataset)
+    schedules = service().schedules.of_datasets({dataset.id, dataset.name or ""})
     jobs = service().jobs.page(
         None, _RECENT, JobFilter.parse({"dataset": dataset.name or dataset.id, "scheduled": False})
     )
-    values = spec_form.values(dataset, typed, error) | {"versions": versions, "times": TIMES}
+    values = spec_form.values(dataset, typed, error) | {
+        "versions": versions,
+        "origin": pulled.origin(versions),
+    }
     values |= {
         "jobs": with_datasets(jobs.items),
-        "schedules": service().schedules.of_datasets({dataset.id, dataset.name or ""}),
+        "schedules": schedules,
+        "unreached": deliveries.unreached(schedules),
+        "pull_problem": pull_problem,
     }
-    refusal = error or upload_problem
+    refusal = error or upload_problem or pull_problem
     return page("dataset.html", refusal.status if refusal else 200, upload_problem=upload_problem, **values)
+
+
+def _versions(dataset: Dataset) -> list[Dataset]:
+    return service().datasets.versions(dataset.name, _VERSIONS) if dataset.name else []
 
 
 def _sent_file(name: str | None) -> SentFile:

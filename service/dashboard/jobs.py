@@ -27,7 +27,13 @@ def index() -> Response:
     wanted = filters()
     if not request.args.keys() & JobFilter.model_fields.keys():
         wanted = wanted.model_copy(update={"scheduled": False})
-    listed = service().jobs.page(*paging(), wanted)
+    if (
+        wanted.dataset
+        and not service().jobs.page(None, 1, JobFilter.parse({"dataset": wanted.dataset})).items
+    ):
+        listed = service().jobs.page(*paging(), wanted.model_copy(update={"dataset": None}), wanted.dataset)
+    else:
+        listed = service().jobs.page(*paging(), wanted)
     return page("jobs.html", listed=listed, jobs=with_datasets(listed.items), statuses=get_args(Status))
 
 

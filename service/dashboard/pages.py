@@ -16,9 +16,11 @@ from bootfit.contract.results import Problem
 from bootfit.contract.spec import ReadOptions, Spec
 from bootfit.formula.deparse import spelt
 from bootfit.presentation import display, display_runs
+from bootfit.service.dashboard.wording import on_screen
 from bootfit.service.http.access import COOKIE, csrf_token
 from bootfit.service.http.answers import PROBLEM
 from bootfit.service.http.routing import Paging
+from bootfit.service.schedules.timetable import in_words
 
 routes = Blueprint("pages", __name__, static_folder="static", static_url_path="/static")
 
@@ -51,6 +53,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(time=_time, dated=_dated, cell=display.cell, spelt=spelt, thousands="{:,}".format)
+_TEMPLATES.filters.update(in_words=in_words, on_screen=on_screen)
 _TEMPLATES.globals.update(
     display=display,
     display_runs=display_runs,

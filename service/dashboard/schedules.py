@@ -11,40 +11,39 @@ from bootfit.contract.resources import (
     UNFINISHED,
     Dataset,
     NewSchedule,
+    Run,
     Schedule,
     ScheduleChange,
     ScheduleFields,
 )
 from bootfit.contract.results import Problem
 from bootfit.contract.spec import Spec
-from bootfit.errors import BootfitError, SpecError
-from bootfit.presentation import display
-from bootfit.service.dashboard import deliveries, form, spec_form
+from bootfit.errors import BootfitError, ConflictError, SpecError
+from bootfit.service.dashboard import deliveries, form, pulled, spec_form, watch
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.http.idempotency import of_form
 from bootfit.service.http.routing import service
+from bootfit.service.schedules.timetable import in_words
+from bootfit.store.changes import Estimates
 
 routes = Blueprint("schedules", __name__)
 
 NEW_VERSION, OTHER = "version", "other"
-TIMES = {
-    "0 * * * *": "Every hour",
-    "0 6 * * *": "Every day at 06:00",
-    "0 6 * * 1": "Every Monday at 06:00",
-    "0 6 1 * *": "On the first of each month at 06:00",
-}
+TIMES = {cron: in_words(cron) for cron in ("0 * * * *", "0 6 * * *", "0 6 * * 1", "0 6 1 * *")}
 
 
 @routes.get("/schedules")
 def index() -> Response:
-    return page("schedules.html", listed=service().schedules.page(*paging(), filters().q), times=TIMES)
+    listed = service().schedules.page(*paging(), filters().q)
+    return page("schedules.html", listed=listed, unreached=deliveries.unreached(listed.items))
 
 
 @routes.get("/jobs/<id>/schedule")
 def new(id: str, problem: Problem | None = None) -> Response:
-    spec = service().job(id).spec
-    dataset = service().datasets.get(str(spec.dataset))
-    return _fields_page(spec, dataset, request.form or _pulled_again(dataset), problem)
+    job = service().job(id)
+    dataset = service().datasets.get(str(job.spec.dataset))
+    watchable = watch.offered(Estimates.of(job.result, job.spec.level) if job.result else None)
+    return _fields_page(job.spec, dataset, request.form or _pulled_again(dataset), problem, watchable)
 
 
 @routes.post("/jobs/<id>/schedule")
@@ -75,11 +74,13 @@ def show(id: str) -> Response:
         listed=runs.page(*paging()) if "cursor" in request.args else newest,
         running=next((run.job for run in newest.items if run.job and run.status in UNFINISHED), None),
         pulling=any(run.pulling for run in newest.items),
-        ended=next((run for run in newest.items if run.status not in UNFINISHED), None),
+        ended=next((run for run in newest.items if _was_tried(run)), None),
         succeeded=succeeded,
         changed=runs.last_change(),
         dataset=service().kept_dataset(schedule.spec.dataset),
-        times=TIMES,
+        estimates=watch.estimated(schedule),
+        unreached=deliveries.unreached([schedule]),
+        pending=deliveries.pending(schedule),
         deliveries=deliveries.newest(schedule.id),
         state=seen,
     )
@@ -97,9 +98,8 @@ def state(id: str) -> Response:
 def edit(id: str, problem: Problem | None = None) -> Response:
     schedule = service().schedules.get(id)
     typed = request.form if problem else _as_typed(schedule)
-    return _fields_page(
-        schedule.spec, service().kept_dataset(schedule.spec.dataset), typed, problem, schedule
-    )
+    dataset = service().kept_dataset(schedule.spec.dataset)
+    return _fields_page(schedule.spec, dataset, typed, problem, watch.offered_by(schedule), schedule)
 
 
 @routes.post("/schedules/<id>/edit")
@@ -115,8 +115,8 @@ def save(id: str) -> Response:
 def edit_spec(id: str, error: BootfitError | None = None) -> Response:
     schedule = service().schedules.get(id)
     dataset = service().datasets.get(str(schedule.spec.dataset))
-    typed = request.form or form.as_typed(schedule.as_asked, dataset)
-    values = spec_form.values(dataset, typed, error)
+    typed = request.form or form.as_typed(schedule.as_asked, dataset) | watch.as_typed(schedule.watch)
+    values = spec_form.values(dataset, typed, error) | {"watchable": watch.offered_by(schedule)}
     return page("schedule_spec.html", error.status if error else 200, schedule=schedule, **values)
 
 
@@ -127,11 +127,11 @@ def save_spec(id: str) -> Response:
     reference = service().schedules.get(id).spec.dataset
     try:
         spec = form.read_spec(request.form, service().datasets.get(str(reference)))
-        service().scheduling.change(
-            id, ScheduleChange.parse({"spec": spec.model_copy(update={"dataset": reference})})
-        )
+        change = {"spec": spec.model_copy(update={"dataset": reference})} | watch.typed()
+        service().scheduling.change(id, ScheduleChange.parse(change))
     except BootfitError as error:
-        return edit_spec(id, error)
+        is_of_watch = str(error).startswith("watch")
+        return edit_spec(id, form.ControlError("watch", str(error)) if is_of_watch else error)
     return go_to("schedules.show", id=id)
 
 
@@ -157,12 +157,22 @@ def delete(id: str) -> Response:
     return go_to("schedules.index")
 
 
+def _was_tried(run: Run) -> bool:
+    """A version that was passed over for a newer one, after a pause, is no fault."""
+    passed_over = run.status == "skipped" and run.error and run.error.status == ConflictError.status
+    return run.status not in UNFINISHED and not passed_over
+
+
 def _state(schedule: Schedule) -> str:
     runs = service().schedules.runs(schedule.id).page(None, 4).items
     ended = [f"{run.scheduled_for.timestamp()}:{run.pulling}:{run.status not in UNFINISHED}" for run in runs]
     tried = [f"{each.id}:{each.attempts}" for each in deliveries.newest(schedule.id).items]
     return " ".join(
-        [*ended, *tried, f"{schedule.paused} {schedule.waiting_versions} {schedule.spec_revision}"]
+        [
+            *ended,
+            *tried,
+            f"{schedule.paused} {schedule.waiting_versions} {schedule.spec_revision} {schedule.watch}",
+        ]
     )
 
 
@@ -171,6 +181,7 @@ def _fields_page(
     dataset: Dataset | None,
     typed: Mapping[str, str],
     problem: Problem | None,
+    watchable: Mapping[str, str],
     schedule: Schedule | None = None,
 ) -> Response:
     by_name = dataset and dataset.name and (not schedule or spec.dataset == dataset.name)
@@ -182,6 +193,7 @@ def _fields_page(
         "schedule": schedule,
         "typed": typed,
         "choices": choices,
+        "watchable": watchable,
     }
     # A source that is no longer offered stays in the form, or saving would drop it unseen.
     kept = [schedule.pull.source] if schedule and schedule.pull else []
@@ -193,10 +205,11 @@ def _fields_page(
 
 def _typed_fields() -> dict[str, Any]:
     typed, when = request.form, request.form.get("when")
-    texts = {name: typed.get(name, "").strip() for name in ("name", "watch", "keep")}
+    texts = {name: typed.get(name, "").strip() for name in ("name", "keep")}
     return (
         dict.fromkeys(texts)
         | ScheduleFields.from_text({name: [text] for name, text in texts.items() if text})
+        | watch.typed()
         | {
             "cron": None if when == NEW_VERSION else typed.get("cron", "") if when == OTHER else when,
             "timezone": typed.get("timezone") or "UTC",
@@ -216,9 +229,8 @@ def _typed_pull() -> dict[str, str] | None:
 
 def _pulled_again(dataset: Dataset) -> dict[str, str]:
     """A dataset that came from a source is offered that table, daily."""
-    source, _, table = dataset.filename.partition(":")
-    is_pulled = dataset.name and table and source in service().source_names()
-    return {"source": source, "table": table, "when": "0 6 * * *"} if is_pulled else {}
+    origin = pulled.origin([dataset]) if dataset.name else None
+    return origin.model_dump() | {"when": "0 6 * * *"} if origin else {}
 
 
 def _as_typed(schedule: Schedule) -> dict[str, str]:
@@ -229,9 +241,7 @@ def _as_typed(schedule: Schedule) -> dict[str, str]:
         "cron": "" if cron in TIMES else cron,
         "timezone": schedule.timezone,
         **(schedule.pull.model_dump() if schedule.pull else {}),
-        "watch": "\n".join(
-            f"{name} = {display.cell(value)}" for name, value in (schedule.watch or {}).items()
-        ),
+        **watch.as_typed(schedule.watch),
         "keep": str(schedule.keep or ""),
         **deliveries.as_typed(schedule.notify),
     }

@@ -27,6 +27,10 @@ def next_time(cron: str, timezone: str, after: float) -> float | None:
     return next((each + second for each in minutes for second in seconds if each + second > after), None)
 
 
+def in_words(cron: str) -> str:
+    return CronSim(cron, datetime.min).explain()
+
+
 def _seconds(cron: str) -> list[int]:
     try:
         return sorted(CronSim(cron, datetime.min).seconds)

@@ -101,7 +101,7 @@ def test_the_page_says_when_the_last_change_is_of_an_earlier_spec(shop, database
     page = schedule.removeprefix("/v1")
     assert "<h2>The last change</h2>" in shop.api.get(page).text
     shop.api.patch(schedule, json={"spec": SPEC | {"subset": "x > 2"}})
-    assert "The last change, under an earlier spec" in shop.api.get(page).text
+    assert "The last change, under an earlier analysis" in shop.api.get(page).text
 
 
 @on_sqlite

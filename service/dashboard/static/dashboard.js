@@ -71,14 +71,31 @@ async function followJob(panel) {
   }
 }
 
-// Not while the reader has opened a fold, such as the one to delete.
+// A change waits while the reader has opened a fold, such as the one to delete.
+// Once the sign-in has ended, loading the page again asks for another, and then leads back here.
 async function refreshOnChange(marker) {
+  const stale = document.getElementById("stale");
   for (;;) {
     await pause(2000);
-    if (document.hidden || document.querySelector("details[open]")) continue;
+    if (document.hidden) continue;
     const answer = await fetch(marker.dataset.refresh).catch(() => null);
-    if (answer?.ok && !answer.redirected && (await answer.text()) !== marker.dataset.state) return location.reload();
+    if (answer?.status === 401 || answer?.status === 404) return location.reload();
+    const state = answer?.ok && !answer.redirected ? await answer.text().catch(() => null) : null;
+    stale.hidden = state !== null;
+    if (state !== null && state !== marker.dataset.state && !document.querySelector("details[open]")) return location.reload();
   }
+}
+
+function watchOnClick(chips) {
+  const field = document.getElementById("watch");
+  chips.addEventListener("click", ({ target }) => {
+    if (!target.value) return;
+    const isListed = field.value.split("\n").some((line) => line.startsWith(`${target.textContent} =`));
+    if (!isListed) field.value = `${field.value.trim()}\n${target.value}`.trimStart();
+    field.rows = Math.min(Math.max(field.rows, field.value.split("\n").length), 8);
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+    field.focus();
+  });
 }
 
 const ownZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -111,6 +128,7 @@ for (const [selector, enhance] of Object.entries({
   "[data-upload], [data-keep-file]": keepFileIfRefused,
   "[data-follow]": followJob,
   "[data-refresh]": refreshOnChange,
+  "[data-watchable]": watchOnClick,
   "[data-in-own-zone]": drawInOwnZone,
   time: showLocalTime,
   "#timezone": offerOwnZone,
