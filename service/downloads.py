@@ -1,4 +1,4 @@
-"""A job's replicates as a file, written as they are read."""
+"""A job's replicates, or their covariance, as a file, written as they are read."""
 
 import csv
 import io
@@ -9,13 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+import pydantic_core
 
-from bootfit.arrays import Floats
+from bootfit.arrays import Arrays, Floats
 from bootfit.contract.results import Result, RowSection
 from bootfit.errors import ConflictError, NotFoundError
 from bootfit.presentation.display import inert
 from bootfit.service.memo import Memo
 from bootfit.stats.names import COEFFICIENTS, REPLICATES, SECTION_ARRAYS
+from bootfit.stats.summary.covariance import CovarianceRecipe
 from bootfit.store.jobs import Jobs
 
 BATCH_BYTES = 2**18
@@ -79,6 +81,24 @@ def _tables(replicates: Replicates) -> Iterator[pa.Table]:
     if sent < replicates.count:
         # This breaks the connection, so that a part of the file cannot pass for the whole.
         raise NotFoundError("The job was deleted during the download.")
+
+
+def compute_covariance(jobs: Jobs, job_id: str, replicates: int) -> Iterator[bytes]:
+    """The JSON of a matrix that was too large to store."""
+
+    def outputs(stage: str) -> Iterator[Arrays]:
+        read = 0
+        for chunk in jobs.outputs(job_id, stage):
+            read += len(chunk[COEFFICIENTS])
+            yield chunk
+        if read < replicates:
+            raise NotFoundError("The job was deleted during the download.")
+
+    recipe = CovarianceRecipe.model_validate_json(jobs.document(job_id, "covariance_recipe"))
+    yield b'{"terms":' + pydantic_core.to_json(recipe.terms) + b',"matrix":['
+    for number, row in enumerate(recipe.rows(outputs)):
+        yield b"," * bool(number) + pydantic_core.to_json(row.tolist(), inf_nan_mode="null")
+    yield b"]}\n"
 
 
 def read_replicates(

@@ -1,20 +1,21 @@
 """What the routes do, with no HTTP in it."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from bootfit import example
 from bootfit.contract.resources import UNFINISHED, Job
-from bootfit.contract.results import Resample, Result, RowSection
+from bootfit.contract.results import Result, RowSection
 from bootfit.contract.sketch import Sketch
 from bootfit.contract.spec import Spec
 from bootfit.errors import BusyError, ConflictError, GoneError, NotFoundError, SpecError
 from bootfit.service.datasets import DatasetOperations, SentFile
-from bootfit.service.downloads import Replicates, read_replicates
+from bootfit.service.downloads import Replicates, compute_covariance, read_replicates
 from bootfit.service.hooks.operations import Hooks
 from bootfit.service.http.long_polls import LongPolls
 from bootfit.service.memo import Memo
+from bootfit.service.resamples import Resamples
 from bootfit.service.schedules.operations import Scheduling
 from bootfit.service.sign_in_links import SignInLinks
 from bootfit.settings import NamedFunction, Settings
@@ -25,9 +26,6 @@ from bootfit.store.keys import Keys
 from bootfit.store.receipts import Idempotency, digest
 from bootfit.store.schedules import Schedules
 from bootfit.tables.table import Profile
-from bootfit.workers.studies import Studies
-
-_STUDY_BYTES = 2**26
 
 
 class Service(DatasetOperations):
@@ -38,7 +36,7 @@ class Service(DatasetOperations):
         self._ring = ring
         self.sign_in_links = SignInLinks()
         self.long_polls = LongPolls(Jobs(database, None))
-        self._studies = Studies(database, settings.model_copy(update={"cache_bytes": _STUDY_BYTES}))
+        self._resamples = Resamples(database, settings)
         self._chunks = Memo(2**27)
 
     def within(self, workspace: int) -> "Service":
@@ -127,25 +125,33 @@ class Service(DatasetOperations):
         self._refuse_pruned(job_id)
         return read_replicates(self.jobs, job_id, result, section, self._chunks)
 
+    def covariance(self, job_id: str) -> Iterable[bytes]:
+        """As JSON."""
+        replicates = self.result(job_id).replicates
+        try:
+            return [self.jobs.document(job_id, "covariance").encode() + b"\n"]
+        except NotFoundError:
+            self._refuse_pruned(job_id)
+            return compute_covariance(self.jobs, job_id, replicates)
+
     def sketch(self, job_id: str) -> Sketch:
         return Sketch.model_validate_json(self.jobs.document(job_id, "sketch"))
 
-    def resample(self, job_id: str, k: int) -> Resample:
-        replicates = self.result(job_id).replicates
+    def resample(self, job_id: str, k: int) -> Iterable[bytes]:
+        """As JSON."""
+        result = self.result(job_id)
+        replicates = result.replicates
         if not 1 <= k <= replicates:
             raise NotFoundError(f"There is no replicate {k}.", hint=f"They run from 1 to {replicates:,}.")
         try:
-            self.datasets.table(self.jobs.recipe(job_id).dataset_id)
+            profile = self.datasets.table(self.jobs.recipe(job_id).dataset_id).profile
         except NotFoundError:
-            self._studies.drop(job_id)
+            self._resamples.forget(job_id)
             self._refuse_pruned(job_id)
             cause = "The job's dataset has been deleted, and a resample is made of its rows."
             hint = "Upload the file again and submit the same spec and seed: it draws the same resamples."
             raise ConflictError(cause, hint=hint) from None
-        try:
-            return steps.replay(self._studies.get(job_id), k)
-        finally:
-            self._studies.trim(spare_newest=False)
+        return self._resamples.get(job_id, k, profile.rows * (len(profile.columns) + len(result.terms)))
 
     def _refuse_pruned(self, job_id: str) -> None:
         if pruned_at := self.jobs.get(job_id).pruned_at:

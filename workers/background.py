@@ -19,10 +19,10 @@ def start_compiling() -> None:
 
 def main() -> None:
     os.nice(_NICENESS)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
     runpy.run_module("bootfit.precompile", run_name="__main__")
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+    os._exit(1)

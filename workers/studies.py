@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 from collections import OrderedDict
 from concurrent.futures import Future
 
@@ -26,6 +27,7 @@ class Studies:
         self._settings = settings
         self._held: OrderedDict[str, Future[steps.Prepared]] = OrderedDict()
         self._lock = threading.Lock()
+        self._seconds: dict[str, float] = {}
 
     def get(self, job_id: str) -> steps.Prepared:
         mine: Future[steps.Prepared] = Future()
@@ -40,19 +42,32 @@ class Studies:
         with self._lock:
             return set(self._held)
 
-    def drop(self, *job_ids: str) -> None:
+    def build_seconds(self) -> float:
+        """How long the slowest of them took to build."""
         with self._lock:
-            freed = sum(_closed(self._held.pop(job_id, None)) for job_id in job_ids)
+            return max(self._seconds.values(), default=0)
+
+    def drop(self, *job_ids: str, at_once: bool = False) -> None:
+        """`at_once` also ends the calls that their functions are in."""
+        with self._lock:
+            freed = sum(_closed(self._held.pop(job_id, None), at_once) for job_id in job_ids)
+            self._seconds = {job_id: each for job_id, each in self._seconds.items() if job_id in self._held}
         if freed > _WORTH_RELEASING:
             gc.collect()  # A study's cached parts refer to each other.
             release_memory()
 
     def _fill(self, job_id: str, study: Future[steps.Prepared]) -> None:
+        started = time.monotonic()
         try:
             study.set_result(self._build(job_id))
         except Exception as error:
             self.drop(job_id)
             study.set_exception(error)
+        with self._lock:
+            if self._held.get(job_id) is study:
+                self._seconds[job_id] = time.monotonic() - started
+            else:
+                _closed(study, at_once=False)
         self.trim(spare_newest=True)
 
     def trim(self, *, spare_newest: bool) -> None:
@@ -83,10 +98,10 @@ def release_memory() -> None:
     pa.default_memory_pool().release_unused()
 
 
-def _closed(study: Future[steps.Prepared] | None) -> int:
+def _closed(study: Future[steps.Prepared] | None, at_once: bool) -> int:
     """Ends the processes of its functions, and gives its size."""
     if study and _size(study):
-        study.result().close()
+        study.result().close(at_once=at_once)
     return _size(study)
 
 

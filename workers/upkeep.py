@@ -14,13 +14,14 @@ log = logging.getLogger(__name__)
 
 _LOOKS = 4
 _LAST_CHANCE_SECONDS = 0.4
+_WASTE_TO_LOSS = 4
 
 
 def sweep(worker: Worker, bell: Bell) -> None:
     """Repair a dead worker's leases and a lost message, and free the designs of jobs that have ended."""
     worker.leases.reclaim_expired()
     if cached := worker.studies.job_ids():
-        worker.studies.drop(*cached - worker.jobs.unfinished(cached))
+        worker.studies.drop(*cached - worker.jobs.unfinished(cached), at_once=True)
     if not worker.is_full() and worker.leases.any_free() and bell.is_silent():
         bell.ring()
 
@@ -35,37 +36,41 @@ def stand_in(worker: Worker, bell: Bell, patience: float) -> None:
 
 
 def enforce_limits(worker: Worker) -> None:
-    """A thread cannot be stopped, so passing a limit ends the process, and its supervisor starts another."""
+    """Passing the memory limit ends the process, and its supervisor starts another."""
     running, settings = worker.running(), worker.settings
-    for unit, seconds in running.items():
+    for unit in running.keys() - worker.unwanted().keys():
         # The extra second spares the process when an ordinary chunk is about to end by itself.
-        if seconds > 1 and unit.job_seconds + worker.computed(unit) > settings.max_job_seconds:
+        if running[unit] > 1 and unit.job_seconds + worker.computed(unit) > settings.max_job_seconds:
             worker.fail(unit, worker.time_error())
-            worker.stop()
-            _end("The job passed its time limit.", about(unit))
     if running and psutil.Process().memory_info().rss > settings.max_worker_bytes:
         # Unless a suspect is running alone, any unit may be the cause: each is then retried alone.
         for unit in running:
             if unit.suspect:
                 cause = "The job needs more bytes of memory than a worker may use."
                 worker.fail(unit, LimitError.past(cause, "max_worker_bytes", settings.max_worker_bytes))
-        _end("The worker passed its memory limit.", {})
+        _end("The worker passed its memory limit.", 1, {})
 
 
 def drop_ended_jobs(worker: Worker) -> None:
-    """End the process if it is deep in a step of a cancelled job. Its other units go back, unblamed."""
+    """A thread cannot be stopped, so only a restart is rid of a long step of a job that has ended.
+
+    Other jobs would lose their present steps and their designs. So it waits until the step has wasted
+    several times that: a step that was under way always finishes, however many jobs are cancelled.
+    """
     if long := [unit for unit, seconds in worker.running().items() if seconds > LONG_SECONDS]:
         wanted = worker.jobs.unfinished({unit.job_id for unit in long})
-        for unit in (unit for unit in long if unit.job_id not in wanted):
-            time.sleep(_LAST_CHANCE_SECONDS)
-            if unit in worker.running():
-                worker.stop()
-                log.info(
-                    "The job has ended, so the worker restarts to be rid of its step.", extra=about(unit)
-                )
-                os._exit(0)
+        for unit in long:
+            if unit.job_id not in wanted:
+                worker.disown(unit)
+    unwanted = worker.unwanted()
+    steps = [seconds for unit, seconds in worker.running().items() if unit not in unwanted]
+    loss = max([*steps, worker.studies.build_seconds()])
+    for unit, wasted in unwanted.items():
+        if wasted > max(_LAST_CHANCE_SECONDS, _WASTE_TO_LOSS * loss):
+            worker.stop()
+            _end("The job has ended, so the worker restarts to be rid of its step.", 0, about(unit))
 
 
-def _end(reason: str, fields: dict[str, str]) -> None:
-    log.error(reason, extra=fields)
-    os._exit(1)
+def _end(reason: str, status: int, fields: dict[str, str]) -> None:
+    log.log(logging.ERROR if status else logging.INFO, reason, extra=fields)
+    os._exit(status)

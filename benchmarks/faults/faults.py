@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from benchmarks.faults.appends import appends_compete
 from benchmarks.faults.hooks import receiver_fails
+from benchmarks.faults.neighbours import function_crashes, jobs_cancelled_repeatedly
 from benchmarks.faults.sources import source_fails
 from benchmarks.faults.stack import LEASE_SECONDS, Stack
 from bootfit.store.schema import chunks, units
@@ -202,7 +203,7 @@ EMBEDDED = (
     api_killed_during_appends,
     disk_full,
 )
-OF_OTHERS = (appends_compete, source_fails, receiver_fails)
+OF_OTHERS = (appends_compete, source_fails, receiver_fails, function_crashes)
 """These wait out leases and retries, so the short form in the tests leaves them out."""
 DISTRIBUTED = (
     *EMBEDDED,
@@ -211,4 +212,6 @@ DISTRIBUTED = (
     postgres_restarted,
     messages_delivered_twice,
 )
+IN_ONE_PROCESS = (jobs_cancelled_repeatedly,)
+"""Only with one worker are two jobs sure to share a process."""
 OF_JOBS = (job_kills_its_worker, job_passes_its_memory_limit, job_passes_its_time_limit)

@@ -1,5 +1,6 @@
 """The processes under trial, and a client that retries as a careful user's would."""
 
+import json
 import random
 import tempfile
 import time
@@ -12,6 +13,7 @@ import psutil
 import sqlalchemy as sa
 
 from benchmarks.faults.disk import Disk
+from benchmarks.faults.functions import NAMED
 from benchmarks.faults.sources import source_settings
 from bootfit.settings import Settings
 from bootfit.store.database import Database
@@ -37,6 +39,8 @@ class Stack(ExitStack):
         self.commands.settings |= self._start_stores(folder)
         self.receiver = self.enter_context(Receiver())
         self.commands.settings["hooks"] = self.receiver.setting("failing", "hanging", workspaces=["initial"])
+        self.commands.settings["functions"] = json.dumps(NAMED)
+        self.commands.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
         self.source_file = folder / "source.sqlite"
         self.commands.settings |= source_settings(self.source_file, self)
         self.database = Database(Settings(**{"database_url": None} | self.commands.settings))

@@ -21,6 +21,7 @@ from bootfit.errors import FunctionError
 from bootfit.functions.calls import WORDS, Answer, Call, Failure, Raised
 from bootfit.functions.child import Setup, serve
 from bootfit.functions.named import entry_for
+from bootfit.functions.waiting import waiting
 from bootfit.settings import NamedFunction
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,7 @@ class Runner:
         done = 0
         while done < len(calls):
             answers: list[Answer] = []
-            with self._process() as process:
+            with self._process() as process, waiting():
                 process.ask((name, calls[done:]))
                 while done < len(calls) and not (answers and isinstance(answers[-1], Failure)):
                     answers.append(process.answer(self.entries[name].seconds))

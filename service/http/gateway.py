@@ -34,7 +34,7 @@ _POLL = r"GET /v1/jobs/\w+"
 _LANES = {
     r"GET /healthz": 1,
     _POLL: 2,
-    r"GET .*/(plots/.*|report\.html|resamples/.*|description|summary)": 2,
+    r"GET .*/(plots/.*|report\.html|resamples/.*|covariance|description|summary)": 2,
     r"GET .*/replicates\.\w+": 2,
     r"GET .*": 4,
     r"POST (/v1)?/datasets(/pull)?": 64,  # A few for each source may be waiting on it.

@@ -119,14 +119,13 @@ def download_table(path: ByFormat) -> Response:
 @routes.get("/v1/jobs/<id>/covariance", responses={200: Covariance})
 def get_covariance(path: ById) -> Response:
     """Get the covariance matrix of the replicates"""
-    service().result(path.id)
-    return Response(service().jobs.document(path.id, "covariance") + "\n", mimetype="application/json")
+    return Response(service().covariance(path.id), mimetype="application/json")
 
 
 @routes.get("/v1/jobs/<id>/resamples/<k>", responses={200: Resample})
 def get_resample(path: ByReplicate) -> Response:
     """Get the rows and weights that give replicate k"""
-    return answer(service().resample(path.id, path.k))
+    return Response(service().resample(path.id, path.k), mimetype="application/json")
 
 
 def _download(

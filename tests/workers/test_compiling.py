@@ -9,6 +9,7 @@ from numba.core.dispatcher import Dispatcher
 from bootfit import example
 from bootfit.precompile import precompile
 from bootfit.stats import kernels
+from bootfit.stats.kernels import compile as compiling
 from tests.servers import eventually
 
 REPORT = "from tests.workers.test_compiling import never_compiled; print(never_compiled())"
@@ -56,3 +57,22 @@ def test_a_server_compiles_at_the_lowest_priority_and_stops_that_when_it_ends(co
     assert job.json()["status"] == "succeeded"
     server.kill()
     eventually(lambda: not compiler.is_running() or compiler.status() == psutil.STATUS_ZOMBIE, 60)
+
+
+def test_two_processes_that_save_at_once_never_swap_their_code(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "_CACHE", str(tmp_path))
+    first, second, later = (compiling.kernel(never_compiled)._cache._cache_file for _ in range(3))
+    (tmp_path / first._cache_path).mkdir(exist_ok=True)
+    save_data = first._save_data
+
+    def overtaken(*arguments):
+        second.save("floats", "code for floats")
+        save_data(*arguments)
+
+    # Both read the index while it was empty.
+    first._load_index = second._load_index = dict
+    first._save_data = overtaken
+    first.save("integers", "code for integers")
+    found = {key: later.load(key) for key in ("integers", "floats")}
+    assert any(found.values())
+    assert all(code in (None, f"code for {key}") for key, code in found.items())

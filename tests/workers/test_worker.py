@@ -5,17 +5,21 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import sqlalchemy as sa
 
 from bootfit.contract.spec import Spec
+from bootfit.errors import FitError
 from bootfit.service.datasets import SentFile
 from bootfit.service.operations import Service
 from bootfit.stats.job import steps
 from bootfit.stats.job.stages import Plan, Stage
 from bootfit.stats.names import REPLICATES
+from bootfit.store import commits
 from bootfit.store.leases import Leases
 from bootfit.workers import upkeep
+from bootfit.workers import worker as worker_module
 from bootfit.workers.studies import Studies
-from bootfit.workers.worker import MAX_ATTEMPTS, Worker
+from bootfit.workers.worker import MAX_ATTEMPTS, MAX_REFUSALS, Worker
 
 pytestmark = pytest.mark.parametrize("store_settings", ["sqlite"], indirect=True)
 
@@ -119,7 +123,6 @@ def test_a_job_of_many_chunks_stops_at_its_time_limit(worker, submit, monkeypatc
 @pytest.mark.parametrize(
     ("limit", "suspect", "status"),
     [
-        ("max_job_seconds", False, "failed"),
         ("max_worker_bytes", True, "failed"),
         ("max_worker_bytes", False, "queued"),
     ],
@@ -134,7 +137,6 @@ def test_a_limit_ends_the_process_and_blames_only_a_known_cause(
     unit = worker.leases.take()
     worker.settings = worker.settings.model_copy(update={limit: 1})
     monkeypatch.setattr(worker, "running", lambda: {unit: 2.0})
-    monkeypatch.setattr(worker, "computed", lambda _: 2.0)
     monkeypatch.setattr(upkeep, "_end", die)
     with pytest.raises(Death):
         upkeep.enforce_limits(worker)
@@ -158,6 +160,91 @@ def test_waiting_does_not_count_against_the_time_limit(worker, submit, monkeypat
     monkeypatch.setattr(steps, "plan", slow_plan)
     drain(worker)
     assert (worker.jobs.get(job_id).status, seen[0] > 0.5) == (status, status == "failed")
+
+
+@pytest.mark.parametrize("has_thread_clocks", [True, False])
+def test_the_time_limit_sees_a_step_that_is_under_way(worker, submit, monkeypatch, has_thread_clocks):
+    if not has_thread_clocks:
+        monkeypatch.delattr(time, "pthread_getcpuclockid", raising=False)
+    job_id, seen = submit(), []
+    worker.settings = worker.settings.model_copy(update={"max_job_seconds": 0.05})
+
+    def long_step(unit):
+        monkeypatch.setattr(worker, "running", lambda: {unit: 2.0})
+        for spend in (time.sleep, compute):
+            spend(0.1)
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(upkeep.enforce_limits, worker).result()
+            seen.append(worker.jobs.get(job_id).status)
+        return {}
+
+    monkeypatch.setattr(worker, "_compute", long_step)
+    drain(worker)
+    assert seen == ["queued", "failed"]
+
+
+def test_a_cancel_restarts_the_process_only_once_another_job_has_left_its_step(worker, submit, monkeypatch):
+    worker.settings = worker.settings.model_copy(update={"concurrency": 2})
+    innocent, cancelled, now = submit(), submit(), [0.0]
+    monkeypatch.setattr(worker_module, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(upkeep, "_end", die)
+
+    def look(seconds):
+        now[0] += seconds
+        upkeep.drop_ended_jobs(worker)
+
+    with worker._next_unit(worker.leases.take) as first, worker._next_unit(worker.leases.take):
+        assert first.job_id == innocent
+        worker.jobs.cancel(cancelled)
+        assert not worker._is_short_handed()
+        look(2)
+        look(1000)
+        assert worker._is_short_handed()
+        worker._release(first)
+        with pytest.raises(Death):
+            look(0)
+
+
+@pytest.mark.parametrize(("is_down", "status"), [(False, "failed"), (True, "succeeded")])
+def test_a_refused_summary_ends_its_job_unless_the_database_is_down(
+    worker, submit, monkeypatch, is_down, status
+):
+    job_id, succeed, summarise, tries, made = submit(), commits._succeed, steps.summarise, [], []
+
+    def refuse(*_):
+        raise sa.exc.OperationalError("", None, Exception("the connection is lost"))
+
+    def flaky(*arguments):
+        tries.append(1)
+        return (refuse if len(tries) < 3 * MAX_REFUSALS else succeed)(*arguments)
+
+    monkeypatch.setattr(worker_module, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(commits, "_succeed", flaky)
+    monkeypatch.setattr(steps, "summarise", lambda *arguments: made.append(1) or summarise(*arguments))
+    if is_down:
+        monkeypatch.setattr(worker.leases, "renew", refuse)
+    drain(worker)
+    job = worker.jobs.get(job_id)
+    assert (job.status, len(made)) == (status, 1)
+    assert is_down or "database refused" in job.error.detail
+
+
+@pytest.mark.parametrize(
+    ("most", "what"), [(1000, "result, of 2 rows"), (1500, "chunk"), (2500, "takes more")]
+)
+def test_a_value_too_large_to_store_ends_its_job(worker, submit, monkeypatch, most, what):
+    job_id = submit()
+    monkeypatch.setattr(commits, "MOST_VALUE_BYTES", most)
+    drain(worker)
+    assert what in worker.jobs.get(job_id).error.detail
+
+
+def test_a_long_error_is_cut_and_keeps_its_hint(worker, submit):
+    job_id = submit()
+    worker.fail(worker.leases.take(), FitError("x" * 10**6, hint="Do this."))
+    detail = worker.jobs.get(job_id).error.detail
+    assert len(detail) < 11_000
+    assert detail.endswith("Do this.")
 
 
 def test_the_sweeper_rings_only_when_work_waits_and_the_broker_is_empty(worker, submit):

@@ -1,6 +1,7 @@
 """A job's models, fitted, and the rows that they and its statistics share. All that a replay needs."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
@@ -73,6 +74,13 @@ class FittedJob:
 
     @classmethod
     def of(cls, spec: Spec, table: Table, limits: Limits) -> Self:
+        with ExitStack() as on_failure:
+            job = cls._of(spec, table, limits, on_failure)
+            on_failure.pop_all()
+        return job
+
+    @classmethod
+    def _of(cls, spec: Spec, table: Table, limits: Limits, on_failure: ExitStack) -> Self:
         fitted = fit_models(spec, table, limits)
         spec, reading, table, rows = fitted.spec, fitted.reading, fitted.table, fitted.rows
         recipe, questions, designs, fits = reading.recipe, fitted.questions, fitted.designs, fitted.fits
@@ -83,6 +91,8 @@ class FittedJob:
             (fits[whole[0]], groups[whole[0]]) if whole else (fit_frame(spec, rows.frame), None)
         )
         runner = _runner(spec, table, reading, limits) if spec.functions else None
+        if runner:
+            on_failure.callback(runner.close)
         needs_rows = reading.resamples_rows or bool(spec.effects)
         needs_copies = bool(
             runner and not spec.scheme and not all("weights" in names for names in runner.parameters.values())

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from llvmlite import ir
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,6 +36,20 @@ def _cache_folder() -> str:
 _CACHE = _cache_folder()
 
 
+class _FilesByKey(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """numba gives a signature's code the next free number, with no lock. Two processes may take the same
+    one, and a later process then runs one signature's code on another's arguments.
+
+    Here a file is named for its signature. A race can only drop an entry, which is then compiled again.
+    """
+
+    def save(self, key: object, data: object) -> None:
+        digest = hashlib.sha256(self._dump((self._version, key))).digest()
+        name = self._data_name(int.from_bytes(digest[:8]))
+        self._save_data(name, data)
+        self._save_index(self._load_index() | {key: name})
+
+
 def kernel(function: Function) -> Function:
     """Compile without the GIL. Never with `parallel=True`, which is unsafe under threads.
 
@@ -45,9 +59,12 @@ def kernel(function: Function) -> Function:
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
     try:
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        return cast(Function, numba.njit(function, cache=bool(_CACHE), **options))
+        compiled = numba.njit(function, cache=bool(_CACHE), **options)
     finally:
         numba.config.CACHE_DIR = theirs
+    if _CACHE and not numba.config.DISABLE_JIT:
+        compiled._cache._cache_file.__class__ = _FilesByKey
+    return cast(Function, compiled)
 
 
 def keeps_kernels() -> bool:

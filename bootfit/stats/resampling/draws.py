@@ -116,17 +116,18 @@ def _share_up_to(ordered: Floats, value: float) -> float:
     )
 
 
-def covariance(chunks: Iterable[Floats], centre: Floats) -> Floats:
-    """Each entry is from the replicates that identify both of its terms."""
-    counts, sums, products = np.zeros((3, len(centre), len(centre)))
+def covariance(chunks: Iterable[Floats], centre: Floats, rows: slice = slice(None)) -> Floats:
+    """Those `rows` of the matrix. Each entry is from the replicates that identify both of its terms."""
+    counts, row_sums, column_sums, products = np.zeros((4, len(centre[rows]), len(centre)))
     for chunk in chunks:
         known = np.isfinite(chunk)
         deviations, partial = np.where(known, chunk - centre, 0.0), ~known.all(axis=1)
-        flags = known[partial].astype(float)
-        counts += flags.T @ flags + (len(chunk) - len(flags))
-        sums += deviations[partial].T @ flags + deviations[~partial].sum(axis=0)[:, None]
-        products += deviations.T @ deviations
-    return np.where(counts > 1, (products - sums * sums.T / counts) / (counts - 1), np.nan)
+        flags, sums = known[partial].astype(float), deviations[~partial].sum(axis=0)
+        counts += flags[:, rows].T @ flags + (len(chunk) - len(flags))
+        row_sums += deviations[partial, rows].T @ flags + sums[rows, None]
+        column_sums += flags[:, rows].T @ deviations[partial] + sums
+        products += deviations[:, rows].T @ deviations
+    return np.where(counts > 1, (products - row_sums * column_sums / counts) / (counts - 1), np.nan)
 
 
 def share_as_extreme(extreme: int, draws: int, exact: bool) -> float:

@@ -36,10 +36,11 @@ from bootfit.stats.models import diagnostics
 from bootfit.stats.names import COEFFICIENTS, REPLICATES, UNCONVERGED
 from bootfit.stats.quantities.quantity import Quantity
 from bootfit.stats.resampling.chunks import Outputs
-from bootfit.stats.resampling.draws import Draws, covariance
+from bootfit.stats.resampling.draws import Draws
 from bootfit.stats.sections.section import Section
 from bootfit.stats.study import Study
 from bootfit.stats.summary import causal, plot_data
+from bootfit.stats.summary.covariance import MOST_KEPT_TERMS, CovarianceRecipe
 from bootfit.stats.summary.functions import conclude_functions
 from bootfit.stats.summary.instruments import first_stage, instrument_notes
 from bootfit.stats.summary.new_observations import NewObservations
@@ -245,21 +246,21 @@ class Summariser:
                 self.notes.append(Note(code="no_prediction_interval", message=message, term=quantity.name))
             yield Prediction(**dict(term), prediction_interval=Bounds(lower=lower, upper=upper))
 
-    def _covariance(self, terms: list[Term]) -> Covariance:
-        chunks: Iterator[Floats] = (chunk[COEFFICIENTS] for chunk in self.chunks.outputs(REPLICATES))
-        estimates = np.array([quantity.estimate for quantity in self.listing.sections["terms"]])
-        if self.listing.resampling.supplied:
-            chunks = iter([self._widened(np.vstack(list(chunks)), estimates, 1)])
-        matrix = covariance(chunks, estimates)
-        unknown = np.array([term.sd is None for term in terms], bool)
-        matrix[unknown] = matrix[:, unknown] = np.nan
-        return Covariance(terms=[term.term for term in terms], matrix=matrix.tolist())
+    def _covariance(self, terms: list[Term]) -> Covariance | CovarianceRecipe:
+        supplied = self.listing.resampling.supplied
+        recipe = CovarianceRecipe(
+            terms=[term.term for term in terms],
+            estimates=[quantity.estimate for quantity in self.listing.sections["terms"]],
+            has_sd=[term.sd is not None for term in terms],
+            stretch=np.sqrt(supplied.scale * (self.replicates - 1 / 2)) if supplied else None,
+        )
+        return recipe.whole(self.chunks.outputs) if len(terms) <= MOST_KEPT_TERMS else recipe
 
-    def _widened(self, replicates: Floats, estimates: Floats | float, lost_df: int = 0) -> Floats:
+    def _widened(self, replicates: Floats, estimates: Floats | float) -> Floats:
         """A survey's replicates, mirrored about the estimates and stretched to have their true variance."""
         if not (supplied := self.listing.resampling.supplied):
             return replicates
-        deviations = (replicates - estimates) * np.sqrt(supplied.scale * (self.replicates - lost_df / 2))
+        deviations = (replicates - estimates) * np.sqrt(supplied.scale * self.replicates)
         return np.asarray(estimates + np.concatenate([deviations, -deviations]))
 
     def _sketch(self) -> Sketch:
