@@ -31,18 +31,24 @@ class Call:
 
 
 class Receiver(ThreadingHTTPServer):
-    """`answers` has a status, "hang", "drip" or "drop" for a hook's name. The default is 200."""
+    """`answers` has a status, "hang", "drip" or "drop" for a hook's name. The default is 200.
 
-    def __init__(self):
+    It may also have a function, which is given the path and the body and returns the status.
+    """
+
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.address = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/{TOKEN}"
+        self.retry_after = None
         self.calls, self.answers, self.closing = [], {}, threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def setting(self, *names, workspaces=("team",)):
         """BOOTFIT_HOOKS, for hooks of these names."""
-        address = f"http://127.0.0.1:{self.server_port}/{TOKEN}"
         shared = {"secret": SECRET, "workspaces": workspaces}
-        return json.dumps({name: {"url": f"{address}/{name}", **shared} for name in names})
+        return json.dumps({name: {"url": f"{self.address}/{name}", **shared} for name in names})
 
     def server_close(self):
         self.closing.set()
@@ -53,7 +59,9 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        answer = self.server.answers.get(self.path.rpartition("/")[2], 200)
+        answer = self.server.answers.get(self.path.partition("?")[0].rpartition("/")[2], 200)
+        if callable(answer):
+            answer = answer(self.path, body)
         self.server.calls.append(Call(self.path, dict(self.headers), body, answer))
         with suppress(ConnectionError):
             self._answer(answer)
@@ -71,6 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif answer != "drop":
             self.send_response(answer, self.path)
             self.send_header("Location", "/elsewhere")
+            if self.server.retry_after:
+                self.send_header("Retry-After", self.server.retry_after)
             self.end_headers()
 
     def log_message(self, *_):

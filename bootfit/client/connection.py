@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 from pydantic import ValidationError
 
+from bootfit import network
 from bootfit.client.local_key import LocalKey
 from bootfit.contract.results import Problem
 from bootfit.errors import AccessError, SpecError, UnavailableError
@@ -31,11 +32,12 @@ class Connection:
         may_be_local = (
             address.scheme == "http" and is_loopback(address.host) and not (key or address.userinfo)
         )
+        proxy = None if may_be_local else network.proxy_for(address)  # The local key must not pass one.
         self.http = httpx.Client(
             base_url=address,
             headers=headers,
             auth=LocalKey(Home(HomeSetting().home), address) if may_be_local else None,
-            trust_env=not may_be_local,  # The local key must not pass through a proxy.
+            transport=httpx.HTTPTransport(verify=network.trusted(address), proxy=proxy),
             timeout=httpx.Timeout(600, connect=10),
         )
         self._patience, self._has_answered = patience, False

@@ -32,7 +32,7 @@ class Notify(Request):
 
 
 class Event(Answer):
-    """The body that a hook is sent."""
+    """The body that a hook is sent, in the standard format."""
 
     type: EventType
     text: str = Field(description="One sentence, for a chat service to show.")

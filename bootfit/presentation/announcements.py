@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import datetime
 
 from bootfit.contract.resources import Anytime
 from bootfit.contract.results import Problem
@@ -19,11 +20,12 @@ _LINK_SIGNS = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_ZERO_WIDTH_SPACE = "\u200b"
+ZERO_WIDTH_SPACE = "\u200b"
 
 
-def run_contradicted(schedule: str, version: int, new: Mapping[str, Anytime]) -> str:
-    return harmless(f"Contradicted: {contradictions(_shortened(new))}, in {_ran(schedule, version)}.")
+def run_contradicted(schedule: str, when: datetime, version: int, new: Mapping[str, Anytime]) -> str:
+    found = contradictions(_shortened(new))
+    return harmless(f"Contradicted: {found}, in the run at {utc_time(when)} of {_ran(schedule, version)}.")
 
 
 def run_decided(schedule: str, version: int, new: Mapping[str, Anytime]) -> str:
@@ -38,13 +40,13 @@ def run_decided(schedule: str, version: int, new: Mapping[str, Anytime]) -> str:
     return harmless(f"Decided: {found}, in {_ran(schedule, version)}.")
 
 
-def run_succeeded(schedule: str, version: int, watched: Mapping[str, Anytime]) -> str:
+def run_succeeded(schedule: str, when: datetime, version: int, watched: Mapping[str, Anytime]) -> str:
     found = standing(_shortened(watched)).removesuffix(".") or "Nothing is decided yet"
-    return harmless(f"{found}, after a run of {_ran(schedule, version)}.")
+    return harmless(f"{found}, after the run at {utc_time(when)} of {_ran(schedule, version)}.")
 
 
-def run_failed(schedule: str, error: Problem | None) -> str:
-    return harmless(f"A run of {_called(schedule)} failed{_because(error)}")
+def run_failed(schedule: str, when: datetime, error: Problem | None) -> str:
+    return harmless(f"The run at {utc_time(when)} of {_called(schedule)} failed{_because(error)}")
 
 
 def job_ended(job_id: str, title: str, status: str, error: Problem | None) -> str:
@@ -59,7 +61,7 @@ def trial(schedule: str) -> str:
 def harmless(text: str) -> str:
     """One line that reads the same, in which a chat service finds no mention and no link."""
     line = plain(" ".join(text.split())).translate(_LOOKALIKES)
-    return _LINK_SIGNS.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)
+    return _LINK_SIGNS.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", line)
 
 
 def _called(schedule: str) -> str:

@@ -15,6 +15,9 @@ from bootfit.store.schedule_schema import schedules
 
 FIRST_PAUSE, LONGEST_PAUSE, PATIENCE = 2, 3600, 86_400
 
+_PENDING = deliveries.c.next_try_at.is_not(None)
+_IS_TEST = deliveries.c.body.startswith('{"type":"test"')
+
 
 @dataclass(frozen=True)
 class Leased:
@@ -24,6 +27,17 @@ class Leased:
     body: str
     attempts: int
     """Before this one."""
+    is_test: bool
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`words` are our own, since an error's or a receiver's may quote the URL."""
+
+    words: str
+    delivered: bool = False
+    gone: bool = False
+    retry_after: float = 0
 
 
 def enqueue(connection: sa.Connection, workspace: int, hook: str, event: Event) -> str:
@@ -38,6 +52,11 @@ def enqueue(connection: sa.Connection, workspace: int, hook: str, event: Event) 
         "state": "pending",
         "attempts": 0,
     }
+    if event.schedule:
+        # The receiver may be back, and then this call need not sit out the pause of those ahead of it.
+        ahead = deliveries.update().filter_by(schedule_id=event.schedule, hook=hook)
+        pausing = (deliveries.c.next_try_at > now) & (sa.func.coalesce(deliveries.c.leased_until, 0) < now)
+        connection.execute(ahead.where(pausing).values(next_try_at=now))
     connection.execute(deliveries.insert().values(**row, created_at=now, next_try_at=now))
     return delivery_id
 
@@ -81,7 +100,23 @@ class Outbox:
 
     def __init__(self, database: Database) -> None:
         self._database, now = database, database.now
-        self._due = (deliveries.c.next_try_at <= now) & (sa.func.coalesce(deliveries.c.leased_until, 0) < now)
+        asked_to_wait = sa.select(deliveries.c.hook).where(
+            deliveries.c.next_try_at > now, deliveries.c.leased_until > now
+        )
+        first_in_line = (
+            sa.select(sa.func.min(deliveries.c.serial))
+            .where(_PENDING, ~_IS_TEST)
+            .group_by(deliveries.c.schedule_id, deliveries.c.hook)
+        )
+        self._due = sa.and_(
+            deliveries.c.next_try_at <= now,
+            sa.func.coalesce(deliveries.c.leased_until, 0) < now,
+            deliveries.c.hook.not_in(asked_to_wait.correlate(None)),
+            # A schedule's runs are told in order, or old news would be the receiver's last word.
+            deliveries.c.schedule_id.is_(None)
+            | _IS_TEST
+            | deliveries.c.serial.in_(first_in_line.correlate(None)),
+        )
 
     def waiting_hooks(self) -> list[str]:
         return [
@@ -101,24 +136,25 @@ class Outbox:
             deliveries.update()
             .where(deliveries.c.serial == first.correlate(None).scalar_subquery())
             .values(leased_until=self._database.now + seconds)
-            .returning(*deliveries.c["id", "workspace", "hook", "body", "attempts"])
+            .returning(*deliveries.c["id", "workspace", "hook", "body", "attempts"], _IS_TEST)
         )
         return Leased(*rows[0]) if rows else None
 
-    def record(self, leased: Leased, answer: str, *, delivered: bool) -> None:
+    def record(self, leased: Leased, reply: Reply) -> None:
         """If the lease ran out and another sender tried too, only the first to come here counts."""
         now, pause = self._database.now, min(FIRST_PAUSE * 2**leased.attempts, LONGEST_PAUSE)
-        too_old = deliveries.c.created_at + PATIENCE <= now
+        asked = min(reply.retry_after, PATIENCE)
+        last = sa.true() if reply.gone else deliveries.c.created_at + PATIENCE <= now
         attempt = deliveries.update().filter_by(id=leased.id, attempts=leased.attempts)
         with self._database.write() as connection:
             connection.execute(
                 attempt.values(
-                    state="delivered" if delivered else sa.case((too_old, "failed"), else_="pending"),
-                    next_try_at=None if delivered else sa.case((~too_old, now + pause)),
+                    state="delivered" if reply.delivered else sa.case((last, "failed"), else_="pending"),
+                    next_try_at=None if reply.delivered else sa.case((~last, now + max(pause, asked))),
                     attempts=leased.attempts + 1,
-                    last_answer=answer,
+                    last_answer=reply.words,
                     last_try_at=now,
-                    leased_until=None,
+                    leased_until=now + asked if asked else None,
                 )
             )
 

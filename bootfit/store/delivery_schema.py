@@ -23,6 +23,7 @@ deliveries = sa.Table(
     sa.Column("last_try_at", sa.Double),
     # Null once it is delivered or given up.
     sa.Column("next_try_at", sa.Double),
+    # On a row that is not yet due, this is the receiver's Retry-After, which holds all the hook's calls.
     sa.Column("leased_until", sa.Double),
     sa.UniqueConstraint("id", name="deliveries_by_id"),
     sa.Index("deliveries_by_time", "next_try_at"),

@@ -38,7 +38,7 @@ def notify_of_run(connection: sa.Connection, schedule: Any, run: Any, evidence: 
         for event in _successes(notify, schedule, run, evidence):
             enqueue(connection, schedule.workspace, notify.hook, event)
     if run.status == "failed" and "failed" in notify.when and schedule.failure_told_to != notify.hook:
-        text = announcements.run_failed(_name(schedule), _error(run))
+        text = announcements.run_failed(_name(schedule), _time(run), _error(run))
         event = Event(type="run.failed", text=text, job=run.job_id, schedule=schedule.id)
         enqueue(connection, schedule.workspace, notify.hook, event)
         _remember_failure(connection, schedule, notify.hook)
@@ -46,7 +46,7 @@ def notify_of_run(connection: sa.Connection, schedule: Any, run: Any, evidence: 
 
 def _successes(notify: Notify, schedule: Any, run: Any, evidence: Evidence) -> Iterator[Event]:
     """One run may contradict a decision and make another. With neither to tell, it has merely succeeded."""
-    when, name, version = datetime.fromtimestamp(run.scheduled_for, UTC), _name(schedule), run.dataset_version
+    when, name, version = _time(run), _name(schedule), run.dataset_version
     contradicted, decided = contradicted_at(evidence.anytime, when), decided_at(evidence.anytime, when)
     event = partial(
         Event, job=run.job_id, schedule=schedule.id, decided=list(decided), contradicted=list(contradicted)
@@ -54,16 +54,23 @@ def _successes(notify: Notify, schedule: Any, run: Any, evidence: Evidence) -> I
     if "decided" in notify.when and (contradicted or decided):
         if contradicted:
             yield event(
-                type="run.contradicted", text=announcements.run_contradicted(name, version, contradicted)
+                type="run.contradicted",
+                text=announcements.run_contradicted(name, when, version, contradicted),
             )
         if decided:
             yield event(type="run.decided", text=announcements.run_decided(name, version, decided))
     elif "succeeded" in notify.when:
-        yield event(type="run.succeeded", text=announcements.run_succeeded(name, version, evidence.anytime))
+        yield event(
+            type="run.succeeded", text=announcements.run_succeeded(name, when, version, evidence.anytime)
+        )
 
 
 def _remember_failure(connection: sa.Connection, schedule: Any, hook: str | None) -> None:
     connection.execute(schedules.update().filter_by(id=schedule.id).values(failure_told_to=hook))
+
+
+def _time(run: Any) -> datetime:
+    return datetime.fromtimestamp(run.scheduled_for, UTC)
 
 
 def _name(schedule: Any) -> str:

@@ -1,6 +1,7 @@
 """What a hook is told, and how it is sent."""
 
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,8 @@ from bootfit.service.hooks import calling
 from bootfit.service.hooks.sender import Sender, send_next
 from bootfit.service.schedules import scheduler
 from bootfit.settings import Settings
-from bootfit.store import pruning
-from bootfit.store.deliveries import Outbox
+from bootfit.store import pruning, undelivered
+from bootfit.store.deliveries import Outbox, Reply
 from bootfit.store.delivery_schema import deliveries
 from bootfit.store.keys import Keys
 from bootfit.workers.logs import redact
@@ -44,15 +45,15 @@ def schedule(api, service):
     return create(api, spec=SPEC, notify={"hook": "chat"})
 
 
-def send(service, hook="chat"):
-    while send_one(service, hook):
+def send(service, hook="chat", gone=None):
+    while send_one(service, hook, gone):
         pass
 
 
-def send_one(service, hook):
+def send_one(service, hook, gone=None):
     """On a thread, as in the service: a browser test may have left an event loop running on this one."""
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(send_next, service, hook).result()
+        return pool.submit(send_next, service, hook, set() if gone is None else gone).result()
 
 
 def listed(api, location):
@@ -113,9 +114,8 @@ def test_a_failure_is_told_once_until_a_run_succeeds_or_the_hook_changes(api, sc
     for data in (BROKEN, None, table(0), BROKEN, None):
         run_on(api, schedule, data)
     assert told(api, schedule) == ["run.failed"] * 2
-    assert listed(api, schedule)[0]["event"]["text"].startswith(
-        "A run of the schedule “n” failed: There is no"
-    )
+    text = listed(api, schedule)[0]["event"]["text"]
+    assert re.match(r"The run at [\d-]{10} \d\d:\d\d UTC of the schedule “n” failed: There is no", text)
     api.patch(schedule, json={"notify": {"hook": "other"}})
     run_on(api, schedule)
     assert [each["hook"] for each in listed(api, schedule)] == ["other", "chat", "chat"]
@@ -180,6 +180,65 @@ def test_retries_back_off_for_a_day_under_one_id(api, database, service, schedul
     assert {(call.id, call.event["type"]) for call in receiver.calls} == {(delivery["id"], "test")}
 
 
+def test_a_failure_that_is_retried_still_comes_before_the_decision(api, service, schedule, receiver):
+    receiver.answers["chat"] = 500
+    run_on(api, schedule, BROKEN)
+    send_one(service, "chat")
+    run_on(api, schedule, table(3))
+    api.post(f"{schedule}/test")
+    send(service)
+    assert {call.event["type"] for call in receiver.calls} == {"run.failed", "test"}
+    receiver.answers.clear()
+    api.post(f"{schedule}/test")
+    send(service)
+    heard = [call.event["type"] for call in receiver.calls if call.answer == 200]
+    assert [each for each in heard if each != "test"] == ["run.failed", "run.decided"]
+
+
+def test_retry_after_holds_every_call_to_that_hook(api, database, service, schedule, receiver):
+    receiver.answers["chat"], receiver.retry_after = 429, "600"
+    api.post(f"{schedule}/test")
+    send(service)
+    receiver.answers.clear()
+    for each in (schedule, create(api, spec=SPEC, notify="other")):
+        api.post(f"{each}/test")
+    let_pass(database, 500)
+    assert Outbox(database).waiting_hooks() == ["other"]
+    let_pass(database, 101)
+    send(service)
+    assert [call.answer for call in receiver.calls] == [429, 200, 200]
+
+
+def test_a_hook_that_is_gone_gets_only_tests_until_one_arrives(api, service, schedule, receiver):
+    def end_a_job():
+        job = api.post("/v1/jobs?notify=chat", json=SPEC).location
+        api.post(f"{job}/cancel")
+        send(service, gone=gone)
+        return listed(api, job)[0]["state"], len(receiver.calls)
+
+    receiver.answers["chat"], gone = 410, set()
+    assert end_a_job() == end_a_job() == ("failed", 1)
+    receiver.answers.clear()
+    api.post(f"{schedule}/test")
+    assert end_a_job() == ("delivered", 3)
+
+
+def test_the_store_counts_what_is_undelivered(api, database, service, schedule, receiver):
+    def after(answer):
+        receiver.answers["chat"] = answer
+        api.post(f"{schedule}/test")
+        if answer:
+            send(service)
+        return undelivered.count_pending(database, name), undelivered.failing_hooks(database, [name])
+
+    name = schedule.rpartition("/")[2]
+    assert after(200) == (0, {})
+    assert after(None) == (1, {})
+    assert after(410) == (0, {name: "chat"})
+    assert after(500) == (1, {name: "chat"})
+    assert after(200) == (0, {})
+
+
 def test_senders_share_the_deliveries_and_take_over_a_dead_ones(api, database, service, schedule, receiver):
     ids = [api.post(f"{schedule}/test").json["id"] for _ in range(6)]
     abandoned = Outbox(database).take("chat", 600)
@@ -188,7 +247,7 @@ def test_senders_share_the_deliveries_and_take_over_a_dead_ones(api, database, s
     assert sorted(call.id for call in receiver.calls) == sorted(ids[1:])
     let_pass(database, 601)
     send(service)
-    Outbox(database).record(abandoned, "late", delivered=False)
+    Outbox(database).record(abandoned, Reply("late"))
     assert {each["state"] for each in listed(api, schedule)} == {"delivered"}
 
 
@@ -305,6 +364,8 @@ def test_numbers_and_formulas_read_as_they_are():
         {"chat": {"url": f"ftp://localhost/{TOKEN}", "secret": SECRET}},
         {"chat": {"url": "https://localhost", "secret": f"whsec_{TOKEN}"}},
         {"chat": {"url": "https://localhost", "secret": "whsec_"}},
+        {"chat": {"url": "https://localhost", "secret": f"whsec_{'A' * 31}="}},
+        {"chat": {"url": "https://localhost", "secret": SECRET, "format": TOKEN}},
         {"chat": {"url": "https://localhost", "secret": SECRET, "workspaces": TOKEN}},
         {"chat": {"url": "https://localhost", "secret": SECRET, TOKEN: 1}},
     ],
