@@ -17,6 +17,7 @@ from bootfit.formula.staggered import ADOPTION
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.adoption import Adoption
 from bootfit.stats.job.biases import bias_notes
+from bootfit.stats.job.curves import survival_panels
 from bootfit.stats.job.dynamic import Corrections, not_with_correction
 from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.learnt_weights import Calibrated, population
@@ -37,7 +38,6 @@ from bootfit.stats.statistics.statistic import Input
 from bootfit.stats.statistics.summaries import fit_statistic
 from bootfit.stats.statistics.totals import Totals
 from bootfit.stats.study import Study
-from bootfit.stats.summary.curves import survival_panels
 from bootfit.stats.weighting.propensity import PropensityWeights
 
 
