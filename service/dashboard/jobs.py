@@ -40,8 +40,7 @@ def index() -> Response:
 @routes.get("/jobs/<id>")
 def show(id: str) -> Response:
     job = awaited(lambda: id, _BRIEF_SECONDS)
-    scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else request.scheme
-    address = f"{scheme}://{request.host}{request.script_root}"
+    address = request.root_url.rstrip("/")
     return page(
         "job.html",
         job=job,

@@ -4,6 +4,7 @@ import re
 
 _ON_SCREEN = {
     r"^watch names (.+), which is no row of the result": r"Watch lists \1, which the analysis does not give",
+    r"Name a row as a job of this spec shows it.*": "Remove it, or name a row of the result.",
     r"^watch\b": "Watch",
     r"^keep cannot": "The number of runs that keep their replicates cannot",
     r"^(name|cron|timezone|table|source) cannot": r"The \1 cannot",
