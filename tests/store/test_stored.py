@@ -64,6 +64,10 @@ def test_a_database_of_each_release_opens_whole(version, tmp_path, store_setting
     # 23 intercepts are negative. Another is exactly zero, and 0.1.0 took its sign from the rounding.
     numbers[0]["sign_share"] = 23 / 40
     assert_holds(api.get(queued).json["result"]["terms"], numbers)
+    versions = {each["id"] for each in answers["/v1/datasets"]["items"] if each["name"] == "twelve"}
+    on_twelve = [job["id"] for job in answers["/v1/jobs"]["items"] if job["spec"]["dataset"] in versions]
+    assert [job["id"] for job in api.get("/v1/jobs?dataset=twelve").json["items"]] == on_twelve != []
+    assert api.get("/v1/jobs?scheduled=true&q=twelve").json["items"]
     (logistic,) = api.get("/v1/jobs?q=LOGISTIC").json["items"]
     assert "maximum likelihood" in api.get(f"/v1/jobs/{logistic['id']}/report.html").text
     assert "least squares" in api.get(f"{first}/report.html").text
