@@ -2,7 +2,6 @@
 
 import gc
 import threading
-import time
 from collections import OrderedDict
 from concurrent.futures import Future
 
@@ -42,8 +41,13 @@ class Studies:
         with self._lock:
             return set(self._held)
 
+    def record_step(self, job_id: str, seconds: float) -> None:
+        with self._lock:
+            if job_id in self._held:
+                self._seconds[job_id] = max(seconds, self._seconds.get(job_id, 0))
+
     def build_seconds(self) -> float:
-        """How long the slowest of them took to build."""
+        """The longest step of any of their jobs, since much of a study is built as a step first needs it."""
         with self._lock:
             return max(self._seconds.values(), default=0)
 
@@ -57,16 +61,13 @@ class Studies:
             release_memory()
 
     def _fill(self, job_id: str, study: Future[steps.Prepared]) -> None:
-        started = time.monotonic()
         try:
             study.set_result(self._build(job_id))
         except Exception as error:
             self.drop(job_id)
             study.set_exception(error)
         with self._lock:
-            if self._held.get(job_id) is study:
-                self._seconds[job_id] = time.monotonic() - started
-            else:
+            if self._held.get(job_id) is not study:
                 _closed(study, at_once=False)
         self.trim(spare_newest=True)
 

@@ -193,6 +193,7 @@ class Worker:
             self._clocks[unit] = start_stopwatch()
 
     def _release(self, unit: Unit) -> None:
+        self.studies.record_step(unit.job_id, self.running().get(unit, 0))
         with self._changed:
             self._held.discard(unit)
             self._running.pop(unit, None)

@@ -11,7 +11,7 @@ from tests.servers import eventually
 _SEED = 2**40
 _SMALL = "y\n" + "".join(f"{row}\n" for row in range(ROWS))
 _HEAVY = "y,x,g\n" + "".join(f"{row % 977},{row % 13},g{row % 700}\n" for row in range(12_000))
-_MOST_CANCELS = 15
+_MOST_CANCELS = 30
 
 
 def jobs_cancelled_repeatedly(stack: Stack) -> str:

@@ -183,7 +183,7 @@ def test_the_time_limit_sees_a_step_that_is_under_way(worker, submit, monkeypatc
     assert seen == ["queued", "failed"]
 
 
-def test_a_cancel_restarts_the_process_only_once_another_job_has_left_its_step(worker, submit, monkeypatch):
+def test_a_cancel_restarts_the_process_only_once_another_job_would_lose_little(worker, submit, monkeypatch):
     worker.settings = worker.settings.model_copy(update={"concurrency": 2})
     innocent, cancelled, now = submit(), submit(), [0.0]
     monkeypatch.setattr(worker_module, "time", SimpleNamespace(monotonic=lambda: now[0]))
@@ -200,7 +200,10 @@ def test_a_cancel_restarts_the_process_only_once_another_job_has_left_its_step(w
         look(2)
         look(1000)
         assert worker._is_short_handed()
+        worker.studies.get(innocent)
         worker._release(first)
+        look(1000)  # A restart would lose what that step built.
+        worker.studies.drop(innocent)
         with pytest.raises(Death):
             look(0)
 
