@@ -63,6 +63,7 @@ def _crowd(store: str, client: httpx.Client, api: psutil.Process, database: Data
             for _ in range(DOWNLOADS):
                 get(f"{large}/replicates.csv")
             waiters = [get(f"{awaited}?wait=60") for _ in range(WAITERS)]
+            HTTPResponse(get(small)).begin()  # It is queued behind them all.
             eventually(lambda: api.cpu_percent(0.5) < 30)
             crowded = poll()
         finally:

@@ -44,9 +44,9 @@ _LANES = {
 """The threads for each kind of request, so that no kind holds up another, and memory is bounded."""
 _UPLOAD_THREADS = 3
 _DECIDING = re.compile(
-    r"PATH_INFO|wsgi\.url_scheme|HTTP_(AUTHORIZATION|COOKIE|HOST|ORIGIN|ACCEPT|RANGE|IF_.*)"
+    r"PATH_INFO|QUERY_STRING|wsgi\.url_scheme|HTTP_(AUTHORIZATION|COOKIE|HOST|ORIGIN|ACCEPT|RANGE|IF_.*)"
 )
-"""All that the answer to a poll depends on, once it has waited."""
+"""All that the answer to a poll depends on."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Gateway:
         self._uploads = ThreadPoolExecutor(_UPLOAD_THREADS)
         self._waiters: set[asyncio.Event] = set()
         self._appending: WeakValueDictionary[tuple[object, ...], asyncio.Lock] = WeakValueDictionary()
-        self._queued_polls: dict[tuple[object, ...], asyncio.Future[_Answer]] = {}
+        self._queued_polls: dict[tuple[object, ...], asyncio.Task[tuple[_Answer, Exchange]]] = {}
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         environ, exchange = _environ(scope, self._prefix), Exchange()
@@ -90,6 +90,8 @@ class Gateway:
                 return None
             environ.pop("HTTP_TRANSFER_ENCODING", None)
             environ["CONTENT_LENGTH"] = str(size := 0 if exchange.fault else body.tell())
+            if re.fullmatch(_POLL, request) and not (size or exchange.fault):
+                return await _reply(await self._poll(lane, environ, receive), lane, receive, send)
             first_lane = self._uploads if size > SMALL_BODY_BYTES and not is_append else lane
             async with self._append_queue(environ) if is_append else nullcontext():
                 answer = await self._ask(first_lane, environ, body if size else io.BytesIO())
@@ -97,10 +99,7 @@ class Gateway:
                 answer.start["headers"].append((b"Connection", b"close"))
             if exchange.awaited:
                 await self._wait(exchange.awaited, exchange.seconds, receive)
-                is_poll = re.fullmatch(_POLL, request)
-                answer = await (
-                    self._ask_together(lane, environ) if is_poll else self._ask(lane, environ, body)
-                )
+                answer = await self._ask(lane, environ, body)
         finally:
             with suppress(OSError):  # On a full disk, closing fails as writing did.
                 body.close()
@@ -121,15 +120,25 @@ class Gateway:
     async def _ask(self, lane: ThreadPoolExecutor, environ: WSGIEnvironment, body: IO[bytes]) -> _Answer:
         return await asyncio.wrap_future(lane.submit(self._answer, environ, body))
 
-    async def _ask_together(self, lane: ThreadPoolExecutor, environ: WSGIEnvironment) -> _Answer:
-        """A crowd that wakes with the same question shares an answer, but never one that is already begun."""
+    async def _poll(self, lane: ThreadPoolExecutor, environ: WSGIEnvironment, receive: Receive) -> _Answer:
+        answer, exchange = await self._ask_together(lane, environ)
+        if exchange.awaited:
+            await self._wait(exchange.awaited, exchange.seconds, receive)
+            answer, _ = await self._ask_together(lane, environ)
+        return answer
+
+    async def _ask_together(
+        self, lane: ThreadPoolExecutor, environ: WSGIEnvironment
+    ) -> tuple[_Answer, Exchange]:
+        """Polls that ask the same share an answer, but never one that was begun before they asked."""
         question = tuple(item for item in environ.items() if _DECIDING.fullmatch(item[0]))
 
-        def answer() -> _Answer:
+        def answer() -> tuple[_Answer, Exchange]:
             del self._queued_polls[question]
-            return self._answer(environ, io.BytesIO())
+            exchange = Exchange()
+            return self._answer(environ | {KEY: exchange}, io.BytesIO()), exchange
 
-        async def ask() -> _Answer:
+        async def ask() -> tuple[_Answer, Exchange]:
             return await asyncio.wrap_future(lane.submit(answer))
 
         if (shared := self._queued_polls.get(question)) is None:

@@ -77,16 +77,19 @@ def configure(gateway: Gateway, settings: Settings) -> uvicorn.Config:
 
 
 async def _serve(server: uvicorn.Server, gateway: Gateway, service: Service, listener: socket.socket) -> None:
-    async def release_waiters_on_exit() -> None:
+    async def tend() -> None:
+        young, middle, old = gc.get_threshold()
         while True:
             await asyncio.sleep(0.1)
+            # A full search for garbage visits every socket's objects, and took half the time to wake a crowd.
+            gc.set_threshold(young, middle, max(old, len(server.server_state.connections) // 10))
             if server.should_exit:
                 gateway.release_waiters()
                 service.sources.stop()
 
-    releasing = asyncio.create_task(release_waiters_on_exit())
+    tending = asyncio.create_task(tend())
     await server.serve([listener])
-    releasing.cancel()
+    tending.cancel()
 
 
 def _allow_many_sockets() -> None:
