@@ -6,7 +6,8 @@ import time
 from typing import Any
 
 ROWS = 30
-SLOW_SECONDS = 10
+SLOW_SECONDS = 5
+"""Each restart spends it again, out of the 20 s that a job may take here."""
 NAMED = {
     name: {"import": f"{__name__}:{name}", "workspaces": ["initial"]}
     for name in ("slow_to_start", "crashes", "crashes_rarely")

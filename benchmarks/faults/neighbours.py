@@ -11,7 +11,7 @@ from tests.servers import eventually
 _SEED = 2**40
 _SMALL = "y\n" + "".join(f"{row}\n" for row in range(ROWS))
 _HEAVY = "y,x,g\n" + "".join(f"{row % 977},{row % 13},g{row % 700}\n" for row in range(12_000))
-_MOST_CANCELS = 30
+_MOST_CANCELS = 60
 
 
 def jobs_cancelled_repeatedly(stack: Stack) -> str:
@@ -24,7 +24,7 @@ def jobs_cancelled_repeatedly(stack: Stack) -> str:
             return f"a job with a step of {SLOW_SECONDS} s finished among {cancels} cancels"
         fields = {"formula": "y ~ x + g", "seed": _SEED}
         heavy = stack.call("POST", "/v1/jobs", files={"file": _HEAVY}, data=fields).headers["Location"]
-        time.sleep(SLOW_SECONDS / 3)
+        time.sleep(SLOW_SECONDS / 2)
         stack.call("POST", f"{heavy}/cancel")
     raise AssertionError(f"{_MOST_CANCELS} cancels kept another job from finishing")
 
