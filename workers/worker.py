@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TypeVar
 
+import psutil
+
 from bootfit.contract.results import Problem
 from bootfit.errors import BootfitError, LimitError
 from bootfit.functions.waiting import waited
@@ -157,6 +159,12 @@ class Worker:
         cause = "The job has used too many seconds of computing. Ask for fewer replicates or a smaller model."
         return LimitError.past(cause, "max_job_seconds", self.settings.max_job_seconds)
 
+    def _is_crowded(self) -> bool:
+        """New jobs then wait, or cancel after cancel would pile up steps until the memory limit ended all."""
+        return (
+            bool(self._unwanted) and 2 * psutil.Process().memory_info().rss > self.settings.max_worker_bytes
+        )
+
     def _is_short_handed(self) -> bool:
         with self._changed:
             return bool(self._unwanted) and len(self._held) - len(self._unwanted) < self.settings.concurrency
@@ -173,6 +181,8 @@ class Worker:
         with ExitStack() as door:
             door.enter_context(self._door)
             with self._taking:
+                if self._is_crowded():
+                    take = self.leases.take_planned
                 unit = take() if wanted() and not self._stopped else None
             if unit is None:
                 yield None

@@ -53,6 +53,11 @@ class Leases:
         rows = self._database.change(self._take_oldest if oldest else self._take_by_turn)
         return Unit(*rows[0]) if rows else None
 
+    def take_planned(self) -> Unit | None:
+        """Lease a unit of a job that is past its plan."""
+        rows = self._database.change(self._taking(units.c.turn, units.c.id, among=units.c.step != "plan"))
+        return Unit(*rows[0]) if rows else None
+
     def take_young(self, seconds: float) -> Unit | None:
         """Lease a unit of the newest job that has had less than `seconds` of computing."""
         young = sa.exists().where(jobs.c.id == units.c.job_id, jobs.c.seconds < seconds)
