@@ -123,6 +123,8 @@ class Simultaneous(Bounds):
     """The interval that holds together with the rest of its family's, and the step-down p-value."""
 
     p_value: Number
+    family: int | None = None
+    """Rows with the same number, from 1, hold together."""
 
 
 class Term(Answer):
@@ -403,6 +405,15 @@ class Staggering(Answer):
 RowSection = Literal["adoption", "standardized", "terms", "components", "effects", "derived", "predictions"]
 
 
+class Shown(Answer):
+    """A row that `show` picks."""
+
+    section: RowSection
+    term: str
+    label: str | None = None
+    """It has no model's name."""
+
+
 class Result(Answer):
     rows: Rows
     replicates: int
@@ -435,6 +446,7 @@ class Result(Answer):
     derived: list[DerivedRow] | None = None
     functions: dict[str, FunctionRun] | None = None
     predictions: list[Prediction] | None = None
+    shown: list[Shown] | None = None
     tests: list[TestResult] | None = None
     comparison: Comparison | None = None
     selection: Selection | None = None

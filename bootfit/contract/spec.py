@@ -371,6 +371,9 @@ class Spec(Request):
     simultaneous: StrictBool | list[str] | None = Field(
         None, description="Intervals that hold together: `true`, or one family of quantities or terms."
     )
+    show: list[str] | dict[str, str] | None = Field(
+        None, min_length=1, description="The rows to print and plot, in order: names, or names with labels."
+    )
     predict: list[dict[str, Cell | None]] | None = Field(None, description="New rows to predict for.")
     tests: list[Annotated[Test, _OR_TEXTS]] | None = Field(
         None, description="Hypotheses on quantities or terms. An inner list is tested jointly."

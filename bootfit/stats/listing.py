@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootfit.arrays import Floats
-from bootfit.contract.results import Note, RowSection, Staggering
+from bootfit.contract.results import Note, RowSection, Shown, Staggering
 from bootfit.contract.sketch import SurvivalPanel
 from bootfit.contract.spec import Spec
 from bootfit.formula.effects import Setting
@@ -70,6 +70,8 @@ class Listing:
     survival_panels: Callable[[int], list[SurvivalPanel]]
     """In a job of that many replicates."""
     predicted: Mapping[Quantity, Predicted]
+    picked: Sequence[Shown]
+    """By `show`."""
     iterated: Sequence[Callable[[Block], Refits]]
     """The refits of the models with learnt weights."""
 

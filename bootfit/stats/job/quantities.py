@@ -25,6 +25,7 @@ from bootfit.stats.job.of_rows import OfRows
 from bootfit.stats.job.predictions import outcomes_of, predictions
 from bootfit.stats.job.recomputed import Recomputed
 from bootfit.stats.job.scales import holds_scales_fixed, mixed_scales
+from bootfit.stats.job.shown import shown_rows
 from bootfit.stats.listing import Hypothesis, Listing
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.quantities import standardized
@@ -162,6 +163,7 @@ class _Builder:
             steps_cost=self.recomputed.cost,
             survival_panels=lambda replicates: survival_panels(self.recomputed, replicates),
             predicted=predicted,
+            picked=shown_rows(self.job, sections),
             iterated=[model.refits for model in self.recomputed.reweighted.values()],
         )
 
@@ -390,23 +392,14 @@ class _Builder:
             return [*filter(None, by_time), *self._event_studies(sections["terms"])]
         if not wanted:
             return []
-        by_effect = [
-            [
-                row
-                for row, effect in zip(sections["effects"], self.effects, strict=True)
-                if effect.number == number
-            ]
-            for number in range(1, len(self.job.grids) + 1)
-        ]
         if wanted is True:
             slopes = [quantity for quantity in sections["terms"] if not quantity.name.endswith("(Intercept)")]
             families = [
                 slopes,
                 sections["standardized"],
                 sections["components"],
-                sections["derived"],
+                [*sections["effects"], *sections["derived"]],
                 sections["predictions"],
-                *by_effect,
                 *by_time,
             ]
             if not any(families):

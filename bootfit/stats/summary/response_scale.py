@@ -41,7 +41,7 @@ def as_mean(term: Term, linear: Draws, link: Link) -> Prediction:
 
 def _mapped_together(together: Simultaneous, link: Link) -> Simultaneous:
     lower, upper = link.mean(np.array([together.lower, together.upper], float))
-    return Simultaneous(lower=lower, upper=upper, p_value=None)
+    return Simultaneous(lower=lower, upper=upper, p_value=None, family=together.family)
 
 
 def _mapped(interval: Interval, link: Link) -> Interval:

@@ -93,8 +93,8 @@ class Summariser:
         for name in ("adoption", "terms", "components", "predictions", "derived", "effects", "standardized"):
             for quantity in listing.sections[name]:
                 self._add_row(quantity)
-        for family in listing.families:
-            self._add_simultaneous(family)
+        for number, family in enumerate(listing.families, 1):
+            self._add_simultaneous(family, number)
         predictions = [
             row.model_copy(update={"row": asked.row, "model": study.name or None})
             for study in studies
@@ -140,6 +140,7 @@ class Summariser:
             models=None if spec.has_lone_model else models or None,
             adoption=self._section("adoption") or None,
             components=self._section("components") or None,
+            shown=list(listing.picked) or None,
             staggering=staggering or None,
             balance=listing.propensity.balance() if listing.propensity else None,
             standardized=self._section("standardized") or None,
@@ -185,7 +186,7 @@ class Summariser:
         self.settled &= row.settled
         self.histograms[quantity] = plot_data.histogram(row.subject.draws) if row.are_resamples else None
 
-    def _add_simultaneous(self, family: Sequence[Quantity]) -> None:
+    def _add_simultaneous(self, family: Sequence[Quantity], number: int) -> None:
         """A row with no interval of its own takes no part."""
         rows = {
             quantity: self.terms[quantity]
@@ -199,6 +200,7 @@ class Summariser:
         found = dict(zip(rows, simultaneous(members, self.listing.spec.level) if rows else [], strict=True))
         for quantity in family:
             together = found.get(quantity, Simultaneous(lower=None, upper=None, p_value=None))
+            together = together.model_copy(update={"family": number})
             self.terms[quantity] = self.terms[quantity].model_copy(update={"simultaneous": together})
 
     def _terms(self) -> list[Term]:
