@@ -197,9 +197,14 @@ def test_a_replicates_bits_do_not_depend_on_how_the_work_is_split(model):
     np.testing.assert_array_equal(whole[505:520], part)
 
 
-def test_a_replicate_that_does_not_converge_fails_the_job(monkeypatch):
+def test_replicates_that_do_not_converge_are_counted_up_to_a_share(monkeypatch):
     job = finish(table("poisson", 70), "y ~ x", model="poisson", replicates=5).job
+    sound = steps.run(job, REPLICATES, range(200))
     monkeypatch.setattr(quasi_newton, "_MOST_PASSES", 1)
     monkeypatch.setattr(newton, "_MOST_STEPS", 1)
-    with pytest.raises(FitError, match="a resample did not converge"):
-        steps.run(job, REPLICATES, range(5))
+    few, many = (steps.run(job, REPLICATES, range(200, 200 + count)) for count in (3, 20))
+    result = steps.summarise(job, lambda _: [sound, few]).result
+    assert result.terms[1].usable == 200
+    assert any("did not converge in 3 of 203" in note.message for note in result.notes)
+    with pytest.raises(FitError, match="did not converge in 20 of 220"):
+        steps.summarise(job, lambda _: [sound, many])

@@ -155,7 +155,7 @@ def test_a_constant_response_is_a_perfect_fit():
         ({"compare": "y ~ 1"}, "tests"),
         ({"kind": "validation"}, "AIC"),
         ({"derived": {"fit": "r_squared"}}, "has no r_squared"),
-        ({"model": "linear", "intervals": ["dithered"]}, "not valid for a linear model"),
+        ({"model": "linear", "intervals": ["dithered"]}, "not valid for the linear model"),
         (
             {"quantile": [0.1, 0.9], "tests": [{"hypothesis": "q10$x = q90$x", "method": "jackknife"}]},
             "Use stretched",

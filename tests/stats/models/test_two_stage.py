@@ -124,7 +124,7 @@ def test_effects_predictions_and_other_models_go_with_instruments():
         ("y ~ x | d ~ z1", {"scheme": "wild"}, "Use scheme: pairs"),
         ("y ~ x | d ~ z1", {"compare": "y ~ x"}, "fit both in models"),
         ("y ~ x | d ~ z1", {"kind": "validation"}, "judges predictions"),
-        ("y ~ x | d ~ z1", {"intervals": ["studentized"]}, "not valid for a two-stage model"),
+        ("y ~ x | d ~ z1", {"intervals": ["studentized"]}, "not valid for the two-stage model"),
         ("y ~ x + d", {"intervals": ["anderson_rubin"]}, "for a formula with instruments"),
     ],
 )
