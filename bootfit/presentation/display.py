@@ -541,3 +541,20 @@ def _validation(validation: Validation, holdout: str | None, interval: str) -> S
     if validation.intervals:
         rows.insert(2, (f"  its {interval}", *(span(bounds, 3) for bounds in validation.intervals.values())))
     return Sheet("Validation: how well it predicts", ("estimate of error", *headings), rows)
+
+
+def title(spec: Spec) -> str:
+    """What kind of job it is, for a heading."""
+    kinds = dict.fromkeys(own.model for own in spec.by_model().values())
+    if not kinds:
+        return "Statistics"
+    names = " and ".join(_MODELS.get(kind, kind.replace("_", " ")) for kind in kinds)
+    if spec.formula and kinds.keys() == {"linear"}:
+        names = "regression"
+    count = len(spec.by_model())
+    what = f"{names} model{'s' * (count > 1)}".replace("regression model", "regression")
+    what = what if spec.kind == "bootstrap" else f"{what}: {spec.kind}"
+    return what[0].upper() + what[1:]
+
+
+_MODELS = {"cox": "Cox", "poisson": "Poisson"}
