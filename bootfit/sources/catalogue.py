@@ -6,6 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGInspector
 
 from bootfit.errors import NotFoundError, did_you_mean
+from bootfit.sources import mysql, postgres
+from bootfit.sources.columns import TEXT, Column, LooseColumn
 
 _SYSTEM_SCHEMAS = {"information_schema", "mysql", "performance_schema", "sys"}
 """SQLAlchemy already leaves out Postgres's pg_* and SQLite's sqlite_*."""
@@ -18,12 +20,22 @@ def find_table(inspector: sa.Inspector, name: str) -> sa.TableClause:
     for schema in schemas:
         if name.casefold().startswith(f"{schema}.".casefold()):
             known |= {f"{schema}.{table}": (schema, table) for table in _tables(inspector, schema)}
-    known |= {table: (None, table) for table in _tables(inspector, None)}
+    if inspector.default_schema_name or inspector.dialect.name not in mysql.DIALECTS:
+        known |= {table: (None, table) for table in _tables(inspector, None)}
     if name not in known:
         hint = f"{did_you_mean(name, known)} Outside the default schema, give SCHEMA.TABLE."
         raise NotFoundError(f"The source has no table or view {name!r:.80}.", hint=hint.strip())
     found_schema, table = known[name]
     return sa.table(table, schema=found_schema)
+
+
+def find_columns(connection: sa.Connection, table: sa.TableClause) -> list[Column]:
+    if connection.dialect.name in mysql.DIALECTS:
+        return mysql.columns_of(connection, table)
+    found = sa.inspect(connection).get_columns(table.name, table.schema)
+    if connection.dialect.name == "postgresql":
+        return [postgres.column_of(each["name"], each["type"]) for each in found]
+    return [LooseColumn(each["name"], sa.column(each["name"]), TEXT, declared=each["type"]) for each in found]
 
 
 def _tables(inspector: sa.Inspector, schema: str | None) -> list[str]:

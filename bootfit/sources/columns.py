@@ -1,4 +1,4 @@
-"""From a source's types to Arrow's."""
+"""From a source's values to Arrow's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,18 +10,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql
 
 from bootfit.tables.grid import cell_text
 from bootfit.tables.parquet import CELLS
 
 TEXT = pa.large_string()
-_PLAIN = {
-    sa.Boolean: pa.bool_(),
-    sa.Integer: pa.int64(),
-    sa.Float: pa.float64(),
-    postgresql.INTERVAL: pa.duration("us"),
-}
 _TIMES = (sa.Date, sa.DateTime, sa.Time)
 _NOT_TEXT = (int, float, Decimal, bool, date, datetime, time, timedelta)
 _LONGEST_DECIMAL = 38
@@ -34,13 +27,15 @@ class Column:
     name: str
     selected: sa.ColumnElement[Any]
     kind: pa.DataType
-    levels: Sequence[str] = ()
 
     def batch(self, values: Sequence[Any]) -> pa.Array:
         return pa.array(values, self.kind)
 
     def whole(self, values: pa.ChunkedArray) -> tuple[pa.Field, pa.ChunkedArray]:
         return pa.field(self.name, values.type), values
+
+    def stored(self, values: pa.Array) -> pa.Array:
+        return values
 
 
 @dataclass(frozen=True)
@@ -80,28 +75,18 @@ class LooseColumn(Column):
         return spelt.cast(pa.float64())
 
 
-def column_of(name: str, declared: sa.types.TypeEngine[Any], dialect: str) -> Column:
-    column: sa.ColumnElement[Any] = sa.column(name)
-    if dialect != "postgresql":
-        return LooseColumn(name, column, TEXT, declared=declared)
-    while isinstance(declared, postgresql.DOMAIN):
-        declared = declared.data_type
-    for sql_type, kind in _PLAIN.items():
-        if isinstance(declared, sql_type):
-            return Column(name, column, kind)
-    if isinstance(declared, sa.Numeric | postgresql.MONEY):
-        return LooseColumn(name, sa.cast(column, sa.Numeric), TEXT, declared=declared)
-    if isinstance(declared, sa.Time):
-        in_utc = sa.cast(sa.func.timezone("UTC", column), sa.Time)
-        return Column(name, in_utc if declared.timezone else column, pa.time64("us"))
-    if isinstance(declared, sa.Date | sa.DateTime):
-        finite = sa.case((sa.func.isfinite(column), column))
-        if isinstance(declared, sa.Date):
-            return Column(name, finite, pa.date32())
-        return Column(name, finite, pa.timestamp("us", "UTC" if declared.timezone else None))
-    return Column(
-        name, sa.cast(column, sa.Text), TEXT, declared.enums if isinstance(declared, sa.Enum) else ()
-    )
+@dataclass(frozen=True)
+class EnumColumn(Column):
+    """Keeps the order of its labels, so that the first is the baseline."""
+
+    places: dict[str, int] = field(default_factory=dict)
+
+    def whole(self, values: pa.ChunkedArray) -> tuple[pa.Field, pa.ChunkedArray]:
+        return pa.field(self.name, pa.dictionary(pa.int32(), pa.string())), values
+
+    def stored(self, values: pa.Array) -> pa.Array:
+        levels = pa.array(sorted(self.places, key=self.places.__getitem__), pa.string())
+        return pa.DictionaryArray.from_arrays(pc.index_in(values, levels), levels)
 
 
 def _spelt(value: object) -> str | None:

@@ -1,15 +1,35 @@
 """A connection to a source that only reads."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from bootfit.errors import BootfitError
+from bootfit.sources import mysql, postgres
 
-_HAVE_READ_ONLY_TRANSACTIONS = ("postgresql", "mysql", "mariadb", "oracle")
-_LONGEST_TIMEOUT_MS = 2**31 - 1
+_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mysql+pymysql",
+}
+
+
+@dataclass
+class Session:
+    connection: sa.Connection
+    stop_query: Callable[[], None] | None = None
+    is_stopped: bool = False
+
+    def stop(self) -> None:
+        """From any thread. If the server cannot be told, its own time limit ends the query."""
+        self.is_stopped = True
+        if self.stop_query:
+            with suppress(Exception):
+                self.stop_query()
 
 
 def check_url(name: str, text: str) -> None:
@@ -24,6 +44,9 @@ def check_url(name: str, text: str) -> None:
         raise BootfitError(f"{about} cannot be read.", hint=hint)
     if url.get_backend_name() == "sqlite" and (url.host or url.database in (None, "", ":memory:")):
         raise BootfitError(f"{about} names no file.", hint="Give one such as sqlite:////data/sales.db.")
+    if url.get_backend_name() == "duckdb":
+        hint = "Upload the table as Parquet, or give Python's bootfit.fit the relation itself."
+        raise BootfitError(f"{about} is for DuckDB, which cannot be a source.", hint=hint)
     try:
         _with_driver(url).get_dialect().import_dbapi()
     except (sa.exc.NoSuchModuleError, ImportError, ValueError):
@@ -32,7 +55,7 @@ def check_url(name: str, text: str) -> None:
 
 
 @contextmanager
-def reading(text: str, seconds: float) -> Iterator[sa.Connection]:
+def reading(text: str, seconds: float) -> Iterator[Session]:
     """One transaction, which is never committed."""
     url = _with_driver(sa.make_url(text))
     if url.get_backend_name() == "sqlite":
@@ -43,15 +66,18 @@ def reading(text: str, seconds: float) -> Iterator[sa.Connection]:
         url, poolclass=sa.NullPool, connect_args=options if url.get_driver_name() == "psycopg" else {}
     )
     with engine.connect() as connection:
-        if connection.dialect.name in _HAVE_READ_ONLY_TRANSACTIONS:
-            connection.exec_driver_sql("SET TRANSACTION READ ONLY")
         if connection.dialect.name == "postgresql":
-            _configure_postgres(connection, seconds)
-        yield connection
+            yield Session(connection, postgres.begin(connection, seconds))
+        elif connection.dialect.name in mysql.DIALECTS:
+            yield Session(connection, mysql.begin(connection, seconds))
+        else:
+            if connection.dialect.name == "oracle":
+                connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+            yield Session(connection)
 
 
 def _with_driver(url: sa.URL) -> sa.URL:
-    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
+    return url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
 
 
 def _read_only_file(url: sa.URL) -> sa.URL:
@@ -60,18 +86,3 @@ def _read_only_file(url: sa.URL) -> sa.URL:
     is_uri = "uri" in url.query and path.startswith("file:")
     as_uri = url if is_uri else url.set(database=f"file:{quote(path)}")
     return as_uri.update_query_dict({"uri": "true", "mode": "ro"})
-
-
-def _configure_postgres(connection: sa.Connection, seconds: float) -> None:
-    # Postgres goes on with a query whose client has gone, so it gets the time limit too.
-    timeout = min(int(1000 * seconds) + 1, _LONGEST_TIMEOUT_MS)
-    settings = {
-        "statement_timeout": timeout,
-        "idle_in_transaction_session_timeout": timeout,
-        "DateStyle": "ISO",  # psycopg reads zones and intervals in these styles only.
-        "IntervalStyle": "postgres",
-        "extra_float_digits": 3,
-        "cursor_tuple_fraction": 1,  # Plan for all the rows, and not for the first tenth.
-    }
-    for name, value in settings.items():
-        connection.exec_driver_sql(f"SET LOCAL {name} = {value}")

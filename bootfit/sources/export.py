@@ -1,18 +1,20 @@
 """Writes a source's table as Parquet. Rows go to disk in batches, then one column at a time is sorted."""
 
-from contextlib import ExitStack
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
-from bootfit.errors import TableError
+from bootfit.errors import TableError, UnavailableError
 from bootfit.settings import Limits
-from bootfit.sources.catalogue import find_table
-from bootfit.sources.columns import TEXT, Column, column_of
-from bootfit.sources.connecting import reading
+from bootfit.sources import mysql
+from bootfit.sources.catalogue import find_columns, find_table
+from bootfit.sources.columns import TEXT, Column
+from bootfit.sources.connecting import Session, reading
 from bootfit.sources.ordering import canonical, sorted_rows
 from bootfit.tables.grid import BATCH_BYTES, enforce_shape
 from bootfit.tables.spool import Spool, temporary
@@ -21,17 +23,23 @@ _FIRST_FETCH_ROWS = 16
 _FETCH_BYTES = 2**20
 
 
-def export(url: str, name: str, limits: Limits, seconds: float, sink: BinaryIO) -> None:
+def export(
+    url: str,
+    name: str,
+    limits: Limits,
+    seconds: float,
+    sink: BinaryIO,
+    on_connect: Callable[[Session], None] = lambda _: None,
+) -> None:
     """The bytes depend only on which rows the table holds."""
     with ExitStack() as files:
         fetched = Spool(temporary(files))
-        with reading(url, seconds) as connection:
-            inspector = sa.inspect(connection)
-            table = find_table(inspector, name)
-            declared = inspector.get_columns(table.name, table.schema)
-            enforce_shape(0, len(declared), limits)
-            columns = [column_of(each["name"], each["type"], connection.dialect.name) for each in declared]
-            rows, size = _fetch(connection, table, columns, fetched, limits) if columns else (0, 0)
+        with reading(url, seconds) as session:
+            on_connect(session)
+            table = find_table(sa.inspect(session.connection), name)
+            columns = find_columns(session.connection, table)
+            enforce_shape(0, len(columns), limits)
+            rows, size = _fetch(session, table, columns, fetched, limits) if columns else (0, 0)
         if not rows:
             raise TableError(f"The table {name!r:.80} has no rows.")
         group_rows = max(1, rows * BATCH_BYTES // size)
@@ -39,14 +47,14 @@ def export(url: str, name: str, limits: Limits, seconds: float, sink: BinaryIO) 
 
 
 def _fetch(
-    connection: sa.Connection, table: sa.TableClause, columns: list[Column], spool: Spool, limits: Limits
+    session: Session, table: sa.TableClause, columns: list[Column], spool: Spool, limits: Limits
 ) -> tuple[int, int]:
     """Gives the count of rows, and their bytes."""
     # With no type, SQLAlchemy hands over the driver's values as they are.
     untyped = (sa.type_coerce(each.selected, sa.types.NULLTYPE) for each in columns)
     query = sa.select(*(each.label(f"c{at}") for at, each in enumerate(untyped)))
     rows, size, wanted = 0, 0, _FIRST_FETCH_ROWS
-    with connection.execute(query.select_from(table).execution_options(stream_results=True)) as result:
+    with _streamed(session, query.select_from(table)) as result:
         while records := result.fetchmany(wanted):
             cells = zip(*records, strict=True)
             batch = [column.batch(values) for column, values in zip(columns, cells, strict=True)]
@@ -58,6 +66,20 @@ def _fetch(
                 spool.append(at, values)
             wanted = min(4 * wanted, max(_FIRST_FETCH_ROWS, len(records) * _FETCH_BYTES // batch_size))
     return rows, size
+
+
+@contextmanager
+def _streamed(session: Session, query: sa.Select[Any]) -> Iterator[sa.Result[Any]]:
+    if session.is_stopped:
+        raise UnavailableError("The reading of the source was stopped.")
+    with session.connection.execute(query.execution_options(stream_results=True)) as result:
+        try:
+            yield result
+        except Exception:
+            if session.connection.dialect.name in mysql.DIALECTS:
+                session.stop()
+                session.connection.invalidate()  # Or, to close the result, the driver waits for the rest.
+            raise
 
 
 def _size(values: pa.Array) -> int:
@@ -81,19 +103,9 @@ def _write_sorted(
         values = values.take(order).combine_chunks()
         for start in starts:
             groups.append(at, values[start : start + group_rows])
-        fields.append(
-            field.with_type(pa.dictionary(pa.int32(), pa.string())) if columns[at].levels else field
-        )
+        fields.append(field)
     schema = pa.schema(fields)
     with pq.ParquetWriter(sink, schema) as writer:
         for group in range(len(starts)):
-            arrays = [_with_levels(columns[at], groups.chunk(at, group)) for at in positions]
+            arrays = [columns[at].stored(groups.chunk(at, group)) for at in positions]
             writer.write_batch(pa.record_batch(arrays, schema=schema))
-
-
-def _with_levels(column: Column, values: pa.Array) -> pa.Array:
-    """An enum keeps its order, so its first label is the baseline."""
-    if not column.levels:
-        return values
-    levels = pa.array(column.levels, pa.string())
-    return pa.DictionaryArray.from_arrays(pc.index_in(values, levels), levels)

@@ -7,8 +7,10 @@ from contextlib import contextmanager, suppress
 
 from bootfit.contract.results import Problem
 from bootfit.errors import BootfitError, SourceError, UnavailableError
+from bootfit.service.http.answers import DISK_FULL
 from bootfit.service.operations import Service
 from bootfit.service.sources import MAX_PULLS_PER_SOURCE
+from bootfit.sources.process import NO_ROOM
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.pulls import Lease, Pulls
 
@@ -62,7 +64,12 @@ def _pull(service: Service, pulls: Pulls, lease: Lease, is_held: Callable[[], bo
         raise
     except BootfitError as error:
         return Problem.of(error)
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            detail = (
+                "The server's disk is full, so the table was not stored. Free some space, then run it again."
+            )
+            return DISK_FULL.model_copy(update={"detail": detail})
         log.exception("The table of the schedule %s could not be stored.", lease.schedule.id)
         detail = "The table could not be stored; the server's log has the cause."
         return Problem(type="about:blank", title="Internal Server Error", status=500, detail=detail)

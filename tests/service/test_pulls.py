@@ -1,3 +1,4 @@
+import errno
 import socket
 import sqlite3
 import threading
@@ -166,6 +167,16 @@ def test_a_failure_is_the_runs_and_the_schedule_goes_on(shop, database):
     assert [(run.status, run.judged) for run in database.read(runs.select())] == [("failed", True)] * 2
     shop.api.patch(schedule, json={"pull": PULL})
     assert shop.run(schedule)["status"] == "queued"
+
+
+@on_sqlite
+def test_our_full_disk_is_a_507(shop, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(sources, "export_isolated", full)
+    assert shop.api.post("/v1/datasets", json=PULL).status_code == 507
+    assert shop.run(shop.create().location)["error"]["status"] == 507
 
 
 @on_sqlite

@@ -1,60 +1,21 @@
-import io
 import itertools
-import sqlite3
-from contextlib import closing
 
 import numpy as np
-import psycopg
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bootfit import tables
-from bootfit.contract.spec import ReadOptions
 from bootfit.errors import BootfitError, LimitError, NotFoundError, TableError
-from bootfit.settings import Limits, Settings
+from bootfit.settings import Settings
 from bootfit.sources.connecting import check_url, reading
-from bootfit.sources.export import export
 from bootfit.sources.ordering import sorted_rows
+from tests.sources.databases import Source
 
 
-class Source:
-    def __init__(self, url):
-        self.url = url
-
-    def run(self, script):
-        if self.url.startswith("sqlite"):
-            with closing(sqlite3.connect(self.url.removeprefix("sqlite:///"))) as connection:
-                connection.executescript(script)
-        else:
-            with psycopg.connect(self.url) as connection:
-                connection.execute(script)
-
-    def parquet(self, table, **limits):
-        export(self.url, table, Limits(**limits), 60, sink := io.BytesIO())
-        return sink.getvalue()
-
-    def columns(self, table):
-        """Each column's type, and its values as the preview shows them."""
-        with tables.ingest(io.BytesIO(self.parquet(table)), ReadOptions.parse({}), Limits()) as upload:
-            self.profile = upload.profile
-        preview = self.profile.preview
-        return {each.name: (each.type, *(row[each.name] for row in preview)) for each in self.profile.columns}
-
-
-@pytest.fixture
-def postgres(postgres_url):
-    return Source(postgres_url)
-
-
-@pytest.fixture
-def sqlite(tmp_path):
-    return Source(f"sqlite:///{tmp_path}/a #1.db")
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
 def source(request):
     return request.getfixturevalue(request.param)
 
@@ -100,6 +61,76 @@ def test_postgres_types_are_kept(postgres):
     assert [each.levels for each in postgres.profile.columns if each.levels] == [["small", "large"]]
 
 
+def test_postgres_times_at_their_extremes(postgres):
+    postgres.run(f"""
+        ALTER DATABASE {sa.make_url(postgres.url).database} SET timezone = 'Europe/Berlin';
+        CREATE TABLE t (i int, at timestamptz, naive timestamp, d date, clock time, zoned timetz,
+            span interval);
+        INSERT INTO t VALUES
+            (1, '9999-12-31 23:59:59+00', '10000-01-01', '10000-01-01', '24:00', '01:00+07', '1 year'),
+            (2, '0001-01-01 00:00+00', '0044-03-15 BC', '0044-03-15 BC', '00:00', NULL, '-1 month'),
+            (3, '-infinity', 'infinity', '-infinity', NULL, NULL, NULL),
+            (4, '1969-12-31 23:59:59.999999+00', '294276-12-31', NULL, NULL, NULL, '178000000 years');
+    """)
+    found = postgres.columns("t")
+    assert found["at"][:4] == ("date", "9999-12-31T23:59:59", "0001-01-01", None)
+    # ISO 8601 has a year 0, so 44 BC is its -43.
+    assert found["naive"] == found["d"] == ("date", "10000-01-01", "-043-03-15", None, None)
+    assert found["clock"] == ("number", 1, 0, None, None)
+    assert found["zoned"] == ("number", 0.75, None, None, None)
+    assert found["span"] == ("number", 365, -30, None, None)
+    assert pq.read_table(pa.BufferReader(postgres.parquet("t")))["at"][3].value == -1
+
+
+def test_mysql_types_are_kept(mysql):
+    mysql.run(r"""
+        SET time_zone = '+02:00';
+        CREATE TABLE t (i int, id bigint unsigned, n decimal(8, 2), f float, x double, b boolean,
+            stars tinyint(1), flag bit(1), mask bit(12), y year, d date, at timestamp NULL, naive datetime,
+            span time(6), e enum('small', 'it''s, \\ 😀', 'large'), tags set('a', 'b'), zip char(3),
+            raw blob, nothing date) CHARSET utf8mb4;
+        INSERT INTO t VALUES
+            (1, 18446744073709551614, 1.10, 1234567, 0.1234567890123456, true, 1, 1, 2049, 2020, '2020-04-13',
+             '2020-04-13 00:30', '2020-04-13 00:30', '-36:00', 'large', 'b,a', '007', x'00ff', NULL),
+            (2, 18446744073709551615, NULL, 0.3, NULL, false, 5, 0, 0, NULL, '0000-00-00',
+             '0000-00-00', '2020-00-00', '00:00:00.000864', 'small', NULL, 'NA', NULL, NULL);
+        INSERT INTO t (i, e) VALUES (3, 2), (4, 'refused');
+        CREATE VIEW v AS SELECT * FROM t;
+    """)
+    assert mysql.parquet("v") == mysql.parquet("t")
+    found = mysql.columns("t")
+    assert found.pop("e") == ("text", "large", "small", "it's, \\ 😀", None)
+    assert [each.levels for each in mysql.profile.columns if each.levels] == [
+        ["small", "it's, \\ 😀", "large"]
+    ]
+    assert {name: values[:3] for name, values in found.items()} == {
+        "i": ("number", 1, 2),
+        "id": ("text", "18446744073709551614", "18446744073709551615"),
+        "n": ("number", 1.1, None),
+        "f": ("number", 1234567, 0.3),
+        "x": ("number", 0.1234567890123456, None),
+        "b": ("boolean", True, False),
+        "stars": ("number", 1, 5),
+        "flag": ("boolean", True, False),
+        "mask": ("number", 2049, 0),
+        "y": ("number", 2020, None),
+        "d": ("date", "2020-04-13", None),
+        "at": ("date", "2020-04-12T22:30:00", None),
+        "naive": ("date", "2020-04-13T00:30:00", None),
+        "span": ("number", -1.5, pytest.approx(1e-8)),
+        "tags": ("text", "a,b", None),
+        "zip": ("text", "007", "NA"),
+        "raw": ("text", r"\x00ff", None),
+        "nothing": ("date", None, None),
+    }
+
+
+def test_a_mysql_url_needs_no_database(mysql):
+    mysql.run("CREATE TABLE t AS SELECT 1 AS x")
+    server, _, database = mysql.url.rpartition("/")
+    assert Source(server.replace("mysql", "mariadb")).columns(f"{database}.t") == {"x": ("number", 1)}
+
+
 def test_sqlite_types_follow_the_values(sqlite):
     sqlite.run("""
         CREATE TABLE t (i INTEGER, mixed NUMERIC, zip TEXT, b BOOLEAN, d DATE, at DATETIME, blank REAL,
@@ -141,7 +172,8 @@ def test_rows_are_sorted_as_tuples_are(rows):
 
 
 def test_a_name_stays_a_name(source):
-    schema = "main" if source.url.startswith("sqlite") else "public"
+    url = sa.make_url(source.url)
+    schema = {"sqlite": "main", "postgresql": "public"}.get(url.drivername, url.database)
     source.run("""
         CREATE TABLE t (x int); INSERT INTO t VALUES (1); CREATE VIEW v AS SELECT x + 1 AS x FROM t;
         CREATE TABLE "Odd ""a.b""; 5% :x" AS SELECT 3 AS "y %s :z";
@@ -160,23 +192,27 @@ def test_other_schemas_and_materialized_views_are_found(postgres):
     assert postgres.columns("sales.m") == {"x": ("number", 1)}
 
 
+# PyMySQL complains as it discards a result that was left unread.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_the_limits_are_an_uploads(source):
-    source.run("""
-        CREATE VIEW endless AS WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c)
-            SELECT x, x AS y FROM c;
-        CREATE TABLE empty (x int);
-    """)
-    for setting, most in {"max_rows": 100, "max_columns": 1, "max_upload_bytes": 5000}.items():
+    source.make_endless()
+    source.run(f"CREATE VIEW wide AS SELECT x, '{'y' * 200}' AS y FROM endless; CREATE TABLE bare (x int)")
+    for setting, most in {"max_rows": 100, "max_columns": 1, "max_upload_bytes": 50_000}.items():
         with pytest.raises(LimitError, match=setting.upper()):
-            source.parquet("endless", **{setting: most})
+            source.parquet("wide", **{setting: most})
     with pytest.raises(TableError, match="no rows"):
-        source.parquet("empty")
+        source.parquet("bare")
 
 
 def test_the_connection_cannot_write(source):
     source.run("CREATE TABLE t (x int)")
-    with reading(source.url, 60) as connection, pytest.raises(sa.exc.DBAPIError, match=r"read-?only"):
-        connection.exec_driver_sql("INSERT INTO t VALUES (1)")
+    with reading(source.url, 60) as session, pytest.raises(sa.exc.DBAPIError, match=r"(?i)read.?only"):
+        session.connection.exec_driver_sql("INSERT INTO t VALUES (1)")
+
+
+def test_duckdb_is_refused(tmp_path):
+    with pytest.raises(BootfitError, match="DuckDB, which cannot be a source"):
+        check_url("w", f"duckdb:///{tmp_path}/no.db")
 
 
 @pytest.mark.parametrize("form", ["{}/no.db", "file:{}/no.db?uri=true&mode=rwc"])
