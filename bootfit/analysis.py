@@ -12,7 +12,7 @@ from bootfit.contract.results import Prediction, Result, RowSection
 from bootfit.contract.sketch import Sketch
 from bootfit.contract.spec import PlotOptions, ReadOptions, Spec
 from bootfit.errors import TableError
-from bootfit.exports import format_of, latex, markdown, tidy
+from bootfit.exports import Uncertainty, format_of, latex, markdown, tidy
 from bootfit.presentation.terminal import print_result
 
 if TYPE_CHECKING:
@@ -68,17 +68,17 @@ class Analysis:
         frame = frame.assign(interval=[term.recommended for term in terms])
         return pd.concat([frame, pd.DataFrame(more, frame.index, dtype=float)], axis=1)
 
-    def to_markdown(self) -> str:
-        """A paper's table, with a column for each model."""
-        return markdown.table(self.result, self.spec)
+    def to_markdown(self, *, uncertainty: Uncertainty = "interval") -> str:
+        """A paper's table, with a column for each model. `uncertainty="sd"` gives SDs for intervals."""
+        return markdown.table(self.result, self.spec, uncertainty)
 
-    def to_latex(self) -> str:
+    def to_latex(self, *, uncertainty: Uncertainty = "interval") -> str:
         """The same, as a float that needs no package."""
-        return latex.table(self.result, self.spec)
+        return latex.table(self.result, self.spec, uncertainty)
 
-    def save_table(self, path: str | PathLike[str]) -> None:
-        """By its suffix: a row a quantity in .csv or .xlsx, or the paper's table in .md or .tex."""
-        Path(path).write_bytes(format_of(Path(path)).write(self.result, self.spec))
+    def save_table(self, path: str | PathLike[str], *, uncertainty: Uncertainty = "interval") -> None:
+        """By its suffix: the paper's table in .md, .tex or .xlsx, or a row a quantity in .csv."""
+        Path(path).write_bytes(format_of(Path(path)).write(self.result, self.spec, uncertainty))
 
     def draws(self, section: RowSection | None = None) -> "DataFrame":
         """A row a replicate, from 1, and a column for each quantity of the section."""
@@ -97,7 +97,7 @@ class Analysis:
         from bootfit import plots
 
         return plots.draw(
-            name, plots.Subject(self.result, self._sketch(), self.spec.level, PlotOptions.parse(options))
+            name, plots.Subject(self.result, self._sketch(), self.spec, PlotOptions.parse(options))
         )
 
     def report(self, path: str | PathLike[str]) -> None:

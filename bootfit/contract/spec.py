@@ -108,6 +108,7 @@ class PlotOptions(Request):
     )
     narrow: bool = Field(False, description="Laid out for a phone's width.")
     page: int = Field(1, ge=1, description="For plots by term, which show 40 at a time.")
+    details: bool = Field(False, description="For plots by term: also the rows that were not asked for.")
 
 
 class Test(Request):

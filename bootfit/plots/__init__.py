@@ -1,32 +1,32 @@
 """A result as figures. Only matplotlib's object API is used, so nothing here needs a screen."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sized
 from dataclasses import replace
 
 from matplotlib.figure import Figure
 
 from bootfit.contract.spec import PlotOptions
 from bootfit.errors import NotFoundError, near_or_all
-from bootfit.plots import estimates, fits, propensity, quantiles
+from bootfit.plots import estimates, fits, intervals, levels, propensity, quantiles
 from bootfit.plots.adoption import adoption
-from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
+from bootfit.plots.canvas import OF_ESTIMATES, PANELS_A_PAGE, Subject, render, styled
 from bootfit.plots.history import history
-from bootfit.plots.levels import levels
 from bootfit.plots.survival import survival
 
-__all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "render"]
+__all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "leading", "page_count", "render"]
 
 PLOTS: dict[str, Callable[[Subject], Figure]] = {
     "adoption": adoption,
     "inclusion": estimates.inclusion,
     "calibration": fits.calibration,
-    "intervals": estimates.intervals,
+    "intervals": intervals.intervals,
     "survival": survival,
     "balance": propensity.balance,
     "overlap": propensity.overlap,
     "quantiles": quantiles.across_quantiles,
     "distributions": estimates.distributions,
-    "levels": levels,
+    "levels": levels.levels,
     "lines": fits.lines,
     "residuals": fits.residuals,
     "predicted": fits.predicted,
@@ -46,6 +46,31 @@ def figures(subject: Subject) -> list[tuple[str, Subject]]:
         own = replace(subject, options=PlotOptions.parse({"model": model}))
         found += [(name, own) for name in available(own) if name not in OF_ESTIMATES]
     return found
+
+
+def leading(subject: Subject) -> tuple[str, Subject]:
+    """The one of `figures` that best shows what was asked for."""
+    result, every = subject.result, figures(subject)
+    asked = subject.rows()
+    suits: dict[str, Callable[[Subject], bool]] = {
+        "adoption": lambda own: sum(row.section == "adoption" for row in asked) > 1,
+        "levels": lambda own: levels.is_event_study(own.of_model()),
+        "survival": lambda own: not result.shown,
+        "quantiles": lambda own: not result.shown or quantiles.is_picked(own),
+        "calibration": lambda own: True,
+        "inclusion": lambda own: True,
+    }
+    suited = ((name, own) for wanted in suits for name, own in every if name == wanted and suits[name](own))
+    return next(suited, ("intervals", subject))
+
+
+def page_count(name: str, subject: Subject) -> int:
+    rows: dict[str, Callable[[Subject], Sized]] = {
+        "intervals": intervals.drawn_rows,
+        "distributions": estimates.drawn_rows,
+        "quantiles": quantiles.paths,
+    }
+    return math.ceil(len(rows[name](subject)) / PANELS_A_PAGE) if name in rows else 1
 
 
 def draw(name: str, subject: Subject) -> Figure:
@@ -69,7 +94,9 @@ def _why_not(name: str, subject: Subject) -> str | None:
             return f"the {subject.of_model().result.vocabulary.model} model gives a row no fitted response"
     validation = subject.result.validation
     balance = subject.result.balance
-    has_interval = any(row.intervals[row.recommended].lower is not None for row in subject.quantities)
+    has_interval = any(
+        row.intervals[row.recommended].lower is not None for row in subject.result.quantities()
+    )
     needs = {
         "adoption": (subject.result.staggering, "it has no treatment that starts at different times"),
         "balance": (balance and balance.terms, "it has no propensity model with terms"),

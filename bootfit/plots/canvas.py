@@ -2,7 +2,7 @@
 
 import io
 import math
-import textwrap
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
-from itertools import zip_longest
 from typing import Any, TypeVar, cast
 
 import matplotlib
@@ -20,10 +19,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, MaxNLocator
 
-from bootfit.contract.results import Result, Term
+from bootfit.contract.results import Result, RowSection
 from bootfit.contract.sketch import PLOTTED, Sketch
-from bootfit.contract.spec import PlotOptions, qualified
+from bootfit.contract.spec import PlotOptions, Spec, qualified
 from bootfit.errors import NotFoundError, SpecError
+from bootfit.presentation import answer
 from bootfit.presentation.display import plain
 
 Item = TypeVar("Item")
@@ -33,6 +33,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 BLUE, RED = COLOURS[:2]
 PALE, GREY, INK = "#A9CCE3", "#6B7280", "#1F2937"
 _WIDE, _NARROW, PANELS_A_PAGE = 8.0, 4.4, 40
+CHARACTER = 0.068
+"""The usual width of a character of a label, in inches."""
+_BREAKS = re.compile(r"(?<=[ :$_])(?![ :])|(?<=\w\()")
 IS_NARROW = ContextVar("is_narrow", default=False)
 
 _STYLE: dict[Any, Any] = {
@@ -45,7 +48,8 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "bootfit",
 }
-_OPTIONS = {"lines": {"x", "by"}} | {name: {"page"} for name in ("distributions", "intervals", "quantiles")}
+BY_ROW = ("intervals", "distributions", "quantiles")
+_OPTIONS = {"lines": {"x", "by"}} | {name: {"page", "details"} for name in BY_ROW}
 OF_ESTIMATES = (
     "adoption",
     "inclusion",
@@ -58,7 +62,6 @@ OF_ESTIMATES = (
     "distributions",
 )
 """The other plots are of one model's rows."""
-_FIRST = {"adoption": 0, "terms": 1, "components": 2}
 _DRAWING = threading.RLock()
 
 
@@ -66,19 +69,22 @@ _DRAWING = threading.RLock()
 class Subject:
     result: Result
     sketch: Sketch
-    level: float
+    spec: Spec
     options: PlotOptions = field(default_factory=lambda: PlotOptions.parse({}))
 
     @property
-    def quantities(self) -> list[Term]:
-        """In the order of the sketch's histograms."""
-        return [row for name in PLOTTED for row in self.result.section(name)]
+    def level(self) -> float:
+        return self.spec.level
 
-    def paired_with(self, items: Sequence[Item]) -> list[tuple[Term, Item | None]]:
-        """Each quantity with its item of the sketch. The sections of `_FIRST` lead."""
-        sections = [name for name in PLOTTED for _ in self.result.section(name)]
-        pairs = zip(sections, zip_longest(self.quantities, items), strict=False)
-        return [pair for _, pair in sorted(pairs, key=lambda each: _FIRST.get(each[0], len(_FIRST)))]
+    def rows(self) -> list[answer.Row]:
+        """What was asked for, and then the rest if the options ask for the details."""
+        rest = answer.others(self.result, self.spec) if self.options.details else []
+        return answer.asked(self.result, self.spec) + rest
+
+    def by_row(self, items: Sequence[Item]) -> dict[tuple[RowSection, str], Item]:
+        """The sketch's histograms or units, by the section and name of their rows."""
+        keys = [(name, row.term) for name in PLOTTED for row in self.result.section(name)]
+        return dict(zip(keys, items, strict=False))
 
     def of_model(self) -> "Subject":
         """The job as if the model that the options name were its only one."""
@@ -127,17 +133,25 @@ def render(figure: Figure, suffix: str) -> bytes:
 
 
 def label(text: str, width: int = 60, lines: int = 2) -> str:
-    """A user's name as typed: wrapped, shortened in its middle if it must be, and never read as
-    mathematics.
+    """A user's name as typed: wrapped between its words, shortened in its middle if it must be, and never
+    read as mathematics.
     """
-    text = plain(text)
-    if len(text) > width * lines:
-        half = (width * lines - 1) // 2
-        text = f"{text[:half]}…{text[-half:]}"
-    wrapped = textwrap.wrap(text, width)
-    if len(wrapped) > lines:
-        wrapped = [text[start : start + width] for start in range(0, len(text), width)]
-    return "\n".join(wrapped).replace("$", r"\$")
+    wrapped = [""]
+    for word in _BREAKS.split(plain(text)):
+        if wrapped[-1] and len((wrapped[-1] + word).rstrip()) > width and len(wrapped) < lines:
+            wrapped.append("")
+        wrapped[-1] += word
+    return "\n".join(_shortened(line.strip(), width) for line in wrapped).replace("$", r"\$")
+
+
+def _shortened(line: str, width: int) -> str:
+    half = (width - 1) // 2
+    return line if len(line) <= width else f"{line[:half]}…{line[-half:]}"
+
+
+def figure_width() -> float:
+    """The figure's width in inches."""
+    return _NARROW if IS_NARROW.get() else _WIDE
 
 
 def panels(
@@ -152,9 +166,9 @@ def panels(
     right: float = 0.25,
 ) -> tuple[Figure, list[Axes]]:
     """Margins are in inches. They are fixed, as matplotlib's own layout takes seconds on many panels."""
-    width, text = _WIDE, label(caption, 125, 4)
+    width, text = figure_width(), label(caption, 125, 5)
     if IS_NARROW.get():
-        width, text, columns = _NARROW, label(caption, 68, 8), max(columns - 1, 1)
+        text, columns = label(caption, 68, 9), max(columns - 1, 1)
     rows, foot = math.ceil(count / columns), 0.12 + 0.15 * (text.count("\n") + 1)
     cell, total = (width - right) / columns, rows * (above + height + below) + foot
     figure = _Shown((width, total), facecolor="white")
@@ -174,6 +188,11 @@ def panels(
 
 def columns_for(count: int) -> int:
     return 1 if count == 1 else 2 if count <= 4 else 3
+
+
+def title_width(columns: int) -> int:
+    """The characters that fit over one of the panels."""
+    return 50 // max(columns - 1, 1) if IS_NARROW.get() else 87 // columns
 
 
 def numbered(axis: Axis, ticks: int) -> None:

@@ -8,7 +8,19 @@ from matplotlib.figure import Figure
 from bootfit.arrays import Floats
 from bootfit.contract.sketch import Lines, Variable
 from bootfit.errors import NotFoundError
-from bootfit.plots.canvas import BLUE, COLOURS, INK, RED, Subject, columns_for, dated, label, numbered, panels
+from bootfit.plots.canvas import (
+    BLUE,
+    COLOURS,
+    INK,
+    RED,
+    Subject,
+    columns_for,
+    dated,
+    label,
+    numbered,
+    panels,
+    title_width,
+)
 from bootfit.presentation import display
 
 _MARKERS, _DASHES = "o^sDvP*X", ("-", "--", "-.", ":")
@@ -91,7 +103,7 @@ def added_variable(subject: Subject) -> Figure:
         slope, ends = terms[place].estimate or 0, np.array([x.min(), x.max()])
         _points(panel, x, slope * x + sketch.residuals, small=columns > 2)
         panel.plot(ends, slope * ends, color=RED)
-        panel.set_title(label(terms[place].term, 87 // columns), loc="left", y=1)
+        panel.set_title(label(terms[place].term, title_width(columns)), loc="left", y=1)
         panel.set_xlabel(f"slope {display.number(slope, 4)}", color=RED)
     return figure
 

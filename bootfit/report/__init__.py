@@ -21,7 +21,7 @@ def report(result: Result, spec: Spec, sketch: Sketch, source: str) -> str:
     """`source` names the table."""
     from bootfit import plots
 
-    subject = plots.Subject(result, sketch, spec.level)
+    subject = plots.Subject(result, sketch, spec)
     figures = {
         display.plot_title(name, own.options.model): base64.b64encode(
             plots.render(plots.draw(name, own), "svg")

@@ -72,10 +72,10 @@ def with_datasets(jobs: Sequence[ListedJob]) -> list[tuple[ListedJob, Dataset | 
 
 
 def _findings(job: Job, result: Result) -> dict[str, Any]:
-    subject = plots.Subject(result, service().sketch(job.id), job.spec.level)
+    subject = plots.Subject(result, service().sketch(job.id), job.spec)
     return {
         "figures": [(name, own.options.model) for name, own in plots.figures(subject)],
-        "pages": math.ceil(len(subject.quantities) / PANELS_A_PAGE),
+        "pages": math.ceil(len(subject.rows()) / PANELS_A_PAGE),
         "sections": [name for name in get_args(RowSection) if result.section(name)],
         "methods": methods(result, job.spec),
     }

@@ -50,11 +50,11 @@ def get_history_plot(path: ByImage, query: HistoryOptions) -> Response:
 @routes.get("/v1/jobs/<id>/plots/<name>.<suffix>", responses={200: IMAGE})
 def get_plot(path: ByPlot, query: PlotOptions) -> Response:
     """Draw one of a job's plots"""
-    result, level = service().result(path.id), service().jobs.recipe(path.id).spec.level
+    result, spec = service().result(path.id), service().jobs.recipe(path.id).spec
 
     def drawn() -> bytes:
         return plots.render(
-            plots.draw(path.name, plots.Subject(result, service().sketch(path.id), level, query)), path.suffix
+            plots.draw(path.name, plots.Subject(result, service().sketch(path.id), spec, query)), path.suffix
         )
 
     return _image(

@@ -17,7 +17,7 @@ AWKWARD = ["<script>", r"$\frac$", "=1+1", "_first"]
 
 def subject(finished, **options):
     stored = Sketch.model_validate_json(finished.summary.sketch.model_dump_json())
-    return plots.Subject(finished.summary.result, stored, 0.95, PlotOptions.parse(options))
+    return plots.Subject(finished.summary.result, stored, finished.spec, PlotOptions.parse(options))
 
 
 def texts(name, shown):
