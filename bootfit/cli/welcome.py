@@ -51,5 +51,5 @@ def _show_example(service: Service) -> Job:
     while job.status in UNFINISHED:
         job = service.job(job.id, wait=60)
     if job.result:
-        print_result(job.result, job.spec)
+        print_result(job.result, job.spec, way="see the job's page")
     return job

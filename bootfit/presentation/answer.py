@@ -96,9 +96,20 @@ def _adoption_in_order(result: Result) -> Iterator[Term]:
         yield from by_time_since(result, prefix).values()
 
 
+def _period(name: str) -> str:
+    _, since, time = name.partition("$since::")
+    if not since:
+        return "average effect"
+    if int(time) == 0:
+        return "at the start"
+    return f"{abs(int(time))} {'after' if int(time) > 0 else 'before'} the start"
+
+
 def _row(result: Result, section: RowSection, term: Term, label: str | None = None) -> Row:
     model = model_of(term, result)
     own = term.term.removeprefix(f"{model}$") if model else term.term
+    if section == "adoption":
+        own = _period(own)
     ratio_name = next((name for field, name in RATIOS.items() if getattr(term, field)), None)
     if term.rate_ratio:
         ratio_name = (result.models or {}).get(model or "", result).vocabulary.ratio or ratio_name

@@ -23,16 +23,16 @@ class Digits:
     """How the numbers of one row are written."""
 
     decimals: int | None
-    """Below 0, they are rounded to tens, hundreds and so on. None if the uncertainty is not known."""
+    """None if the uncertainty is not known. Below 0, it shortens only a number that has an exponent."""
 
     def number(self, value: float | None) -> str:
         if value is None:
             return MISSING
         if self.decimals is None:
             return significant(value)
-        rounded = round(value, self.decimals)
         if self.decimals <= _MOST_DECIMALS and abs(value) < _LARGEST_IN_FULL:
-            return f"{rounded:z,.{max(self.decimals, 0)}f}"
+            return f"{value:z,.{max(self.decimals, 0)}f}"
+        rounded = round(value, self.decimals)
         if rounded == 0:
             return "0"
         return f"{rounded:.{min(_magnitude(rounded) + self.decimals, _MOST_SIGNIFICANT)}e}"
@@ -54,7 +54,11 @@ def of(row: Term | Shift) -> Digits:
 
 
 def of_ratio(ratio: Ratio) -> Digits:
-    return supported(ratio.estimate, ratio, against=1.0)
+    """A ratio under 10 has the two decimals that readers expect."""
+    found = supported(ratio.estimate, ratio, against=1.0)
+    if found.decimals is not None and (ratio.estimate or 0) < 10:
+        return Digits(max(found.decimals, 2))
+    return found
 
 
 def supported(estimate: float | None, bounds: Ends, sd: float | None = None, against: float = 0.0) -> Digits:
