@@ -6,21 +6,29 @@ from pathlib import Path
 
 from bootfit.contract.results import Result
 from bootfit.contract.spec import Spec
-from bootfit.errors import NotFoundError
-from bootfit.exports import latex, markdown, tidy
+from bootfit.errors import NotFoundError, SpecError
+from bootfit.exports import latex, markdown, tidy, workbook
+from bootfit.exports.paper import Uncertainty as Uncertainty
 
 
 @dataclass(frozen=True)
 class Format:
     media_type: str
-    write: Callable[[Result, Spec], bytes]
+    write: Callable[[Result, Spec, Uncertainty], bytes]
+
+
+def _csv(result: Result, spec: Spec, uncertainty: Uncertainty) -> bytes:
+    if uncertainty != "interval":
+        hint = "Drop it: the CSV has both the SDs and the intervals."
+        raise SpecError("uncertainty is for a paper's table, in md, tex or xlsx.", hint=hint)
+    return tidy.as_csv(tidy.rows(result, spec)).encode()
 
 
 FORMATS = {
-    "csv": Format("text/csv", lambda result, spec: tidy.as_csv(tidy.rows(result, spec)).encode()),
-    "xlsx": Format("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", tidy.as_workbook),
-    "md": Format("text/markdown", lambda result, spec: markdown.table(result, spec).encode()),
-    "tex": Format("text/x-tex", lambda result, spec: latex.table(result, spec).encode()),
+    "csv": Format("text/csv", _csv),
+    "xlsx": Format("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", workbook.write),
+    "md": Format("text/markdown", lambda *arguments: markdown.table(*arguments).encode()),
+    "tex": Format("text/x-tex", lambda *arguments: latex.table(*arguments).encode()),
 }
 
 

@@ -5,23 +5,23 @@ from collections.abc import Iterable
 
 from bootfit.contract.results import Result
 from bootfit.contract.spec import Spec
-from bootfit.exports.paper import PaperTable
+from bootfit.exports.paper import PaperTable, Uncertainty
 from bootfit.presentation.display import plain
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
-def table(result: Result, spec: Spec) -> str:
-    paper = PaperTable.of(result, spec)
+def table(result: Result, spec: Spec, uncertainty: Uncertainty = "interval") -> str:
+    paper = PaperTable.of(result, spec, uncertainty)
     blank = [""] * len(paper.headings)
     lines = [_line(["", *map(escaped, paper.headings)]), _line([":--", *["--:"] * len(blank)])]
     for panel in paper.panels:
-        lines += [_line([f"**{panel.title}**", *blank])] * (len(paper.panels) > 1)
-        for name, entries in panel.rows:
-            lines.append(_line([escaped(name), *(each.estimate if each else "" for each in entries)]))
-            lines.append(_line(["", *(each.interval if each else "" for each in entries)]))
-    lines += [_line([name, *map(escaped, cells)]) for name, cells in paper.figures]
-    return "\n".join([*lines, "", escaped(paper.note), ""])
+        if panel.title:
+            lines.append(_line([f"**{panel.title}**", *blank]))
+        for row in panel.rows:
+            for name, *cells in row.lines():
+                lines.append(_line([escaped(name), *(cells if panel.has_numbers else map(escaped, cells))]))
+    return "\n".join([*lines, "", escaped(" ".join(paper.notes)), ""])
 
 
 def escaped(text: str) -> str:

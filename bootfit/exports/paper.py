@@ -1,31 +1,20 @@
-"""A paper's table as plain text, with a column for each model. Markdown and LaTeX only dress it."""
+"""A paper's table as plain text, with a column for each model. Markdown, LaTeX and Excel only dress it."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import groupby, zip_longest
+from typing import Literal, Self, get_args
 
-from bootfit.contract.results import ModelSummary, Result, RowSection, Term
+from bootfit.contract.results import Bounds, Result, RowSection, TestResult, Validation
 from bootfit.contract.spec import Spec
-from bootfit.presentation.display import (
-    MISSING,
-    RATIOS,
-    TARGETS,
-    absorbed,
-    absorbed_as,
-    adds_mean_residuals,
-    model_of,
-    number,
-    predicted,
-    predicted_scale,
-    ratio_name,
-    replication,
-    share,
-    stated_p,
-    with_level,
-)
+from bootfit.errors import SpecError
+from bootfit.exports import fitted, footnotes
+from bootfit.presentation import answer, digits, display
+from bootfit.presentation.digits import MISSING, Digits
 
-Fitted = Result | ModelSummary
+Uncertainty = Literal["interval", "sd"]
 _TITLES: dict[RowSection, str] = {
     "adoption": "Staggered adoption",
     "standardized": "Standardized coefficients",
@@ -35,172 +24,189 @@ _TITLES: dict[RowSection, str] = {
     "derived": "Derived quantities",
     "predictions": "Predictions",
 }
-_METHODS = {"anderson_rubin": "Anderson-Rubin", "bca": "BCa", "conditional": "conditional likelihood ratio"}
-_DESIGN = {
-    "strata": "within strata of",
-    "weights": "weighted by",
-    "counts": "counted by",
-    "population": "with the finite population correction from",
-    "order_by": "in order of",
-    "subset": "on the rows with",
-}
-_FIGURES: dict[str, Callable[[Fitted], str | None]] = {
-    "Observations": lambda model: f"{model.rows.used:,}",
-    "Events": lambda model: number(model.fit.events) if model.fit and model.fit.events else "",
-    "Groups": lambda model: number(model.fit.groups) if model.fit and model.fit.groups else "",
-    "Absorbed effects": lambda model: absorbed(model) * (absorbed_as(model) == "Absorbed"),
-    "Strata": lambda model: absorbed(model) * (absorbed_as(model) == "Strata"),
-    "Sets": lambda model: absorbed(model) * (absorbed_as(model) == "Sets"),
-    "First-stage F": lambda model: ", ".join(number(each.statistic, 3) for each in model.first_stage or ()),
-    "R²": lambda model: f"{model.fit.r_squared:.3f}" if model.fit and model.fit.r_squared is not None else "",
-    "AIC": lambda model: f"{model.fit.aic:,.1f}" if model.fit and model.fit.aic is not None else "",
+_SCORES = {
+    "rmse": "RMSE",
+    "r_squared": "R²",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "deviance": "Mean deviance",
+    "calibration_slope": "Calibration slope",
 }
 
 
 @dataclass(frozen=True)
-class Entry:
-    estimate: str
-    interval: str
+class Row:
+    name: str
+    cells: Sequence[Sequence[str]]
+    """The lines of each column: an estimate, and what stands under it."""
+
+    def lines(self) -> Iterator[tuple[str, ...]]:
+        return zip_longest([self.name], *self.cells, fillvalue="")
 
 
 @dataclass(frozen=True)
 class Panel:
     title: str
-    rows: Sequence[tuple[str, Sequence[Entry | None]]]
+    rows: Sequence[Row]
+    has_numbers: bool = True
+    """Otherwise its cells may hold the user's text."""
 
 
 @dataclass(frozen=True)
 class PaperTable:
+    caption: str
     headings: Sequence[str]
     panels: Sequence[Panel]
-    figures: Sequence[tuple[str, Sequence[str]]]
-    note: str
+    notes: Sequence[str]
 
     @classmethod
-    def of(cls, result: Result, spec: Spec) -> Self:
-        models: Mapping[str, Fitted] = result.models or {"": result}
-        panels = [
-            _panel(result, spec, section, list(models)) for section in _TITLES if result.section(section)
+    def of(cls, result: Result, spec: Spec, uncertainty: Uncertainty = "interval") -> Self:
+        if uncertainty not in get_args(Uncertainty):
+            raise SpecError(f"uncertainty cannot be {uncertainty!r:.40}.", hint="It may be interval or sd.")
+        rows = answer.asked(result, spec) + ([] if result.shown else answer.others(result, spec))
+        groups = [
+            *_quantities(rows, result, spec, uncertainty),
+            *_ratios(rows),
+            ("Tests", list(_tests(result, spec))),
         ]
-        panels += _ratios(result, spec, list(models))
-        # A likelihood takes weights for precisions or counts, which sampling weights are not.
-        weighted = any(each.weights or each.propensity or each.calibrate for each in spec.by_model().values())
-        shown = {name: figure for name, figure in _FIGURES.items() if not (name == "AIC" and weighted)}
-        figures = [(name, [figure(each) or "" for each in models.values()]) for name, figure in shown.items()]
-        if len(kinds := [each.vocabulary.model for each in models.values()]) > 1 and len(set(kinds)) > 1:
-            figures.insert(0, ("Model", kinds))
-        if spec.cluster and result.units:
-            figures.insert(
-                1, ("Clusters" + " (the fewer)" * spec.is_two_way, [f"{result.units:,}"] * (len(models) == 1))
-            )
-        response = (spec.formula or "").partition("~")[0].strip() or "Estimate"
-        headings = [name or response for name in models]
-        return cls(
-            headings, panels, [each for each in figures if any(each[1])], " ".join(_note(result, spec))
-        )
+        if result.validation:
+            groups.insert(0, ("Validation", list(_scores(result.validation, spec))))
+        groups = [(title, entries) for title, entries in groups if entries]
+
+        models: list[str | None] = [*(result.models or [""])]
+        headings = [model or "Estimate" for model in models]
+        if len(models) > 1 and any(entry.model is None for _, entries in groups for entry in entries):
+            models.append(None)
+            headings.append("Derived")
+        panels = [_panel(title, entries, models) for title, entries in groups]
+        if len(panels) == 1 and groups[0][0] == _TITLES["terms"]:
+            panels = [replace(panels[0], title="")]
+        facts = [_Entry(name, model, [_unquoted(text)]) for name, model, text in fitted.facts(result, spec)]
+        panels.append(replace(_panel("", facts, models), has_numbers=False))
+        notes = footnotes.sentences(rows, result, spec, with_sds=uncertainty == "sd")
+        return cls(_unquoted(fitted.caption(spec)), headings, panels, [_unquoted(note) for note in notes])
 
 
-def _panel(result: Result, spec: Spec, section: RowSection, models: list[str]) -> Panel:
-    """A quantity of no one model stands in the first column."""
-    rows: dict[tuple[str, int], list[Entry | None]] = {}
-    new_rows = {row.term: with_level(values, row) for row, values in predicted(result, spec)}
-    for row in result.section(section):
-        model = model_of(row, result) if section != "derived" else None
-        name = row.term.removeprefix(f"{model}$") if model else row.term
-        if section == "predictions":
-            name = new_rows[row.term]
-        owners = (each.model for each in spec.effects or () if section == "effects" and each.name == row.term)
-        column = models.index(model or next(filter(None, owners), models[0]))
-        # Two coefficients of a model can have one name.
-        repeats = sum(key[0] == name and entries[column] is not None for key, entries in rows.items())
-        rows.setdefault((name, repeats), [None] * len(models))[column] = _entry(row)
-    return Panel(_TITLES[section], [(name, entries) for (name, _), entries in rows.items()])
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    model: str | None
+    lines: Sequence[str]
 
 
-def _entry(row: Term) -> Entry:
-    """All three numbers have the decimals that show the interval's width to three digits."""
-    interval = row.intervals[row.recommended]
-    if row.estimate is None:
-        return Entry(MISSING, "")
-    bounded = interval.lower is not None and interval.upper is not None
-    size = ((interval.upper or 0) - (interval.lower or 0) if bounded else 0) or abs(row.estimate) or 1
-    decimals = max(2 - math.floor(math.log10(size)), 0)
-
-    def shown(value: float | None) -> str:
-        if value is None:
-            return MISSING
-        return f"{value:.3g}" if decimals > 8 or abs(value) >= 1e12 else f"{value:,.{decimals}f}"
-
-    ends = shown(interval.lower), shown(interval.upper)
-    return Entry(shown(row.estimate), f"[{('; ' if ',' in ''.join(ends) else ', ').join(ends)}]")
+def _panel(title: str, entries: Iterable[_Entry], models: list[str | None]) -> Panel:
+    """Entries of one name share a row, unless they are of one model too."""
+    rows: list[tuple[str, dict[int, Sequence[str]]]] = []
+    by_name: dict[str, list[dict[int, Sequence[str]]]] = defaultdict(list)
+    for entry in entries:
+        column = models.index(entry.model) if len(models) > 1 else 0
+        cells = next((cells for cells in by_name[entry.name] if column not in cells), None)
+        if cells is None:
+            cells = {}
+            by_name[entry.name].append(cells)
+            rows.append((_unquoted(entry.name), cells))
+        cells[column] = entry.lines
+    columns = range(len(models))
+    return Panel(title, [Row(name, [cells.get(column, ()) for column in columns]) for name, cells in rows])
 
 
-def _ratios(result: Result, spec: Spec, models: list[str]) -> Iterator[Panel]:
-    for field in RATIOS:
-        rows = [
-            row.model_copy(update={"estimate": ratio.estimate, "intervals": {row.recommended: ratio}})
-            for row in result.terms
-            if (ratio := getattr(row, field)) and not row.term.endswith("(Intercept)")
-        ]
-        if rows:
-            title = ratio_name(field, result).replace("ratio", "ratios").capitalize()
-            yield replace(
-                _panel(result.model_copy(update={"terms": rows}), spec, "terms", models), title=title
-            )
+def _quantities(
+    rows: Sequence[answer.Row], result: Result, spec: Spec, uncertainty: Uncertainty
+) -> Iterator[tuple[str, list[_Entry]]]:
+    names = {row.term: display.with_level(values, row) for row, values in display.predicted(result, spec)}
+    labelled = {(pick.section, pick.term) for pick in result.shown or () if pick.label}
+    for section, members in groupby(rows, lambda row: row.section):
+        entries = []
+        for row in members:
+            name = row.label if (section, row.term.term) in labelled else _name(row, names)
+            model = _model(row.term.term, result, spec) if section != "derived" else None
+            entries.append(_Entry(name, model, _lines(row, spec, uncertainty)))
+        yield _TITLES[section], entries
 
 
-def _note(result: Result, spec: Spec) -> Iterator[str]:
-    rows = result.quantities()
-    methods = dict.fromkeys(
-        _METHODS.get(row.recommended, row.recommended) for row in rows if row.estimate is not None
-    )
-    yield f"In brackets, {share(spec.level)} intervals ({', '.join(methods)})."
-    design = [f"{words} {getattr(spec, field)}" for field, words in _DESIGN.items() if getattr(spec, field)]
-    clustered = [f"clustered by {' and '.join(spec.clusters)}"] * bool(spec.cluster)
-    supplied = spec.replicate_weights
-    kind = (
-        f"replicate weights ({replication(supplied)})" if supplied else f"{spec.scheme} bootstrap replicates"
-    )
-    yield f"{', '.join([f'{result.replicates:,} {kind}', *clustered, *design])}."
-    yield from _learnt_weights(result, spec)
-    yield from _adoption(result)
-    if scale := None if result.models else result.vocabulary.linear_predictor:
-        yield f"The model is {result.vocabulary.model}, and its coefficients are on {scale}."
-    scales = dict.fromkeys(predicted_scale(row, result) for row in result.predictions or ())
-    if scales.keys() - {"mean"}:
-        yield f"A prediction is the row's {' or '.join(scales)}."
-    if scales.keys() & RATIOS.values():
-        yield "Such a ratio is to a row with each term at its mean, or at 0 if it is 0 or 1."
-    if result.derived and len(result.models or ()) > 1:
-        yield "The derived quantities stand in the first column, whichever models they use."
-    yield from (note.message for note in result.notes if note.code == "rows_skipped")
-    if any(note.code == "weak_instruments" for note in result.notes):
-        yield "The instruments are weak."
-    if any(
-        None in (row.intervals[row.recommended].lower, row.intervals[row.recommended].upper) for row in rows
-    ):
-        yield f"A {MISSING} is a number that the data cannot give."
+def _name(row: answer.Row, predictions: dict[str, str]) -> str:
+    if row.section == "predictions":
+        return predictions[row.term.term]
+    if row.section == "adoption":
+        _, since, time = row.label.partition("$since::")
+        return f"Time {time} from the start" if since else "Average on the treated"
+    return row.label
 
 
-def _learnt_weights(result: Result, spec: Spec) -> Iterator[str]:
-    if spec.calibrate:
-        yield f"Weights are raked to the totals of {', '.join(spec.calibrate)} in each replicate."
-    if spec.propensity:
-        yield (
-            f"Propensity weights for {TARGETS[spec.propensity.target]}, from {spec.propensity.formula}, "
-            "are refitted in each replicate."
-        )
-    if adds_mean_residuals(result):
-        yield "The treatment's effects add each arm's weighted mean residual."
-    own = [name for name, each in (spec.models or {}).items() if each.weights]
-    if own and (spec.calibrate or spec.propensity):
-        yield f"These models have their own weights instead: {', '.join(own)}."
+def _model(name: str, result: Result, spec: Spec) -> str | None:
+    """An effect that the user named does not start with its model's name."""
+    prefix, dollar, _ = name.partition("$")
+    if dollar and prefix in (result.models or ()):
+        return prefix
+    return next((effect.model for effect in spec.effects or () if effect.name == name), None)
 
 
-def _adoption(result: Result) -> Iterator[str]:
-    if result.staggering:
-        yield "Staggered adoption is by imputation (Borusyak, Jaravel and Spiess 2024; Gardner 2022)."
-    for prefix, each in (result.staggering or {}).items():
-        if (test := each.earlier_periods) and test.p_value is not None:
-            where = f" in {prefix.partition('$')[0]}" if "$" in prefix else ""
-            yield f"The joint test of the earlier periods{where} has {stated_p(test)}."
+def _lines(row: answer.Row, spec: Spec, uncertainty: Uncertainty) -> list[str]:
+    term, shown = row.term, digits.of(row.term)
+    if term.estimate is None:
+        return [MISSING]
+    lines = [shown.number(term.estimate)]
+    if uncertainty == "sd":
+        lines.append(f"({shown.number(term.sd)})")
+    else:
+        lines.append(f"[{_ends(term.intervals[term.recommended], shown)}]")
+    if spec.simultaneous and term.simultaneous:
+        together = digits.supported(term.estimate, term.simultaneous, term.sd, term.against or 0.0)
+        lines.append(f"{{{_ends(term.simultaneous, together)}}}" + (f" #{row.family}" if row.family else ""))
+    return lines
+
+
+def _ends(bounds: digits.Ends, shown: Digits) -> str:
+    ends = shown.number(bounds.lower), shown.number(bounds.upper)
+    return ("; " if "," in "".join(ends) else ", ").join(ends)
+
+
+def _ratios(rows: Sequence[answer.Row]) -> Iterator[tuple[str, list[_Entry]]]:
+    groups = defaultdict(list)
+    for row in rows:
+        if row.ratio and row.ratio_name and not row.term.term.endswith("(Intercept)"):
+            shown = digits.of_ratio(row.ratio)
+            lines = [shown.number(row.ratio.estimate), f"[{_ends(row.ratio, shown)}]"]
+            title = row.ratio_name.replace("ratio", "ratios").capitalize()
+            groups[title].append(_Entry(row.label, row.model, lines))
+    yield from groups.items()
+
+
+def _tests(result: Result, spec: Spec) -> Iterator[_Entry]:
+    for test in result.tests or ():
+        name = ", ".join(test.hypotheses)
+        if test.alternative != "two-sided":
+            name += f" (one-sided: {test.alternative})"
+        yield _Entry(name, _tested_model(test, result), [_stated(test.p_value, test.p_value_is_bound)])
+    if comparison := result.comparison:
+        stated = _stated(comparison.resampled_p_value, comparison.p_value_is_bound)
+        yield _Entry(f"Against {spec.compare}", None, [stated])
+
+
+def _tested_model(test: TestResult, result: Result) -> str | None:
+    named = set(re.findall(r"([\w.]+)\$", " ".join(test.hypotheses))) & set(result.models or ())
+    return named.pop() if len(named) == 1 else None
+
+
+def _stated(p_value: float | None, is_bound: bool) -> str:
+    shown = display.p_value(p_value, is_bound)
+    return f"p {shown}" if shown.startswith(("<", "≤")) else f"p = {shown}"
+
+
+def _scores(validation: Validation, spec: Spec) -> Iterator[_Entry]:
+    for score, _ in validation.apparent:
+        bounds = (validation.intervals or {}).get(score, Bounds(lower=None, upper=None))
+        shown = digits.supported(getattr(validation.optimism_corrected, score), bounds)
+        for kind, scores in validation.scores().items():
+            if (value := getattr(scores, score)) is None:
+                continue
+            lines = [shown.number(value)]
+            if kind == "optimism_corrected" and validation.intervals:
+                lines.append(f"[{_ends(bounds, shown)}]")
+            where = f"held out ({spec.holdout})" if kind == "holdout" else kind.replace("_", "-")
+            yield _Entry(f"{_SCORES[score]}, {where}", None, lines)
+
+
+def _unquoted(text: str) -> str:
+    """Backticks are a formula's quotes, and no part of a name."""
+    return display.plain(re.sub(r"`([^`]*)`(?=\w)", r"\1 ", text)).replace("`", "")

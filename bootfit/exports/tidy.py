@@ -24,7 +24,6 @@ COLUMNS = (
     *("prediction_lower", "prediction_upper", "model", "scale", "new_row", "sd_type"),
     *("response_level", "time"),
 )
-_LONGEST_CELL = 32_767
 
 
 def rows(result: Result, spec: Spec) -> Iterator[Row]:
@@ -56,34 +55,6 @@ def as_csv(table: Iterable[Row], columns: Sequence[str] = COLUMNS) -> str:
             {name: inert(plain(each)) if isinstance(each, str) else each for name, each in row.items()}
         )
     return text.getvalue()
-
-
-def as_workbook(result: Result, spec: Spec) -> bytes:
-    """The tests, the balance and the notes have sheets of their own."""
-    import xlsxwriter
-
-    tests = [each.model_dump() | {"hypothesis": ", ".join(each.hypotheses)} for each in all_tests(result)]
-    balance = [each.model_dump() for each in result.balance.terms] if result.balance else []
-    sheets: dict[str, tuple[Sequence[str], Sequence[Row]]] = {
-        "quantities": (COLUMNS, list(rows(result, spec))),
-        "tests": (tuple(tests[0]) if tests else (), tests),
-        "balance": (("term", "before", "after"), balance),
-        "notes": (("code", "term", "message"), [each.model_dump() for each in result.notes]),
-    }
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
-        for name, (columns, table) in ((name, each) for name, each in sheets.items() if each[1]):
-            sheet = book.add_worksheet(name)
-            # Otherwise text that looks like a formula or an address would become one.
-            sheet.add_write_handler(
-                str, lambda own, y, x, text, *style: own.write_string(y, x, text[:_LONGEST_CELL], *style)
-            )
-            sheet.write_row(0, 0, columns, book.add_format({"bold": True}))
-            for number, row in enumerate(table, 1):
-                sheet.write_row(number, 0, [row.get(column) for column in columns])
-            sheet.freeze_panes(1, 0)
-            sheet.autofit()
-    return content.getvalue()
 
 
 def _estimate(section: str, row: Term | Shift, spec: Spec) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from bootfit.contract.request import Request
 from bootfit.contract.resources import UNFINISHED, Job, JobFilter, JobPage
 from bootfit.contract.results import Covariance, Resample, RowSection
 from bootfit.contract.spec import Spec
-from bootfit.exports import FORMATS, format_named
+from bootfit.exports import FORMATS, Uncertainty, format_named
 from bootfit.service import downloads
 from bootfit.service.http.answers import answer
 from bootfit.service.http.bodies import FORM, form_schema, read_submission
@@ -46,6 +46,10 @@ class Listing(Paging, JobFilter):
 
 class Section(Parameters, Request):
     of: RowSection | None = Field(None, description="By default the terms or, with no formula, `derived`.")
+
+
+class Layout(Parameters, Request):
+    uncertainty: Uncertainty = Field("interval", description="What stands under a paper's estimates.")
 
 
 class ByFormat(ById):
@@ -108,10 +112,10 @@ def download_parquet(path: ById, query: Section) -> Response:
     "/v1/jobs/<id>/table.<suffix>",
     responses={200: {"content": {each.media_type: {} for each in FORMATS.values()}}},
 )
-def download_table(path: ByFormat) -> Response:
-    """Download the results: a row a quantity as csv or xlsx, or a paper's table as md or tex"""
+def download_table(path: ByFormat, query: Layout) -> Response:
+    """Download the results: a paper's table as md, tex or xlsx, or a row a quantity as csv"""
     chosen = format_named(path.suffix)
-    content = chosen.write(service().result(path.id), service().jobs.recipe(path.id).spec)
+    content = chosen.write(service().result(path.id), service().jobs.recipe(path.id).spec, query.uncertainty)
     headers = {"Content-Disposition": f"attachment; filename={path.id}-table.{path.suffix}"}
     return Response(content, headers=headers, mimetype=chosen.media_type)
 

@@ -39,4 +39,6 @@ def test_a_finished_job_has_its_table_in_each_format(api):
     starts = {"csv": b"section,term,", "xlsx": b"PK", "md": b"|", "tex": b"\\begin{table}"}
     for suffix, start in starts.items():
         assert api.get(f"{job}/table.{suffix}").data.startswith(start)
+    assert b"In parentheses" in api.get(f"{job}/table.md?uncertainty=sd").data
+    assert api.get(f"{job}/table.csv?uncertainty=sd").status_code == 422
     assert api.get(f"{job}/table.doc").status_code == 404
