@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bootfit.cli.commands import Command
-from bootfit.cli.remote import key_option, table_option
+from bootfit.cli.remote import check_uncertainty, key_option, table_option, uncertainty_option
 from bootfit.contract.request import Request, given_twice
 from bootfit.contract.spec import ReadOptions, Spec
 
 if TYPE_CHECKING:
     from bootfit.analysis import Analysis
     from bootfit.contract.results import Result
+    from bootfit.exports import Uncertainty
 
 
 def flags(model: type[Request], *, without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
@@ -60,7 +61,9 @@ def parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str,
 @click.option("--server", metavar="URL", help="Run it there, and not in this process.")
 @key_option
 @click.option("--notify", multiple=True, metavar="HOOK", help="With --server: the hook to call when it ends.")
-@click.option("--details", is_flag=True, help="Also print every interval, collinearity and influence.")
+@click.option(
+    "--details", is_flag=True, help="Also print the other rows, every interval and the diagnostics."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option(
     "--csv", "as_csv", is_flag=True, help="Print the estimates as CSV, and the notes on standard error."
@@ -69,6 +72,7 @@ def parsed(model: type[Request], given: dict[str, tuple[str, ...]]) -> dict[str,
     "--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write an HTML report there."
 )
 @table_option
+@uncertainty_option
 def fit(
     arguments: tuple[str, ...],
     functions: tuple[str, ...],
@@ -80,6 +84,7 @@ def fit(
     as_csv: bool,
     report: Path | None,
     tables: tuple[Path, ...],
+    table_uncertainty: "Uncertainty | None",
     **given: tuple[str, ...],
 ) -> None:
     """Bootstrap the regression FORMULA on the table in FILE. With --server and --dataset, leave FILE out.
@@ -103,6 +108,7 @@ def fit(
     for what, path in [("report", report), *(("table", each) for each in tables)]:
         if path and (not path.parent.is_dir() or path.resolve() == Path(file).resolve()):
             raise click.UsageError(f"The {what} cannot be written to {path}.")
+    check_uncertainty(tables, table_uncertainty)
     if notify and not server:
         raise click.UsageError("Hooks are a server's, so --notify needs --server.")
     if len(notify) > 1:
@@ -125,7 +131,7 @@ def fit(
     if report:
         analysis.report(report)
     for path in tables:
-        analysis.save_table(path)
+        analysis.save_table(path, uncertainty=table_uncertainty or "interval")
 
 
 def _load_functions(flags: tuple[str, ...]) -> dict[str, Callable[..., Any]]:
@@ -171,6 +177,9 @@ def _print_csv(result: "Result", spec: Spec) -> None:
         ("adoption", "terms", "components", "derived", "predictions", "effects"),
     )
     rows = (row for section in sections for row in every if row["section"] == section)
+    if result.shown:
+        named = {(row["section"], row["term"]): row for row in reversed(every)}
+        rows = (named[pick.section, pick.term] for pick in result.shown)
     click.echo(tidy.as_csv(rows, tidy.COLUMNS[1:9]), nl=False)
     if result.absorbed:
         click.echo(f"{absorbed_as(result)}: {plain(absorbed(result))}.", err=True)

@@ -14,6 +14,7 @@ from bootfit.cli.commands import Group
 if TYPE_CHECKING:
     from bootfit.client import Client
     from bootfit.contract.results import Answer, Note
+    from bootfit.exports import Uncertainty
     from bootfit.presentation.display import Sheet
 
 key_option = click.option(
@@ -49,8 +50,18 @@ table_option = click.option(
     multiple=True,
     type=click.Path(dir_okay=False, path_type=Path),
     callback=_are_tables,
-    help="Write the results there: a row a quantity in .csv or .xlsx, or a paper's table in .md or .tex.",
+    help="Write the results there: a paper's table in .md, .tex or .xlsx, or a row a quantity in .csv.",
 )
+uncertainty_option = click.option(
+    "--table-uncertainty",
+    type=click.Choice(["interval", "sd"]),
+    help="What stands under each estimate in a paper's table.  [default: interval]",
+)
+
+
+def check_uncertainty(tables: Sequence[Path], uncertainty: str | None) -> None:
+    if uncertainty and (not tables or any(path.suffix.lower() == ".csv" for path in tables)):
+        raise click.UsageError("--table-uncertainty needs each --table to be .md, .tex or .xlsx.")
 
 
 def on_server(command: Callable[..., None]) -> Callable[..., None]:
@@ -103,19 +114,33 @@ def list_jobs(client: "Client", limit: int, as_json: bool, **filters: Any) -> No
 @id_argument
 @json_option
 @table_option
-def show_job(client: "Client", reference: str, as_json: bool, tables: tuple[Path, ...]) -> None:
+@uncertainty_option
+@click.option(
+    "--details", is_flag=True, help="Also print the other rows, every interval and the diagnostics."
+)
+def show_job(
+    client: "Client",
+    reference: str,
+    as_json: bool,
+    details: bool,
+    tables: tuple[Path, ...],
+    table_uncertainty: "Uncertainty | None",
+) -> None:
     """Its result, its progress or its error."""
     from bootfit.presentation.display import plain
     from bootfit.presentation.terminal import print_result
 
+    check_uncertainty(tables, table_uncertainty)
+    if as_json and details:
+        raise click.UsageError("Choose one of --json and --details.")
     for path in tables:
-        client.wait(reference).save_table(path)
+        client.wait(reference).save_table(path, uncertainty=table_uncertainty or "interval")
     job = client.job(reference)
     if as_json:
         click.echo(job.model_dump_json(indent=2))
     elif job.result:
         click.echo(plain(job.spec.title))
-        print_result(job.result, job.spec)
+        print_result(job.result, job.spec, details=details)
     else:
         progress = f"{job.progress.done:,} of {job.progress.total:,} replicates were drawn."
         click.echo(plain(f"{job.spec.title}: {job.status}. {job.error.detail if job.error else progress}"))
