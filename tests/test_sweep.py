@@ -11,7 +11,7 @@ from bootfit.stats.kernels.streams import open_streams, stream_key
 TUNING = {
     *("dataset", "formula", "subset", "replicates", "seed", "level", "intervals", "tests"),
     *("wild_weights", "block_type", "block_length", "gaps", "bias_correction", "simultaneous"),
-    *("by", "kind", "criterion", "hierarchy", "holdout", "quantile", "baselines"),
+    *("by", "kind", "criterion", "hierarchy", "holdout", "quantile", "baselines", "show"),
 }
 
 
