@@ -1,11 +1,14 @@
 """What can be wrong with a user's input. Each error names the cause, and its hint the way out."""
 
 import difflib
+import errno
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""The codes of an OSError that is the fault of our own disk, and never of the input."""
 _MOST_LISTED = 12
 
 

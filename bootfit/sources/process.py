@@ -17,13 +17,12 @@ from typing import BinaryIO, NoReturn
 import sqlalchemy as sa
 
 from bootfit.contract.results import Problem
-from bootfit.errors import BootfitError, SourceError, UnavailableError
+from bootfit.errors import NO_ROOM, BootfitError, SourceError, UnavailableError
 from bootfit.settings import Limits, Settings
 from bootfit.sources.connecting import Session
 from bootfit.sources.export import export
 from bootfit.tables.spool import temporary
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _CUT_SHORT, _REFUSED, _DISK_FULL = 1, 3, 4
 _STOP_SECONDS = 3
 _POLL_SECONDS = 0.05

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bootfit.contract.spec import ReadOptions
-from bootfit.errors import BootfitError, TableError
+from bootfit.errors import NO_ROOM, BootfitError, TableError
 from bootfit.settings import Limits
 
 BATCH_BYTES = 2**22
@@ -76,7 +76,7 @@ def damage_reported() -> Iterator[None]:
     except (BootfitError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
+        if isinstance(error, OSError) and error.errno in (*NO_ROOM, errno.EMFILE):
             raise
         cause = ascii(str(error).strip() or type(error).__name__)[1:-1][:200]
         raise TableError(f"The file is damaged or in no known format ({cause}).", hint=WAY_OUT) from error

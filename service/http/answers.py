@@ -1,6 +1,5 @@
 """Answers and problem documents as HTTP responses."""
 
-import errno
 import logging
 from typing import NoReturn
 
@@ -9,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException, InternalServerError
 
 from bootfit.contract.results import Problem
-from bootfit.errors import BootfitError, SpecError
+from bootfit.errors import NO_ROOM, BootfitError, SpecError
 from bootfit.store.database import UNAVAILABLE, is_disk_full
 
 log = logging.getLogger(__name__)
@@ -21,7 +20,6 @@ DISK_FULL = Problem(
     status=507,
     detail="The server's disk is full, so this request stored nothing. Free some space, then send it again.",
 )
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def answer(model: BaseModel, status: int = 200, location: str | None = None) -> Response:
@@ -65,7 +63,7 @@ def _http_error(error: HTTPException) -> Response:
 
 def _system_error(error: OSError) -> Response:
     log.error("A request failed.", exc_info=error)
-    return _refuse(DISK_FULL) if error.errno in _NO_ROOM else _http_error(InternalServerError())
+    return _refuse(DISK_FULL) if error.errno in NO_ROOM else _http_error(InternalServerError())
 
 
 def _database_error(error: Exception) -> Response:

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from bootfit.contract.results import Problem
-from bootfit.errors import BootfitError, SourceError, UnavailableError
+from bootfit.errors import NO_ROOM, BootfitError, SourceError, UnavailableError
 from bootfit.service.http.answers import DISK_FULL
 from bootfit.service.operations import Service
 from bootfit.service.sources import MAX_PULLS_PER_SOURCE
-from bootfit.sources.process import NO_ROOM
 from bootfit.store.database import UNAVAILABLE
 from bootfit.store.pulls import Lease, Pulls
 

@@ -1,3 +1,4 @@
+import errno
 import gzip
 import io
 import json
@@ -24,6 +25,7 @@ from bootfit.contract.spec import ReadOptions
 from bootfit.errors import LimitError, TableError
 from bootfit.settings import Limits
 from bootfit.tables import read
+from bootfit.tables.grid import damage_reported
 
 ROWS = [["x", "g", "ok"], [1.234, "low", True], [None, "high", False], [3, "low", True]]
 RECORDS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
@@ -154,6 +156,12 @@ def test_delta_encoded_text_is_read(table_of, values_in):
 def test_damaged_size_statistics_do_not_end_the_process(table_of):
     with pytest.raises(TableError, match="damaged"):
         table_of((Path(__file__).parents[1] / "data/files/damaged.parquet").read_bytes())
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE])
+def test_our_own_lack_of_room_is_not_blamed_on_the_file(code):
+    with pytest.raises(OSError, match="no room"), damage_reported():
+        raise OSError(code, "no room")
 
 
 def test_a_nested_column_spoils_only_itself(table_of):
