@@ -24,6 +24,9 @@ from bootfit.errors import BootfitError, LimitError
 from bootfit.hooks import NamedHooks
 
 _NAME = re.compile(r"[\w.-]{1,100}")
+_OWN_PATHS = re.compile(
+    r"/(v1|jobs|datasets|schedules|example|sign-in|sign-out|static|docs|openapi\.json|healthz|readyz|metrics)/"
+)
 
 
 def usable_cores() -> int:
@@ -61,6 +64,8 @@ def _by_name(given: object) -> object:
 def _path_prefix(given: str) -> str:
     if not re.fullmatch(r"(/\w[\w.~-]*)*/?", given, re.ASCII):
         raise ValueError("Give a path such as /bootfit, with only letters, digits and . _ ~ - after each /")
+    if own := _OWN_PATHS.match(f"{given}/"):  # Paths without the prefix are served too.
+        raise ValueError(f"/{own[1]} is one of bootfit's own paths. Give another, such as /bootfit")
     return given.rstrip("/")
 
 

@@ -190,6 +190,15 @@ def test_only_a_trusted_proxy_gives_the_scheme(serve, database, proxies, is_secu
     assert answer.headers["Location"] == "/fit/"
 
 
+@on_sqlite
+def test_a_prefix_named_after_a_route_is_refused(api):
+    for name in {rule.rule.split("/")[1] for rule in api.application.url_map.iter_rules()} - {""}:
+        for prefix in (f"/{name}", f"/{name}/fit/"):
+            with pytest.raises(BootfitError, match=r"PATH_PREFIX.*own"):
+                Settings.read(path_prefix=prefix)
+        assert Settings.read(path_prefix=f"/{name}2/{name}").path_prefix
+
+
 @pytest.mark.parametrize(("name", "value"), [("path_prefix", "//fit"), ("trusted_proxies", "proxy")])
 def test_a_bad_prefix_or_proxy_is_refused(name, value):
     with pytest.raises(BootfitError, match=name.upper()):
