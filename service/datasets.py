@@ -23,7 +23,7 @@ from bootfit.settings import Settings
 from bootfit.stats.summary.description import describe
 from bootfit.store.append_turns import append_turn
 from bootfit.store.database import Database
-from bootfit.store.datasets import Datasets, StoredTable, Upload, spooled
+from bootfit.store.datasets import Datasets, StoredTable, Upload, again_if_freed, spooled
 from bootfit.store.receipts import Idempotency, make_once, write_receipt
 from bootfit.store.schema import FIRST_WORKSPACE
 from bootfit.workers.studies import release_memory
@@ -119,11 +119,7 @@ class DatasetOperations:
         return self._make_once(once, add)
 
     def describe(self, reference: str) -> Description:
-        for _ in range(_MOST_ATTEMPTS - 1):
-            stored = self.datasets.table(reference)
-            with suppress(NotFoundError):  # The version was freed meanwhile, but its name may have another.
-                return self._describe(stored)
-        return self._describe(self.datasets.table(reference))
+        return again_if_freed(lambda: self._describe(self.datasets.table(reference)))
 
     def kept_dataset(self, reference: str | None) -> Dataset | None:
         """None once it has been deleted."""

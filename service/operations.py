@@ -21,6 +21,7 @@ from bootfit.service.sign_in_links import SignInLinks
 from bootfit.settings import NamedFunction, Settings
 from bootfit.stats.job import steps
 from bootfit.store.database import Database
+from bootfit.store.datasets import again_if_freed
 from bootfit.store.jobs import Jobs, Recipe
 from bootfit.store.keys import Keys
 from bootfit.store.receipts import Idempotency, digest
@@ -87,8 +88,7 @@ class Service(DatasetOperations):
             cause = f"This workspace has {waiting:,} unfinished jobs. Wait for some, or cancel them."
             raise BusyError.past(cause, "max_queued_jobs", self.settings.max_queued_jobs)
         if file is None:
-            stored = self.datasets.table(str(spec.dataset))
-            job_id = self.jobs.submit(self._recipe(spec, stored.id, stored.profile), once, notify=notify)
+            job_id = again_if_freed(lambda: self.jobs.submit(self._on_stored(spec), once, notify=notify))
         else:
             with self._read(file) as upload:
                 job_id = self.jobs.submit(self._recipe(spec, upload.id, upload.profile), once, upload, notify)
@@ -103,8 +103,7 @@ class Service(DatasetOperations):
 
     def check(self, spec: Spec) -> Spec:
         """As a submission would be checked. Gives the spec with its defaults."""
-        stored = self.datasets.table(str(spec.dataset))
-        return self._recipe(spec, stored.id, stored.profile).spec
+        return self._on_stored(spec).spec
 
     def job(self, job_id: str, wait: float = 0) -> Job:
         job = self.jobs.get(job_id)
@@ -157,6 +156,10 @@ class Service(DatasetOperations):
         if pruned_at := self.jobs.get(job_id).pruned_at:
             cause = f"The job was pruned on {pruned_at:%Y-%m-%d}: its result is kept, but not its replicates."
             raise GoneError(cause, hint="The same spec and seed on the same table draw them again.")
+
+    def _on_stored(self, spec: Spec) -> Recipe:
+        stored = self.datasets.table(str(spec.dataset))
+        return self._recipe(spec, stored.id, stored.profile)
 
     def _recipe(self, spec: Spec, dataset_id: str, profile: Profile) -> Recipe:
         limits = (

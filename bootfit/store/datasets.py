@@ -4,9 +4,9 @@ import secrets
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -36,6 +36,15 @@ _NEWEST = (
     .limit(1)
 )
 _HOLD = sa.select(datasets.c.version).filter_by(id=sa.bindparam("id")).with_for_update(read=True)
+_MOST_LOOKUPS = 5
+_T = TypeVar("_T")
+
+
+class _FreedError(NotFoundError):
+    """The dataset was there when it was looked up."""
+
+    def __init__(self, dataset_id: str) -> None:
+        super().__init__(f"The dataset {dataset_id!r} has been deleted.")
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,15 @@ def hold(connection: sa.Connection, dataset_id: str) -> int:
     """Keep a dataset from being deleted until what needs it is there to be seen. Gives its version."""
     if version := connection.scalar(_HOLD, {"id": dataset_id}):
         return int(version)
-    raise NotFoundError(f"The dataset {dataset_id!r} has been deleted.")
+    raise _FreedError(dataset_id)
+
+
+def again_if_freed(look_up_and_use: Callable[[], _T]) -> _T:
+    """`keep` may free a version between its look-up and its use, but its name then has a newer one."""
+    for _ in range(_MOST_LOOKUPS - 1):
+        with suppress(_FreedError):
+            return look_up_and_use()
+    return look_up_and_use()
 
 
 def _next_version(connection: sa.Connection, name: str, workspace: int | None) -> int:
@@ -171,7 +188,7 @@ class Datasets:
         for number in range(table.parts):
             rows = self._database.read(PART, id=table.id, number=number)
             if not rows:
-                raise NotFoundError(f"The dataset {table.id!r} has been deleted.")
+                raise _FreedError(table.id)
             yield rows[0].parquet
 
     def page(self, cursor: int | None, limit: int, q: str | None = None) -> DatasetPage:

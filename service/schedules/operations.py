@@ -15,7 +15,7 @@ from bootfit.service.schedules.pull_checks import before_first_pull, check_pull
 from bootfit.service.schedules.timetable import next_time, zone
 from bootfit.settings import Limits
 from bootfit.store.database import UNAVAILABLE
-from bootfit.store.datasets import Datasets
+from bootfit.store.datasets import Datasets, again_if_freed
 from bootfit.store.jobs import Recipe
 from bootfit.store.pulls import Lease, Pulls
 from bootfit.store.receipts import Idempotency
@@ -49,9 +49,12 @@ class Scheduling:
             self._hooks.check(new.notify.hook)
         if new.pull:
             self._check_source(new.pull.source)
-        return self._schedules.add(new, self._checked(new.spec, new), first, once)
+        return again_if_freed(lambda: self._schedules.add(new, self._checked(new.spec, new), first, once))
 
     def change(self, schedule_id: str, change: ScheduleChange) -> Schedule:
+        return again_if_freed(lambda: self._change(schedule_id, change))
+
+    def _change(self, schedule_id: str, change: ScheduleChange) -> Schedule:
         old, given = self._schedules.get(schedule_id), change.model_dump(exclude_unset=True)
         if "spec" in given and change.spec is None:
             raise SpecError("A schedule cannot be without a spec.", hint="Leave the field out to keep it.")
@@ -110,7 +113,7 @@ class Scheduling:
                 self._firing(self._schedules.get(schedule_id), "manual", time.time()), once
             )
 
-        cursor = int(self._schedules.make_once(once, fire))
+        cursor = int(self._schedules.make_once(once, lambda: again_if_freed(fire)))
         self._ring()
         return self._schedules.runs(schedule_id).page(cursor, 1).items[0]
 

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bootfit.contract.resources import NewSchedule, ScheduleChange
+from bootfit.contract.spec import Spec
 from bootfit.errors import ConflictError, NotFoundError
 from bootfit.service.datasets import SentFile
 from bootfit.service.operations import Service
@@ -56,6 +58,31 @@ def test_the_turn_of_a_dead_server_lapses(servers, database):
     with database.write() as connection:
         connection.execute(append_turns.insert().values(workspace=1, name="d", expires_at=database.now + 0.1))
     assert servers[0].append_rows("d", rows(1)).rows == 2
+
+
+def test_work_by_name_takes_the_next_version_if_its_own_is_freed_as_it_is_checked(servers, monkeypatch):
+    (first, second), recipe, replacements = servers, Service._recipe, []
+
+    def overtaken(self, spec, dataset_id, profile):
+        if replacements:
+            second.add_dataset(replacements.pop())
+            second.datasets.delete(dataset_id)
+        return recipe(self, spec, dataset_id, profile)
+
+    def meanwhile(action, *arguments):
+        replacements.append(rows(5, "d"))
+        return action(*arguments)
+
+    monkeypatch.setattr(Service, "_recipe", overtaken)
+    spec = Spec.parse({"dataset": "d", "formula": "x ~ 1"})
+    job = meanwhile(first.submit, spec)
+    assert first.jobs.recipe(job).dataset_id == first.datasets.get("d").id
+    first.jobs.cancel(job)
+    with pytest.raises(NotFoundError):
+        meanwhile(first.submit, spec.model_copy(update={"dataset": first.datasets.get("d").id}))
+    schedule = meanwhile(first.scheduling.create, NewSchedule(spec=spec, cron="0 6 * * *"))
+    meanwhile(first.scheduling.change, schedule.id, ScheduleChange(spec=spec))
+    assert meanwhile(first.scheduling.run_now, schedule.id).dataset_version == 6
 
 
 def test_a_version_that_is_freed_as_it_is_read_is_not_a_missing_dataset(servers, monkeypatch):
