@@ -69,7 +69,7 @@ def _fetch(
 
 
 @contextmanager
-def _streamed(session: Session, query: sa.Select[Any]) -> Iterator[sa.Result[Any]]:
+def _streamed(session: Session, query: sa.Executable) -> Iterator[sa.Result[Any]]:
     if session.is_stopped:
         raise UnavailableError("The reading of the source was stopped.")
     with session.connection.execute(query.execution_options(stream_results=True)) as result:
