@@ -1,6 +1,5 @@
 """A result as figures. Only matplotlib's object API is used, so nothing here needs a screen."""
 
-import math
 from collections.abc import Callable, Sized
 from dataclasses import replace
 
@@ -10,11 +9,11 @@ from bootfit.contract.spec import PlotOptions
 from bootfit.errors import NotFoundError, near_or_all
 from bootfit.plots import estimates, fits, intervals, levels, propensity, quantiles
 from bootfit.plots.adoption import adoption
-from bootfit.plots.canvas import OF_ESTIMATES, PANELS_A_PAGE, Subject, render, styled
+from bootfit.plots.canvas import OF_ESTIMATES, Subject, render, styled
 from bootfit.plots.history import history
 from bootfit.plots.survival import survival
 
-__all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "leading", "page_count", "render"]
+__all__ = ["PLOTS", "Subject", "available", "draw", "figures", "history", "leading", "render", "row_count"]
 
 PLOTS: dict[str, Callable[[Subject], Figure]] = {
     "adoption": adoption,
@@ -64,13 +63,14 @@ def leading(subject: Subject) -> tuple[str, Subject]:
     return next(suited, ("intervals", subject))
 
 
-def page_count(name: str, subject: Subject) -> int:
+def row_count(name: str, subject: Subject) -> int:
+    """The rows that a plot by term spreads over its pages. Any other plot has none."""
     rows: dict[str, Callable[[Subject], Sized]] = {
         "intervals": intervals.drawn_rows,
         "distributions": estimates.drawn_rows,
         "quantiles": quantiles.paths,
     }
-    return math.ceil(len(rows[name](subject)) / PANELS_A_PAGE) if name in rows else 1
+    return len(rows[name](subject)) if name in rows else 0
 
 
 def draw(name: str, subject: Subject) -> Figure:

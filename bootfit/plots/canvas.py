@@ -48,8 +48,8 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "bootfit",
 }
-BY_ROW = ("intervals", "distributions", "quantiles")
-_OPTIONS = {"lines": {"x", "by"}} | {name: {"page", "details"} for name in BY_ROW}
+_BY_ROW = ("intervals", "distributions", "quantiles")
+_OPTIONS = {"lines": {"x", "by"}} | {name: {"page", "details"} for name in _BY_ROW}
 OF_ESTIMATES = (
     "adoption",
     "inclusion",

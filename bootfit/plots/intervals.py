@@ -194,7 +194,7 @@ def _draw_axis(panel: Axes, scale: _Scale, y: float, is_log: bool) -> None:
 
 def _round_values(low: float, high: float) -> Floats:
     slack = (high - low) * _MARGIN / 2
-    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
     return ticks[(ticks >= low - slack) & (ticks <= high + slack)]
 
 

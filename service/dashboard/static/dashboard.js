@@ -52,7 +52,30 @@ function uploadOnDrop(form) {
   });
 }
 
+function roughly(seconds) {
+  if (seconds < 55) return `${Math.max(5, 5 * Math.round(seconds / 5))} seconds`;
+  const minutes = Math.round(seconds / 60);
+  return minutes < 90 ? `${minutes} minute${minutes > 1 ? "s" : ""}` : `${Math.round(minutes / 60)} hours`;
+}
+
+// The pace is timed from the first rise that the page sees, so neither the queue nor the first fit counts.
+function timeLeftGauge() {
+  let first, last;
+  return (done, total) => {
+    if (done < last?.done) first = last = undefined;
+    if (done !== last?.done) {
+      const now = { done, seconds: performance.now() / 1000 };
+      if (last) first ??= now;
+      last = now;
+    }
+    if (!first || last.seconds - first.seconds < 2) return "";
+    const pace = (last.done - first.done) / (last.seconds - first.seconds);
+    return `, about ${roughly((total - done) / pace)} left`;
+  };
+}
+
 async function followJob(panel) {
+  const timeLeft = timeLeftGauge();
   const [bar, words] = [panel.querySelector("progress"), panel.querySelector("[role=status]")];
   for (;;) {
     const [answer] = await Promise.all([fetch(`${panel.dataset.follow}?wait=0.5`).catch(() => null), pause(400)]);
@@ -67,7 +90,7 @@ async function followJob(panel) {
     words.textContent =
       status === "queued" ? "Waiting for a worker"
       : total && done === total ? "Working out the intervals"
-      : `${done.toLocaleString()} of ${total.toLocaleString()} replicates`;
+      : `${done.toLocaleString()} of ${total.toLocaleString()} replicates${timeLeft(done, total)}`;
   }
 }
 
@@ -96,6 +119,27 @@ function watchOnClick(chips) {
     field.dispatchEvent(new Event("input", { bubbles: true }));
     field.focus();
   });
+}
+
+// A row without a name continues the one above it.
+function shortenIfLong(sheet) {
+  const rows = [...sheet.querySelectorAll("tbody tr")];
+  const named = rows.filter((row) => row.cells[0].textContent.trim());
+  if (named.length <= 20) return;
+  const rest = rows.slice(rows.indexOf(named[8]));
+  const button = Object.assign(document.createElement("button"), { textContent: `Show all ${named.length} rows` });
+  for (const row of rest) row.hidden = true;
+  button.addEventListener("click", () => {
+    for (const row of rest) row.hidden = false;
+    button.remove();
+    sheet.focus({ preventScroll: true });
+  });
+  sheet.after(button);
+}
+
+// Not every browser opens a fold for a link to something in it.
+function openFoldOnClick(link) {
+  link.addEventListener("click", () => document.querySelector(link.hash).closest("details")?.setAttribute("open", ""));
 }
 
 const ownZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -130,6 +174,8 @@ for (const [selector, enhance] of Object.entries({
   "[data-refresh]": refreshOnChange,
   "[data-watchable]": watchOnClick,
   "[data-in-own-zone]": drawInOwnZone,
+  "a[href='#details']": openFoldOnClick,
+  "[data-shorten] .sheet": shortenIfLong,
   time: showLocalTime,
   "#timezone": offerOwnZone,
   "#cron": chooseCronWhenTyped,
