@@ -13,6 +13,7 @@ from bootfit.contract.sketch import Sketch
 from bootfit.contract.spec import PlotOptions, ReadOptions, Spec
 from bootfit.errors import TableError
 from bootfit.exports import Uncertainty, format_of, latex, markdown, tidy
+from bootfit.presentation import answer
 from bootfit.presentation.terminal import print_result
 
 if TYPE_CHECKING:
@@ -36,10 +37,15 @@ class Analysis:
     _sketch: Callable[[], Sketch]
     job_id: str | None = None
 
-    def table(self, section: RowSection | Literal["tests", "balance"] | None = None) -> "DataFrame":
+    def details(self) -> None:
+        """Print it with all that is one step away: the other rows, every interval and the diagnostics."""
+        print_result(self.result, self.spec, details=True)
+
+    def table(self, section: RowSection | Literal["asked", "tests", "balance"] | None = None) -> "DataFrame":
         """By quantity: the estimate, its SD, the recommended interval with its name, and its p-value.
 
-        The section is by default the terms or, with no formula, the derived quantities.
+        `asked` gives the rows that are printed, under their labels. It is the default with `show`.
+        Otherwise the default is the terms or, with no formula, the derived quantities.
         """
         import pandas as pd
 
@@ -50,7 +56,12 @@ class Analysis:
             hypotheses = [", ".join(each.hypotheses) for each in tested]
             tests = [each.model_dump(exclude={"hypothesis"}) for each in tested]
             return pd.DataFrame(tests, pd.Index(hypotheses, name="hypothesis"))
-        terms = self.result.section(self.result.chosen_section(section))
+        if section == "asked" or (section is None and self.result.shown):
+            asked = answer.asked(self.result, self.spec)
+            terms, names = [row.term for row in asked], [row.name for row in asked]
+        else:
+            terms = list(self.result.section(self.result.chosen_section(section)))
+            names = [term.term for term in terms]
         rows = []
         for term in terms:
             interval = term.intervals[term.recommended]
@@ -59,7 +70,7 @@ class Analysis:
             )
             if isinstance(term, Prediction):
                 rows[-1] |= {f"prediction_{end}": value for end, value in term.prediction_interval}
-        frame = pd.DataFrame(rows, pd.Index([term.term for term in terms], name="term"), dtype=float)
+        frame = pd.DataFrame(rows, pd.Index(names, name="term"), dtype=float)
         more = [
             {"p_value": each.p_value}
             | {f"simultaneous_{name}": value for name, value in each.simultaneous or ()}
@@ -108,7 +119,7 @@ class Analysis:
 
     def __repr__(self) -> str:
         text = io.StringIO()
-        print_result(self.result, self.spec, file=text)
+        print_result(self.result, self.spec, way="call details()", file=text)
         return text.getvalue().rstrip()
 
     def _repr_html_(self) -> str:

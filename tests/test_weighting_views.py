@@ -22,7 +22,7 @@ def test_adoption_leads_every_view_and_its_plot_is_in_order_of_time(tmp_path):
     assert (tmp_path / "rows.csv").read_text().splitlines()[1].startswith("adoption,adoption$average,")
     assert "Gardner 2022" in found.to_markdown() and "Gardner 2022" in methods(found.result, found.spec)
     names = [each.get_text() for each in found.plot("intervals").axes[0].get_yticklabels()]
-    assert names[: names.index("")] == [row.term.replace("$", r"\$") for row in found.result.adoption]
+    assert names == list(found.table("asked").index) and names[0] == "average effect"
     (panel,) = found.plot("adoption").axes
     earlier, later = (
         line.get_ydata() for line in panel.lines if line.get_marker() == "o" and len(line.get_ydata())

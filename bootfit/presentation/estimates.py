@@ -69,7 +69,8 @@ def in_full(rows: Sequence[Row], result: Result, spec: Spec) -> Iterator[Sheet]:
     ]
     if abridged:
         cells = [{"term": term.term, **_cells(term, spec)} for term in abridged]
-        yield _sheet("Estimates in full", cells)
+        scale = ", with coefficients in place of ratios" if any(row.ratio for row in rows) else ""
+        yield _sheet(f"Estimates in full{scale}", cells)
 
 
 def _groups(rows: Sequence[Row], result: Result) -> list[list[Row]]:
@@ -77,7 +78,7 @@ def _groups(rows: Sequence[Row], result: Result) -> list[list[Row]]:
     if result.shown:
         runs = groupby(rows, lambda row: (row.ratio_name, row.model is None))
         return [list(run) for _, run in runs]
-    of_effects = {row.family for row in rows if row.section == "effects"} - {None}
+    of_effects = {row.family for row in rows if row.section == "effects"} - {None, 0}
     groups: dict[tuple[str, str | None], list[Row]] = {}
     for row in rows:
         section = "effects" if row.section == "derived" and row.family in of_effects else row.section
@@ -118,6 +119,9 @@ def _families(group: Sequence[Row], result: Result) -> str:
     """What a title adds, to say how far the rows that hold together reach."""
     sizes = Counter(term.simultaneous.family or 0 for term in result.quantities() if term.simultaneous)
     here = Counter(row.family for row in group if row.family is not None)
+    if 0 in here:
+        # An older result does not say where its families end.
+        return " (together: within each family)"
     parts = []
     for family, count in here.items():
         part = f"{count:,} of {sizes[family]:,}" if count < sizes[family] else f"{count:,}"

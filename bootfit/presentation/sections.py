@@ -26,7 +26,6 @@ from bootfit.presentation.wording import (
     number,
     p_value,
     share,
-    span,
 )
 
 _SCORES = {
@@ -156,16 +155,16 @@ def of_selection(selection: Selection, spec: Spec) -> Iterator[Sheet]:
 
 
 def of_validation(validation: Validation, holdout: str | None, interval: str) -> Sheet:
-    headings = [_SCORES[name] for name, _ in validation.apparent]
-    rows = [
-        (
-            f"holdout: {holdout}" if name == "holdout" else name.replace("_", "-"),
-            *(number(value, 4) for _, value in score),
-        )
-        for name, score in validation.scores().items()
-    ]
-    if validation.intervals:
-        rows.insert(2, (f"  its {interval}", *(span(bounds, 3) for bounds in validation.intervals.values())))
+    intervals, corrected = validation.intervals or {}, dict(validation.optimism_corrected)
+    written = {name: digits.supported(corrected[name], bounds) for name, bounds in intervals.items()}
+    rows = []
+    for name, score in validation.scores().items():
+        label = f"holdout: {holdout}" if name == "holdout" else name.replace("_", "-")
+        values = [written[key].number(value) if key in written else number(value, 3) for key, value in score]
+        rows.append((label, *values))
+    if intervals:
+        rows.insert(2, (f"  its {interval}", *(written[name].span(ends) for name, ends in intervals.items())))
+    headings = [_SCORES[name] for name in corrected]
     return Sheet("Validation: how well it predicts", ("estimate of error", *headings), rows)
 
 

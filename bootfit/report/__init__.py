@@ -28,9 +28,16 @@ def report(result: Result, spec: Spec, sketch: Sketch, source: str) -> str:
         ).decode()
         for name, own in plots.figures(subject)
     }
+    name, own = plots.leading(subject)
+    leading = display.plot_title(name, own.options.model)
     page = _TEMPLATES.get_template("report.html")
     return page.render(
-        result=result, spec=spec, source=source, figures=figures, methods=methods(result, spec)
+        result=result,
+        spec=spec,
+        source=source,
+        figures=figures,
+        leading=leading,
+        methods=methods(result, spec),
     )
 
 

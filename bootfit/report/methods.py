@@ -160,7 +160,7 @@ def _intervals(result: Result, spec: Spec) -> str:
         return "The data did not support any interval."
     usual, *others = sorted(used, key=lambda name: -len(used[name]))
     exceptions = "".join(f"; for {', '.join(used[name])}, they are {name}" for name in others)
-    split = ", ".join(note.term or "" for note in result.notes if note.code == "split_interval")
+    split = ", ".join(row for note in result.notes if note.code == "split_interval" for row in note.rows)
     agreement = "Each p-value agrees with its interval" + (f", but for {split}" if split else "")
     return f"The {share(spec.level)} intervals are {usual}{exceptions}. {agreement}."
 

@@ -22,7 +22,7 @@ def test_json_is_the_result():
 def test_the_table_names_the_terms_and_the_seed():
     output = run("y ~ x", "--seed", "7").stdout
     assert "(Intercept)" in output
-    assert "1.115" in output
+    assert " 1.12 " in output
     assert "eed 7" in output
 
 

@@ -125,7 +125,7 @@ def test_a_p_value_is_against_the_value_that_means_no_effect():
 def test_the_smallest_p_values_are_shown_as_bounds():
     tests = [{"hypothesis": "x = -9", "method": method} for method in ("wild", "jackknife")]
     finished = finish(uneven(900), "y ~ x + z", replicates=999, intervals=["percentile"], tests=tests)
-    terms, tested = (
+    tested, terms = (
         [row[-1] for row in sheet.rows] for sheet in display.sheets(finished.summary.result, finished.spec)
     )
     assert (terms[1], tested) == ("≤ 0.002", ["≤ 0.001", "< 1e-16"])

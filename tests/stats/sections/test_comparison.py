@@ -97,4 +97,5 @@ def test_a_shift_has_the_intervals_that_are_asked_for():
     assert (shift.recommended, list(shift.intervals)) == ("bca", [*names, "percentile"])
     assert ends(shift, "studentized") == (None, None)
     assert ("no_interval", None) in codes(finished.summary.result)
-    assert list(display.sheets(finished.summary.result, finished.spec))[-1].rows[1][-2] == "bca"
+    details = {sheet.title: sheet for sheet in display.details(finished.summary.result, finished.spec)}
+    assert details["All intervals of the shifts"].rows[1][1] == "bca"
