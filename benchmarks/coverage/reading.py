@@ -45,7 +45,9 @@ def read(result: Result, row: Term) -> Reading:
         method=row.recommended,
         recommended=simulation.ends(row.intervals[row.recommended]),
         percentile=simulation.ends(row.intervals["percentile"]),
-        cautioned=any(note.code in CAUTIONS and note.term in (None, row.term) for note in result.notes),
+        cautioned=any(
+            note.code in CAUTIONS and (not note.rows or row.term in note.rows) for note in result.notes
+        ),
     )
 
 

@@ -91,6 +91,14 @@ class Note(Answer):
     code: str
     message: str
     term: str | None = None
+    terms: list[str] | None = Field(
+        default=None, description="All the rows that it concerns, if there are several. `term` is the first."
+    )
+
+    @property
+    def rows(self) -> list[str]:
+        """Empty if it concerns the whole job."""
+        return self.terms or ([self.term] if self.term else [])
 
 
 class Bounds(Answer):

@@ -19,7 +19,7 @@ from bootfit.formula.frame import Frame
 from bootfit.formula.indicators import Indicators
 from bootfit.formula.model import Model, read_model
 from bootfit.formula.new_rows import Encoder, Input, inputs_of
-from bootfit.formula.rows import Selection, group_codes, select
+from bootfit.formula.rows import Selection, group_codes, select, why_level_is_lost
 from bootfit.formula.scope import Scope
 from bootfit.formula.table_scope import table_scope
 from bootfit.formula.terms import Formula
@@ -43,6 +43,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     kept = slice(None) if in_place else selection.kept
     rows = scope.rows[kept]
     values = {label: finite(label, values.pop(label).take(kept), rows) for label in formula.used}
+    _refuse_emptied_levels(values, selection)
     response, event, spans, levels = values[formula.response].data, None, None, tuple[str, ...]()
     if formula.has_times:
         response, spans = response[:, 2], _spans(formula, response[:, :2], rows)
@@ -84,6 +85,13 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         notes=(*notes, *_notes(model, event, names)),
         encoder=_encoder(model, [*variables, *formula.offsets], scope, kept),
     )
+
+
+def _refuse_emptied_levels(values: Mapping[str, Value], selection: Selection) -> None:
+    for label, value in values.items():
+        if value.coded and len(value.levels) < 2 and (why := why_level_is_lost(label, selection.notes)):
+            cause = f"{label} has only the level {value.levels[0]!r} in the rows that are used."
+            raise FitError(cause, hint=f"{why} Fill them in, or do without that column.")
 
 
 def _coded(

@@ -20,6 +20,7 @@ from bootfit.formula.factors import as_labels
 from bootfit.formula.model import Model, column_for, read_condition
 from bootfit.formula.new_rows import Encoder, NewRows
 from bootfit.formula.operators import COMPARISONS
+from bootfit.formula.rows import why_level_is_lost
 from bootfit.formula.table_scope import column_value, condition_value
 from bootfit.formula.tree import Call, Chain, Name, Node, calls
 from bootfit.formula.values import Value, date_label
@@ -233,6 +234,8 @@ def _levels(request: EffectRequest, design: Design) -> list[float | bool | str] 
     value = design.encoder.values[name]
     built = [label for label in design.variables if name in design.encoder.inputs_behind(label)]
     distinct = np.unique(value.data[~value.gaps()])
+    if len(distinct) < 2 and (why := why_level_is_lost(name, design.notes)):
+        raise FitError(f"The effect of {name} has nothing to compare.", hint=why)
     is_factor = any(
         _is_factor_of_column(model, label) and design.encoder.inputs_behind(label)[0] == name
         for label in built

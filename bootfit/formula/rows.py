@@ -1,7 +1,7 @@
 """Which rows a fit uses, and in what order and groups."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,11 +11,13 @@ from bootfit.arrays import Bools, Ints
 from bootfit.contract.results import Note
 from bootfit.errors import FitError
 from bootfit.formula.evaluate import evaluate_condition
-from bootfit.formula.model import PROPENSITY, Model, RowSpec
+from bootfit.formula.model import CALIBRATED, PROPENSITY, Model, RowSpec
 from bootfit.formula.scope import Scope
 from bootfit.formula.tree import Node, calls
 from bootfit.formula.values import Value, paired
 from bootfit.settings import Limits
+
+_NEEDS = {PROPENSITY: "what the propensity needs", CALIBRATED: "what calibrate needs"}
 
 
 def repeated_rows(counts: Value, name: str, limits: Limits) -> Ints:
@@ -64,10 +66,11 @@ def select(model: RowSpec, values: Mapping[str, Value], scope: Scope) -> Selecti
     for label, value in values.items():
         lost.blame(model.variables[label], label, value.missing() & wanted)
     for name in (name for names in model.roles.values() for name in names):
-        lost.add(
-            "what the propensity needs" if name == PROPENSITY else name, scope.values[name].gaps() & wanted
-        )
+        lost.add(_NEEDS.get(name, name), scope.values[name].gaps() & wanted)
     keep, notes = wanted & ~lost.rows, lost.notes()
+    if isinstance(model, Model) and lost.rows.any():
+        for label in (model.formula.response, *model.formula.predictors):
+            notes += lost.emptied_level(label, values[label], wanted)
     if "weights" in roles:
         notes += _drop_weightless(keep, roles["weights"], model.roles["weights"][0], scope)
     if isinstance(model, Model) and model.formula.counts_events:
@@ -76,6 +79,11 @@ def select(model: RowSpec, values: Mapping[str, Value], scope: Scope) -> Selecti
         cause = "No row meets the subset." if model.subset and not wanted.any() else "No row is left to fit."
         raise FitError(cause, hint=" ".join(note.message for note in (*notes, *scope.notes.values())))
     return Selection(in_order(keep, roles), int(lost.rows.sum()), tuple(notes))
+
+
+def why_level_is_lost(label: str, notes: Iterable[Note]) -> str:
+    """Empty unless missing values are the reason."""
+    return next((note.message for note in notes if (note.code, note.term) == ("level_dropped", label)), "")
 
 
 def in_order(keep: Bools, roles: Mapping[str, Value]) -> Ints:
@@ -108,6 +116,24 @@ class _Losses:
             self.add(column.name, rows & gaps)
             unexplained = unexplained & ~gaps
         self.add(label, unexplained)
+
+    def emptied_level(self, label: str, value: Value, wanted: Bools) -> list[Note]:
+        """A factor, or a column of 0 and 1, that is left with one level has nothing to compare."""
+        if value.data.ndim > 1:
+            return []
+        known = wanted & ~value.missing()
+        if not (value.coded or np.isin(value.data[known], (0, 1)).all()):
+            return []
+        before, after = np.unique(value.data[known]), np.unique(value.data[known & ~self.rows])
+        gone = np.setdiff1d(before, after)
+        if not len(gone) or len(after) != 1:
+            return []
+        names = value.levels or (("FALSE", "TRUE") if value.kind == "boolean" else ("0", "1"))
+        rows = known & (value.data != after[0])
+        which = f"{names[int(gone[0])]:.80}" if len(gone) == 1 else f"not {names[int(after[0])]:.80}"
+        causes = " or ".join(cause for cause, gaps in self.causes.items() if (gaps & rows).any())
+        message = f"Missing values in {causes} removed every row where {label} is {which}."
+        return [Note(code="level_dropped", message=message, term=label)]
 
     def notes(self) -> list[Note]:
         counts = Counter({cause: int(rows.sum()) for cause, rows in self.causes.items()})

@@ -1,5 +1,6 @@
 """The rows that a job resamples: those that any of its models or statistics uses."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -106,9 +107,13 @@ def _checked(text: str, picked: Picked, scope: Scope) -> Picked:
 
 
 def _notes(wanted: RowSpec, skipped: Mapping[str, Bools]) -> Iterator[Note]:
+    """Only cohens_d() makes a rows(), which here stands for the mean() and var() of its group too."""
     by_count: dict[int, list[str]] = {}
     for text, lacking in skipped.items():
-        by_count.setdefault(int(lacking.sum()), []).append(text)
+        if text.startswith("rows(") or f"rows({text.partition('(')[2]}" not in skipped:
+            by_count.setdefault(int(lacking.sum()), []).append(
+                re.sub(r"^rows\((.*)\)", r"the statistics of \1", text)
+            )
     for count, texts in by_count.items():
         if count:
             rows = "1 row" if count == 1 else f"{count:,} rows"

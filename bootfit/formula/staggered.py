@@ -83,12 +83,12 @@ class Timing:
 
 def biased(label: str, why_no_rows: str = "") -> Note:
     message = (
-        f"{label} starts at different times, so the model compares newly treated units with some that are "
-        "already treated. If the effect grows or differs between cohorts, that is biased, even in its sign. "
+        f"{label} starts at different times, so its coefficient is biased, even in its sign, "
+        "if the effect grows or differs between cohorts. "
     )
     if why_no_rows:
         return Note(code="staggered_treatment", message=f"{message}It has no adoption rows: {why_no_rows}.")
-    return Note(code="staggered_treatment", message=f"{message}The adoption rows do not, so rely on those.")
+    return Note(code="staggered_treatment", message=f"{message}Rely on the adoption rows.")
 
 
 def since_name(since: float) -> str:

@@ -26,7 +26,7 @@ def coefficients(finished):
 
 
 def codes(result):
-    return {(note.code, note.term) for note in result.notes}
+    return {(note.code, row) for note in result.notes for row in note.rows or [None]}
 
 
 def least_squares(x, y, weights):

@@ -57,7 +57,7 @@ class Adoption:
         inputs = {name: Input(effects, index, kind) for index, name in enumerate(names)}
         leads = {name: replace(source, kind=kind) for name, source in imputed.leads().items()}
         return cls(
-            [biased(treatment), *imputed.notes()],
+            [biased(staggered.treatment.label), *imputed.notes()],
             {study.qualified(name): source for name, source in (inputs | leads).items()},
             list(map(study.qualified, leads)),
             [effects, effects.refitted, *{source.statistic for source in leads.values()}],

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
-from bootfit.contract.results import InfluentialRow, Note
+from bootfit.contract.results import InfluentialRow
 from bootfit.formula import Design, Term
 from bootfit.stats.kernels.solve import LOST
 from bootfit.stats.models.fit import Fit
+from bootfit.stats.remarks import Remark
 
 _HIGH_VIF = 10
 _MOST_ROWS = 10
@@ -76,7 +77,11 @@ def influential_rows(design: Design, fit: Fit) -> list[InfluentialRow]:
     ]
 
 
-def collinearity_notes(design: Design, fit: Fit, robust_errors: Floats) -> Iterator[Note]:
+def terms_by_column(design: Design) -> dict[str, str]:
+    return {design.names[column]: term.label for term in design.terms for column in term.columns}
+
+
+def collinearity_remarks(design: Design, fit: Fit, robust_errors: Floats) -> Iterator[Remark]:
     """Terms made from the same columns, as in an interaction or a polynomial, overlap by design. So only the
     first of them is judged, and no sign among them has a meaning alone."""
     terms = design.terms
@@ -91,18 +96,18 @@ def collinearity_notes(design: Design, fit: Fit, robust_errors: Floats) -> Itera
         columns = np.intersect1d(term.columns, fit.kept)
         collinear = len(columns) > 0 and factors.get(term.label, 1) ** (1 / len(columns)) > _HIGH_VIF
         if collinear:
-            message = (
-                f"The other terms nearly determine {term.label} (VIF {factors[term.label]:.3g}), "
+            template = (
+                "The other terms nearly determine [|each of ]{rows} (VIF {figure}), "
                 "so its own effect is uncertain. Predictions are unharmed. "
                 "For a sharper effect, drop a term that overlaps."
             )
-            yield Note(code="collinearity", term=term.label, message=message)
+            yield Remark("collinearity", term.label, template, factors[term.label])
         alone = all(uses[name] == 1 for name in names)
         if alone and len(term.columns) == len(columns) == 1 and design.intercept:
             yield from _reversed_sign(design, fit, columns[0], collinear, robust_errors[columns[0]])
 
 
-def _reversed_sign(design: Design, fit: Fit, column: int, collinear: bool, error: float) -> Iterator[Note]:
+def _reversed_sign(design: Design, fit: Fit, column: int, collinear: bool, error: float) -> Iterator[Remark]:
     """A figure within noise of zero has no sign to reverse, unless collinearity made the noise."""
     sample, name = fit.sample, design.names[column]
     x, y = (
@@ -112,12 +117,9 @@ def _reversed_sign(design: Design, fit: Fit, column: int, collinear: bool, error
     correlation, estimate = x @ y / np.linalg.norm(x) / np.linalg.norm(y), fit.coefficients[column]
     clear = collinear or abs(estimate) > _CLEAR_SIGN * error
     if correlation * estimate < 0 and clear and abs(correlation) * np.sqrt(len(x)) > _CLEAR_SIGN:
-        found = (
-            f"The coefficient of {name} is {'negative' if estimate < 0 else 'positive'}, "
-            f"but its correlation with the response is {correlation:.2f}."
+        template = (
+            "The [coefficient|coefficients] of {rows} [is|are] {sign}, but [its|their] correlation with the "
+            "response is {figure}. Read [it|each] as the effect with the other terms held fixed."
         )
-        yield Note(
-            code="sign_reversed",
-            term=name,
-            message=f"{found} Read it as the effect with the other terms held fixed.",
-        )
+        sign = "negative" if estimate < 0 else "positive"
+        yield Remark("sign_reversed", name, template, round(correlation, 2), {"sign": sign})

@@ -93,8 +93,9 @@ def _refuse_too_little_data(spec: Spec, design: Design, fit: Fit) -> None:
     if design.absorbed and not (len(fit.kept) and fit.df_residual > 0):
         panels.refuse_continuous(design)
     if design.absorbed and not len(fit.kept):
+        lost = " ".join(note.message for note in design.notes if note.code == "level_dropped")
         raise FitError(
-            "No term varies within the absorbed levels.", hint="Add one that does, or absorb less."
+            "No term varies within the absorbed levels.", hint=lost or "Add one that does, or absorb less."
         )
     if not fit.rank:
         raise FitError(

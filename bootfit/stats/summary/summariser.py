@@ -35,6 +35,7 @@ from bootfit.stats.listing import Listing
 from bootfit.stats.models import diagnostics
 from bootfit.stats.names import COEFFICIENTS, REPLICATES, UNCONVERGED
 from bootfit.stats.quantities.quantity import Quantity
+from bootfit.stats.remarks import Remark, as_notes, listed
 from bootfit.stats.resampling.chunks import Outputs
 from bootfit.stats.resampling.draws import Draws
 from bootfit.stats.sections.section import Section
@@ -52,6 +53,7 @@ from bootfit.stats.summary.units import units
 from bootfit.stats.summary.warnings import job_warnings, missing_figures, model_warnings
 from bootfit.stats.testing.hypotheses import PlannedTest, Tested
 from bootfit.stats.testing.methods import conclude_test
+from bootfit.stats.variance.reduced_form import instrumented_columns
 from bootfit.version import __version__
 
 _MOST_SKETCHED = 8
@@ -67,6 +69,7 @@ class Summariser:
         self.chunks = self.listing.chunks(outputs)
         self.replicates = len(self.chunks.replicates(self.listing.shown[0]))
         self.notes: list[Note] = []
+        self.remarks: list[Remark] = []
         self.uncalibrated = causal.uncalibrated(self.listing, self.chunks)
         self.unconverged = int(
             sum(chunk[UNCONVERGED].sum() for chunk in self.chunks.outputs(REPLICATES) if UNCONVERGED in chunk)
@@ -83,7 +86,7 @@ class Summariser:
                 for study in studies
             }
         )
-        self.notes += [note for note in listing.notes if note not in self.notes]
+        self.notes += listing.notes
         functions = conclude_functions(listing, self.chunks, self.notes)
         self.notes += causal.weighting_notes(listing, self.uncalibrated, self.replicates)
         self.notes += job_warnings(listing, self.replicates, self.unconverged)
@@ -104,6 +107,7 @@ class Summariser:
                 strict=True,
             )
         ]
+        self.notes += self._row_notes()
         tests = [
             conclude_test(Tested(test, self.intervals, self.chunks))
             for test in planned[: len(spec.tests or ())]
@@ -133,7 +137,7 @@ class Summariser:
             vif={},
             influence=[],
             fit=None,
-            notes=[*self.notes, *(note for _, notes in tests for note in notes)],
+            notes=_once([*self.notes, *(note for _, notes in tests for note in notes)]),
             version=__version__,
             units=min(grouping.count for grouping in sampling.groupings or [sampling]),
             learnt=[learnt for study in studies for learnt in self._learnt(study)],
@@ -161,6 +165,16 @@ class Summariser:
             self._sketch(),
         )
 
+    def _row_notes(self) -> list[Note]:
+        """A note may name only its first rows, so the controls come last."""
+        listing, terms, controls = self.listing, {}, set()
+        for name, study in listing.studies.items():
+            columns = diagnostics.terms_by_column(study.design)
+            terms |= {study.qualified(column): study.qualified(term) for column, term in columns.items()}
+            instrumented = instrumented_columns(study.fit) if study.fit.first_stage else ()
+            controls |= {row.name for j, row in enumerate(listing.terms[name]) if j not in instrumented}
+        return as_notes(sorted(self.remarks, key=lambda remark: remark.row in controls), terms)
+
     def _section(self, name: RowSection) -> list[Term]:
         return [self.terms[quantity] for quantity in self.listing.sections[name]]
 
@@ -181,7 +195,7 @@ class Summariser:
         return sorted(shown, key=lambda row: row.index)
 
     def _add_row(self, quantity: Quantity) -> None:
-        row = Row(self.intervals, quantity, self.chunks, self.notes, self.uncalibrated + self.unconverged)
+        row = Row(self.intervals, quantity, self.chunks, self.remarks, self.uncalibrated + self.unconverged)
         self.terms[quantity] = row.term()
         self.settled &= row.settled
         self.histograms[quantity] = plot_data.histogram(row.subject.draws) if row.are_resamples else None
@@ -234,9 +248,7 @@ class Summariser:
                 continue
             draws = self.intervals.bootstrapped(quantity, self.chunks).draws
             if not study.offers(Capability.ADDITIVE_ERRORS):
-                note = Note(code="no_prediction_interval", message=_why_only_means(study))
-                if note not in self.notes:
-                    self.notes.append(note)
+                self.notes.append(Note(code="no_prediction_interval", message=_why_only_means(study)))
                 yield as_mean(term, draws, study.estimator.link)
                 continue
             try:
@@ -244,8 +256,10 @@ class Summariser:
                     values = np.tile(self._widened(draws.values, draws.estimate), copies or 1)
                     lower, upper = observations.interval(number, Draws(draws.estimate, values))
             except Unavailable as reason:
-                message = f"A new observation at {quantity.name} has no interval: {reason}."
-                self.notes.append(Note(code="no_prediction_interval", message=message, term=quantity.name))
+                template = "A new observation at {rows} has no interval: {why}."
+                self.remarks.append(
+                    Remark("no_prediction_interval", quantity.name, template, details={"why": str(reason)})
+                )
             yield Prediction(**dict(term), prediction_interval=Bounds(lower=lower, upper=upper))
 
     def _covariance(self, terms: list[Term]) -> Covariance | CovarianceRecipe:
@@ -286,16 +300,22 @@ class Summariser:
         )
 
 
+def _once(notes: Sequence[Note]) -> list[Note]:
+    return list({(note.code, note.message, note.term): note for note in notes}.values())
+
+
 def _by_model(notes: Mapping[str, list[Note]]) -> list[Note]:
-    """A note that all the models share is given once, and any other under its model's name."""
+    """Each note is given once, under its models' names unless all the models share it."""
     merged: list[Note] = []
-    for name, its_notes in notes.items():
-        for note in its_notes:
-            if not name or (len(notes) > 1 and all(note in others for others in notes.values())):
-                merged += [] if name and note in merged else [note]
-            else:
-                term = note.term and qualified(name, note.term)
-                merged.append(Note(code=note.code, message=f"In the model {name}: {note.message}", term=term))
+    for note in _once([note for its_notes in notes.values() for note in its_notes]):
+        names = [name for name, its_notes in notes.items() if note in its_notes]
+        if names == [""] or len(names) == len(notes) > 1:
+            merged.append(note)
+            continue
+        rows = [qualified(name, row) for name in names for row in note.rows]
+        message = f"In the model{'s' * (len(names) > 1)} {listed(names)}: {note.message}"
+        terms = rows if len(rows) > 1 else None
+        merged.append(Note(code=note.code, message=message, term=rows[0] if rows else None, terms=terms))
     return merged
 
 
@@ -311,7 +331,9 @@ def _collinearity(study: Study) -> list[Note]:
     """What instruments predict of a term is nearly collinear just when they are weak, which has its note."""
     if study.fit.first_stage:
         return []
-    return list(diagnostics.collinearity_notes(study.design, study.fit, study.coefficients.robust_errors))
+    return as_notes(
+        diagnostics.collinearity_remarks(study.design, study.fit, study.coefficients.robust_errors)
+    )
 
 
 def _model_summary(study: Study) -> ModelSummary:

@@ -13,13 +13,15 @@ from bootfit.stats.capabilities import Capability
 from bootfit.stats.intervals.method import interval_named
 from bootfit.stats.listing import Listing
 from bootfit.stats.models.autoregressive import lag_columns
+from bootfit.stats.models.diagnostics import terms_by_column
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.quantities.quantity import Quantity
+from bootfit.stats.remarks import listed
 from bootfit.stats.resampling.series import lag_one
 from bootfit.stats.resampling.variance import deciding_units, skewness_of_sum
 from bootfit.stats.study import Study
-from bootfit.stats.summary import advice
+from bootfit.stats.summary import advice, row_order
 from bootfit.stats.testing.methods import procedure_named
 from bootfit.stats.variance.heteroskedasticity import Spread
 from bootfit.stats.variance.tail import MATERIAL, clear_skewness
@@ -27,7 +29,7 @@ from bootfit.stats.variance.tail import MATERIAL, clear_skewness
 _MOST_UNCONVERGED = 0.02
 _FEW_CLUSTERS = 20
 _DRAWS_A_TAIL = 10
-_CORRELATED, _SIGNIFICANT = 0.3, 3.0
+_CORRELATED = 0.3
 _SHORT, _SHORT_FOR_BLOCKS = 12, 30
 """In independent rows. Blocks need more, since each cut between two loses some of the dependence."""
 _NEAR_UNIT_ROOT = 25
@@ -96,9 +98,10 @@ def _quantile(study: Study, shown: Sequence[Quantity], quantile: float) -> Itera
     odds = min(quantile, 1 - quantile) / max(quantile, 1 - quantile)
     variances = study.coefficients.variances
     if names := [row.name for row in shown if variances[row.index].df * rows_a_unit * odds < _FEW_IN_A_TAIL]:
+        nearer = "" if quantile == 0.5 else ", and so would a quantile nearer the median"
         message = (
-            f"Few of the rows that decide {', '.join(names):.200} lie beyond the quantile, so the "
-            "intervals may be too narrow. More rows would help, and so would a quantile nearer the median."
+            f"Few of the rows that decide {_in_model(study, names)} lie beyond the quantile, so the "
+            f"intervals may be too narrow. More rows would help{nearer}."
         )
         yield Note(code="thin_tail", message=message)
 
@@ -208,15 +211,23 @@ def _order_of_rows(study: Study) -> Iterator[Note]:
     """Copies of a counted row are neighbours, so only the first is taken. A row's trials have no order."""
     if study.design.model.formula.counts_events and study.design.trials is None:
         return
-    residuals = study.fit.residuals[np.diff(study.design.rows, prepend=-1) != 0]
-    correlation = lag_one(residuals - residuals.mean())
-    if correlation > max(_CORRELATED, _SIGNIFICANT / np.sqrt(len(residuals))):
-        order = f"the order of {study.spec.order_by}" if study.spec.order_by else "the file's order"
-        found = (
-            f"Neighbouring residuals are correlated in {order} ({correlation:.2f}), "
-            "but the intervals take rows as independent."
-        )
-        yield Note(code="autocorrelation", message=f"{found} {advice.for_dependence(study)}")
+    design, order_by = study.design, study.spec.order_by
+    firsts = np.diff(design.rows, prepend=-1) != 0
+    residuals = study.fit.residuals[firsts]
+    if not row_order.is_correlated(residuals):
+        return
+    if not order_by:
+        numbers = (value for value in design.variables.values() if not value.coded)
+        # The first column of a polynomial stands for the rest.
+        predictors = [value.data.reshape(len(firsts), -1)[firsts, 0].astype(float) for value in numbers]
+        if row_order.is_only_sorted(residuals, design.response[firsts], predictors):
+            return
+    order = f"the order of {order_by}" if order_by else "the file's order"
+    found = (
+        f"Neighbouring residuals are correlated in {order} ({lag_one(residuals - residuals.mean()):.2f}), "
+        "but the intervals take rows as independent."
+    )
+    yield Note(code="autocorrelation", message=f"{found} {advice.for_dependence(study)}")
 
 
 def _series(study: Study) -> Iterator[Note]:
@@ -249,9 +260,14 @@ def _skewed(study: Study, shown: Sequence[Quantity]) -> Iterator[Note]:
     if names:
         found = (
             f"The errors are skewed, and a few {'clusters' if study.sampling.clustered else 'rows'} decide "
-            f"{', '.join(names):.200}. {LACKS_ITS_TAIL}"
+            f"{_in_model(study, names)}. {LACKS_ITS_TAIL}"
         )
         yield Note(code="skewed_errors", message=f"{found} {advice.for_skew(study)}")
+
+
+def _in_model(study: Study, names: Sequence[str]) -> str:
+    """The model is named before the note, which other models may then share."""
+    return listed([name.removeprefix(study.qualified("")) for name in names], terms_by_column(study.design))
 
 
 def _has_a_long_tail(study: Study) -> bool:

@@ -13,6 +13,7 @@ from bootfit.errors import BootfitError, FitError, SeparationError
 from bootfit.formula import build
 from bootfit.formula.effects import cell_of, group_suffix
 from bootfit.formula.reweighting import Reweighting, in_propensity
+from bootfit.formula.rows import why_level_is_lost
 from bootfit.formula.table_scope import column_value
 from bootfit.settings import Limits
 from bootfit.stats.kernels.elementary import exponentiate
@@ -54,6 +55,12 @@ class PropensityWeights(LearntWeights):
         )
         if not len(kept):
             raise FitError("No row has all the values that the propensity model and the outcomes need.")
+        if why := why_level_is_lost(design.response_name, design.notes):
+            raise FitError("The propensity needs both arms.", hint=why)
+        if np.ptp(design.response) and not np.ptp(design.response[kept]):
+            arm = "control" if design.response[kept[0]] else "treated"
+            why = f"Missing values in the outcomes or their terms removed every {arm} row."
+            raise FitError("The propensity needs both arms.", hint=why)
         self.design = self.frame = design.take(kept)
         self.target, self.treated, self._spec = target, self.design.response == 1, step.spec
         keys = np.column_stack([np.zeros(len(kept)), *(value.data[kept] for value in values.values())])

@@ -91,13 +91,14 @@ def test_skew_is_heeded_however_many_rows_there_are(cluster):
 
 @pytest.mark.parametrize(
     ("response", "advice"),
-    [("I(y > 0)", "model: logistic"), ("y", "capping"), ("I(y + 1)", "A log"), ("log(y + 1.1)", "capping")],
+    [("I(y > 0)", "model: logistic"), ("y", "capping"), ("I(y + 1)", "A log"), ("log(y + 1.1)", "More rows")],
 )
 def test_advice_on_skew_suits_the_response(response, advice):
     (message,) = (
         note.message for note in result(revenue(300), f"{response} ~ x").notes if note.code == "skewed_errors"
     )
     assert advice in message
+    assert ("capping" in message) == (advice == "capping")
     assert ("log of" in message) == (advice == "A log")
 
 

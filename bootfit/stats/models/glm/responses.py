@@ -8,6 +8,7 @@ from bootfit.arrays import Bools
 from bootfit.contract.results import Note
 from bootfit.errors import FitError, SeparationError
 from bootfit.formula import Design
+from bootfit.formula.rows import why_level_is_lost
 from bootfit.stats.models.glm.separation import SeparatedZeros
 from bootfit.stats.models.least_squares.qr import solve
 from bootfit.stats.models.sample import Sample
@@ -24,7 +25,8 @@ def check_events(sample: Sample, design: Design) -> None:
         raise FitError(f"This model needs a response of 0 and 1, but {_first(design, other)}.", hint=hint)
     if y.max() == 0 or y.min() == 1:
         raise FitError(
-            f"{name} is the same in every row that is used.", hint="The model needs both outcomes."
+            f"{name} is the same in every row that is used.",
+            hint=why_level_is_lost(design.response_name, design.notes) or "The model needs both outcomes.",
         )
 
 
