@@ -18,6 +18,8 @@ from bootfit.errors import SpecError, did_you_mean
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]{0,200}\))")
 _NAMED = re.compile(r"([\w.]{1,100}|\(Intercept\))\s*=(?!=)\s*(.+)", re.DOTALL)
+_LABELLED = re.compile(r"((?:\([^()]*+\)|[^=])++)(?<![\s<>!])=(?!=)\s*(.+)", re.DOTALL)
+"""An equals sign within brackets, or after a space, is part of a row's name, as in `x, at age = 20`."""
 _IMPLIED = {"supplied"}
 """The scheme that `replicate_weights` brings with it."""
 
@@ -55,6 +57,8 @@ class Request(BaseModel):
     @classmethod
     def _from_texts(cls, name: str, texts: Sequence[str]) -> object:
         parts = [cls._from_text(name, text) for text in texts]
+        if name == "show" and not any(text.lstrip().startswith(("[", "{")) for text in texts):
+            return _with_any_labels([item for part in parts for item in part])
         if len(parts) == 1:
             is_a_number = name in cls.model_fields and float in get_args(cls.model_fields[name].annotation)
             return texts[0] if is_a_number and parts[0] == [texts[0].strip()] else parts[0]
@@ -85,7 +89,7 @@ class Request(BaseModel):
             value = parse_json(text)
         except (ValueError, TypeError) as error:
             raise SpecError(f"The field {name!r} is not valid JSON: {error}.") from None
-        return [value] if list in shapes and isinstance(value, dict) else value
+        return [value] if dict not in shapes and list in shapes and isinstance(value, dict) else value
 
     @classmethod
     def _takes_text_or_list(cls, name: str) -> bool:
@@ -119,6 +123,15 @@ def parse_json(text: str | bytes) -> Any:
 
 def given_twice(name: str) -> SpecError:
     return SpecError(f"{name!r:.80} is given twice, but takes one value.", hint="Give it once.")
+
+
+def _with_any_labels(items: list[str]) -> list[str] | dict[str, str]:
+    """Among items such as name=label, a bare name is its own label."""
+    matches = [_LABELLED.fullmatch(item) for item in items]
+    if not any(matches):
+        return items
+    pairs = zip(items, matches, strict=True)
+    return _without_repeats([(found[1], found[2]) if found else (item, item) for item, found in pairs])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from bootfit.contract.resources import Dataset, JobFilter, PulledDataset
 from bootfit.contract.results import Problem
 from bootfit.contract.spec import ReadOptions
 from bootfit.errors import BootfitError, SheetsError, SpecError
-from bootfit.service.dashboard import deliveries, form, pulled, spec_form
+from bootfit.service.dashboard import deliveries, form, pulled, spec_form, starts
 from bootfit.service.dashboard.jobs import with_datasets
 from bootfit.service.dashboard.pages import filters, go_to, page, paging
 from bootfit.service.datasets import SentFile
@@ -99,6 +99,9 @@ def add_version(id: str) -> Response:
 @routes.get("/datasets/<id>")
 def show(id: str) -> Response:
     dataset, like = service().datasets.get(id), request.args.get("like")
+    if (question := request.args.get("start")) in starts.QUESTIONS and not like:
+        start = starts.for_question(question, service().describe(id))
+        return _form_page(dataset, start.typed, start=start)
     typed = form.as_typed(service().job(like).as_asked, dataset) if like else {}
     return _form_page(dataset, typed)
 
@@ -143,6 +146,7 @@ def _form_page(
     error: BootfitError | None = None,
     upload_problem: Problem | None = None,
     pull_problem: Problem | None = None,
+    start: starts.Start | None = None,
 ) -> Response:
     versions = _versions(dataset)
     schedules = service().schedules.of_datasets({dataset.id, dataset.name or ""})
@@ -158,6 +162,7 @@ def _form_page(
         "schedules": schedules,
         "unreached": deliveries.unreached(schedules),
         "pull_problem": pull_problem,
+        "start": start,
     }
     refusal = error or upload_problem or pull_problem
     return page("dataset.html", refusal.status if refusal else 200, upload_problem=upload_problem, **values)

@@ -11,7 +11,17 @@ from bootfit.errors import SpecError
 from bootfit.service.dashboard import cells, rows
 from bootfit.service.http.bodies import fields_from_text
 
-_SECTIONS = ("baselines", "columns", "derived", "models", "effects", "tests", "intervals", "calibrate")
+_SECTIONS = (
+    "baselines",
+    "columns",
+    "derived",
+    "models",
+    "effects",
+    "tests",
+    "intervals",
+    "calibrate",
+    "show",
+)
 _REPLICATION = {f"replicate_{field}": field for field in ReplicateWeights.model_fields}
 OTHER_CONTROLS = ("within", "second_cluster", "family", "target", *_REPLICATION)
 """Those that are not named after a field of the spec."""
@@ -44,6 +54,7 @@ def read_spec(typed: Mapping[str, str], dataset: Dataset) -> Spec:
         "effects": [_read_effect(*each, labels) for each in rows.filled(typed, "effects").items()],
         "tests": [_read_test(*each) for each in rows.filled(typed, "tests").items()],
         "intervals": [row.get("name") for row in rows.filled(typed, "intervals").values()],
+        "show": _read_shown(typed),
     }
     if not texts.get("predict", "").startswith(("[", "{")):
         with _in_control("predict"):
@@ -56,8 +67,10 @@ def as_typed(spec: Spec, dataset: Dataset) -> dict[str, str]:
     """Of a spec as it was asked for, so that what was chosen for the user follows whatever they change."""
     labels = _labels(dataset)
     defaults = Spec.parse({"formula": "y ~ 1", "kind": spec.kind, "derived": spec.derived})
-    given = {name for name, value in spec if value != getattr(defaults, name)} | {"formula", "kind"}
+    given = {name for name, value in spec if value != getattr(defaults, name)} | {"formula"}
     apart = {"dataset", "cluster", "predict", "simultaneous", "propensity", "replicate_weights", *_SECTIONS}
+    if spec.kind != Spec.model_fields["kind"].default:
+        given.add("kind")
     typed = _texts(spec.model_dump(include=given - apart, exclude_none=True))
     typed |= dict(zip(("cluster", "second_cluster"), spec.clusters, strict=False))
     typed["predict"] = "\n".join(cells.write_row(row, labels) for row in spec.predict or ())
@@ -81,6 +94,7 @@ def as_typed(spec: Spec, dataset: Dataset) -> dict[str, str]:
         "effects": [_write_effect(each, labels) for each in spec.effects or ()],
         "tests": [_write_test(each) for each in spec.tests or ()],
         "intervals": [{"name": str(name)} for name in spec.intervals or ()],
+        "show": _write_shown(spec.show or []),
     }
     for section in _SECTIONS:
         typed |= rows.controls(section, sections[section])
@@ -184,6 +198,16 @@ def _read_named(typed: Mapping[str, str], section: str, field: str) -> dict[str,
     return {
         name: _require(start, row, field, f"its {field}") for name, start, row in _named_rows(typed, section)
     }
+
+
+def _read_shown(typed: Mapping[str, str]) -> list[str] | dict[str, str]:
+    labels = {name: row.get("label") for name, _, row in _named_rows(typed, "show")}
+    return {name: label or name for name, label in labels.items()} if any(labels.values()) else list(labels)
+
+
+def _write_shown(shown: list[str] | dict[str, str]) -> list[rows.Row]:
+    labels = shown if isinstance(shown, dict) else dict.fromkeys(shown, "")
+    return [_texts({"name": name, "label": label}) for name, label in labels.items()]
 
 
 def _read_derived(start: str, row: rows.Row) -> str | dict[str, Any]:

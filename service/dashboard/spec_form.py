@@ -7,7 +7,7 @@ from bootfit.contract.resources import Dataset
 from bootfit.contract.results import Problem
 from bootfit.contract.spec import Effect, ModelSpec, ReplicateWeights, Test
 from bootfit.errors import BootfitError
-from bootfit.service.dashboard import applies, faults, rows
+from bootfit.service.dashboard import applies, faults, rows, starts, wording
 from bootfit.service.http.routing import service
 
 
@@ -18,6 +18,8 @@ def values(dataset: Dataset, typed: Mapping[str, str], error: BootfitError | Non
         "problem": Problem.of(error) if error else None,
         "fault": faults.control_at_fault(error, typed, dataset, service().check) if error else None,
         "functions": service().functions,
+        "labels": wording.LABELS,
+        "questions": starts.QUESTIONS,
         "rules": applies.rules(),
         "shown_rows": rows.shown,
         "Effect": Effect,

@@ -59,7 +59,7 @@ def refuse_repeats() -> None:
 
 
 def fields_from_text(fields: dict[str, list[str]]) -> dict[str, Any]:
-    nested = ("derived", "predict", "tests", "propensity", "calibrate", "replicate_weights")
+    nested = ("derived", "predict", "tests", "propensity", "calibrate", "replicate_weights", "show")
     for text in (text for name in nested for text in fields.get(name, ())):
         _check_depth(text.encode(errors="replace"))
     return Spec.from_text(fields)

@@ -113,3 +113,30 @@ def test_a_time_to_an_event_offers_an_effects_time(page):
     expect(page.locator("#effects-0-time")).to_be_visible()
     expect(page.locator("#effects-0-level")).to_be_hidden()
     assert "rmst" in offered(page, "effects-0-scale")
+
+
+def test_a_columns_button_writes_into_the_field_with_the_caret(page):
+    upload(page, TWELVE)
+    for name, text, expected in [
+        ("subset", "1 < ", "1 < x"),
+        ("effects-0-of", "g", "x"),
+        ("compare", "y ~ g", "y ~ g + x"),
+        ("seed", "1", "1"),
+    ]:
+        expect(page.locator("#formula")).to_have_value("")
+        fill(page, {name: text})
+        page.get_by_role("button", name="x", exact=True).click()
+        expect(page.locator(f"#{name}")).to_have_value(expected)
+    expect(page.locator("#formula")).to_have_value("x ~ ")
+
+
+def test_run_with_no_network_keeps_the_form_and_says_so(page):
+    upload(page, TWELVE)
+    page.context.set_offline(True)
+    run(page, "y ~ x", replicates="200", **{"show-0-name": "x", "show-0-label": "Size"})
+    expect(page.get_by_text("could not be reached")).to_be_in_viewport()
+    page.context.set_offline(False)
+    page.get_by_role("button", name="Run").click()
+    asked = request_of(page)
+    assert asked["show"] == {"x": "Size"}
+    assert not asked.keys() & {"model", "kind"}

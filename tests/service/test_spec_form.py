@@ -7,9 +7,11 @@ import lxml.html
 import pytest
 
 from bootfit.contract import spec
+from bootfit.contract.resources import Dataset
 from bootfit.contract.spec import Effect, Spec
 from bootfit.errors import SpecError
 from bootfit.service.dashboard import cells
+from bootfit.service.dashboard.wording import on_screen
 from bootfit.settings import Settings
 from tests.service.test_functions import NAMED
 
@@ -68,6 +70,7 @@ CHOICES = {
             for each in spec.Test.choices("method")
         ),
     ],
+    "show": [["g", "x"], ["x, at w = 2"], {"x": "Size, in m = 1", "g": "g"}],
     "compare": ["y ~ x"],
     "hierarchy": [True, False],
     "holdout": ["x > 60"],
@@ -182,3 +185,74 @@ def test_any_names_and_values_are_read_as_they_were_written():
 def test_a_number_with_a_thousands_comma_is_not_read_as_two():
     with pytest.raises(SpecError, match="Write 1500"):
         cells.read_values("900, 1,500", is_label=False)
+
+
+def form_at(api, address):
+    return lxml.html.fromstring(api.get(address).text).get_element_by_id("model-form")
+
+
+def filled(form):
+    return {
+        name: text for name, text in form.form_values() if name.split("-")[0] in Spec.model_fields and text
+    }
+
+
+def test_an_untouched_form_is_folded_and_chooses_nothing(api, dataset):
+    form = form_at(api, f"/datasets/{dataset}")
+    assert filled(form) == {}
+    assert not form.xpath(".//details[@open]")
+
+
+@pytest.mark.parametrize(
+    ("question", "expected", "folds"),
+    [
+        ("groups", {"derived-1-expression": 'mean(converted[`the variant` == "new"])'}, 1),
+        ("regression", {"formula": "converted ~ age + `the variant`", "model": "logistic"}, 0),
+        ("treatment", {"formula": "converted ~ `the variant`", "effects-0-of": "the variant"}, 1),
+    ],
+)
+def test_a_question_fills_a_form_that_runs(api, question, expected, folds):
+    rows = [f"{3 * k},{20 + k % 17},{('control', 'new')[k % 2]},{int(k % 5 < 2)}" for k in range(40)]
+    table = "\n".join(["user_id,age,the variant,converted", *rows]).encode()
+    dataset = api.post("/v1/datasets", data={"file": (io.BytesIO(table), "trial.csv")}).json["id"]
+    form = form_at(api, f"/datasets/{dataset}?start={question}")
+    assert filled(form).items() >= expected.items()
+    assert len(form.xpath(".//details[@open]")) == folds
+    assert api.post(f"/datasets/{dataset}", data=dict(form.form_values())).status_code == 303
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ({"formula": ""}, "Type a formula."),
+        ({"holdout": "x > 1"}, "Set “Job” to validation, or clear “Hold out rows where”."),
+        ({"gaps": "ignore"}, "“Gaps” has no meaning without “Order by”."),
+        ({"block_length": "long"}, "“Block length” cannot be 'long': it must be a number."),
+        ({"effects-0-of": "x", "effects-0-time": "-1"}, "“Time” cannot be '-1'"),
+        ({"seed": "drop order_by."}, "“Seed” cannot be 'drop order_by.'"),
+    ],
+)
+def test_a_refusal_names_controls_by_their_labels(api, dataset, typed, words):
+    page = lxml.html.fromstring(api.post(f"/datasets/{dataset}", data={"formula": "y ~ x"} | typed).text)
+    assert words in page.xpath("string(//*[@role='alert'])")
+
+
+def test_a_column_that_is_named_as_a_field_keeps_its_name(api, dataset):
+    table = Dataset.model_validate(api.get(f"/v1/datasets/{dataset}").json)
+    assert on_screen("Drop population.", table) == "Clear “Population”."
+    table.columns[0] = table.columns[0].model_copy(update={"name": "population"})
+    assert on_screen("Drop population.", table) == "Drop population."
+
+
+@pytest.mark.parametrize(
+    ("texts", "shown"),
+    [
+        (["a,b", "c"], ["a", "b", "c"]),
+        (["i(t, ref=1)", "x at a = 2"], ["i(t, ref=1)", "x at a = 2"]),
+        (["m$log(x)=Size (m, logged)"], {"m$log(x)": "Size (m, logged)"}),
+        (["a=A,b", "c=n = 3"], {"a": "A", "b": "b", "c": "n = 3"}),
+        (['{"a, b": "A, B"}'], {"a, b": "A, B"}),
+    ],
+)
+def test_show_is_read_from_flags(texts, shown):
+    assert Spec.parse_text({"formula": ["y ~ x"], "show": texts}).show == shown

@@ -2,6 +2,7 @@
 
 const form = document.getElementById("model-form");
 const formula = form.elements.formula;
+const unreached = form.querySelector("#unreached .problem");
 const rules = JSON.parse(form.dataset.rules);
 
 const controls = () => [...form.querySelectorAll(".field [name]")];
@@ -28,14 +29,34 @@ function insertion(text, start, end, column) {
   return [joint + column + (stop < text.length ? " " : ""), left.length, stop];
 }
 
+const FORMULAS = /^(formula|propensity|compare|models-formula)$/;
+const EXPRESSIONS = /^(subset|holdout|predict|(models-)?weights|models-subset|effects-(at|among)|\w+-(expression|hypothesis)|show-name)$/;
+
+function writeColumn(field, button) {
+  const { value, selectionStart: start, selectionEnd: end } = field;
+  const key = withoutRowNumber(field.name);
+  if (FORMULAS.test(key)) return field.setRangeText(...insertion(value, start, end, button.value), "end");
+  if (!EXPRESSIONS.test(key)) return field.setRangeText(button.textContent, 0, value.length, "end");
+  const apart = (neighbour = "") => (/[\p{L}\p{N}_.`]/u.test(neighbour) ? " " : "");
+  field.setRangeText(apart(value[start - 1]) + button.value + apart(value[end]), start, end, "end");
+}
+
+// The buttons serve the last field in use, or the formula if that field takes no column.
 function offerColumns(toolbar) {
+  let inUse = formula;
   toolbar.hidden = false;
+  form.addEventListener("focusin", ({ target }) => {
+    if (!target.matches("input, textarea")) return;
+    const key = withoutRowNumber(target.name);
+    inUse = FORMULAS.test(key) || EXPRESSIONS.test(key) || target.list ? target : formula;
+    toolbar.classList.toggle("following", inUse !== formula);
+  });
   toolbar.addEventListener("click", ({ target, detail }) => {
     if (!target.value) return;
-    const { value, selectionStart, selectionEnd } = formula;
-    formula.setRangeText(...insertion(value, selectionStart, selectionEnd, target.value), "end");
-    changed(formula);
-    if (detail) formula.focus();
+    if (!inUse.isConnected || inUse.closest("[hidden], details:not([open])")) inUse = formula;
+    writeColumn(inUse, target);
+    changed(inUse);
+    if (detail) inUse.focus();
   });
   toolbar.addEventListener("keydown", (event) => {
     const { previousElementSibling: ArrowLeft, nextElementSibling: ArrowRight } = event.target;
@@ -77,6 +98,8 @@ function editRows(event) {
 function showWhatApplies() {
   const chosen = {};
   for (const { name, value } of controls()) (chosen[withoutRowNumber(name)] ??= []).push(value.trim());
+  chosen.model[0] ||= "linear";
+  chosen.kind[0] ||= "bootstrap";
   const hasTimes = (text) => /^(survival::)?Surv\s*\(/.test(text);
   if (hasTimes(chosen.formula[0])) chosen.model = ["cox"];
   if (chosen["models-formula"]?.some(hasTimes)) chosen.model.push("cox");
@@ -115,10 +138,15 @@ function mark(fault) {
   return control ?? formula;
 }
 
+// A proxy answers from 502 to 504 for a service that it cannot reach.
 async function check() {
   const body = new URLSearchParams(new FormData(form));
-  const answer = await fetch(form.dataset.check, { method: "POST", body }).catch(() => null);
-  return answer?.ok ? parse(await answer.text()) : null;
+  try {
+    const answer = await fetch(form.dataset.check, { method: "POST", body });
+    return { reached: ![502, 503, 504].includes(answer.status), fault: answer.ok ? parse(await answer.text()) : null };
+  } catch {
+    return { reached: false, fault: null };
+  }
 }
 
 function isUnfinished(fault) {
@@ -133,7 +161,8 @@ async function checkWhileTyping() {
   await new Promise((resume) => setTimeout(resume, 600));
   if (mine !== latest) return;
   remember();
-  const fault = await check();
+  const { reached, fault } = await check();
+  if (reached) unreached.hidden = true;
   if (mine === latest) mark(fault && !isUnfinished(fault) ? fault : null);
 }
 
@@ -142,7 +171,10 @@ async function checkThenSend(event) {
   event.preventDefault();
   const mine = ++latest;
   remember();
-  const fault = await check();
+  unreached.hidden = true;
+  const { reached, fault } = await check();
+  unreached.hidden = reached;
+  if (!reached) return unreached.scrollIntoView({ block: "center" });
   if (!fault) return form.submit();
   if (mine !== latest) return;
   mark(fault).focus();
