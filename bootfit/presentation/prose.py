@@ -179,12 +179,16 @@ def not_shown(result: Result, spec: Spec) -> str:
 def notes(result: Result, spec: Spec) -> list[Note]:
     """Those on the whole job, or on a row that is shown."""
     hidden = _hidden_names(result, spec)
-    return [note for note in result.notes if note.term not in hidden]
+    return [note for note in result.notes if not _is_hidden(note, hidden)]
 
 
 def other_notes(result: Result, spec: Spec) -> list[Note]:
     hidden = _hidden_names(result, spec)
-    return [note for note in result.notes if note.term in hidden]
+    return [note for note in result.notes if _is_hidden(note, hidden)]
+
+
+def _is_hidden(note: Note, hidden: set[str]) -> bool:
+    return bool(note.rows) and hidden.issuperset(note.rows)
 
 
 def _hidden_names(result: Result, spec: Spec) -> set[str]:

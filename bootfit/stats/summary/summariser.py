@@ -167,7 +167,7 @@ class Summariser:
 
     def _row_notes(self) -> list[Note]:
         """A note may name only its first rows, so the controls come last."""
-        listing, terms, controls = self.listing, {}, set()
+        listing, terms, controls = self.listing, dict[str, str](), set[str]()
         for name, study in listing.studies.items():
             columns = diagnostics.terms_by_column(study.design)
             terms |= {study.qualified(column): study.qualified(term) for column, term in columns.items()}
