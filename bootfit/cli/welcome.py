@@ -29,7 +29,8 @@ def welcome(service: Service, address: str, local_key: str | None, example: bool
         else:
             link, advice = address + page, "Open this in a browser:"
         click.echo(
-            f"Serving at {address} (the API's page is /docs). Ctrl-C stops it.\n{advice}\n\n    {link}\n"
+            f"Serving at {address} (the API's page is {address}/docs). Ctrl-C stops "
+            f"it.\n{advice}\n\n    {link}\n"
         )
 
 

@@ -23,7 +23,7 @@ class Digits:
     """How the numbers of one row are written."""
 
     decimals: int | None
-    """None if the uncertainty is not known. Below 0, it shortens only a number that has an exponent."""
+    """None if the uncertainty is not known. Below 0, a number written in full keeps one more digit."""
 
     def number(self, value: float | None) -> str:
         if value is None:
@@ -31,7 +31,8 @@ class Digits:
         if self.decimals is None:
             return significant(value)
         if self.decimals <= _MOST_DECIMALS and abs(value) < _LARGEST_IN_FULL:
-            return f"{value:z,.{max(self.decimals, 0)}f}"
+            shown = round(value, self.decimals + 1) if self.decimals < -1 else value
+            return f"{shown:z,.{max(self.decimals, 0)}f}"
         rounded = round(value, self.decimals)
         if rounded == 0:
             return "0"
