@@ -53,6 +53,7 @@ def jobs() -> Iterator[dict[str, Any]]:
         "intervals": ["inverted"],
         "tests": [{"hypothesis": "x0 = 0", "method": "permutation"}],
     }
+    yield {"formula": "event ~ factor(level)"}
     yield {"formula": "y ~ x0", "intervals": ["studentized"]}
     yield {"formula": "y ~ lag(y)", "intervals": ["grid"]}
     yield {"formula": "y ~ x0 + x1", "kind": "selection"}

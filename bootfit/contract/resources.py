@@ -281,7 +281,14 @@ class Changes(Answer):
     removed: list[str]
 
     def all(self) -> list[Change]:
-        return [*self.adoption, *self.standardized, *self.effects, *self.terms, *self.components, *self.derived]
+        return [
+            *self.adoption,
+            *self.standardized,
+            *self.effects,
+            *self.terms,
+            *self.components,
+            *self.derived,
+        ]
 
 
 class Run(Answer):

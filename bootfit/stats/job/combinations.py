@@ -19,6 +19,7 @@ from bootfit.stats.job.offers import (
     model_name,
     tests_for,
 )
+from bootfit.stats.job.repeats import may_repeat
 from bootfit.stats.job.schemes import check_scheme, default_scheme, may_leave_pairs
 from bootfit.stats.job.surveys import with_survey_defaults
 from bootfit.stats.models.estimator import estimator_for
@@ -71,6 +72,8 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     _check_options(spec)
     has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
     if not asked and scheme == "pairs" and has_levels and may_leave_pairs(spec):
+        spec = spec.model_copy(update={"scheme": None})
+    if not asked and scheme == "pairs" and may_repeat(spec, reading, reading.rows.columns.profile):
         spec = spec.model_copy(update={"scheme": None})
     if not asked and scheme == "rescaled" and spec.functions and not spec.population:
         spec = spec.model_copy(update={"scheme": None})

@@ -26,7 +26,8 @@ from bootfit.formula.trials import with_units
 from bootfit.settings import Limits
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.models import fit_models
-from bootfit.stats.job.schemes import scheme_for
+from bootfit.stats.job.repeats import find_repeats, may_repeat
+from bootfit.stats.job.schemes import may_leave_pairs, scheme_for
 from bootfit.stats.job.surveys import finite_resampling, supplied_resampling
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.estimator import estimator_for
@@ -34,8 +35,9 @@ from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.fitting import fit_design, fit_frame
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.models.shared import SharedResampling
-from bootfit.stats.models.small_groups import SmallGroups
+from bootfit.stats.models.small_groups import MANY_LEVELS, SmallGroups
 from bootfit.stats.resampling.block import block_length
+from bootfit.stats.resampling.multinomial import Multinomial
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.study import Study
@@ -97,8 +99,22 @@ class FittedJob:
         needs_copies = bool(
             runner and not spec.scheme and not all("weights" in names for names in runner.parameters.values())
         )
-        spec = spec.model_copy(update={"scheme": scheme_for(spec, its_groups, needs_rows, needs_copies)})
-        if spec.replicate_weights:
+        has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
+        scheme = scheme_for(
+            spec,
+            its_groups if spec.scheme or (has_levels and may_leave_pairs(spec)) else None,
+            needs_rows,
+            needs_copies,
+        )
+        repeats = None
+        if scheme == "multinomial" or (
+            scheme == "pairs" and not spec.scheme and may_repeat(spec, reading, table.profile)
+        ):
+            repeats = find_repeats(reading, table, rows.frame, designs, asked=bool(spec.scheme))
+        spec = spec.model_copy(update={"scheme": "multinomial" if repeats else scheme})
+        if repeats:
+            resampling = SharedResampling(lead, lead, Multinomial(lead, repeats))
+        elif spec.replicate_weights:
             resampling = supplied_resampling(spec, lead, rows.frame, table, limits)
         elif spec.population:
             resampling = finite_resampling(spec, lead, rows.frame, table)

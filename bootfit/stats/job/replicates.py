@@ -84,7 +84,9 @@ def replicates_work(intervals: IntervalPlan, tests: Sequence[PlannedTest]) -> Wo
         if study.sampling.clustered:
             cells = study.sampling.count * study.fit.rank**2
             study.limits.enforce("max_design_cells", cells, f"Studentizing by cluster needs {cells:,} cells.")
-    size = min((group.block for group in groups), default=resampling.fit.refitter(resampling.scheme).block)
+    size = (
+        min((group.block for group in groups), default=0) or resampling.refitter(resampling.fit, None).block
+    )
     size = min(size, *(statistic.largest_block for statistic in listing.statistics))
     size = min(size, SUPPLIED_BLOCK) if resampling.supplied else size
     cost = listing.cost + sum(group.cost for group in groups) + sum(model.refitter().cost for model in tied)

@@ -5,6 +5,7 @@ from bootfit.errors import SpecError
 from bootfit.formula.submission import Reading
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.offers import has_additive_errors, model_name
+from bootfit.stats.job.repeats import obstacle
 from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.resampling.scheme import SCHEMES, Errors, scheme_named
@@ -53,6 +54,8 @@ def check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
     if scheme.is_for_series() and spec.counts and spec.scheme:
         cause = f"counts cannot be used with the {name} scheme: the copies of a row have no order."
         raise SpecError(cause, hint="For a series of averages, use weights.")
+    if name == "multinomial" and (what := obstacle(spec, reading)):
+        raise SpecError(f"The multinomial scheme does not go with {what}.", hint="Use scheme: pairs.")
     valid, instead = list(SCHEMES), f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}."
     for model_spec in spec.by_model().values():
         valid = [

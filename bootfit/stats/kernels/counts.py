@@ -60,6 +60,20 @@ def _draw(
             row[i], tally[i] = tally[i], 0
 
 
+@kernel
+def draw_repeated(states: Words, copies: Ints, rows: int, counts: Floats, owed: Ints) -> None:
+    """Draw how many of `rows` draws fall on rows with so many `copies`. The others are left in `owed`."""
+    for replicate in range(len(counts)):
+        state, draws, left = load(states, replicate), rows, rows
+        for unit in range(len(copies)):
+            count = draws
+            if copies[unit] < left:
+                count, state = next_binomial(state, draws, copies[unit] / left)
+            counts[replicate, unit], draws, left = count, draws - count, left - copies[unit]
+        owed[replicate] = draws
+        save(states, replicate, state)
+
+
 @subroutine
 def _share(
     state: State, owed: Ints, bounds: Ints, sampled: Ints, stratum: int, at: int, size: int

@@ -5,14 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints, renumbered
+from bootfit.arrays import Bools, Floats, Ints, renumbered
 from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import Fit
+from bootfit.stats.models.merged import Merged
 from bootfit.stats.models.refitter import Refitter
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.resampling.deletions import Deletions
 from bootfit.stats.resampling.design import SamplingDesign
+from bootfit.stats.resampling.multinomial import OfRepeats, Repeats, SomeRepeats, SummedDeletions
 from bootfit.stats.resampling.scheme import Errors, Scheme, Weights, scheme_named
 from bootfit.stats.resampling.supplied import Supplied
 from bootfit.stats.resampling.two_way import TwoWay
@@ -70,7 +72,13 @@ class SharedResampling:
     @cached
     def jackknife(self) -> Self:
         """The same rows, with the jackknife's weights in place of the scheme's."""
+        if isinstance(self.scheme, OfRepeats):
+            return replace(self, scheme=SummedDeletions(self.fit, self.scheme.repeats, self.deletions))
         return self if self.supplied else replace(self, scheme=self.deletions)
+
+    def weighted(self, rows: Bools) -> Bools:
+        """Those of some rows that can have a weight in a resample. One row stands for all its copies."""
+        return rows & self.scheme.weighted_rows if isinstance(self.scheme, OfRepeats) else rows
 
     @property
     def draws_groups(self) -> bool:
@@ -92,6 +100,12 @@ class SharedResampling:
         return replace(fit, sample=replace(fit.sample, cluster=cluster, strata=strata, stratum_sizes=None))
 
     def refitter(self, fit: Fit, rows: Ints | None) -> Refitter:
+        if isinstance(self.scheme, OfRepeats):
+            repeats, places = self.scheme.repeats, np.arange(self.scheme.sampling.count)
+            if rows is not None:
+                places, units = np.unique(repeats.units[rows], return_inverse=True)
+                repeats = Repeats(units)
+            return Merged(fit, SomeRepeats(fit, repeats, self.scheme, places))
         fit = self.with_drawn_units(fit, rows)
         scheme = (
             self.supplied.not_negative if self.supplied and not fit.takes_negative_weights else self.scheme

@@ -50,7 +50,7 @@ class Deletions(Weights):
     def grouped(self, changes: Floats) -> Floats:
         """From the change as each of the design's units is left out to the change as each group is."""
         design, changes = self.design, self.design.corrected(changes)
-        ways = zip(design.groupings or [design], self._groups, strict=True)
+        ways = zip(design.groupings or [design], self.groups, strict=True)
         groups = np.concatenate([_by_unit(way, rows) if way.clustered else rows for way, rows in ways])
         return np.asarray(
             np.bincount(groups, design.strata.centred(changes) if design.strata else changes), float
@@ -66,7 +66,7 @@ class Deletions(Weights):
         return replace(found, df=df, observed_df=df)
 
     @cached
-    def _groups(self) -> list[Ints]:
+    def groups(self) -> list[Ints]:
         """Each row's, for each one-way design. Their numbers run on from one design to the next."""
         groups: list[Ints] = []
         for way in self.sampling.groupings or [self.sampling]:
@@ -76,11 +76,11 @@ class Deletions(Weights):
 
     @cached
     def _counts(self) -> list[int]:
-        return [int(np.ptp(groups)) + 1 for groups in self._groups]
+        return [int(np.ptp(groups)) + 1 for groups in self.groups]
 
     @cached
     def _by_drawn_unit(self) -> list[Ints]:
-        return [_by_unit(self.sampling, rows) for rows in self._groups]
+        return [_by_unit(self.sampling, rows) for rows in self.groups]
 
     def _weights(self, number: int) -> Floats:
         """The rest of a unit's stratum is weighted up. In a small one the unit is only weighted down, so

@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol, Self, cast, get_args
 
 import numpy as np
 
-from bootfit.arrays import Floats, Ints
+from bootfit.arrays import Bools, Floats, Ints
 from bootfit.contract.spec import SchemeName, Spec
 from bootfit.stats.capabilities import Capabilities, Capability
 from bootfit.stats.kernels.counts import TILE
@@ -100,6 +100,11 @@ class Weights(Scheme):
         return not (self.is_for_series() or self.sampling.clustered)
 
     @property
+    def weighted_rows(self) -> Bools | None:
+        """The rows that take their unit's weight, if not all do."""
+        return None
+
+    @property
     def weight_variance(self) -> float:
         """That of one unit's weight, without strata."""
         return 1.0
@@ -113,7 +118,8 @@ class Weights(Scheme):
         return np.ones(len(means))
 
     def row_weights(self, streams: Words) -> Floats:
-        return self.sampling.spread(np.hstack(list(self.tiles(streams.copy()))))
+        weights = self.sampling.spread(np.hstack(list(self.tiles(streams.copy()))))
+        return weights if self.weighted_rows is None else weights * self.weighted_rows
 
     def copies(self, streams: Words) -> Iterator[Ints]:
         """Each stream's units, as often as they are drawn. It is for weights that are whole."""

@@ -1,6 +1,7 @@
 """A model's predictions with some of its inputs set, averaged over each resample's own rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -49,6 +50,11 @@ class Change:
         change: Floats = np.einsum("kj,ji->ki", left, right) if len(right) == 1 else left @ right
         return change if self.offset is None else change + self.offset[rows]
 
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self, matrix=self.matrix[:, rows], offset=None if self.offset is None else self.offset[rows]
+        )
+
     def if_alike(self, rows: Bools) -> tuple[Floats, float] | None:
         """The one change that those rows all have."""
         values = np.vstack(
@@ -93,7 +99,7 @@ class Averages(Statistic):
         self.estimates, self._loadings, self._scenarios = [], list[Floats](), list[Scenario]()
 
     def _units_of(self, rows: Ints) -> Ints:
-        return self.coefficients.refitter().fit.sampling.of_rows[rows]
+        return self.coefficients.refitter().scheme.sampling.of_rows[rows]
 
     @cached
     def observed(self) -> NewRows:
@@ -102,10 +108,9 @@ class Averages(Statistic):
 
     @property
     def cost(self) -> float:
+        rows = len(self._units if self._weighted is None else self._weighted)
         return (
-            len(self._units) * (2 + len(self._scenarios) * (4 + len(self.grid.labels) / 20))
-            if self._scenarios
-            else 0.0
+            rows * (2 + len(self._scenarios) * (4 + len(self.grid.labels) / 20)) if self._scenarios else 0.0
         )
 
     def add(self, scenario: Scenario) -> range:
@@ -196,8 +201,38 @@ class Averages(Statistic):
         if self._needs_levels:
             assert isinstance(scheme, Weights)
             moves = self._moved_levels(coefficients, scheme.row_weights(block.streams))
-        averages = self._averages(self._scenarios, coefficients, tiles, lost if lost.any() else None, moves)
+        drawn = self._on_weighted_rows
+        moves = moves if moves is None or self._weighted is None else moves[:, self._weighted]
+        averages = drawn._averages(drawn._scenarios, coefficients, tiles, lost if lost.any() else None, moves)
         return averages.reshape(-1, len(block.streams)).T
+
+    @cached
+    def _weighted(self) -> Ints | None:
+        """The places of the rows that stand for their copies, if not all rows are drawn."""
+        scheme = self.coefficients.refitter().scheme
+        rows = scheme.weighted_rows if isinstance(scheme, Weights) else None
+        return None if rows is None else np.flatnonzero(rows[self.grid.rows])
+
+    @cached
+    def _on_weighted_rows(self) -> "Averages":
+        if (places := self._weighted) is None:
+            return self
+        fewer, grid = copy(self), self.grid
+        fewer.grid = replace(grid, rows=grid.rows[places], groups=grid.groups[places])
+        fewer._units, fewer._weights, fewer._observed = (
+            self._units[places],
+            self._weights[places],
+            self._observed.take(places),
+        )
+        fewer._scenarios = [
+            replace(
+                scenario,
+                change=scenario.change.take(places),
+                slope=scenario.slope and scenario.slope.take(places),
+            )
+            for scenario in self._scenarios
+        ]
+        return fewer
 
     def _averages(
         self,

@@ -1,6 +1,7 @@
 """A statistic of the data that has no closed form, and so is computed from each resample's weights."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,6 +53,10 @@ class Measured(Statistic):
         columns, prior = self._data.values, self._data.weights[0]
         if measure.trials:
             self.cases = measure.trials(columns, prior, resampling.sampling.of_rows[self._rows], at)
+        if (drawn := resampling.weighted(picked.rows)) is not picked.rows:
+            self._data, self._rows = in_data(replace(picked, rows=drawn), weights, at), np.flatnonzero(drawn)
+            columns, prior = self._data.values, self._data.weights[0]
+            self.largest_block = block_for(resampling.scheme.sampling.count)
         if measure.quick and reweighted and not resampled:
             self._quick = measure.quick(columns, np.ones(len(prior)), self._rows, at)
         elif measure.quick and not resampled:
@@ -63,7 +68,11 @@ class Measured(Statistic):
 
     @property
     def cost(self) -> float:
-        return len(self.picked.rows) * (40 if self._resampled else 6)
+        return (
+            40 * len(self.picked.rows)
+            if self._resampled
+            else 6 * max(len(self._rows), self.resampling.scheme.sampling.count)
+        )
 
     def replicates(self, block: Block) -> Floats:
         if self._resampled:

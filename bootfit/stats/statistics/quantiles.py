@@ -35,8 +35,14 @@ class SampleQuantile(Statistic):
         self.estimates = [self._on_every_row(np.ones(len(self.rows)), counted=row_weights is None)]
         reach = self._error * (_WINDOW_IN_A_SERIES if self.resampling.sampling.is_series else _WINDOW)
         first, last = np.searchsorted(self.shares, [probability - reach, probability + reach])
-        self._window = slice(max(first - _FEWEST_ROWS, 0), last + _FEWEST_ROWS)
-        earlier = np.where(np.arange(len(self.rows)) < self._window.start, self.weights, 0.0)
+        window = slice(max(first - _FEWEST_ROWS, 0), last + _FEWEST_ROWS)
+        self._window: slice | Ints = window
+        if (drawn := self.resampling.weighted(everything := weights > 0)) is not everything:
+            # The row that stands for some copies may lie anywhere among its ties.
+            ends = self.values[window][[0, -1]]
+            window = slice(self.values.searchsorted(ends[0]), self.values.searchsorted(ends[1], "right"))
+            self._window = window.start + np.flatnonzero(drawn[self.rows[window]])
+        earlier = np.where(np.arange(len(self.rows)) < window.start, self.weights, 0.0)
         self._below = totals.sum(self._on_all_rows(earlier), (self, "below"))
         self._whole = totals.sum(weights, np.packbits(weights > 0).tobytes())
         self._drawn = totals.watch(self.resampling.scheme.sampling.of_rows[self.rows[self._window]])
@@ -103,7 +109,7 @@ class SampleQuantile(Statistic):
         return float(min(rows, self._share * (1 - self._share) / variance.error**2))
 
     def _within(
-        self, window: slice, drawn: Floats, units: Ints, below: Floats, total: Floats, counted: bool
+        self, window: slice | Ints, drawn: Floats, units: Ints, below: Floats, total: Floats, counted: bool
     ) -> Floats:
         """R's type 7 for counts, and else the least value whose share reaches the probability.
 

@@ -51,7 +51,8 @@ class Block:
         units = self.scheme.sampling.of_rows[rows]
         if len(units) == self.scheme.sampling.count and (np.diff(units) == 1).all():
             return self.unit_weights.copy()
-        return self.unit_weights.take(units, axis=1)
+        weights, weighted = self.unit_weights.take(units, axis=1), self.scheme.weighted_rows
+        return weights if weighted is None else weights * weighted[rows]
 
     def under(self, resampling: SharedResampling) -> "Block":
         """The same streams, for a statistic that draws its own units from them."""
@@ -71,8 +72,8 @@ def _unit_weights(block: Block) -> Floats:
     for number, tile in enumerate(scheme.tiles(block.streams.copy())):
         weights[:, number * TILE : (number + 1) * TILE] = tile
     if not scheme.is_whole:
-        units = scheme.sampling.of_rows
-        weights *= scheme.scales(weights @ np.bincount(units) / len(units))[:, None]
+        sizes = np.ones(len(weights.T)) if scheme.sampling.bounds is None else np.diff(scheme.sampling.bounds)
+        weights *= scheme.scales(weights @ sizes / sizes.sum())[:, None]
     return weights
 
 

@@ -69,7 +69,10 @@ class Totals(Statistic):
     def _tables(self) -> list[Floats]:
         """For each tile, the units' sums. The last row gives the mean weight of the rows."""
         sampling, count = self.resampling.scheme.sampling, len(self._columns[0])
-        table = np.array([sampling.total(column) for column in (*self._columns, np.full(count, 1 / count))])
+        weighted = self.resampling.weighted(np.ones(count, bool))
+        table = np.array(
+            [sampling.total(column * weighted) for column in (*self._columns, np.full(count, 1 / count))]
+        )
         return [table[:, start : start + TILE].copy() for start in range(0, sampling.count, TILE)]
 
     def _compute(self, block: Block) -> tuple[Floats, Floats, Floats]:
