@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Self
 
@@ -113,9 +114,24 @@ class EffectGrid:
         values = effect.values or _levels(request, design)
         return cls(request, design, rows, groups[rows], labels, values, int(unplaced.sum()))
 
+    @cached_property
+    def set_columns(self) -> Ints:
+        """The design's columns that depend on what is set."""
+        terms = (term for term in self.design.terms if self._set & self._inputs_of(term.variables))
+        return np.array([column for term in terms for column in term.columns], np.int64)
+
+    @cached_property
+    def sets_rows_alike(self) -> bool:
+        """Whether those columns depend on nothing else, so that one row shows what every row gets."""
+        design = self.design
+        inputs = (self._inputs_of(term.variables) for term in design.terms)
+        alone = all(names <= self._set for names in inputs if names & self._set)
+        return alone and not self._set & self._inputs_of(design.model.formula.offsets)
+
     def encode(self, setting: Setting) -> NewRows:
-        """The rows, with those inputs set."""
-        return self._encode(self._inputs(setting), setting)
+        """The rows with those inputs set, or the first alone if all are set alike."""
+        grid = replace(self, rows=self.rows[:1]) if self.sets_rows_alike else self
+        return grid._encode(grid._inputs(setting), setting)
 
     def rows_with(self, level: float | bool | str) -> Bools:
         """Those in which the effect's column has that value."""
@@ -158,6 +174,13 @@ class EffectGrid:
                 "the units. For the amounts' own ratio, model them with model: gamma or poisson."
             )
             yield Note(code="ratio_of_logs", message=message)
+
+    @property
+    def _set(self) -> set[str]:
+        return {*self.request.settings[0], *([] if self.values is None else [self.request.of])}
+
+    def _inputs_of(self, labels: Iterable[str]) -> set[str]:
+        return {name for label in labels for name in self.design.encoder.inputs_behind(label)}
 
     def _extrapolations(self) -> Iterator[Note]:
         effect, encoder = self.request.effect, self.design.encoder

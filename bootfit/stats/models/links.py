@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logit, ndtr, ndtri
 
 from bootfit.arrays import Floats
+from bootfit.stats.kernels.elementary import LARGEST_POWER, exponentiate
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,13 @@ class Link:
 
 @np.errstate(over="ignore")
 def _logistic(log_odds: Floats) -> Floats:
-    """SciPy's `expit` does not vectorise, and takes three times as long."""
-    return np.asarray(1 / (1 + np.exp(-log_odds)))
+    """SciPy's `expit` does not vectorise, and on most CPUs nor does NumPy's `exp`."""
+    odds = np.negative(log_odds, order="C", dtype=float)
+    if np.ndim(odds) != 2 or not np.isfinite(odds.sum()):
+        return np.asarray(1 / (1 + np.exp(odds)))
+    exponentiate(odds, np.zeros(odds.shape[1]), LARGEST_POWER)
+    odds += 1
+    return np.asarray(np.reciprocal(odds, out=odds))
 
 
 def _logistic_density(log_odds: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -111,36 +112,26 @@ class Effects:
 
     def _contrasts(self, setting: Setting) -> Iterator[tuple[str, list[Expression]]]:
         """Each contrast's label, and its expression in each group."""
-        grid, observed = self.grid, self.averages.observed
+        grid, set_to = self.grid, self.averages.set_to
         if grid.values is None:
-            slope = Change.between(None, grid.slopes(setting))
-            if self._linear:
-                yield "slope", self._of_change(slope)
-            else:
-                yield (
-                    "slope",
-                    self._averaged(Scenario(Change.between(observed, grid.encode(setting)), True, slope)),
-                )
+            slope = Change.of(grid.slopes(setting))
+            yield (
+                "slope",
+                self._of_change(slope)
+                if self._linear
+                else self._averaged(Scenario(set_to(setting), True, slope)),
+            )
             return
-        settings = [{**setting, grid.request.of: value} for value in grid.values]
-        label, labels = _SCALES[self.effect.scale][1], list(map(cell_label, grid.values))
-        means = (
-            []
-            if self._linear
-            else [
-                self._averaged(
-                    Scenario(
-                        Change.between(observed, grid.encode(both)), True, None, None if setting else value
-                    )
-                )
-                for both, value in zip(settings, grid.values, strict=True)
-            ]
-        )
+        changes = cache(lambda place: set_to({**setting, grid.request.of: values[place]}))
+        label, values = _SCALES[self.effect.scale][1], grid.values
+        labels = list(map(cell_label, values))
+        means = [
+            self._averaged(Scenario(changes(place), True, None, None if setting else value))
+            for place, value in enumerate(() if self._linear else values)
+        ]
         for a, b in self._pairs:
             if self._linear:
-                expressions = self._of_change(
-                    Change.between(grid.encode(settings[a]), grid.encode(settings[b]))
-                )
+                expressions = self._of_change(changes(b).less(changes(a)))
             else:
                 expressions = [self._compared(x, y) for x, y in zip(means[a], means[b], strict=True)]
                 if self.effect.scale == "lift" and any(map(self._is_negative, means[a])):
@@ -203,10 +194,8 @@ class Effects:
     def _refuse_what_cannot_be_found(self) -> None:
         grid, of = self.grid, self.grid.request.of
         scenarios = len(grid.request.settings) * max(len(self._pairs), 1)
-        count, cells = (
-            scenarios * len(grid.labels),
-            scenarios * len(grid.rows) * max(len(grid.values or ()), 2),
-        )
+        count = scenarios * len(grid.labels)
+        cells = 0 if grid.sets_rows_alike and grid.values else 2 * scenarios * len(grid.rows)
         self.limits.enforce("max_questions", count, f"The effect of {of} has {count:,} rows.")
         self.limits.enforce("max_design_cells", cells, f"The effect of {of} needs {cells:,} cells.")
         if self.effect.name and count > 1:

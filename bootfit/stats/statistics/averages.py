@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints
-from bootfit.formula.effects import EffectGrid
+from bootfit.formula.effects import EffectGrid, Setting
 from bootfit.formula.new_rows import Cell, NewRows
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.counts import TILE
@@ -36,30 +36,47 @@ class Change:
     offset: Floats | None
 
     @classmethod
-    def between(cls, start: NewRows | None, end: NewRows) -> Self:
-        matrix, offset = end.matrix, end.offset
-        if start:
-            matrix = matrix - start.matrix
-            offset = None if offset is None or start.offset is None else offset - start.offset
-        columns = np.flatnonzero(matrix.any(axis=0))
-        return cls(columns, np.ascontiguousarray(matrix[:, columns].T), offset)
+    def of(cls, rows: NewRows, among: Ints | None = None) -> Self:
+        """From 0, in some or all of the columns."""
+        columns = np.flatnonzero(rows.matrix.any(axis=0))
+        columns = columns if among is None else np.intersect1d(columns, among)
+        return cls(columns, np.ascontiguousarray(rows.matrix[:, columns].T), rows.offset)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether one row stands for them all."""
+        return self.matrix.shape[1] == 1
+
+    def less(self, other: Self) -> Self:
+        columns = np.union1d(self.columns, other.columns)
+        matrix = np.zeros((len(columns), self.matrix.shape[1]))
+        matrix[np.isin(columns, self.columns)] = self.matrix
+        matrix[np.isin(columns, other.columns)] -= other.matrix
+        offset = None if self.offset is None or other.offset is None else self.offset - other.offset
+        return type(self)(columns[matrix.any(axis=1)], matrix[matrix.any(axis=1)], offset)
+
+    def on(self, rows: slice | Ints | Bools) -> Floats:
+        return self.matrix if self.is_shared else self.matrix[:, rows]
 
     def at(self, coefficients: Floats, rows: slice) -> Floats:
-        left, right = coefficients[:, self.columns], self.matrix[:, rows]
+        left, right = coefficients[:, self.columns], self.on(rows)
         # With one column, `@` passes over BLAS for a loop that takes three times as long.
         change: Floats = np.einsum("kj,ji->ki", left, right) if len(right) == 1 else left @ right
         return change if self.offset is None else change + self.offset[rows]
 
+    def total(self, weights: Floats, size: int) -> Floats:
+        """Its rows' weighted sum, among so many columns."""
+        total = np.zeros(size)
+        total[self.columns] = self.matrix[:, 0] * weights.sum() if self.is_shared else self.matrix @ weights
+        return total
+
     def take(self, rows: Ints) -> Self:
-        return replace(
-            self, matrix=self.matrix[:, rows], offset=None if self.offset is None else self.offset[rows]
-        )
+        return replace(self, matrix=self.on(rows), offset=None if self.offset is None else self.offset[rows])
 
     def if_alike(self, rows: Bools) -> tuple[Floats, float] | None:
         """The one change that those rows all have."""
-        values = np.vstack(
-            [self.matrix[:, rows], np.zeros(rows.sum()) if self.offset is None else self.offset[rows]]
-        )
+        matrix = self.on(rows)
+        values = np.vstack([matrix, np.zeros(matrix.shape[1]) if self.offset is None else self.offset[rows]])
         if (np.ptp(values, axis=1) > _ALIKE * np.abs(values).max(axis=1)).any():
             return None
         return values[:-1, 0], float(values[-1, 0])
@@ -67,7 +84,10 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """What is averaged: a change of the linear predictor, or the mean or its slope after that change."""
+    """What is averaged: a change of the linear predictor, or the mean or its slope after that change.
+
+    The mean's change starts from each row's own linear predictor, without the columns that are set.
+    """
 
     change: Change
     predicts: bool
@@ -101,10 +121,12 @@ class Averages(Statistic):
     def _units_of(self, rows: Ints) -> Ints:
         return self.coefficients.refitter().scheme.sampling.of_rows[rows]
 
-    @cached
-    def observed(self) -> NewRows:
-        sample, rows = self.fit.sample, self.grid.rows
-        return NewRows(sample.x[rows], None if sample.offset is None else sample.offset[rows], ())
+    def set_to(self, setting: Setting) -> Change:
+        grid, offset = self.grid, self.fit.sample.offset
+        change = Change.of(grid.encode(setting), grid.set_columns)
+        if offset is None or change.offset is None or grid.sets_rows_alike:
+            return replace(change, offset=None)
+        return replace(change, offset=change.offset - offset[grid.rows])
 
     @property
     def cost(self) -> float:
@@ -116,22 +138,44 @@ class Averages(Statistic):
     def add(self, scenario: Scenario) -> range:
         """Gives the index of each group's average."""
         fit, groups = self.fit, range(len(self.grid.labels))
-        self._scenarios.append(scenario)
+        self._keep(scenario)
         if self._needs_levels:
             self.has_closed_form = False
             self.largest_block = min(self.largest_block, block_for(len(fit.residuals)))
-        step = _NUDGE * (np.sqrt(np.mean(fit.residuals**2)) or 1.0)
-        nudged = fit.coefficients + step * np.vstack(
-            [np.zeros(len(fit.coefficients)), fit.transform.T, -fit.transform.T]
-        )
-        found = self._averages([scenario], nudged, None)[0]
-        self._loadings += list((found[:, 1 : 1 + fit.rank] - found[:, 1 + fit.rank :]) / (2 * step))
+        found = self._averages([scenario], fit.coefficients[None], None)[0]
+        self._loadings += self._gradients(scenario)
         if fit.link is IDENTITY:
             found[np.abs(found) < _ROUNDING * np.abs(fit.sample.y).max()] = 0.0
         self.estimates += [
             float(found[group, 0]) if self.identifies(scenario, group) else np.nan for group in groups
         ]
         return range(len(self.estimates) - len(groups), len(self.estimates))
+
+    def _keep(self, scenario: Scenario) -> None:
+        self._scenarios.append(scenario)
+        cells = sum(change.matrix.size for kept in self._scenarios for change in kept.changes)
+        cause = f"The effect of {self.grid.request.of} needs at least {cells:,} cells."
+        self.grid.design.encoder.limits.enforce("max_design_cells", cells, cause)
+
+    def _gradients(self, scenario: Scenario) -> list[Floats]:
+        """Each group's, in the coordinates of Q. A slope's is by central differences."""
+        fit, size = self.fit, len(self.fit.coefficients)
+        if scenario.slope:
+            step = _NUDGE * (np.sqrt(np.mean(fit.residuals**2)) or 1.0)
+            nudged = fit.coefficients + step * np.vstack([fit.transform.T, -fit.transform.T])
+            above, below = np.hsplit(self._averages([scenario], nudged, None)[0], 2)
+            return list((above - below) / (2 * step))
+        changes, slopes = [scenario.change], np.ones(1)
+        if scenario.predicts:
+            changes.append(self._unset)
+            slopes = fit.link.slope(
+                np.add(*(change.at(fit.coefficients[None], slice(None)) for change in changes))[0]
+            )
+        groups = (self._weights * (self.grid.groups == group) for group in range(len(self.grid.labels)))
+        return [
+            sum(change.total(weights * slopes, size) for change in changes) @ fit.transform / weights.sum()
+            for weights in groups
+        ]
 
     def influence(self, index: int) -> Influence:
         if self._needs_levels or (self.smooth and not self.has_closed_form):
@@ -142,19 +186,28 @@ class Averages(Statistic):
 
     def identifies(self, scenario: Scenario, group: int) -> bool:
         """Whether it stays clear of the aliased coefficients."""
-        fit, changes = self.fit, scenario.changes
-        contrasts = np.zeros((len(changes), len(fit.coefficients)))
-        for contrast, change in zip(contrasts, changes, strict=True):
-            contrast[change.columns] = change.matrix @ (self._weights * (self.grid.groups == group))
-        return bool(fit.identifies(contrasts).all())
+        weights, size = self._weights * (self.grid.groups == group), len(self.fit.coefficients)
+        contrasts = np.array([change.total(weights, size) for change in scenario.changes])
+        if scenario.predicts and self.fit.aliases.size:
+            contrasts[0] -= self._own.total(weights, size)
+        return bool(self.fit.identifies(contrasts).all())
 
     @cached
-    def _observed(self) -> Change:
-        """With any absorbed effects as its offset."""
-        change, fit, rows = Change.between(None, self.observed), self.fit, self.grid.rows
-        if not fit.sample.absorbed:
-            return change
-        return replace(change, offset=fit.linear_predictor[rows] - fit.sample.x[rows] @ fit.coefficients)
+    def _own(self) -> Change:
+        """The rows' own values of the columns that are set."""
+        return Change.of(NewRows(self.fit.sample.x[self.grid.rows], None, ()), self.grid.set_columns)
+
+    @cached
+    def _unset(self) -> Change:
+        """The rest of their linear predictor, with any absorbed effects as its offset."""
+        fit, rows = self.fit, self.grid.rows
+        x, offset = (
+            fit.sample.x[rows],
+            np.zeros(len(rows)) if fit.sample.offset is None else fit.sample.offset[rows],
+        )
+        if fit.sample.absorbed:
+            offset = fit.linear_predictor[rows] - x @ fit.coefficients
+        return Change.of(NewRows(x, offset, ()), np.setdiff1d(np.arange(x.shape[1]), self.grid.set_columns))
 
     @property
     def _needs_levels(self) -> bool:
@@ -180,8 +233,8 @@ class Averages(Statistic):
     ) -> Floats:
         change = scenario.change.at(coefficients, rows)
         if not scenario.predicts:
-            return change
-        change += observed
+            return np.broadcast_to(change, (len(change), len(self._weights[rows])))
+        change = change + observed
         if curve and scenario.slope:
             above, below = (curve(change + step, self.grid.rows[rows]) for step in (_STEP, -_STEP))
             return (above - below) / (2 * _STEP) * scenario.slope.at(coefficients, rows)
@@ -219,10 +272,10 @@ class Averages(Statistic):
             return self
         fewer, grid = copy(self), self.grid
         fewer.grid = replace(grid, rows=grid.rows[places], groups=grid.groups[places])
-        fewer._units, fewer._weights, fewer._observed = (
+        fewer._units, fewer._weights, fewer._unset = (
             self._units[places],
             self._weights[places],
-            self._observed.take(places),
+            self._unset.take(places),
         )
         fewer._scenarios = [
             replace(
@@ -250,7 +303,7 @@ class Averages(Statistic):
         predicts = any(scenario.predicts for scenario in scenarios)
         for rows, drawn in self._pieces(tiles, len(coefficients)):
             members = (self.grid.groups[rows] == groups[:, None]) * self._weights[rows]
-            observed = self._observed.at(coefficients, rows) if predicts else 0.0
+            observed = self._unset.at(coefficients, rows) if predicts else 0.0
             if moves is not None:
                 observed += moves[:, rows]
             weights += members @ drawn.T
@@ -263,8 +316,7 @@ class Averages(Statistic):
                 sums[place] += piece
                 if lost is not None:
                     moved = sum(
-                        lost[:, change.columns] @ np.abs(change.matrix[:, rows])
-                        for change in scenario.changes
+                        lost[:, change.columns] @ np.abs(change.on(rows)) for change in scenario.changes
                     )
                     needs_lost[place] += members @ (moved * drawn).T
         return np.where(needs_lost > 0, np.nan, sums / weights)
@@ -289,7 +341,7 @@ class Averages(Statistic):
         if not isinstance(self.resampling.scheme, Weights):
             return 0.0
         coefficients, everything = self.fit.coefficients[None], slice(None)
-        observed = self._observed.at(coefficients, everything)
+        observed = self._unset.at(coefficients, everything)
         values = self._values(scenario, coefficients, everything, observed)[0]
         weights = self._weights * (self.grid.groups == group)
         gaps = weights * (np.average(values, weights=weights) - values)

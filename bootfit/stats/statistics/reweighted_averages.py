@@ -66,7 +66,7 @@ class ReweightedAverages(Averages):
         return added
 
     def _add_outcome(self, scenario: Scenario, outcome: Outcome) -> range:
-        self._scenarios.append(scenario)
+        self._keep(scenario)
         fits, first = in_data(self.fit), len(self.estimates)
         (found,) = self._averages([scenario], fits.coefficients, None, curves={outcome: outcome.curve(fits)})
         self.estimates += [
@@ -96,9 +96,8 @@ class ReweightedAverages(Averages):
         )
         found = found.reshape(-1, len(coefficients)).T
         if self._arms:
-            means = self.fit.link.mean(
-                self._observed.at(coefficients, slice(None)) + (0 if moves is None else moves)
-            )
+            predictors = np.add(*(part.at(coefficients, slice(None)) for part in (self._unset, self._own)))
+            means = self.fit.link.mean(predictors if moves is None else predictors + moves)
             for added in self._arms:
                 found[:, added] += self._mean_residuals(added, means, multipliers[:, rows])
         return found

@@ -13,10 +13,12 @@ from bootfit.stats.models.basis.crossed import ByCell
 from bootfit.stats.models.glm import newton, quasi_newton
 from bootfit.stats.models.glm.absorbed_scores import AbsorbedScores
 from bootfit.stats.models.glm.likelihood import Likelihood
+from bootfit.stats.models.glm.rare_levels import RareLevel, rare_levels
 from bootfit.stats.models.glm.scores import Scores, SharedStartScores
 from bootfit.stats.models.glm.separation import lost_and_diverging
 from bootfit.stats.models.glm.shape import maximise_with_shape
 from bootfit.stats.models.regression import Regression
+from bootfit.stats.resampling.scheme import tiles_of
 
 _LEAST_NOISE = 1e-4  # below this, rounding would keep steps from settling
 _BLOCK_CELLS, _FEWEST = 2**20, 4
@@ -60,7 +62,32 @@ class BlockFits:
     def under(self, tiles: list[Floats], loadings: Floats) -> Maxima:
         """Maximise under the `tiles` of the units' weights."""
         weights = self.scores.row_weights(np.ascontiguousarray(np.hstack(tiles)))
-        maxima, settled = self._together(tiles, weights, loadings)
+        separated = [
+            (level, some) for level in self._rare_levels if (some := level.is_separated(weights)).any()
+        ]
+        escaping = np.zeros((len(weights), len(loadings)), bool)
+        if not separated:
+            return self._maxima(tiles, weights, loadings, escaping)
+        absent = [(level, ~weights[:, level.rows].any(axis=1)) for level in self._rare_levels]
+        for level, some in separated:
+            weights[np.ix_(some, level.rows)] = 0
+            escaping |= np.outer(some, level.moves(loadings))
+        maxima = self._maxima(list(tiles_of(weights)), weights, loadings, escaping)
+        for level, some in separated:
+            maxima.shifts[some] += level.escape
+        escaping[maxima.unconverged] = False
+        maxima.diverging[escaping], maxima.lost[escaping] = True, False
+        for level, some in absent:
+            maxima.lost[np.outer(some, level.moves(loadings))] = True
+        return maxima
+
+    @cached
+    def _rare_levels(self) -> list[RareLevel]:
+        return list(rare_levels(self.fit, self.likelihood))
+
+    def _maxima(self, tiles: list[Floats], weights: Floats, loadings: Floats, escaping: Bools) -> Maxima:
+        """The `escaping` targets are known to rest on rows that have been taken out."""
+        maxima, settled = self._together(tiles, weights, loadings, escaping)
         for batch in newton.batches(self.likelihood, np.flatnonzero(~settled)):
             found = self._by_newton(weights[batch], loadings)
             maxima.shifts[batch], maxima.shapes[batch] = found.shifts, found.shapes
@@ -69,10 +96,12 @@ class BlockFits:
         return maxima
 
     @np.errstate(all="ignore")
-    def _together(self, tiles: list[Floats], weights: Floats, loadings: Floats) -> tuple[Maxima, Bools]:
+    def _together(
+        self, tiles: list[Floats], weights: Floats, loadings: Floats, escaping: Bools
+    ) -> tuple[Maxima, Bools]:
         solve, first_scores, sound, lost = self.scores.start(tiles, weights, loadings)
         if self._has_certain_rows:  # they carry no information, but what rests on them is not lost
-            sound &= ~lost.any(axis=1)
+            sound &= ~(lost & ~escaping).any(axis=1)
 
         def maximise(weights: Floats, replicates: Ints, shifts: Floats, shapes: Floats) -> Bools:
             def scores_at(some: Ints, their_shifts: Floats) -> tuple[Floats, Bools]:

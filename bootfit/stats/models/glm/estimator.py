@@ -1,6 +1,9 @@
 """From a family to its estimator."""
 
 from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
 
 from bootfit.arrays import Bools
 from bootfit.contract.results import Vocabulary
@@ -27,8 +30,15 @@ def estimator(
 
     def fit(sample: Sample, design: Design, _spec: Spec) -> Fit:
         family.check(sample, design)
+        columns = (variable.data for variable in design.variables.values() if variable.kind == "number")
+        switches = (
+            data.astype(np.int64)
+            for data in columns
+            if all(np.isin(part, (0, 1)).all() for part in (data[:100], data))
+        )
+        factors = (codes for label, codes in design.factors.items() if label not in design.absorbed)
         try:
-            return GlmFit.of(family, sample, design.names)
+            return GlmFit.of(family, replace(sample, more=(*factors, *switches)), design.names)
         except SeparationError as error:
             if isinstance(error, SeparatedZeros) and (rest := without_zeros(design, sample, error)):
                 raise FewerRows(rest) from None
