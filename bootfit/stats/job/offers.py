@@ -16,7 +16,10 @@ _BY_QUANTITY = ("order", "placebo")
 def schemes_for(model: ModelName) -> list[SchemeName]:
     """Those that a user may choose. A survey's own replicates imply theirs."""
     offered = estimator_named(model).offers
-    return [name for name in SCHEMES if scheme_named(name).needs <= offered and name != "supplied"]
+    schemes = {name: scheme_named(name) for name in SCHEMES if name != "supplied"}
+    return [
+        name for name, scheme in schemes.items() if scheme.needs <= offered and not scheme.excludes & offered
+    ]
 
 
 def intervals_for(offered: Capabilities) -> list[IntervalName]:

@@ -8,9 +8,8 @@ from bootfit.contract.spec import Spec
 from bootfit.formula import Design
 from bootfit.formula.frame import Frame
 from bootfit.formula.submission import Reading
-from bootfit.stats.capabilities import Capability
 from bootfit.stats.models.estimator import estimator_for
-from bootfit.stats.resampling.multinomial import Repeats
+from bootfit.stats.resampling.multinomial import Multinomial, Repeats
 from bootfit.tables import Profile, Table
 
 _FEWEST_ROWS, _MOST_UNITS = 5000, 1 / 3
@@ -28,7 +27,7 @@ def obstacle(spec: Spec, reading: Reading) -> str | None:
         "a model's R² or sigma": reading.questions.fit_statistics,
         "compare": spec.compare,
         f"a {spec.kind}": spec.kind != "bootstrap",
-        "a model in which ties matter": offers & {Capability.CHECK_LOSS, Capability.CENSORING},
+        "a model in which ties matter": offers & Multinomial.excludes,
     }
     return next((what for what, applies in obstacles.items() if applies), None)
 

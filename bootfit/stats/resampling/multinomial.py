@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bootfit.arrays import Bools, Floats, Ints, renumbered
 from bootfit.contract.spec import Spec
 from bootfit.stats.cached import cached
+from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.counts import TILE, draw_counts, draw_repeated
 from bootfit.stats.kernels.products import aligned
 from bootfit.stats.kernels.streams import Words
@@ -83,6 +84,9 @@ class OfRepeats(Weights):
 
 
 class Multinomial(OfRepeats):
+    excludes = frozenset({Capability.CHECK_LOSS, Capability.CENSORING})
+    """In these models, tied rows are not one row with their weight."""
+
     def tiles(self, streams: Words) -> Iterator[Floats]:
         counts, rare = self.repeats.counts, self._rare
         common, owed = np.empty((len(streams), len(counts) - rare)), np.empty(len(streams), np.int64)

@@ -46,6 +46,7 @@ class Scheme(ABC):
     fields: ClassVar[tuple[str, ...]] = ()
     """The spec's fields that it takes, of those that not every scheme does."""
     needs: ClassVar[Capabilities] = frozenset()
+    excludes: ClassVar[Capabilities] = frozenset()
     offers: ClassVar[Capabilities] = frozenset({Capability.INDEPENDENT_UNITS, Capability.SHARED_DRAWS})
 
     @classmethod
