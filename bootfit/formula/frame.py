@@ -34,6 +34,8 @@ class Frame:
     """Each row's rank among the values of `order_by`, by which the rows are sorted."""
     population: Floats | None
     """The units that each row's stratum has in the population."""
+    copies: Floats | None
+    """How many true rows each stands for, if large `counts` are not all repeated. `weights` include them."""
 
     @staticmethod
     def of(wanted: RowSpec, scope: Scope, kept: Ints | slice, dropped: int) -> "Frame":
@@ -46,7 +48,11 @@ class Frame:
         weights = roles["weights"].data if "weights" in roles else None
         if weights is None and sizes is not None and "population" in roles:
             weights = np.maximum(roles["population"].data / sizes[groups["strata"]], 1)
+        copies = None if scope.copies is None else scope.copies[kept]
+        if copies is not None:
+            weights = copies if weights is None else copies * weights
         return Frame(
+            copies=copies,
             rows=scope.rows[kept],
             entries=kept,
             dropped=dropped,
@@ -81,7 +87,12 @@ class Frame:
             series=None if self.series is None else renumbered(self.series[places]),
             time=None if self.time is None else self.time[places],
             population=None if self.population is None else self.population[places],
+            copies=None if self.copies is None else self.copies[places],
         )
+
+    @property
+    def observations(self) -> int:
+        return len(self.rows) if self.copies is None else round(self.copies.sum())
 
     def places_in(self, whole: "Frame") -> Ints | None:
         """Where its rows are among those of a frame that holds them all. None if they are the same."""

@@ -34,6 +34,8 @@ class Scope:
     learnt: dict[Node, Any] = field(default_factory=dict)
     lags: dict[str, Value] = field(default_factory=dict)
     notes: dict[str, Note] = field(default_factory=dict)
+    copies: Floats | None = None
+    """As the table has them."""
 
     def bound_list(self, length: float, node: Node) -> None:
         """A list of values or levels may pass max_terms, as a subset can thin it, but not without end."""

@@ -30,7 +30,8 @@ def table_scope(model: RowSpec, table: Table, gaps: Gaps | None, limits: Limits)
     if "order_by" in roles:
         refuse_unordered_text(roles["order_by"], model.roles["order_by"][0])
     timeline = Timeline(len(rows), roles.get("order_by"), roles.get(model.series or ""), gaps)
-    return Scope("learn", model.columns, values, limits, rows, timeline.earlier_rows), timeline
+    copies = None if table.copies is None else table.copies[rows]
+    return Scope("learn", model.columns, values, limits, rows, timeline.earlier_rows, copies=copies), timeline
 
 
 def condition(text: str, table: Table, limits: Limits) -> Bools:

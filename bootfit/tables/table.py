@@ -82,6 +82,8 @@ class Table:
     columns: Mapping[str, Column]
     frame: Any = None
     """The pandas frame that it was made from, if a function is to get that."""
+    copies: NDArray[Any] | None = None
+    """If a job has cut down its `counts`: how many true rows each one that is left stands for."""
 
     def only(self, names: Iterable[str]) -> "Table":
         return Table(self.profile, {name: self.columns[name] for name in names})

@@ -106,14 +106,16 @@ class FittedJob:
             needs_rows,
             needs_copies,
         )
-        repeats = None
+        repeats, scheme = None, scheme if rows.frame.copies is None else "multinomial"
         if scheme == "multinomial" or (
             scheme == "pairs" and not spec.scheme and may_repeat(spec, reading, table.profile)
         ):
             repeats = find_repeats(reading, table, rows.frame, designs, asked=bool(spec.scheme))
         spec = spec.model_copy(update={"scheme": "multinomial" if repeats else scheme})
         if repeats:
-            resampling = SharedResampling(lead, lead, Multinomial(lead, repeats))
+            resampling = SharedResampling(
+                lead, lead, Multinomial(lead, repeats, rows.frame.copies), copies=rows.frame.copies
+            )
         elif spec.replicate_weights:
             resampling = supplied_resampling(spec, lead, rows.frame, table, limits)
         elif spec.population:
@@ -202,6 +204,8 @@ class FittedJob:
             weights[slice(None) if lone.geometry.rows is None else lone.geometry.rows] = lone.design.weights
         if learnt is not None:
             weights = np.nan_to_num(learnt.ravel())
+        if frame.copies is not None:
+            multipliers, weights = np.round(multipliers * frame.copies[rows]), weights / frame.copies
         responses = {}
         for name, model in self.models.items():
             response = (

@@ -21,6 +21,7 @@ from bootfit.settings import Limits
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.columns import with_recipe
 from bootfit.stats.job.offers import has_additive_errors
+from bootfit.stats.job.repeats import with_fewer_copies
 from bootfit.stats.models.estimator import FewerRows, estimator_for
 from bootfit.stats.models.fit import Fit
 from bootfit.stats.models.fitting import build_design, fit_design
@@ -49,7 +50,7 @@ def fit_models(spec: Spec, given: Table, limits: Limits, incomplete: Bools | Non
         reading.recipe,
         np.zeros(given.profile.rows, bool) if incomplete is None else incomplete,
     )
-    table, learnt = with_recipe(spec, recipe, given, limits, incomplete)
+    table, learnt = with_recipe(spec, recipe, with_fewer_copies(spec, reading, given), limits, incomplete)
     designs = _designs(spec, table, limits)
     timings = {
         name: find_timing(designs[name], table, spec.gaps)

@@ -50,6 +50,7 @@ def fit_design(spec: Spec, design: Design) -> Fit:
         absorbed=largest_first(design.absorbed),
         stratum_sizes=design.stratum_sizes,
         trials=design.trials,
+        copies=design.copies,
         ways=design.ways,
         instruments=design.instruments(),
         instrumented=len(design.instrumented),

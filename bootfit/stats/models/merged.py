@@ -38,7 +38,8 @@ class Merged(WeightedRefitter):
         repeats = self.scheme.repeats
         sample = self.fit.sample.take(repeats.firsts)
         merged = self.fit.refit_kept(
-            replace(sample, weights=sample.row_weights * repeats.counts), self.fit.own_contrasts()
+            replace(sample, weights=sample.row_weights * repeats.counts, copies=None),
+            self.fit.own_contrasts(),
         )[0]
         return merged.refitter(PerCopy(merged, self.scheme))
 

@@ -81,7 +81,7 @@ class Regression(ABC):
 
     @property
     def df_residual(self) -> int:
-        return len(self.residuals) - self.parameters
+        return self.sample.observations - self.parameters
 
     @property
     def q(self) -> Floats:

@@ -39,6 +39,8 @@ class Sample:
     """The instruments stand in for this many of the last columns of `x`."""
     iterated: bool = False
     """If so, the absorbed factors after the first are solved for by iteration, and not as dummies."""
+    copies: Floats | None = None
+    """A row stands for this many equal ones, which `weights` include."""
     more: tuple[NDArray[Any], ...] = ()
     """These hold what else a kind of model needs of every row."""
 
@@ -46,6 +48,10 @@ class Sample:
     def exogenous(self) -> int:
         """Count the columns of `x` that come before the instrumented ones."""
         return len(self.x.T) - self.instrumented
+
+    @property
+    def observations(self) -> int:
+        return len(self.y) if self.copies is None else round(self.copies.sum())
 
     @property
     def row_weights(self) -> Floats:
@@ -56,7 +62,7 @@ class Sample:
         return np.broadcast_to(1.0, len(self.y)) if self.weights is None else np.sqrt(self.weights)
 
     def take(self, rows: Ints) -> Self:
-        by_row = ("x", "y", "offset", "weights", "cluster", "strata", "trials", "instruments")
+        by_row = ("x", "y", "offset", "weights", "cluster", "strata", "trials", "instruments", "copies")
         taken = {name: values[rows] for name in by_row if (values := getattr(self, name)) is not None}
         absorbed, ways = (tuple(codes[rows] for codes in factors) for factors in (self.absorbed, self.ways))
         more = tuple(values[rows] for values in self.more)

@@ -29,7 +29,8 @@ class SharedResampling:
     """The same, with the units that are drawn: small groups, if they are drawn whole."""
     scheme: Scheme
     finite: Floats | None = None
-    """As the `SamplingDesign` has it."""
+    copies: Floats | None = None
+    """Both are as the `SamplingDesign` has them."""
 
     @classmethod
     def of(cls, spec: Spec, fit: Fit, groups: SmallGroups | None) -> Self:
@@ -51,8 +52,9 @@ class SharedResampling:
 
     @cached
     def sampling(self) -> SamplingDesign:
-        if self.scheme.is_for_series() or self.finite is not None:
-            return replace(self.fit.sampling, is_series=self.scheme.is_for_series(), finite=self.finite)
+        is_series = self.scheme.is_for_series()
+        if is_series or self.finite is not None or self.copies is not None:
+            return replace(self.fit.sampling, is_series=is_series, finite=self.finite, copies=self.copies)
         return self.fit.sampling
 
     @cached

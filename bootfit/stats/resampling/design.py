@@ -33,6 +33,8 @@ class SamplingDesign:
     """Whether the rows are in time order, and may depend on their neighbours."""
     finite: Floats | None = None
     """For each row √(1 − f), where f is the share of the population that its stratum samples."""
+    copies: Floats | None = None
+    """How many equal rows each stands for. Leaving it out then moves an estimate so many times too far."""
 
     @classmethod
     def of(
@@ -74,6 +76,9 @@ class SamplingDesign:
             return of_two_way(first, second, cells, sizes, changes)
         if self.is_series:
             return of_series(changes, traces[0] if traces else None)
+        if self.copies is not None:
+            roots = np.sqrt(self.copies)
+            return Variance.of(lambda values: values / roots, changes, traces[0].df if traces else None)
         found = of_independent_units(self.corrected(changes), self.strata, traces[0] if traces else None)
         return replace(found, components=lambda values: found.components(self.corrected(values)))
 

@@ -83,14 +83,20 @@ class OfRepeats(Weights):
         return self.repeats.is_first
 
 
+@dataclass(frozen=True)
 class Multinomial(OfRepeats):
+    copies: Floats | None = None
+    """As the sample has them. A draw is of one true row, and so is worth a share of a row here."""
+
     excludes = frozenset({Capability.CHECK_LOSS, Capability.CENSORING})
     """In these models, tied rows are not one row with their weight."""
 
     def tiles(self, streams: Words) -> Iterator[Floats]:
         counts, rare = self.repeats.counts, self._rare
         common, owed = np.empty((len(streams), len(counts) - rare)), np.empty(len(streams), np.int64)
-        draw_repeated(streams, counts[rare:], len(self.repeats.units), common, owed)
+        draw_repeated(streams, self._true_counts[rare:], int(self._true_counts.sum()), common, owed)
+        if self.copies is not None:
+            common *= counts[rare:] / self._true_counts[rare:]
         for start in range(0, len(counts), TILE):
             stop = min(start + TILE, len(counts))
             tile = aligned(len(streams), max(min(stop, rare) - start, 0))
@@ -100,6 +106,10 @@ class Multinomial(OfRepeats):
             if stop > rare:
                 (tile,) = tiles_of(np.hstack([tile, common[:, max(start - rare, 0) : stop - rare]]))
             yield tile
+
+    @cached
+    def _true_counts(self) -> Ints:
+        return np.round(np.bincount(self.repeats.units, self.copies)).astype(np.int64)
 
     @cached
     def _rare(self) -> int:

@@ -47,7 +47,8 @@ class SharedSums(Sums):
     def count(self) -> Input:
         if self.row_weights is None:
             return cast(Input, self.weight())
-        return self.totals.sum(self.picked.rows.astype(float), (self._key, "rows"))
+        copies = self.totals.resampling.copies
+        return self.totals.sum(self.picked.rows * (1.0 if copies is None else copies), (self._key, "rows"))
 
     def less_mean(self, place: int) -> Floats:
         column = self.picked.columns[place]

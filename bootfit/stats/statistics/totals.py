@@ -58,6 +58,8 @@ class Totals(Statistic):
         sampling, values = self.resampling.sampling, self._columns[index]
         if sampling.strata:
             return -sampling.by_unit(values)
+        if sampling.copies is not None:
+            return np.asarray(sampling.copies * values.sum() / sampling.copies.sum() - values)
         by_way = (way.by_unit(values) for way in sampling.groupings or [sampling])
         return np.concatenate([(sums.mean() - sums) * (len(sums) / (len(sums) - 1)) for sums in by_way])
 

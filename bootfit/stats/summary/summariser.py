@@ -131,7 +131,7 @@ class Summariser:
         sampling = listing.resampling.sampling
         effects = zip(self._section("effects"), listing.effects, strict=True)
         result = Result(
-            rows=Rows(used=len(self.frame.rows), dropped=self.frame.dropped),
+            rows=Rows(used=self.frame.observations, dropped=self.frame.dropped),
             replicates=self.replicates,
             terms=terms,
             vif={},
@@ -139,7 +139,9 @@ class Summariser:
             fit=None,
             notes=_once([*self.notes, *(note for _, notes in tests for note in notes)]),
             version=__version__,
-            units=min(grouping.count for grouping in sampling.groupings or [sampling]),
+            units=min(grouping.count for grouping in sampling.groupings or [sampling])
+            if sampling.copies is None
+            else self.frame.observations,
             learnt=[learnt for study in studies for learnt in self._learnt(study)],
             models=None if spec.has_lone_model else models or None,
             adoption=self._section("adoption") or None,
@@ -339,10 +341,12 @@ def _collinearity(study: Study) -> list[Note]:
 def _model_summary(study: Study) -> ModelSummary:
     design, fit = study.design, study.fit
     return ModelSummary(
-        rows=Rows(used=len(design.rows), dropped=design.dropped),
+        rows=Rows(used=design.observations, dropped=design.dropped),
         fit=fit.statistics(design.intercept),
         vif=diagnostics.inflation_factors(design, fit, design.terms),
-        influence=diagnostics.influential_rows(design, fit) if study.offers(Capability.GEOMETRY) else [],
+        influence=diagnostics.influential_rows(design, fit)
+        if study.offers(Capability.GEOMETRY) and design.copies is None
+        else [],
         vocabulary=_vocabulary(study),
         absorbed={label: factor.levels for label, factor in design.absorbed.items()} or None,
         first_stage=first_stage(study),

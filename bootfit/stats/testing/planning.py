@@ -123,7 +123,11 @@ def _joint_method(study: Study | None, quantities: Sequence[Quantity]) -> TestMe
     if study and study.has_plain_trials:
         return "score"
     skewed = any(abs(quantity.tail.skewness) > MATERIAL for quantity in quantities)
-    if study and study.offers(Capability.ADDITIVE_ERRORS, Capability.UNCLUSTERED):
+    if (
+        study
+        and study.offers(Capability.ADDITIVE_ERRORS, Capability.UNCLUSTERED)
+        and study.design.copies is None
+    ):
         # Wild signs make skewed errors symmetric, and the test then rejects three times too often.
         if skewed and not study.fit.involves_level(np.array([quantity.loadings for quantity in quantities])):
             return "permutation"

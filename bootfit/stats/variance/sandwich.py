@@ -34,6 +34,8 @@ def robust_covariance(fit: Regression, strata: Strata | None = None) -> Floats:
             scores = strata.centred(scores.T).T * np.sqrt(1 - 1 / count)
         covariance = scores.T @ scores * cr1_factor(count, len(fit.residuals), fit.parameters)
         return fit.basis.in_q(fit.basis.in_q(covariance).T)
+    if (copies := fit.sample.copies) is not None:
+        return fit.basis.gram(over_leverage(fit.residuals, fit.leverage / copies) ** 2 / copies)
     inflated = over_leverage(fit.residuals, fit.leverage)
     if strata:
         return gram(strata.centred(fit.q.T * inflated))

@@ -40,6 +40,9 @@ class Tail:
         sizes, changes = sizes[matter], changes[matter]
         if sampling.clustered and len(sizes) < _FEWEST_CLUSTERS:
             return cls()
+        if sampling.copies is not None:
+            copies = sampling.copies[matter]
+            return cls._of_copies(sizes / np.sqrt(copies), changes / copies, copies)
         errors = _centred(-changes / sizes, matter, sampling)
         skewness = clear_skewness(errors) * skewness_of_sum(sizes)
         if abs(skewness) <= MATERIAL:
@@ -49,6 +52,15 @@ class Tail:
         )
         pooled = np.sqrt(sizes @ sizes * errors.var() / observed.sum())
         return cls(skewness, max(1.0, pooled * _plausible_share(sizes, errors)))
+
+    @classmethod
+    def _of_copies(cls, sizes: Floats, changes: Floats, copies: Floats) -> Self:
+        """The rows are so many that any skewness is clear."""
+        errors = np.average(changes / sizes, weights=copies) - changes / sizes
+        variance, third = (np.average(errors**power, weights=copies) for power in (2, 3))
+        skewness = third / variance**1.5 * (copies @ sizes**3) / (copies @ sizes**2) ** 1.5
+        pooled = np.sqrt(copies @ sizes**2 * variance / (copies @ changes**2))
+        return cls(float(skewness), max(1.0, pooled) if abs(skewness) > MATERIAL else 1.0)
 
 
 def unit_sizes(vectors: Vectors, rest: Floats | float) -> Floats:

@@ -102,7 +102,7 @@ class GlmFit(Fit):
             p_value=p_value,
             log_lik=self.log_likelihood,
             aic=2 * parameters - 2 * self.log_likelihood,
-            bic=np.log(len(self.predictor)) * parameters - 2 * self.log_likelihood,
+            bic=np.log(self.sample.observations) * parameters - 2 * self.log_likelihood,
             df_residual=self.df_residual,
             deviance=self.deviance,
             null_deviance=null_deviance,

@@ -64,11 +64,18 @@ def linear_statistics(fit: Fit, intercept: bool, rank: int, lost: float) -> FitS
 
     Without an intercept R² is uncentred, and AIC and BIC count σ as a parameter, as in R.
     """
-    rows, slopes, unexplained = len(fit.residuals), rank - intercept, fit.residuals @ fit.residuals + lost
+    rows, slopes, unexplained = (
+        fit.sample.observations,
+        rank - intercept,
+        fit.residuals @ fit.residuals + lost,
+    )
     explained, df = _explained(fit, intercept) - lost if slopes else np.float64(0), rows - rank
     r_squared = explained / (explained + unexplained)
     statistic = explained / slopes / (unexplained / df)
-    log_lik = np.log(fit.root_weights).sum() - rows / 2 * (np.log(2 * np.pi * unexplained / rows) + 1)
+    copies = 1.0 if fit.sample.copies is None else fit.sample.copies
+    log_lik = (copies * np.log(fit.root_weights / np.sqrt(copies))).sum() - rows / 2 * (
+        np.log(2 * np.pi * unexplained / rows) + 1
+    )
     return FitStatistics(
         r_squared=r_squared,
         adj_r_squared=1 - (1 - r_squared) * (rows - intercept) / df,
