@@ -7,7 +7,8 @@ import sys
 from bootfit.stats.blas import one_thread
 
 NAMES = (
-    "kernel schemes factors first_job whole_job workers scale inference toolkit glm quantile quantities "
+    "kernel schemes factors untidy first_job whole_job workers scale inference toolkit glm "
+    "quantile quantities "
     "anything weighting likelihoods econometrics crossed plots memory upload appends fairness crowd load"
 )
 

@@ -1,4 +1,4 @@
-"""The first `bootfit fit` after an install, which waits for the compiler, against release 0.1.0's."""
+"""The first `bootfit fit` after an install, which waits for the compiler, against R's cheapest whole job."""
 
 import os
 import subprocess
@@ -11,27 +11,26 @@ from pathlib import Path
 from benchmarks.everything.jobs import RESPONSES
 from benchmarks.everything.table import simulate
 from benchmarks.report import Row, seconds
+from benchmarks.running import r_seconds
 from bootfit.stats.models.estimator import MODELS
 
-RELEASE, CLONE = "b955aa5", Path(__file__).parents[1]
+_TERMS = ["x", "size", "treated", "share"]
 
 
 def measure() -> Iterator[Row]:
+    frame = simulate(189)
+    refit = f"function(d, i) coef(lm(y ~ {' + '.join(_TERMS)}, d[i, ]))"
+    theirs = r_seconds(frame[["y", *_TERMS]], "boot", f"boot(d, {refit}, 10000)")
     with tempfile.TemporaryDirectory() as folder:
-        simulate(189).to_csv(table := Path(folder, "table.csv"), index=False)
-        archive = subprocess.check_output(["git", "archive", RELEASE, "bootfit"], cwd=CLONE)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        released = seconds(partial(_first_job, Path(folder), table, "linear"))
+        frame.to_csv(table := Path(folder, "table.csv"), index=False)
         for model in MODELS:
-            own = seconds(partial(_first_job, CLONE, table, model), repeats=2)
-            what = f"the first {model} job after an install, over 0.1.0's linear one"
-            detail = f"{own:.1f} s against {released:.1f} s"
-            yield Row(what, own / released, 0.67 if model == "linear" else 1, at_most=True, detail=detail)
+            own = seconds(partial(_first_job, table, model), repeats=2)
+            what = f"the first {model} job after an install, against `boot` with `lm`"
+            yield Row(what, theirs / own, 1, detail=f"{own:.1f} s against {theirs:.1f} s")
 
 
-def _first_job(source: Path, table: Path, model: str) -> None:
-    formula = f"{RESPONSES.get(model, 'y')} ~ x + size + treated + region"
+def _first_job(table: Path, model: str) -> None:
+    formula = f"{RESPONSES.get(model, 'y')} ~ {' + '.join(_TERMS)}"
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, "-m", "bootfit", "fit", str(table), formula, "--model", model]
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        subprocess.run(command, cwd=source, env=environment, check=True, capture_output=True)
+        subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True, capture_output=True)

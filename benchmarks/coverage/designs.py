@@ -11,6 +11,7 @@ from benchmarks.coverage import (
     hard_cases,
     likelihoods,
     quantities,
+    repeats,
     steps,
     weighting,
 )
@@ -295,4 +296,5 @@ DESIGNS = [
     *weighting.DESIGNS,
     *adoption.DESIGNS,
     *likelihoods.DESIGNS,
+    *repeats.DESIGNS,
 ]

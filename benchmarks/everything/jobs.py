@@ -40,6 +40,7 @@ _HOMES: dict[str, Fields] = {
     "anderson_rubin": {"formula": f"y ~ {_OTHERS} | x ~ z1"},
     "conditional": {"formula": f"y ~ {_OTHERS} | x ~ z1 + z2"},
     "dithered": {"formula": f"visits ~ {TERMS}", "model": "quantile"},
+    "multinomial": {"formula": "event ~ treated + region"},
     "supplied": _LINEAR | _PUBLISHED,
     "t": _LINEAR | _PUBLISHED,
     "placebo": {"formula": "y ~ pilot + x | unit + period"},

@@ -35,7 +35,7 @@ def obstacle(spec: Spec, reading: Reading) -> str | None:
         "a model's R² or sigma": reading.questions.fit_statistics,
         "compare": spec.compare,
         f"a {spec.kind}": spec.kind != "bootstrap",
-        "a model in which ties matter": offers & Multinomial.excludes,
+        "a model in which ties or groups matter": offers & Multinomial.excludes,
     }
     return next((what for what, applies in obstacles.items() if applies), None)
 

@@ -88,7 +88,7 @@ class Multinomial(OfRepeats):
     copies: Floats | None = None
     """As the sample has them. A draw is of one true row, and so is worth a share of a row here."""
 
-    excludes = frozenset({Capability.CHECK_LOSS, Capability.CENSORING})
+    excludes = frozenset({Capability.CHECK_LOSS, Capability.CENSORING, Capability.WHOLE_GROUPS})
     """In these models, tied rows are not one row with their weight."""
 
     def tiles(self, streams: Words) -> Iterator[Floats]:

@@ -78,7 +78,7 @@ def test_rows_that_differ_keep_the_pairs_scheme(users):
 
 
 def test_it_is_refused_where_ties_matter(users):
-    with pytest.raises(SpecError, match="ties matter"):
+    with pytest.raises(SpecError, match="ties or groups matter"):
         run(users, formula="spent ~ arm", model="quantile", scheme="multinomial")
 
 
