@@ -25,7 +25,7 @@ TABLE = FIRMS.assign(town=np.resize(LEVELS, len(FIRMS)), **{"floor area": FIRMS.
         ({"formula": "ntile(y) ~ x"}, r"Write rank\(x\)"),
         ({"formula": "y ~ x", "derived": {"a": "roc(d, x)"}}, "write auc"),
         ({"derived": {"a": "iqr(x)"}}, "Write IQR"),
-        ({"formula": "Surv(y, d) ~ x"}, "no survival model"),
+        ({"formula": "Surv(y, d) ~ x"}, "An event must be 0 or 1"),
         ({"formula": "y ~ zzyzx(x)"}, "If it depends on one row alone.*SD would be wrong"),
         ({"formula": "y ~ size"}, "The columns are 'firm', 'year'"),
         ({"formula": "y ~ pmin(x, 10,000)"}, "without commas"),
