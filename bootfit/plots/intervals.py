@@ -19,7 +19,7 @@ _NARROW_LINE = 58
 """In characters."""
 _MANY = 16
 _MARGIN = 0.06
-_LARGEST_LOG = 50
+_LARGEST_LOG = 700
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class _Scale:
 
     def place(self, values: Floats | float) -> Floats:
         shares = (np.asarray(values) - self.low) / (self.high - self.low)
-        return np.clip(_MARGIN + (1 - 2 * _MARGIN) * shares, 0, 1)
+        return np.asarray(np.clip(_MARGIN + (1 - 2 * _MARGIN) * shares, 0, 1))
 
 
 def drawn_rows(subject: Subject) -> list[Row]:
@@ -111,13 +111,17 @@ def _caption(blocks: Sequence[Sequence[Row]], level: float) -> str:
     sentences = [f"Estimates and recommended {display.share(level)} intervals."]
     if len(blocks) > 1:
         sentences.append("Each shaded block has its own axis.")
-    if any(row.term.against is not None for row in rows):
+    if any(_no_effect(row) is not None for row in rows):
         sentences.append("The upright line is no effect, and a blue point's interval excludes it.")
     if ratios := dict.fromkeys(f"{row.ratio_name}s" for row in rows if row.ratio):
         sentences.append(f"The {' and '.join(ratios)} are on a log scale.")
     if families := {row.family for row in rows} - {None}:
         sentences.append("Thin lines hold together" + " within each family" * (len(families) > 1) + ".")
     return " ".join(sentences)
+
+
+def _no_effect(row: Row) -> float | None:
+    return None if row.section == "predictions" else row.term.against
 
 
 def _figures(row: Row) -> str:
@@ -155,7 +159,7 @@ def _values(row: Row) -> list[float | None]:
 
 def _draw_block(panel: Axes, block: Sequence[Row], edges: Floats) -> None:
     """`edges` part its rows, in inches from the panel's top."""
-    values, against = np.array(list(map(_values, block)), float), block[0].term.against
+    values, against = np.array(list(map(_values, block)), float), _no_effect(block[0])
     known = [*values[np.isfinite(values)], *([] if against is None else [against])] or [0.0]
     low, high = min(known), max(known)
     scale = _Scale(low, high) if low < high else _Scale(low - (abs(low) or 1), high + (abs(high) or 1))
@@ -164,6 +168,7 @@ def _draw_block(panel: Axes, block: Sequence[Row], edges: Floats) -> None:
     for row, row_values, top, bottom in zip(block, values, edges[:-1], edges[1:], strict=True):
         if IS_NARROW.get():
             y, rule = bottom - 0.11, (bottom - 0.2, bottom)
+            panel.axhline(top, color="white", linewidth=1.5)
             panel.text(0.015, top + 0.06, _name(row), va="top", fontsize=9)
             panel.text(0.985, bottom - 0.24, _figures(row), ha="right", fontsize=9)
         else:

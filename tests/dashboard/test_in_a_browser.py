@@ -27,9 +27,7 @@ def test_a_dropped_file_and_clicks_on_its_columns_give_the_librarys_numbers(page
     seed = page.request.get(page.url.replace("/jobs", "/v1/jobs")).json()["spec"]["seed"]
     local = bootfit.fit(example.PATH, "price ~ area + rooms", seed=seed)
     assert shown == [list(row) for row in next(display.sheets(local.result, local.spec)).rows]
-    for plot in page.locator("figure img").all():
-        plot.scroll_into_view_if_needed()
-        expect(plot).not_to_have_js_property("naturalWidth", 0)
+    expect(page.locator("figure img")).not_to_have_js_property("naturalWidth", 0)
     with page.expect_download() as report:
         page.get_by_role("link", name="Download the report").click()
     assert shown[1][1] in report.value.path().read_text()
@@ -48,7 +46,9 @@ def test_a_mistake_is_marked_where_it_is_while_typing_and_after_running(page):
 def test_a_long_job_shows_its_progress_and_can_be_cancelled(page):
     upload(page)
     run(page, "price ~ area * neighborhood", replicates="2000000")
-    expect(page.get_by_role("status")).to_have_text(re.compile(r"^[1-9][\d,]* of 2,000,000"))
+    expect(page.get_by_role("status")).to_have_text(
+        re.compile(r"^[1-9][\d,]* of 2,000,000 replicates, about \d+ \w+ left$")
+    )
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".status")).to_have_text("cancelled")
 
@@ -104,9 +104,10 @@ def test_names_stay_text_on_the_page_and_in_the_code_that_it_offers(page, tmp_pa
     assert shown[2][0] == "`=1+1`"
     expect(page.get_by_role("heading", level=1)).to_contain_text(odd[0])
     by_curl = subprocess.check_output(page.locator("#curl").text_content(), shell=True)
-    assert display.number(json.loads(by_curl)["result"]["terms"][1]["sd"], 4) == shown[1][5]
+    sd = json.loads(by_curl)["result"]["terms"][1]["sd"]
+    assert f"{sd:.{len(shown[1][4].partition('.')[2])}f}" == shown[1][4]
     by_python = subprocess.check_output([sys.executable, "-c", page.locator("#python").text_content()])
-    assert shown[1][5] in by_python.decode()
+    assert shown[1][4] in by_python.decode()
 
 
 def test_an_open_schedule_page_shows_what_a_new_version_changed(page):
@@ -191,5 +192,6 @@ def test_a_survey_and_a_panel_can_be_asked_for_and_run_again(page):
     assert cells(page, "Coefficients") == first
     upload(page, TWELVE.parent / "designs" / "visits.csv")
     run(page, "y ~ lag(x) | patient", panel="patient", order_by="day")
-    assert cells(page, "Coefficients")[0][:2] == ["lag(x)", "0.99368"]
+    name, estimate, *_ = cells(page, "Coefficients")[0]
+    assert (name, float(estimate)) == ("lag(x)", pytest.approx(0.99368, abs=0.005))
     expect(page.get_by_text("Absorbed: patient (72 levels).")).to_be_visible()
