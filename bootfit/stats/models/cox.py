@@ -152,7 +152,8 @@ def _notes(fit: Fit, design: Design) -> Iterator[Note]:
     if names := [design.names[column] for column in fit.kept[p_values < _DRIFTS]]:
         message = (
             f"The hazard ratio of {', '.join(names):.200} changes with time, so it is only an average, and "
-            "survival from this model may be biased. Put a control in strata(), or compare rmst() in derived."
+            "survival from this model may be biased. If it is only adjusted for, put it in strata(), "
+            "grouped by cut() if it is a number. If it is the treatment, compare rmst() in derived."
         )
         yield Note(code="hazards_not_proportional", message=message)
     assert design.spans is not None

@@ -55,7 +55,7 @@ class Repeats:
     @cached
     def firsts(self) -> Ints:
         """Each unit's first row, which takes all its weight."""
-        return np.asarray(self.design.order)[np.cumsum(self.counts) - self.counts]
+        return np.asarray(self.design.order).take(np.cumsum(self.counts) - self.counts)
 
     @cached
     def is_first(self) -> Bools:
@@ -85,8 +85,10 @@ class OfRepeats(Weights):
 
 @dataclass(frozen=True)
 class Multinomial(OfRepeats):
-    copies: Floats | None = None
-    """As the sample has them. A draw is of one true row, and so is worth a share of a row here."""
+    row_copies: Floats | None = None
+    """How many true rows each stands for. A draw is of one true row, and so is worth a share of a row
+    here.
+    """
 
     excludes = frozenset({Capability.CHECK_LOSS, Capability.CENSORING, Capability.WHOLE_GROUPS})
     """In these models, tied rows are not one row with their weight."""
@@ -95,7 +97,7 @@ class Multinomial(OfRepeats):
         counts, rare = self.repeats.counts, self._rare
         common, owed = np.empty((len(streams), len(counts) - rare)), np.empty(len(streams), np.int64)
         draw_repeated(streams, self._true_counts[rare:], int(self._true_counts.sum()), common, owed)
-        if self.copies is not None:
+        if self.row_copies is not None:
             common *= counts[rare:] / self._true_counts[rare:]
         for start in range(0, len(counts), TILE):
             stop = min(start + TILE, len(counts))
@@ -109,7 +111,7 @@ class Multinomial(OfRepeats):
 
     @cached
     def _true_counts(self) -> Ints:
-        return np.round(np.bincount(self.repeats.units, self.copies)).astype(np.int64)
+        return np.round(np.bincount(self.repeats.units, self.row_copies)).astype(np.int64)
 
     @cached
     def _rare(self) -> int:

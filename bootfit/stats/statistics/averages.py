@@ -45,7 +45,7 @@ class Change:
     @property
     def is_shared(self) -> bool:
         """Whether one row stands for them all."""
-        return self.matrix.shape[1] == 1
+        return bool(self.matrix.shape[1] == 1)
 
     def less(self, other: Self) -> Self:
         columns = np.union1d(self.columns, other.columns)

@@ -48,7 +48,8 @@ class SharedSums(Sums):
         if self.row_weights is None:
             return cast(Input, self.weight())
         copies = self.totals.resampling.copies
-        return self.totals.sum(self.picked.rows * (1.0 if copies is None else copies), (self._key, "rows"))
+        rows = self.picked.rows.astype(float)
+        return self.totals.sum(rows if copies is None else rows * copies, (self._key, "rows"))
 
     def less_mean(self, place: int) -> Floats:
         column = self.picked.columns[place]

@@ -59,7 +59,7 @@ class Tail:
         errors = np.average(changes / sizes, weights=copies) - changes / sizes
         variance, third = (np.average(errors**power, weights=copies) for power in (2, 3))
         skewness = third / variance**1.5 * (copies @ sizes**3) / (copies @ sizes**2) ** 1.5
-        pooled = np.sqrt(copies @ sizes**2 * variance / (copies @ changes**2))
+        pooled = float(np.sqrt(copies @ sizes**2 * variance / (copies @ changes**2)))
         return cls(float(skewness), max(1.0, pooled) if abs(skewness) > MATERIAL else 1.0)
 
 

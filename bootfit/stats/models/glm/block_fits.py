@@ -77,8 +77,8 @@ class BlockFits:
             maxima.shifts[some] += level.escape
         escaping[maxima.unconverged] = False
         maxima.diverging[escaping], maxima.lost[escaping] = True, False
-        for level, some in absent:
-            maxima.lost[np.outer(some, level.moves(loadings))] = True
+        for level, without in absent:
+            maxima.lost[np.outer(without, level.moves(loadings))] = True
         return maxima
 
     @cached
