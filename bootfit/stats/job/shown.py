@@ -15,7 +15,7 @@ Sections = Mapping[RowSection, Sequence[Quantity]]
 def shown_rows(job: FittedJob, sections: Sections) -> list[Shown]:
     asked, found = job.spec.show or [], dict[tuple[RowSection, str], Shown]()
     for name, label in (asked if isinstance(asked, dict) else dict.fromkeys(asked)).items():
-        if not (rows := list(_matching(name, job, sections))):
+        if not (rows := list(_matching(name, job, sections)) or list(_made_from(name, job, sections))):
             names = [row.name for section in sections.values() for row in section]
             raise SpecError(
                 f"show names {name!r:.80}, which is no row.", hint=near_or_all(name, names, "rows")
@@ -38,3 +38,14 @@ def _matching(name: str, job: FittedJob, sections: Sections) -> Iterator[tuple[R
                 elif row.name in of_term or row.name.startswith(tuple(start + end for end in ends)):
                     rest = row.name.removeprefix(start)
                     yield section, row.name, rest.partition("$")[2] or rest if rest == row.name else rest
+
+
+def _made_from(column: str, job: FittedJob, sections: Sections) -> Iterator[tuple[RowSection, str, str]]:
+    """The rows of terms such as factor(column) or log(column). Only a level may stand for a row's name."""
+    for model, study in job.models.items():
+        design = study.design
+        for label in design.model.formula.predictors:
+            if design.model.inputs(label) == {column}:
+                for section, row, rest in _matching(qualified(model, label), job, sections):
+                    is_level = label in design.factors
+                    yield section, row, rest if is_level else row.removeprefix(qualified(model, ""))

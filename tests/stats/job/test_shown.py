@@ -31,6 +31,17 @@ def test_a_bare_name_picks_it_in_every_model(frame):
     assert [term for _, term, _ in rows] == ["a$x", "b$x"]
 
 
+def test_a_column_stands_for_the_terms_that_are_made_from_it_alone(frame):
+    formula = "y ~ factor(arm) + exp(x) + I(x^2) + I(x * z)"
+    assert picked(frame, formula, show={"arm": "Arm", "x": "Dose"}) == [
+        ("terms", "factor(arm)1", "Arm: 1"),
+        ("terms", "exp(x)", "Dose: exp(x)"),
+        ("terms", "I(x^2)", "Dose: I(x^2)"),
+    ]
+    rows = picked(frame, models={"a": "y ~ exp(x)", "b": "z ~ exp(x)"}, show={"x": "Dose"})
+    assert rows == [("terms", "a$exp(x)", "Dose: exp(x)"), ("terms", "b$exp(x)", "Dose: exp(x)")]
+
+
 def test_a_name_that_is_no_row_is_refused(frame):
     with pytest.raises(SpecError, match="show names 'xx'"):
         picked(frame, "y ~ x", show=["xx"])
