@@ -408,6 +408,10 @@ class Spec(Request):
         return [self.cluster] if isinstance(self.cluster, str) else self.cluster or []
 
     @property
+    def is_weighted(self) -> bool:
+        return bool(self.weights or self.propensity or self.calibrate)
+
+    @property
     def is_two_way(self) -> bool:
         return len(self.clusters) == 2
 

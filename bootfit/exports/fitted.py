@@ -21,7 +21,7 @@ def facts(result: Result, spec: Spec) -> Iterator[tuple[str, str, str]]:
     """Each fact's name, its model and its text."""
     specs = spec.by_model() or {"": spec}
     # A likelihood takes weights for precisions or counts, which sampling weights are not.
-    with_aic = not any(own.weights or own.propensity or own.calibrate for own in specs.values())
+    with_aic = not any(own.is_weighted for own in specs.values())
     columns = {}
     for name, own in specs.items():
         model = (result.models or {}).get(name, result)

@@ -63,7 +63,7 @@ def title(spec: Spec) -> str:
 def headline(result: Result, spec: Spec) -> str:
     """What was fitted, to which rows, and where the intervals come from."""
     sentences = [_fitted(result, spec), _sample(result, spec)]
-    sentences += [figures(result.fit)] if result.fit else []
+    sentences += [figures(result.fit, spec)] if result.fit else []
     sentences += [f"{absorbed_as(result)}: {absorbed(result)}"] if result.absorbed else []
     sentences.append(_method(answer.asked(result, spec)))
     return " ".join(f"{sentence}." for sentence in sentences if sentence)

@@ -67,7 +67,8 @@ def of_models(models: Mapping[str, ModelSummary], spec: Spec) -> Sheet:
         what = [f"{model.vocabulary.model}: {own.formula}" if spec.models else model.vocabulary.model]
         what += [f"where {own.subset}"] if own.subset != spec.subset else []
         what += [f"weighted by {own.weights}"] if own.weights != spec.weights else []
-        fit = figures(model.fit) + f"; {absorbed_as(model).lower()} {absorbed(model)}" * bool(model.absorbed)
+        factors = f"{absorbed_as(model).lower()} {absorbed(model)}" * bool(model.absorbed)
+        fit = "; ".join(filter(None, (figures(model.fit, own), factors)))
         rows.append((name, ", ".join(what), f"{model.rows.used:,}", fit))
     return Sheet("Models", ("name", "model", "rows", "fit"), rows, (0, 1, 3))
 

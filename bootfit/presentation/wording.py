@@ -179,10 +179,12 @@ def absorbed(result: Result | ModelSummary) -> str:
     return ", ".join(f"{name} ({levels:,} level{'s' * (levels > 1)})" for name, levels in factors)
 
 
-def figures(fit: FitStatistics) -> str:
+def figures(fit: FitStatistics, spec: Spec) -> str:
     named: dict[str, float | None] = {"Events": fit.events, "Groups": fit.groups}
     named |= {"Quantile": fit.quantile, "check loss": fit.check_loss, "pseudo-R²": fit.pseudo_r_squared}
     named |= {"R²": fit.r_squared, "σ": fit.sigma, "Deviance": fit.deviance, "θ": fit.theta, "AIC": fit.aic}
+    if spec.is_weighted:  # both change with the weights' scale, which is arbitrary
+        del named["Deviance"], named["AIC"]
     return ", ".join(f"{name} {number(value, 4)}" for name, value in named.items() if value is not None)
 
 

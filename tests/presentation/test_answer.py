@@ -36,6 +36,12 @@ def test_coefficients_that_serve_a_quantity_are_one_step_away(derived, capsys):
     assert "(Intercept)" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("fields", [{}, {"weights": "g + 1"}, {"propensity": "I(g > 9) ~ z"}])
+def test_figures_that_depend_on_the_scale_of_weights_are_not_printed(frame, fields):
+    text = repr(bootfit.fit(frame, "I(y > 0) ~ x", model="logistic", **fields, **QUICK))
+    assert ("AIC" in text) == ("Deviance" in text) == (not fields)
+
+
 def test_a_note_goes_with_its_row(derived):
     notes = [Note(code=str(term), message=f"On {term}.", term=term) for term in ("gap", "z", None)]
     text = repr(replace(derived, result=derived.result.model_copy(update={"notes": notes})))
