@@ -90,7 +90,8 @@ def _check_effect(effect: Effect, spec: Spec, model: Model) -> None:
             raise SpecError("An effect's time, and scale: rmst, are for a Cox model.", hint="Drop them.")
     elif effect.time is None:
         raise SpecError(
-            f"The effect of {effect.of:.80} needs a time.", hint="Survival is compared at that time."
+            f"The effect of {effect.of:.80} needs a time at which to compare survival.",
+            hint=f'Write it as {{"of": "{effect.of:.80}", "time": 12}}, in the units of your times.',
         )
     elif len(formula.variables[formula.response].children) > 2:
         cause = "With start and stop times a row is not a person followed from 0, so there are no effects."

@@ -139,7 +139,8 @@ class PropensityWeights(LearntWeights):
         )
         if growth > _POOR_OVERLAP:
             message = (
-                f"The arms overlap poorly: propensities run from {chances.min():.2g} to {chances.max():.4g}. "
+                f"The arms overlap poorly: a row's chance of treatment is as low as {chances.min():.2g}, "
+                f"and of no treatment as low as {1 - chances.max():.2g}. "
                 "A sample often lacks the few rows that would weigh most, so no interval can be relied on. "
                 "Set the propensity's target to overlap, for those who could have been in either arm."
             )
