@@ -7,6 +7,7 @@ from typing import Protocol
 from bootfit.contract.results import Ratio, Shift, Term
 
 MISSING = "–"
+_VAGUE = 100
 _MOST_DECIMALS, _LARGEST_IN_FULL, _MOST_ADDED, _MOST_SIGNIFICANT = 8, 1e12, 3, 12
 
 
@@ -24,12 +25,14 @@ class Digits:
 
     decimals: int | None
     """None if the uncertainty is not known. Below 0, a number written in full keeps one more digit."""
+    figures: int = 5
+    """How many significant digits a number has when `decimals` is None."""
 
     def number(self, value: float | None) -> str:
         if value is None:
             return MISSING
         if self.decimals is None:
-            return significant(value)
+            return significant(value, self.figures)
         if self.decimals <= _MOST_DECIMALS and abs(value) < _LARGEST_IN_FULL:
             shown = round(value, self.decimals + 1) if self.decimals < -1 else value
             return f"{shown:z,.{max(self.decimals, 0)}f}"
@@ -55,7 +58,9 @@ def of(row: Term | Shift) -> Digits:
 
 
 def of_ratio(ratio: Ratio) -> Digits:
-    """A ratio under 10 has the two decimals that readers expect."""
+    """A ratio under 10 has the two decimals that readers expect. A very vague one has three figures."""
+    if ratio.lower and ratio.upper and ratio.upper > _VAGUE * ratio.lower:
+        return Digits(None, 3)
     found = supported(ratio.estimate, ratio, against=1.0)
     if found.decimals is not None and (ratio.estimate or 0) < 10:
         return Digits(max(found.decimals, 2))

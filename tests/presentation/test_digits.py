@@ -27,3 +27,8 @@ def test_a_row_has_the_digits_that_its_uncertainty_supports(estimate, lower, upp
 def test_a_ratio_that_excludes_one_does_not_seem_to_touch_it():
     ratio = Ratio(estimate=2.5, lower=1.002, upper=6.2)
     assert digits.of_ratio(ratio).span(ratio) == "1.002 to 6.200"
+
+
+def test_a_ratio_whose_limits_are_orders_apart_keeps_both():
+    ratio = Ratio(estimate=1.8266e-40, lower=3.1234e-46, upper=2.136830626e-35)
+    assert digits.of_ratio(ratio).span(ratio) == "3.12e-46 to 2.14e-35"
