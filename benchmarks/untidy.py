@@ -27,7 +27,8 @@ def measure() -> Iterator[Row]:
     yield _counts()
     yield _single_event()
     yield _long_tails()
-    yield _factor_effects()
+    yield _factor_effects("linear")
+    yield _factor_effects("logistic")
 
 
 def _against_pairs(what: str, frame: pd.DataFrame, formula: str, target: float) -> Row:
@@ -75,11 +76,13 @@ def _long_tails() -> Row:
     return _over(f"a job on prices at {ROWS:,} × 10, over one on their logs", raw, logs, 1.3)
 
 
-def _factor_effects() -> Row:
+def _factor_effects(model: str) -> Row:
     random, rows = np.random.default_rng(1), 110_000
     frame = pd.DataFrame({"x": random.normal(size=rows), "y": 1 * (random.random(rows) < 0.3)})
-    fields = {"formula": "y ~ factor(f) + x", "model": "logistic", "effects": ["f"], "replicates": 500}
+    fields = {"formula": "y ~ factor(f) + x", "model": model, "effects": ["f"], "replicates": 200}
     many, few = (
         _whole_job(frame.assign(f=random.integers(levels, size=rows)), **fields) for levels in (50, 5)
     )
-    return _over(f"a job with the effects of 50 levels on {rows:,} rows, over one with 5", many, few, 4)
+    return _over(
+        f"a {model} job with the effects of 50 levels on {rows:,} rows, over one with 5", many, few, 4
+    )
