@@ -144,7 +144,7 @@ def test_it_works_from_the_keyboard_at_a_phones_width(visit, address):
     with visit(address, viewport={"width": 360, "height": 700}) as page:
         upload(page)
         dataset = page.url
-        for _ in range(12):
+        for _ in range(20):
             if page.evaluate("document.activeElement.id") != "formula":
                 page.keyboard.press("Tab")
         for key in ("Tab", "Enter", "ArrowRight", "Enter", "Shift+Tab", "Enter"):
