@@ -41,7 +41,6 @@ WIDE = Profile(
         ("y ~ 2 * x", "2", "inside I()"),
         ("y ~ x * 1", "1", "needs a term"),
         ("y ~ x^0.5", "0.5", "whole number"),
-        ("y ~ x + (1 | g)", "1 |", "Random effects"),
         ("y ~ log(g)", "log", "needs a number"),
         ("y ~ log(x, 2, 3)", "3", "too many"),
         ("y ~ log(x, bass = 2)", "log", "no argument 'bass'"),

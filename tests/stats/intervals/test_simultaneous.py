@@ -41,11 +41,12 @@ def test_copies_of_one_quantity_cost_nothing():
         assert row.simultaneous.p_value == pytest.approx(row.p_value, rel=0.03)
 
 
-def test_true_makes_a_family_of_the_slopes_and_of_each_effect():
+def test_true_makes_a_family_of_the_slopes_and_one_of_all_the_effects():
     effects = [{"of": "g", "contrast": "pairwise"}, "x"]
     found = result(TRIAL, "y ~ g + x", effects=effects, simultaneous=True, replicates=1000)
     widening = [np.ptp(together(each)) / np.ptp(ends(each, each.recommended)) for each in found.effects]
-    assert widening == pytest.approx([1.2, 1.2, 1.2, 1], abs=0.06)
+    # Four independent normal quantities widen by 2.49 / 1.96, and three of these are related.
+    assert widening == pytest.approx([1.25] * 4, abs=0.06)
     assert [each.simultaneous is None for each in found.terms] == [True, False, False, False]
 
 

@@ -176,7 +176,7 @@ RATIO = {"model": "logistic", "effects": [{"of": "arm", "scale": "ratio"}], "rep
 
 def test_totals_have_the_interval_of_their_trials_if_those_are_the_units():
     assert ("few_rows_of_trials", None) in codes(result(CELLS, "cbind(y, n - y) ~ arm + dev", **RATIO))
-    found = result(CELLS, "cbind(y, n - y) ~ arm + dev", units="trials", replicates=20_000, **RATIO)
+    found = result(CELLS, "cbind(y, n - y) ~ arm + dev", units="trials", **RATIO | {"replicates": 20_000})
     assert estimates(found.terms) == pytest.approx(R["cells"]["estimates"])
     assert [each.classical.std_error for each in found.terms] == pytest.approx(R["cells"]["errors"], rel=1e-5)
     assert ends(found.terms[1], "profile") == pytest.approx(R["cells"]["arm"], rel=1e-3)
