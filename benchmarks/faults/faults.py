@@ -1,5 +1,6 @@
 """Each fault strikes, checks what is promised for that moment, and brings back what it took away."""
 
+import random
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -116,18 +117,28 @@ def messages_delivered_twice(stack: Stack) -> None:
 
 
 def disk_full(stack: Stack) -> str:
-    stored = stack.call("GET", "/v1/datasets").json()
+    """SQLite reuses the room in its log, so some uploads may fit before one is refused."""
+    stored = {dataset["id"] for dataset in stack.call("GET", "/v1/datasets?limit=1000").json()["items"]}
     writers = {*stack.apis, *stack.workers, *([] if stack.embedded else [stack.postgres.process])}
     for api in range(len(stack.apis)):
         stack.call("GET", "/healthz", api)
     with stack.disk.full(process.pid for process in writers):
-        refusal = stack.client.post(stack.url(0, "/v1/datasets"), files={"file": _WIDE})
+        for number in range(100):
+            noise = random.Random(number)
+            table = "y\n" + "".join(f"{noise.random()}\n" for _ in range(250_000))
+            refusal = stack.client.post(stack.url(0, "/v1/datasets"), files={"file": table})
+            if not refusal.is_success:
+                break
+            stored.add(refusal.json()["id"])
         time.sleep(1)
     if not stack.embedded:
         # Postgres shuts down if it cannot write its log, and its service manager would start it again.
         postgres_restarted(stack)
-    assert (refusal.status_code, refusal.headers["Content-Type"]) == (507, "application/problem+json")
-    assert stack.call("GET", "/v1/datasets").json() == stored
+    answer = refusal.status_code, refusal.headers["Content-Type"]
+    assert answer == (507, "application/problem+json"), f"{answer}: {refusal.text:.300}"
+    assert {
+        dataset["id"] for dataset in stack.call("GET", "/v1/datasets?limit=1000").json()["items"]
+    } == stored
     return f"an upload got 507, on {'a full tmpfs' if stack.disk.mounted else 'a limit on file size'}"
 
 
