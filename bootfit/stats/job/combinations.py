@@ -70,18 +70,23 @@ def with_defaults(spec: Spec, reading: Reading) -> Spec:
     _check_tests_across_models(spec, reading)
     _check_beyond_models(spec, reading, [test for test, owner in tests if owner is None])
     _check_options(spec)
-    has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
-    if not asked and scheme == "pairs" and has_levels and may_leave_pairs(spec):
-        spec = spec.model_copy(update={"scheme": None})
-    if not asked and scheme == "pairs" and may_repeat(spec, reading, reading.rows.columns.profile):
-        spec = spec.model_copy(update={"scheme": None})
-    if not asked and scheme == "rescaled" and spec.functions and not spec.population:
+    if not asked and _may_change_at_fit(spec, reading):
         spec = spec.model_copy(update={"scheme": None})
     if spec.kind == "selection":
         return spec.model_copy(
             update={"criterion": spec.criterion or "aic", "hierarchy": spec.hierarchy is not False}
         )
     return spec
+
+
+def _may_change_at_fit(spec: Spec, reading: Reading) -> bool:
+    """Whether the rows, or a function's parameters, may call for another scheme than this default."""
+    if spec.scheme == "rescaled":
+        return bool(spec.functions and not spec.population)
+    has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
+    return spec.scheme == "pairs" and (
+        (has_levels and may_leave_pairs(spec)) or may_repeat(spec, reading, reading.rows.columns.profile)
+    )
 
 
 def _owners(spec: Spec, reading: Reading) -> Iterator[str | None]:
