@@ -1,15 +1,12 @@
 """A whole job with a large factor among its terms, over the same job with a tenth of the levels."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
+from benchmarks import shapes
 from benchmarks.everything.table import TERMS, simulate
-from benchmarks.report import Row, seconds
-from bootfit import local, tables
-from bootfit.contract.spec import Spec
-from bootfit.settings import Settings
+from benchmarks.report import Row
 
 JOBS = {
     "": {"formula": f"y ~ {TERMS} + factor(zip)"},
@@ -28,9 +25,5 @@ def measure() -> Iterator[Row]:
 
 def _seconds(rows: int, levels: int, fields: dict[str, str]) -> float:
     """With 1,000 replicates, so that the fit and the summary count for much."""
-    frame, settings = simulate(rows), Settings(concurrency=1)
-    table = tables.from_frame(
-        frame.assign(zip=np.random.default_rng(1).integers(levels, size=rows)), settings
-    )
-    spec = Spec.parse({**fields, "replicates": 1000, "seed": 1})
-    return seconds(partial(local.run_job, spec, table, settings), repeats=2)
+    frame = simulate(rows).assign(zip=np.random.default_rng(1).integers(levels, size=rows))
+    return shapes.whole_job(frame, **fields, replicates=1000)

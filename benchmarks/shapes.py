@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from bootfit import tables
+from benchmarks.report import seconds
+from bootfit import local, tables
 from bootfit.contract.spec import Spec
-from bootfit.settings import Limits
+from bootfit.settings import Limits, Settings
 from bootfit.stats.job import steps
 
 HOUSE_FORMULA = "price ~ area * I(fireplaces > 0)"
@@ -31,3 +32,10 @@ def study(frame: pd.DataFrame, formula: str | None, **fields: object) -> steps.P
     table = tables.from_frame(frame, Limits())
     spec = steps.check(Spec.parse({"formula": formula, "seed": 1, **fields}), table.profile, Limits())
     return steps.prepare(spec, table, Limits())
+
+
+def whole_job(frame: pd.DataFrame, **fields: object) -> float:
+    """The seconds that a job takes on one core, from a table in memory."""
+    settings = Settings(concurrency=1)
+    spec, table = Spec.parse({"seed": 1, **fields}), tables.from_frame(frame, settings)
+    return seconds(lambda: local.run_job(spec, table, settings), repeats=2)

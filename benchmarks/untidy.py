@@ -8,10 +8,7 @@ import pandas as pd
 from benchmarks import shapes
 from benchmarks.glm import ROWS, against
 from benchmarks.peers import microseconds, ours
-from benchmarks.report import Row, seconds
-from bootfit import local, tables
-from bootfit.contract.spec import Spec
-from bootfit.settings import Settings
+from benchmarks.report import Row
 
 _USERS = 1_000_000
 
@@ -36,12 +33,6 @@ def _against_pairs(what: str, frame: pd.DataFrame, formula: str, target: float) 
     return against(f"{what} on {len(frame):,} rows, against `scheme: pairs`", own, pairs, target)
 
 
-def _whole_job(frame: pd.DataFrame, **fields: object) -> float:
-    settings = Settings(concurrency=1)
-    spec, table = Spec.parse({"seed": 1, **fields}), tables.from_frame(frame, settings)
-    return seconds(lambda: local.run_job(spec, table, settings), repeats=2)
-
-
 def _over(what: str, own: float, other: float, target: float) -> Row:
     return Row(what, own / other, target, at_most=True, detail=f"{own:.3f} s against {other:.3f} s")
 
@@ -49,7 +40,7 @@ def _over(what: str, own: float, other: float, target: float) -> Row:
 def _counts() -> Row:
     cells = pd.DataFrame({"arm": [0, 0, 1, 1], "bought": [0, 1, 0, 1], "n": [475, 25, 470, 30]})
     billion, thousand = (
-        _whole_job(cells.assign(n=cells.n * times), formula="bought ~ arm", counts="n")
+        shapes.whole_job(cells.assign(n=cells.n * times), formula="bought ~ arm", counts="n")
         for times in (10**6, 1)
     )
     return _over("a job of a billion users in `counts`, over one of a thousand", billion, thousand, 1.5)
@@ -72,7 +63,7 @@ def _single_event() -> Row:
 def _long_tails() -> Row:
     frame = shapes.dense(ROWS, 10)
     frame = frame.assign(y=np.exp(frame.y / 5))
-    raw, logs = (_whole_job(frame, formula=f"{response} ~ .") for response in ("y", "log(y)"))
+    raw, logs = (shapes.whole_job(frame, formula=f"{response} ~ .") for response in ("y", "log(y)"))
     return _over(f"a job on prices at {ROWS:,} × 10, over one on their logs", raw, logs, 1.3)
 
 
@@ -81,7 +72,7 @@ def _factor_effects(model: str) -> Row:
     frame = pd.DataFrame({"x": random.normal(size=rows), "y": 1 * (random.random(rows) < 0.3)})
     fields = {"formula": "y ~ factor(f) + x", "model": model, "effects": ["f"], "replicates": 200}
     many, few = (
-        _whole_job(frame.assign(f=random.integers(levels, size=rows)), **fields) for levels in (50, 5)
+        shapes.whole_job(frame.assign(f=random.integers(levels, size=rows)), **fields) for levels in (50, 5)
     )
     return _over(
         f"a {model} job with the effects of 50 levels on {rows:,} rows, over one with 5", many, few, 4

@@ -12,11 +12,8 @@ from scipy.special import expit
 from benchmarks import shapes
 from benchmarks.glm import ROWS, against, r_loop
 from benchmarks.peers import ours
-from benchmarks.report import Row, seconds
+from benchmarks.report import Row
 from benchmarks.running import r_seconds, r_with
-from bootfit import local, tables
-from bootfit.contract.spec import Spec
-from bootfit.settings import Settings
 
 _YEARS, _COLUMNS = 12, 80
 
@@ -70,7 +67,7 @@ def _adoption(units: int) -> Row:
 
 def _replicate_weights(rows: int) -> Row:
     """Times are the whole job's, on one core, from a table in memory. Making survey's design is not timed."""
-    random, frame, settings = np.random.default_rng(1), shapes.dense(rows, 10), Settings(concurrency=1)
+    random, frame = np.random.default_rng(1), shapes.dense(rows, 10)
     formula, weights = f"y ~ {' + '.join(frame.columns.drop('y'))}", random.lognormal(3, 0.5, rows)
     factors = 1 + np.sqrt(0.5) * np.array([-1, 0, 0, 1])
     columns = {f"rep{k + 1}": weights * random.choice(factors, rows) for k in range(_COLUMNS)}
@@ -81,7 +78,6 @@ def _replicate_weights(rows: int) -> Row:
     )
     theirs = r_seconds(frame, "survey", f"svyglm({formula}, design)", f"design <- {design}", r_with("survey"))
     fields = {"weights": "w", "replicate_weights": {"columns": "rep*", "type": "sdr"}}
-    spec, table = Spec.parse({"formula": formula, **fields}), tables.from_frame(frame, settings)
-    own = seconds(lambda: local.run_job(spec, table, settings), repeats=2)
+    own = shapes.whole_job(frame, formula=formula, **fields)
     what = f"a regression at {rows:,} × 10 with {_COLUMNS} replicate weights, against `svyglm`"
     return Row(what, theirs / own, 20, detail=f"{own:.2f} s against {theirs:.2f} s")
