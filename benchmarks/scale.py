@@ -1,20 +1,24 @@
-"""Ten times the rows or replicates, from the upload to the download, and 100,000 stored jobs."""
+"""Many rows or replicates, from the upload to the download, and 100,000 stored jobs."""
 
 import io
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import httpx
+import numpy as np
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks import shapes
 from benchmarks.memory import peak_megabytes
 from benchmarks.report import Row, seconds
 from benchmarks.running import run_job, service
-from benchmarks.upload import write_table
+from benchmarks.upload import MILLION, write_table
 from bootfit.migrations import upgrade
 from bootfit.service.app import create_app
 from bootfit.service.operations import Service
@@ -27,10 +31,12 @@ from bootfit.workers.worker import Worker
 from tests.servers import running_postgres
 
 STORED = 100_000
+_SUMS = {"lift": "mean(y[arm == 1]) / mean(y[arm == 0]) - 1", "total": "sum(y)"}
 
 
 def measure() -> Iterator[Row]:
     yield from _rows()
+    yield from _larger_than_memory()
     yield from _replicates()
     with tempfile.TemporaryDirectory() as folder:
         yield _stored_jobs("SQLite", *(Settings(home=Path(folder, name), database_url=None) for name in "ab"))
@@ -53,7 +59,40 @@ def _rows() -> Iterator[Row]:
         f"{what}, over a tenth of the rows", large / small, 12, True, f"{large:.0f} s against {small:.1f} s"
     )
     detail = f"the API {api:,.0f} MB, the worker {worker:,.0f} MB"
-    yield Row("the same, in GB of the largest process", max(api, worker) / 1000, 4, True, detail)
+    yield Row("the same, in GB of the largest process", max(api, worker) / 1000, 2, True, detail)
+
+
+def _larger_than_memory() -> Iterator[Row]:
+    asked: dict[str, dict[str, object]] = {
+        "a linear model by row": {"formula": "y ~ arm + x"},
+        "a linear model by 10,000,000 clusters": {"formula": "y ~ arm + x", "cluster": "user"},
+        "a lift and a sum by row": {"derived": _SUMS},
+        "a lift and a sum by 10,000,000 clusters": {"derived": _SUMS, "cluster": "user"},
+    }
+    with service() as (server, client), tempfile.TemporaryDirectory() as folder:
+        _write_visits(path := Path(folder, "visits.parquet"), millions=100)
+        client.timeout = httpx.Timeout(1200)
+        with path.open("rb") as file:
+            upload = partial(client.post, "/v1/datasets", files={"file": file}, data={"name": "visits"})
+            taken = seconds(lambda: upload().raise_for_status(), repeats=1)
+        what = "100,000,000 × 4 from Parquet"
+        yield Row(f"{what}, uploaded, in GB", _peaks(server.pid)[0] / 1000, 4, True, f"{taken:.0f} s")
+        for name, fields in asked.items():
+            taken = seconds(partial(run_job, client, None, dataset="visits", **fields), repeats=1)
+            peak = _peaks(server.pid)[1] / 1000
+            yield Row(f"{what}, {name}, in the worker's most GB so far", peak, 4, True, f"{taken:.0f} s")
+
+
+def _write_visits(path: Path, millions: int) -> None:
+    random = np.random.default_rng(1)
+
+    def million() -> pa.Table:
+        user, x = random.integers(millions * MILLION // 10, size=MILLION), random.normal(size=MILLION)
+        return pa.table({"user": user, "arm": user % 2, "x": x, "y": random.lognormal(0.1 * x)})
+
+    with pq.ParquetWriter(path, million().schema) as writer:
+        for _ in range(millions):
+            writer.write_table(million())
 
 
 def _replicates() -> Iterator[Row]:

@@ -14,7 +14,7 @@ from bootfit import tables
 from bootfit.analysis import Analysis, path_of, read_fields
 from bootfit.arrays import Arrays, Floats
 from bootfit.contract.results import RowSection
-from bootfit.contract.spec import Spec
+from bootfit.contract.spec import ReadOptions, Spec
 from bootfit.errors import SpecError
 from bootfit.presentation.terminal import Progress, progress_bar, say_compiling
 from bootfit.settings import NamedFunction, Settings
@@ -24,7 +24,7 @@ from bootfit.stats.job.stages import Plan
 from bootfit.stats.kernels.compile import on_first_compile
 from bootfit.stats.names import REPLICATES, SECTION_ARRAYS
 from bootfit.stats.summary.summary import Summary
-from bootfit.tables import Table
+from bootfit.tables import Parts, Table
 
 if TYPE_CHECKING:
     from bootfit.analysis import Data
@@ -49,10 +49,13 @@ def fit(data: "Data", formula: str | None = None, *, progress: bool = True, **fi
     if spec.dataset is not None:
         raise SpecError("A dataset is stored on a server.", hint="Pass client.dataset(name) to client.fit.")
     path = path_of(data, options)
-    table = tables.read(path, options, settings) if path else tables.from_frame(data, settings, options)
-    if spec.functions and _is_the_same(data, table):
-        table = replace(table, frame=data)
-    with progress_bar(progress) as show, on_first_compile(say_compiling) if progress else nullcontext():
+    with (
+        tables.open_file(path, options, settings)
+        if path
+        else _of_frame(data, spec, options, settings) as table,
+        progress_bar(progress) as show,
+        on_first_compile(say_compiling) if progress else nullcontext(),
+    ):
         finished = run_job(spec, table, settings, show)
     summary, shown = finished.summary, set(SECTION_ARRAYS.values())
     chunks = [{name: chunk[name] for name in shown & chunk.keys()} for chunk in finished.chunks[REPLICATES]]
@@ -64,10 +67,12 @@ def fit(data: "Data", formula: str | None = None, *, progress: bool = True, **fi
     return Analysis(summary.result, finished.spec, source, replicates, lambda: summary.sketch)
 
 
-def _is_the_same(data: Any, table: Table) -> bool:
-    """Whether it is a pandas frame whose rows and columns are the table's."""
+def _of_frame(data: Any, spec: Spec, options: ReadOptions, settings: Settings) -> nullcontext[Table]:
+    """A function gets a pandas frame as it was given, if its rows and columns are the table's."""
+    table = tables.from_frame(data, settings, options)
     names = {column.name for column in table.profile.columns}
-    return hasattr(data, "iloc") and len(data) == table.profile.rows and names >= set(data.columns)
+    is_the_same = hasattr(data, "iloc") and len(data) == table.profile.rows and names >= set(data.columns)
+    return nullcontext(replace(table, frame=data) if spec.functions and is_the_same else table)
 
 
 def _with_functions(fields: dict[str, Any], settings: Settings) -> tuple[dict[str, Any], Settings]:
@@ -90,7 +95,9 @@ def _with_functions(fields: dict[str, Any], settings: Settings) -> tuple[dict[st
 
 
 @one_thread
-def run_job(spec: Spec, table: Table, settings: Settings, progress: Progress = lambda *_: None) -> Finished:
+def run_job(
+    spec: Spec, table: Table | Parts, settings: Settings, progress: Progress = lambda *_: None
+) -> Finished:
     job = steps.prepare(steps.check(spec, table.profile, settings), table, settings)
     chunks: dict[str, list[Arrays]] = defaultdict(list)
     pool = ThreadPoolExecutor(settings.concurrency)

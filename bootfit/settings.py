@@ -77,8 +77,9 @@ def _networks(given: str) -> str:
 class Limits(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="BOOTFIT_", env_ignore_empty=True, frozen=True)
 
-    max_upload_bytes: PositiveInt = 4 * 2**30
-    max_rows: PositiveInt = 20_000_000
+    max_upload_bytes: PositiveInt = 8 * 2**30
+    max_rows: PositiveInt = 250_000_000
+    max_held_rows: PositiveInt = 20_000_000
     max_columns: PositiveInt = 5_000
     max_terms: PositiveInt = 1_000
     max_design_cells: PositiveInt = 250_000_000
@@ -110,6 +111,11 @@ class Limits(BaseSettings):
         limit = getattr(self, setting)
         if amount > limit:
             raise LimitError.past(cause, setting, limit)
+
+    def enforce_held(self, rows: float, cause: str) -> None:
+        """For rows that must all be in memory at once."""
+        self.enforce("max_rows", rows, cause)
+        self.enforce("max_held_rows", rows, cause)
 
 
 class Source(BaseModel):

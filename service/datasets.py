@@ -3,7 +3,7 @@
 import io
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -140,12 +140,9 @@ class DatasetOperations:
         return made[0] if made else self.datasets.get(dataset_id)
 
     def _describe(self, stored: StoredTable) -> Description:
-        def load(names: Collection[str]) -> tables.Table:
-            return tables.load(stored.profile, self.datasets.parts(stored), names)
-
         def described() -> bytes:
             with _releasing_memory():
-                return describe(stored.profile, load).model_dump_json().encode()
+                return describe(self.datasets.rows(stored)).model_dump_json().encode()
 
         return Description.model_validate_json(self.memo.get(("description", stored.id), described))
 

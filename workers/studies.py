@@ -7,7 +7,6 @@ from concurrent.futures import Future
 
 import pyarrow as pa
 
-from bootfit import tables
 from bootfit.errors import ConflictError
 from bootfit.settings import Settings
 from bootfit.stats.job import steps
@@ -87,10 +86,8 @@ class Studies:
         if recipe.draws_version != steps.DRAWS_VERSION:
             cause = "This job's seed was meant for a version of bootfit that draws other resamples from it."
             raise ConflictError(cause, hint="Submit its spec again.")
-        stored = self._datasets.table(recipe.dataset_id)
-        names = steps.columns(recipe.spec, stored.profile, self._settings)
-        table = tables.load(stored.profile, self._datasets.parts(stored), names)
-        return steps.prepare(recipe.spec, table, self._settings)
+        rows = self._datasets.rows(self._datasets.table(recipe.dataset_id))
+        return steps.prepare(recipe.spec, rows, self._settings)
 
 
 def release_memory() -> None:

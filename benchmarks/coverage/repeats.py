@@ -1,4 +1,4 @@
-"""Designs whose rows repeat, which are drawn as one multinomial."""
+"""Long tables: rows that repeat, which are drawn as one multinomial, and rows in buckets."""
 
 import numpy as np
 from numpy.random import Generator
@@ -29,6 +29,18 @@ def counted(users: int, rate: float) -> Simulator:
     return simulate
 
 
+def visits(rows: int, users: int) -> Simulator:
+    """The arm changes nothing. A user's visits are alike, and some users come far more often."""
+
+    def simulate(random: Generator) -> Columns:
+        user = (users * random.random(rows) ** 2).astype(int)
+        y = random.lognormal(size=users)[user] * random.exponential(size=rows)
+        return {"user": user * 1.0, "x": user % 2 * 1.0, "y": y}
+
+    return simulate
+
+
+_BUCKETS = {"scheme": "buckets"}
 DESIGNS = [
     Design(
         "repeats: conversions at 1%, n = 6,000", shoppers(6000, 0.01), "bought ~ x", {"model": "logistic"}
@@ -37,4 +49,7 @@ DESIGNS = [
     statistic("repeats: a lift in that revenue", shoppers(6000, 0.03), _LIFT, 0),
     Design("repeats: a billion users in counts", counted(10**9, 0.01), fields={"counts": "n"}),
     statistic("repeats: a lift from 50 events in a billion", counted(10**9, 5e-8), _LIFT, 0, counts="n"),
+    Design("buckets: revenue that is 99.9% zeros, n = 100,000", shoppers(100_000, 0.001), fields=_BUCKETS),
+    statistic("buckets: a lift in that revenue", shoppers(100_000, 0.001), _LIFT, 0, **_BUCKETS),
+    Design("buckets: visits by 60,000 users", visits(150_000, 60_000), fields=_BUCKETS | {"cluster": "user"}),
 ]

@@ -199,8 +199,8 @@ def describe(file: Path, as_json: bool, **given: tuple[str, ...]) -> None:
     from bootfit.settings import Limits
     from bootfit.stats.summary import description
 
-    table = tables.read(file, ReadOptions.parse(parsed(ReadOptions, given)), Limits.read())
-    found = description.describe(table.profile, table.only)
+    with tables.open_file(file, ReadOptions.parse(parsed(ReadOptions, given)), Limits.read()) as rows:
+        found = description.describe(rows)
     if as_json:
         click.echo(found.model_dump_json(indent=2))
     else:

@@ -38,7 +38,16 @@ ModelName = Literal[
 WITH_BASELINE: tuple[ModelName, ...] = ("cox", "ordinal")
 """These have a baseline hazard, or thresholds, in place of an intercept."""
 SchemeName = Literal[
-    "pairs", "multinomial", "rescaled", "bayesian", "residual", "wild", "block", "sieve", "supplied"
+    "pairs",
+    "multinomial",
+    "buckets",
+    "rescaled",
+    "bayesian",
+    "residual",
+    "wild",
+    "block",
+    "sieve",
+    "supplied",
 ]
 Gaps = Literal["missing", "ignore"]
 WildWeights = Literal["rademacher", "mammen", "webb"]

@@ -35,7 +35,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
     """With `like`, on that design's rows."""
     model = read_model(spec, table.profile, limits)
     formula, (scope, timeline) = model.formula, table_scope(model, table, spec.gaps, limits)
-    values = _evaluate_all(model, scope)
+    values = evaluate_all(model, scope)
     selection = select(model, values, scope)
     if like:
         selection = _on_rows_of(like, selection, scope)
@@ -55,7 +55,7 @@ def build(spec: Spec, table: Table, limits: Limits, like: Design | None = None) 
         if label in values and isinstance(learnt := scope.learnt.get(tree), Indicators):
             _refuse_lost_reference(label, learnt, evaluate(tree.children[0], scope).take(kept))
     terms, variables = _coded(formula, values, scope, spec.baselines or {})
-    frame = Frame.of(model, scope, kept, selection.dropped)
+    frame = Frame.of(model, scope, kept, selection.losses.dropped)
     names = [name for term in terms for name in column_names(term, variables)]
     trials = _trials(values[formula.response]) if formula.counts_events else None
     if trials is not None:
@@ -158,7 +158,7 @@ def _on_rows_of(design: Design, selection: Selection, scope: Scope) -> Selection
     return replace(selection, kept=kept)
 
 
-def _evaluate_all(model: Model, scope: Scope) -> dict[str, Value]:
+def evaluate_all(model: Model, scope: Scope) -> dict[str, Value]:
     values, cells = {}, 0
     for label, tree in model.variables.items():
         values[label] = evaluate(tree, scope)

@@ -76,7 +76,7 @@ class RandomTerms:
         return [*(f"sd__{name}" for name in self.names), *correlations, "sd__Observation", *icc]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Design(Frame):
     """Its arrays may be the table's own, so they must not be written to."""
 

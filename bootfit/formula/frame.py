@@ -21,20 +21,20 @@ class Frame:
     """Their places in the table, once any `counts` have repeated its rows."""
     dropped: int
     """The rows lost to missing values."""
-    weights: Floats | None
-    cluster: Ints | None
-    ways: tuple[Ints, ...]
+    weights: Floats | None = None
+    cluster: Ints | None = None
+    ways: tuple[Ints, ...] = ()
     """Each of two-way clusters. `cluster` is then their cells."""
-    strata: Ints | None
-    stratum_sizes: Ints | None
+    strata: Ints | None = None
+    stratum_sizes: Ints | None = None
     """The rows or clusters that the table has in each stratum, with those that are left out."""
-    series: Ints | None
+    series: Ints | None = None
     """The groups that a lag stays within: the panel's, or else the clusters."""
-    time: Ints | None
+    time: Ints | None = None
     """Each row's rank among the values of `order_by`, by which the rows are sorted."""
-    population: Floats | None
+    population: Floats | None = None
     """The units that each row's stratum has in the population."""
-    copies: Floats | None
+    copies: Floats | None = None
     """How many true rows each stands for, if large `counts` are not all repeated. `weights` include them."""
 
     @staticmethod

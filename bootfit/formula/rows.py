@@ -1,9 +1,10 @@
 """Which rows a fit uses, and in what order and groups."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def repeated_rows(counts: Value, name: str, limits: Limits) -> Ints:
         found = f"{name!r} is {times[bad][0]:g} in row {bad.argmax() + 1}"
         cause = f"counts must be whole and not negative, but {found}."
         raise FitError(cause, hint="For precision weights, use weights.")
-    limits.enforce("max_rows", times.sum(), f"The counts in {name!r} add up to {times.sum():,.0f} rows.")
+    limits.enforce_held(times.sum(), f"The counts in {name!r} add up to {times.sum():,.0f} rows.")
     return np.repeat(np.arange(len(times)), times.astype(np.int64))
 
 
@@ -49,16 +50,48 @@ def stratum_sizes(roles: Mapping[str, Value], kept: Ints | slice, codes: Ints) -
 
 
 @dataclass(frozen=True)
+class Losses:
+    """Counts of the rows that are left out, which add up over a table's tiles."""
+
+    dropped: int = 0
+    causes: Counter[str] = field(default_factory=Counter)
+    """The rows with a missing value, by the column at fault."""
+    weightless: int = 0
+    without_trials: int = 0
+
+    def __add__(self, other: "Losses") -> "Losses":
+        return Losses(*map(add, vars(self).values(), vars(other).values()))
+
+    def notes(self) -> Iterator[Note]:
+        causes = ", ".join(f"{count:,} in {cause}" for cause, count in self.causes.most_common())
+        for code, count, what in (
+            ("rows_dropped", self.dropped, f"dropped for missing values: {causes}"),
+            ("zero_weights", self.weightless, "left out for a weight of 0"),
+            ("zero_trials", self.without_trials, "left out for having no trials"),
+        ):
+            if count:
+                yield Note(
+                    code=code, message=f"{'1 row was' if count == 1 else f'{count:,} rows were'} {what}."
+                )
+
+
+@dataclass(frozen=True)
 class Selection:
     kept: Ints
-    dropped: int
-    notes: tuple[Note, ...]
+    losses: Losses
+    emptied_levels: tuple[Note, ...]
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return *self.losses.notes(), *self.emptied_levels
 
 
-def select(model: RowSpec, values: Mapping[str, Value], scope: Scope) -> Selection:
-    """Apply the subset, then drop the rows with a missing value or no weight, and put the rest in order."""
-    roles = role_values(model, scope.values)
-    wanted, lost = np.ones(len(scope.rows), dtype=bool), _Losses(scope)
+def select(model: RowSpec, values: Mapping[str, Value], scope: Scope, *, of_tile: bool = False) -> Selection:
+    """Apply the subset, then drop the rows with a missing value or no weight, and put the rest in order.
+
+    A tile may be left with no rows, or with one level of a factor, though its table is not.
+    """
+    wanted, lost = np.ones(len(scope.rows), dtype=bool), _Gaps(scope)
     if model.subset:
         condition = evaluate_condition(model.subset, scope)
         wanted = condition.data != 0
@@ -67,18 +100,25 @@ def select(model: RowSpec, values: Mapping[str, Value], scope: Scope) -> Selecti
         lost.blame(model.variables[label], label, value.missing() & wanted)
     for name in (name for names in model.roles.values() for name in names):
         lost.add(_NEEDS.get(name, name), scope.values[name].gaps() & wanted)
-    keep, notes = wanted & ~lost.rows, lost.notes()
-    if isinstance(model, Model) and lost.rows.any():
+    keep, emptied, weightless, without_trials = wanted & ~lost.rows, list[Note](), 0, 0
+    if isinstance(model, Model) and lost.rows.any() and not of_tile:
         for label in (model.formula.response, *model.formula.predictors):
-            notes += lost.emptied_level(label, values[label], wanted)
-    if "weights" in roles:
-        notes += _drop_weightless(keep, roles["weights"], model.roles["weights"][0], scope)
+            emptied += lost.emptied_level(label, values[label], wanted)
+    for name in model.roles.get("weights", ()):
+        weightless = _drop_weightless(keep, scope.values[name], name, scope)
     if isinstance(model, Model) and model.formula.counts_events:
-        notes += _drop_empty_groups(keep, values[model.formula.response], model.formula.response, scope)
-    if not keep.any():
+        without_trials = _drop_empty_groups(
+            keep, values[model.formula.response], model.formula.response, scope
+        )
+    causes = Counter({cause: int(rows.sum()) for cause, rows in lost.causes.items()})
+    losses = Losses(int(lost.rows.sum()), causes, weightless, without_trials)
+    selection = Selection(in_order(keep, model, scope), losses, tuple(emptied))
+    if not (keep.any() or of_tile):
         cause = "No row meets the subset." if model.subset and not wanted.any() else "No row is left to fit."
-        raise FitError(cause, hint=" ".join(note.message for note in (*notes, *scope.notes.values())))
-    return Selection(in_order(keep, roles), int(lost.rows.sum()), tuple(notes))
+        raise FitError(
+            cause, hint=" ".join(note.message for note in (*selection.notes, *scope.notes.values()))
+        )
+    return selection
 
 
 def why_level_is_lost(label: str, notes: Iterable[Note]) -> str:
@@ -86,14 +126,15 @@ def why_level_is_lost(label: str, notes: Iterable[Note]) -> str:
     return next((note.message for note in notes if (note.code, note.term) == ("level_dropped", label)), "")
 
 
-def in_order(keep: Bools, roles: Mapping[str, Value]) -> Ints:
+def in_order(keep: Bools, wanted: RowSpec, scope: Scope) -> Ints:
     kept = np.flatnonzero(keep)
-    if "order_by" not in roles:
+    if "order_by" not in wanted.roles:
         return kept
+    roles = role_values(wanted, scope.values)
     return kept[np.lexsort([roles[role].data[kept] for role in ("panel", "order_by") if role in roles])]
 
 
-class _Losses:
+class _Gaps:
     """The rows lost to missing values, by the column at fault."""
 
     def __init__(self, scope: Scope) -> None:
@@ -135,27 +176,17 @@ class _Losses:
         message = f"Missing values in {causes} removed every row where {label} is {which}."
         return [Note(code="level_dropped", message=message, term=label)]
 
-    def notes(self) -> list[Note]:
-        counts = Counter({cause: int(rows.sum()) for cause, rows in self.causes.items()})
-        causes = ", ".join(f"{count:,} in {cause}" for cause, count in counts.most_common())
-        message = f"{_rows_were(int(self.rows.sum()))} dropped for missing values: {causes}."
-        return [Note(code="rows_dropped", message=message)] if counts else []
 
-
-def _drop_weightless(keep: Bools, weights: Value, name: str, scope: Scope) -> list[Note]:
+def _drop_weightless(keep: Bools, weights: Value, name: str, scope: Scope) -> int:
     if (bad := keep & ((weights.data < 0) | np.isinf(weights.data))).any():
         value, row = weights.data[bad][0], scope.rows[bad.argmax()] + 1
         raise FitError(f"weights must be finite and not negative, but {name!r} is {value:g} in row {row}.")
     count = int((keep & (weights.data == 0)).sum())
     keep &= weights.data != 0
-    return (
-        [Note(code="zero_weights", message=f"{_rows_were(count)} left out for a weight of 0.")]
-        if count
-        else []
-    )
+    return count
 
 
-def _drop_empty_groups(keep: Bools, counts: Value, label: str, scope: Scope) -> list[Note]:
+def _drop_empty_groups(keep: Bools, counts: Value, label: str, scope: Scope) -> int:
     if (negative := keep & (counts.data < 0).any(axis=1)).any():
         events, others = counts.data[negative][0]
         found = f"{label} is {events:g} and {others:g} in row {scope.rows[negative.argmax()] + 1}"
@@ -163,12 +194,7 @@ def _drop_empty_groups(keep: Bools, counts: Value, label: str, scope: Scope) -> 
         raise FitError(f"A count cannot be negative, but {found}.", hint=hint)
     empty = keep & ~counts.data.any(axis=1)
     keep &= ~empty
-    message = f"{_rows_were(int(empty.sum()))} left out for having no trials."
-    return [Note(code="zero_trials", message=message)] if empty.any() else []
-
-
-def _rows_were(count: int) -> str:
-    return "1 row was" if count == 1 else f"{count:,} rows were"
+    return int(empty.sum())
 
 
 def group_codes(groups: Value) -> Ints:

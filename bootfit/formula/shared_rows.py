@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from bootfit.formula.columns import Columns
 from bootfit.formula.deparse import deparse
 from bootfit.formula.frame import Frame
 from bootfit.formula.model import RowSpec, read_rows
-from bootfit.formula.rows import in_order, role_values, select
+from bootfit.formula.rows import in_order, select
 from bootfit.formula.scope import Scope
 from bootfit.formula.statistics import Picked, Statistic
 from bootfit.formula.table_scope import table_scope
@@ -59,44 +60,73 @@ def share_rows(
     used, dropped = np.zeros(len(scope.rows), bool), [design.dropped for design in designs]
     for design in designs:
         used[design.entries] = True
-    picked, skipped, notes = {}, {}, []
-    eligible = np.zeros(len(used), bool)
+    picks, notes = Picks({}, {}, np.zeros(len(used), bool)), []
     if statistics or spec.functions:
         cells = len(used) * len(statistics)
         limits.enforce("max_design_cells", cells, f"The statistics have {cells:,} cells.")
-        selection, with_weightless = select(wanted, {}, scope), eligible.copy()
-        eligible[selection.kept] = True
-        if unweighted:
-            roles = {role: names for role, names in wanted.roles.items() if role != "weights"}
-            with_weightless[select(replace(wanted, roles=roles), {}, scope).kept] = True
-        for text, statistic in statistics.items():
-            (found, lacking), rows = (
-                statistic.evaluate(scope),
-                with_weightless if text in unweighted else eligible,
-            )
-            picked[text] = _checked(text, replace(found, rows=found.rows & rows), scope)
-            statistic.check(picked[text], rows, scope)
-            used |= rows & ~lacking
-            skipped[text] = lacking & rows
+        selection = select(wanted, {}, scope)
+        picks = pick_rows(
+            statistics, selection.kept, scope, used, _with_weightless(wanted, scope, unweighted)
+        )
         if spec.functions:
-            used |= eligible
-        notes = [*selection.notes, *timeline.notes(), *scope.notes.values(), *_notes(wanted, skipped)]
-        dropped.append(selection.dropped + int((eligible & ~used).sum()))
+            used |= picks.eligible
+        counts = {text: int(rows.sum()) for text, rows in picks.skipped.items()}
+        notes = [*selection.notes, *timeline.notes(), *scope.notes.values(), *skipping_notes(counts)]
+        notes += dict.fromkeys(
+            note for name in sorted(wanted.needs) for note in wanted.columns.exact[name].notes
+        )
+        dropped.append(selection.losses.dropped + int((picks.eligible & ~used).sum()))
     if used.sum() < 2:
         raise FitError(
             "Fewer than two rows are left to resample.", hint=" ".join(note.message for note in notes)
         )
     in_place = used.all() and "order_by" not in wanted.roles
-    kept = slice(None) if in_place else in_order(used, role_values(wanted, scope.values))
+    kept = slice(None) if in_place else in_order(used, wanted, scope)
     frame = Frame.of(
         wanted, scope, kept, min(dropped[:1] if spec.has_lone_model and not statistics else dropped)
     )
     return SharedRows(
         frame,
-        {text: picked_rows.take(kept) for text, picked_rows in picked.items()},
-        {text: np.flatnonzero(rows[kept]) for text, rows in skipped.items()},
+        {text: picked_rows.take(kept) for text, picked_rows in picks.picked.items()},
+        {text: np.flatnonzero(rows[kept]) for text, rows in picks.skipped.items()},
         tuple(notes),
-        eligible[kept],
+        picks.eligible[kept],
+    )
+
+
+class Picks(NamedTuple):
+    """As `SharedRows` has them, but on all of a scope's rows."""
+
+    picked: dict[str, Picked]
+    skipped: dict[str, Bools]
+    eligible: Bools
+
+
+def pick_rows(
+    statistics: Mapping[str, Statistic], kept: Ints, scope: Scope, used: Bools, instead: Mapping[str, Ints]
+) -> Picks:
+    """Each picks among the rows that are `kept`, or those it has `instead`, and marks them `used`."""
+
+    def marked(places: Ints) -> Bools:
+        rows = np.zeros(len(used), bool)
+        rows[places] = True
+        return rows
+
+    picks = Picks({}, {}, marked(kept))
+    for text, statistic in statistics.items():
+        found, lacking = statistic.evaluate(scope)
+        rows = marked(instead[text]) if text in instead else picks.eligible
+        picks.picked[text] = _checked(text, replace(found, rows=found.rows & rows), scope)
+        statistic.check(picks.picked[text], rows, scope)
+        used |= rows & ~lacking
+        picks.skipped[text] = lacking & rows
+    return picks
+
+
+def _with_weightless(wanted: RowSpec, scope: Scope, unweighted: Collection[str]) -> dict[str, Ints]:
+    roles = {role: names for role, names in wanted.roles.items() if role != "weights"}
+    return (
+        dict.fromkeys(unweighted, select(replace(wanted, roles=roles), {}, scope).kept) if unweighted else {}
     )
 
 
@@ -106,14 +136,12 @@ def _checked(text: str, picked: Picked, scope: Scope) -> Picked:
     return picked
 
 
-def _notes(wanted: RowSpec, skipped: Mapping[str, Bools]) -> Iterator[Note]:
+def skipping_notes(skipped: Mapping[str, int]) -> Iterator[Note]:
     """Only cohens_d() makes a rows(), which here stands for the mean() and var() of its group too."""
     by_count: dict[int, list[str]] = {}
-    for text, lacking in skipped.items():
+    for text, count in skipped.items():
         if text.startswith("rows(") or f"rows({text.partition('(')[2]}" not in skipped:
-            by_count.setdefault(int(lacking.sum()), []).append(
-                re.sub(r"^rows\((.*)\)", r"the statistics of \1", text)
-            )
+            by_count.setdefault(count, []).append(re.sub(r"^rows\((.*)\)", r"the statistics of \1", text))
     for count, texts in by_count.items():
         if count:
             rows = "1 row" if count == 1 else f"{count:,} rows"
@@ -121,6 +149,3 @@ def _notes(wanted: RowSpec, skipped: Mapping[str, Bools]) -> Iterator[Note]:
                 code="rows_skipped",
                 message=f"{rows} with a missing value went unused by {', '.join(texts):.300}.",
             )
-    yield from dict.fromkeys(
-        note for name in sorted(wanted.needs) for note in wanted.columns.exact[name].notes
-    )

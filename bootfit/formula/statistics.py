@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -157,12 +157,27 @@ class Statistic:
             raise FitError(cause, hint=f"Choose a time up to {last:.15g}.")
 
 
+class Pooled(NamedTuple):
+    """Where a few rows stand in for a bucket's: their weights for one statistic, and how many each counts."""
+
+    weights: Floats
+    copies: Floats
+    true_values: Floats
+    """Some of its first column's, with the least and the greatest."""
+
+
 @dataclass(frozen=True)
 class Picked:
     """A statistic's arguments on every row, and the rows that count."""
 
     rows: Bools
     columns: tuple[Floats, ...]
+    pooled: Pooled | None = None
+
+    @property
+    def true_values(self) -> Floats:
+        """Those of its first column, to tell its range."""
+        return self.pooled.true_values if self.pooled else self.columns[0]
 
     def take(self, rows: Ints | slice) -> Self:
         return type(self)(self.rows[rows], tuple(column[rows] for column in self.columns))
@@ -199,14 +214,14 @@ def _picks_by_column(node: Node, columns: Columns, picks: frozenset[str]) -> Ite
 
 def check_elementwise(tree: Node, columns: Columns) -> None:
     for node in tree.walk():
-        if isinstance(node, Call) and node.function in _LEARNING and not _has_fixed_breaks(node):
+        if isinstance(node, Call) and node.function in _LEARNING and not has_fixed_breaks(node):
             cause = f"{node.spelling}() cannot be used here, where no resample would redo it."
             raise node.error(cause, "Write it with statistics, as in (x - mean(x)) / sd(x), or with numbers.")
     refuse_unknown_functions(tree)
     refuse_doubtful_columns(tree, columns)
 
 
-def _has_fixed_breaks(call: Call) -> bool:
+def has_fixed_breaks(call: Call) -> bool:
     return call.function == "cut" and any(calls(argument, "c") for argument in call.children[1:2])
 
 

@@ -25,7 +25,7 @@ def table_scope(model: RowSpec, table: Table, gaps: Gaps | None, limits: Limits)
         limits.enforce("max_design_cells", cells, f"With its rows repeated, the table has {cells:,} cells.")
         values = {name: value.take(rows) for name, value in values.items()}
     else:
-        rows = np.arange(table.profile.rows)
+        rows = np.arange(table.profile.rows) + (table.start or 0)
     roles = role_values(model, values)
     if "order_by" in roles:
         refuse_unordered_text(roles["order_by"], model.roles["order_by"][0])

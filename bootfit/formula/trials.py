@@ -84,7 +84,7 @@ def _by_trial(spec: Spec, design: Design, limits: Limits) -> Design:
             f"{cause}, so it has no single trials to resample.", hint="Give the counts themselves."
         )
     total = design.trials.sum()
-    limits.enforce("max_rows", total, f"Each trial is taken as a row, and there are {total:,.0f}.")
+    limits.enforce_held(total, f"Each trial is taken as a row, and there are {total:,.0f}.")
     places, is_other = np.divmod(np.repeat(np.arange(counts.size), np.round(counts).astype(int).ravel()), 2)
     single = design.take(places)
     return replace(

@@ -74,7 +74,11 @@ def supported(estimate: float | None, bounds: Ends, sd: float | None = None, aga
     ends = [end for end in (bounds.lower, bounds.upper) if end is not None]
     spreads = [sd or 0.0, *(abs(end - estimate) for end in ends)]
     # A spread this far below the estimate or the other spreads is only rounding error.
-    noise = max(abs(estimate) * 10**-_MOST_SIGNIFICANT, min(max(spreads), abs(estimate)) * 1e-6)
+    noise = max(
+        abs(estimate) * 10**-_MOST_SIGNIFICANT,
+        min(max(spreads), abs(estimate)) * 1e-6,
+        max(spreads) * 10**-_MOST_SIGNIFICANT,
+    )
     spread = min((spread for spread in spreads if spread > noise), default=None)
     if spread is None:
         return Digits(None)

@@ -60,7 +60,7 @@ def _fetch(
             batch = [column.batch(values) for column, values in zip(columns, cells, strict=True)]
             batch_size = sum(map(_size, batch))
             rows, size = rows + len(records), size + batch_size
-            enforce_shape(rows, len(columns), limits)
+            enforce_shape(rows, len(columns), limits, in_batches=True)
             limits.enforce("max_upload_bytes", size, f"The table holds at least {size:,} bytes.")
             for at, values in enumerate(batch):
                 spool.append(at, values)

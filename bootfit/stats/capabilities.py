@@ -59,6 +59,6 @@ def with_sampling(spec: Spec, offered: Capabilities) -> Capabilities:
     """What a model or a scheme still offers under the spec's clusters, and what those add."""
     if spec.is_two_way or spec.population or spec.replicate_weights:
         return offered - {Capability.PIVOTS, Capability.WHOLE_COPIES}
-    if spec.scheme == "multinomial":
+    if spec.scheme in ("multinomial", "buckets"):
         offered -= {Capability.PIVOTS}
     return offered | {Capability.ONE_WAY} | (set() if spec.cluster else {Capability.UNCLUSTERED})

@@ -33,6 +33,13 @@ class Study:
     coefficients: Coefficients
     small_groups: SmallGroups | None
     timing: Timing
+    excerpt: "Study | None" = None
+    """If its own rows only stand in for buckets: some true rows, with their residuals from its estimates."""
+
+    @property
+    def with_rows(self) -> "Study":
+        """For a plot or a note that looks at single rows."""
+        return self.excerpt or self
 
     @property
     def fit(self) -> Fit:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, TypeVar
 
 import sqlalchemy as sa
@@ -18,7 +19,7 @@ from bootfit.store.receipts import Idempotency, write_receipt
 from bootfit.store.schedule_schema import schedules
 from bootfit.store.schema import dataset_names, datasets, jobs
 from bootfit.store.search import mentions, words
-from bootfit.tables.parts import same_parts
+from bootfit.tables.parts import Parts, same_parts
 from bootfit.tables.table import Profile
 
 AWAITED = sa.and_(
@@ -190,6 +191,9 @@ class Datasets:
             if not rows:
                 raise _FreedError(table.id)
             yield rows[0].parquet
+
+    def rows(self, table: StoredTable) -> Parts:
+        return Parts(table.profile, partial(self.parts, table))
 
     def page(self, cursor: int | None, limit: int, q: str | None = None) -> DatasetPage:
         rows, following = self._database.page(datasets, self._mine & mentions(datasets, q), cursor, limit)

@@ -16,7 +16,7 @@ from bootfit.tables.joining import NewCells, below, join_labels, new_values, wit
 from bootfit.tables.parts import read_part
 from bootfit.tables.spool import Spool, temporary
 from bootfit.tables.table import Profile
-from bootfit.tables.upload import PREVIEW_ROWS, Upload, read_cells, store
+from bootfit.tables.upload import PREVIEW_ROWS, Upload, cut, read_cells, store
 
 
 @contextmanager
@@ -35,7 +35,8 @@ def append(
     with ExitStack() as kept:
         values = Spool(temporary(kept))
         with read_cells(source, options, earlier, limits) as new, ExitStack() as files:
-            enforce_shape(rows := profile.rows + new.bounds[-1], len(profile.columns), limits)
+            rows, has_text = profile.rows + new.bounds[-1], bool(_places(profile, text=True))
+            enforce_shape(rows, len(profile.columns), limits, in_batches=not has_text)
             places = {heading.name: at for at, heading in new.headings.items()}
             _match([column.name for column in profile.columns], list(places))
             cells = [NewCells(new, places[column.name], options) for column in profile.columns]
@@ -51,7 +52,7 @@ def append(
                     each if len(each.values) == rows else below(stored.column(at), each)
                     for at, each in enumerate(joined)
                 )
-            written = store(headings, columns, bounds, values, new.grid)
+            written = store(headings, (cut(column, bounds) for column in columns), bounds, values, new.grid)
         longer = _with_stored_rows(profile, written) if shares else written
         read_with = {"options": with_missing(profile.options, options.missing), "encoding": profile.encoding}
         yield Upload(longer.model_copy(update=read_with), values, len(bounds) - 1, shares)

@@ -1,7 +1,9 @@
 """A column on its way from cells to values."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +41,13 @@ class Typed:
 
     def written(self, **notation: object) -> "Typed":
         return replace(self, notation=self.notation.model_copy(update=notation))
+
+
+class InBatches(NamedTuple):
+    column: Typed
+    """It has every label, but perhaps not every row."""
+    batches: Iterator[pa.Array]
+    missing: int
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,17 @@ def in_days(name: str) -> Note:
 
 def encode(text: pa.ChunkedArray) -> pa.DictionaryArray:
     return text.dictionary_encode().combine_chunks()
+
+
+def growing_distinct(batches: Iterable[pa.Array]) -> Iterator[pa.Array]:
+    """The distinct values so far, now and then, and last those of all. The work grows with the rows."""
+    held: list[pa.Array] = []
+    for batch in batches:
+        held.append(batch.unique())
+        if sum(map(len, held[1:])) > len(held[0]):
+            held = [pa.chunked_array(held).unique()]
+            yield held[0]
+    yield pa.chunked_array(held).unique()
 
 
 def flags(mask: pa.Array) -> Bools:

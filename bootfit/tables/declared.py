@@ -1,6 +1,7 @@
 """Columns whose file declares their type."""
 
 import uuid
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,10 +11,13 @@ import pyarrow.compute as pc
 
 from bootfit.contract.results import Note
 from bootfit.contract.spec import ReadOptions
-from bootfit.tables.cells import Typed, encode, in_days
+from bootfit.settings import Limits
+from bootfit.tables.cells import InBatches, Typed, encode, growing_distinct, in_days
 from bootfit.tables.grid import Heading
 
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+_EXACT = 2.0**53
+"""Doubles hold every whole number below this."""
 
 
 def keep_type(heading: Heading, values: pa.ChunkedArray, options: ReadOptions) -> Typed:
@@ -23,6 +27,32 @@ def keep_type(heading: Heading, values: pa.ChunkedArray, options: ReadOptions) -
         heading, values = replace(heading, value_labels=()), known.cast(pa.string())
     column = _declared(heading, values)
     return column.written(as_labels=column.type == "text", missing=options.missing)
+
+
+def keep_type_in_batches(
+    heading: Heading, batches: Callable[[], Iterator[pa.Array]], options: ReadOptions, limits: Limits
+) -> InBatches:
+    """For a long column. Only one that may prove to be text has its distinct values held."""
+    telling = next(batches())
+    may_be_text = heading.name in (options.text or ()) or any(map(_may_be_text, batches()))
+    for found in growing_distinct(batches()) if may_be_text and not pa.types.is_nested(telling.type) else ():
+        limits.enforce_held(len(found), f"The column {heading.name!r} has over {len(found):,} labels.")
+        telling = found
+    column = keep_type(heading, pa.chunked_array([telling]), options)
+    if column.type == "text" and not column.problem:
+        options = options.model_copy(update={"text": [heading.name]})
+
+    def typed() -> Iterator[Typed]:
+        return (keep_type(heading, pa.chunked_array([batch]), options) for batch in batches())
+
+    return InBatches(column, (batch.values for batch in typed()), sum(batch.missing for batch in typed()))
+
+
+def _may_be_text(values: pa.Array) -> bool:
+    kind = values.type
+    if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+        return any(abs(end or 0) >= _EXACT for end in pc.min_max(values).as_py().values())
+    return not (pa.types.is_floating(kind) or pa.types.is_boolean(kind) or pa.types.is_temporal(kind))
 
 
 def _usual_type(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -109,7 +139,7 @@ def _text(values: pa.ChunkedArray, order: list[str]) -> Typed:
 def _exact(name: str, values: pa.ChunkedArray) -> Typed:
     # Arrow's own cast of a decimal is not correctly rounded.
     numbers = _floats(values.cast(pa.string()) if pa.types.is_decimal(values.type) else values)
-    long = pc.greater_equal(pc.abs(numbers), 2.0**53)
+    long = pc.greater_equal(pc.abs(numbers), _EXACT)
     whole = not pa.types.is_decimal(values.type) or values.type.scale == 0
     if not whole or len(numbers.filter(long).unique()) == len(values.filter(long).unique()):
         return Typed("number", numbers)

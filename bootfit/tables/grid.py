@@ -86,9 +86,12 @@ def enforce_size(size: int, limits: Limits) -> None:
     limits.enforce("max_upload_bytes", size, f"Unpacked, the file holds at least {size:,} bytes.")
 
 
-def enforce_shape(rows: int, columns: int, limits: Limits) -> None:
+def enforce_shape(rows: int, columns: int, limits: Limits, *, in_batches: bool = False) -> None:
+    """More rows are allowed if no column need be held whole, and all can be typed `in_batches`."""
     limits.enforce("max_columns", columns, f"The table has {columns:,} columns.")
-    limits.enforce("max_rows", rows, f"The table has at least {rows:,} rows.")
+    limits.enforce("max_rows", rows, cause := f"The table has at least {rows:,} rows.")
+    if not in_batches:
+        limits.enforce("max_held_rows", rows, f"{cause} Upload so many as one Parquet file.")
 
 
 def as_times(seconds: NDArray[np.float64], kind: pa.DataType) -> pa.Array:

@@ -32,7 +32,7 @@ _INT96 = {"coerce_int96_timestamp_unit": "us"}
 def read_parquet(source: BinaryIO, options: ReadOptions, limits: Limits) -> Grid:
     file = pq.ParquetFile(source, **_INT96)
     schema, metadata = file.schema_arrow, file.metadata
-    enforce_shape(metadata.num_rows, len(schema), limits)
+    enforce_shape(metadata.num_rows, len(schema), limits, in_batches=True)
     # A column chunk's metadata is left alone: if it is damaged, pyarrow aborts the process on reading it.
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     enforce_size(

@@ -4,6 +4,7 @@ import io
 import tempfile
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import BinaryIO, cast
 
@@ -38,5 +39,8 @@ class Spool:
             stored = self._file.read(kept[1])
         return pa.ipc.read_record_batch(pa.py_buffer(stored), self._schemas[column]).column(0)
 
+    def chunks(self, column: int) -> Iterator[pa.Array]:
+        return (self.chunk(column, batch) for batch in range(len(self._chunks[column])))
+
     def column(self, column: int) -> pa.ChunkedArray:
-        return pa.chunked_array([self.chunk(column, batch) for batch in range(len(self._chunks[column]))])
+        return pa.chunked_array(list(self.chunks(column)))

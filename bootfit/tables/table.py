@@ -1,16 +1,18 @@
 """A table of typed columns, and the profile that describes it without its values."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from bootfit.arrays import Ints
 from bootfit.contract.results import Answer, Note
 from bootfit.contract.spec import ReadOptions
 
 ColumnType = Literal["number", "boolean", "date", "text"]
 SEVERAL_ZONES, UNSTATED_ZONE = "several", "unstated"
+TILE_ROWS = 2**18
 
 
 class Notation(Answer):
@@ -73,6 +75,9 @@ class Column:
     values: NDArray[Any]
     levels: tuple[str, ...] = ()
 
+    def take(self, rows: Ints | slice) -> "Column":
+        return replace(self, values=self.values[rows])
+
 
 @dataclass(frozen=True)
 class Table:
@@ -84,6 +89,19 @@ class Table:
     """The pandas frame that it was made from, if a function is to get that."""
     copies: NDArray[Any] | None = None
     """If a job has cut down its `counts`: how many true rows each one that is left stands for."""
+    start: int | None = None
+    """If it is a tile of a longer table: how many rows come before it."""
+
+    @classmethod
+    def tile(cls, profile: Profile, columns: Iterable[Column], start: int) -> "Table":
+        rows = min(TILE_ROWS, profile.rows - start)
+        named = {column.profile.name: column for column in columns}
+        return cls(profile.model_copy(update={"rows": rows}), named, start=start)
 
     def only(self, names: Iterable[str]) -> "Table":
         return Table(self.profile, {name: self.columns[name] for name in names})
+
+    def tiles(self, names: Collection[str]) -> Iterator["Table"]:
+        for start in range(0, self.profile.rows, TILE_ROWS):
+            columns = (self.columns[name].take(slice(start, start + TILE_ROWS)) for name in names)
+            yield self.tile(self.profile, columns, start)

@@ -21,8 +21,8 @@ from bootfit.contract.spec import ReadOptions
 from bootfit.errors import TableError, did_you_mean
 from bootfit.files import opened
 from bootfit.settings import Limits
-from bootfit.tables.cells import Typed
-from bootfit.tables.declared import keep_type
+from bootfit.tables.cells import InBatches, Typed
+from bootfit.tables.declared import keep_type, keep_type_in_batches
 from bootfit.tables.decoding import UNICODE, WESTERN
 from bootfit.tables.formats import open_grid
 from bootfit.tables.frames import frame_to_parquet
@@ -39,7 +39,7 @@ from bootfit.tables.grid import (
 from bootfit.tables.header import HEAD_ROWS, name_columns
 from bootfit.tables.margins import refuse_descriptions
 from bootfit.tables.numerals import marks_shown
-from bootfit.tables.parts import load, write_parts
+from bootfit.tables.parts import Parts, write_parts
 from bootfit.tables.rule import Rule
 from bootfit.tables.spool import Spool, temporary
 from bootfit.tables.table import Column, ColumnProfile, ColumnType, Profile, Table
@@ -47,8 +47,8 @@ from bootfit.tables.totals import last_cell, refuse_totals
 
 PREVIEW_ROWS = 5
 _SAMPLE_ROWS = 1000
-_HELD_CELL_BYTES, _HELD_VALUE_BYTES = 2**27, 2**30
-_TYPISTS, _ROWS_WORTH_THREADS = 2, 20_000
+_HELD_CELL_BYTES, _HELD_VALUE_BYTES = 2**27, 2**28
+_TYPISTS, _ROWS_WORTH_THREADS, _ROWS_WORTH_BATCHES = 2, 20_000, 2**22
 
 Item = TypeVar("Item")
 
@@ -67,6 +67,10 @@ class Upload:
             pa.record_batch([self._values.chunk(at, batch) for at in range(len(names))], names)
             for batch in range(self._batches)
         )
+
+    @property
+    def rows(self) -> Parts:
+        return Parts(self.profile, self.parts)
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ def ingest(
         values = Spool(temporary(kept), _HELD_VALUE_BYTES)
         with read_cells(source, options, earlier, limits) as file, ThreadPoolExecutor(_TYPISTS) as threads:
             profile = store(
-                list(file.headings.values()), _typed(file, threads), file.bounds, values, file.grid
+                list(file.headings.values()), _typed(file, threads, limits), file.bounds, values, file.grid
             )
         read_with = {"options": file.grid.options, "encoding": file.grid.encoding}
         yield Upload(profile.model_copy(update=read_with), values, len(file.bounds) - 1)
@@ -125,13 +129,21 @@ def read_cells(
         yield FileCells(headings, cells, bounds, grid)
 
 
+@contextmanager
+def open_file(path: str | PathLike[str], options: ReadOptions, limits: Limits) -> Iterator[Parts]:
+    """Its rows wait on disk, to be read within the context."""
+    with opened(path) as source, ingest(source, options, limits) as upload:
+        yield upload.rows
+
+
 def read(path: str | PathLike[str], options: ReadOptions, limits: Limits) -> Table:
-    with opened(path) as source:
-        return _table(source, options, limits)
+    with open_file(path, options, limits) as rows:
+        return rows.whole()
 
 
 def from_frame(frame: Any, limits: Limits, options: ReadOptions | None = None) -> Table:
-    return _table(io.BytesIO(frame_to_parquet(frame)), options or ReadOptions.parse({}), limits)
+    with ingest(io.BytesIO(frame_to_parquet(frame)), options or ReadOptions.parse({}), limits) as upload:
+        return upload.rows.whole()
 
 
 def records_of(frame: Any) -> list[dict[str, float | bool | str | None]]:
@@ -148,11 +160,6 @@ def _cells(column: Column) -> list[float | bool | str | None]:
         times = as_times(column.values * 86_400, pa.timestamp("us", column.profile.zone and "UTC"))
         return [each and each.isoformat().removesuffix("T00:00:00") for each in times.to_pylist()]
     return [_shown(kind, value) for value in values]
-
-
-def _table(source: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
-    with ingest(source, options, limits) as upload:
-        return load(upload.profile, upload.parts(), {column.name for column in upload.profile.columns})
 
 
 def _below_headings(grid: Grid, trusted: bool) -> Iterator[Batch]:
@@ -174,11 +181,11 @@ def _spool(grid: Grid, batches: Iterator[Batch], cells: Spool, limits: Limits) -
     name_columns(grid.headings)
     for heading in grid.headings:
         heading.name.encode()  # JSON can spell half of a surrogate pair.
-    bounds, size = [0], 0
+    bounds, size, are_typed = [0], 0, all(heading.typed for heading in grid.headings)
     for batch in batches:
         if len(batch[0]):
             bounds.append(bounds[-1] + len(batch[0]))
-            enforce_shape(bounds[-1], len(batch), limits)
+            enforce_shape(bounds[-1], len(batch), limits, in_batches=are_typed)
             size += sum(max(values.nbytes - 4 * len(values), len(values)) for values in batch)
             enforce_size(size, limits)
             for at, values in enumerate(batch):
@@ -198,40 +205,48 @@ def _ahead(tasks: Iterable[Callable[[], Item]], threads: ThreadPoolExecutor, cou
     yield from (future.result() for future in coming)
 
 
-def _typed(file: FileCells, threads: ThreadPoolExecutor) -> Iterator[Typed]:
+def _typed(file: FileCells, threads: ThreadPoolExecutor, limits: Limits) -> Iterator[InBatches]:
     options, encoding = file.grid.options, file.grid.encoding
     rule, as_labels = file.rule(options), set(options.text or ())
     guessed = options.encoding is None and encoding not in (None, *UNICODE, WESTERN)
 
-    def typed(at: int, heading: Heading) -> Typed:
+    def typed(at: int, heading: Heading) -> InBatches:
+        if heading.typed and not heading.value_labels and file.bounds[-1] > _ROWS_WORTH_BATCHES:
+            return keep_type_in_batches(heading, partial(file.cells.chunks, at), options, limits)
         if heading.typed:
-            return keep_type(heading, file.cells.column(at), options)
+            return cut(keep_type(heading, file.cells.column(at), options), file.bounds)
         column = rule.apply(heading.name, file.cells.column(at), as_labels=heading.name in as_labels)
         notes = [Note(code="repeated_heading", message=heading.note)] if heading.note else []
         if guessed and column.type == "text":
             message = f"The file seems to be in {encoding}. If labels look wrong, set 'encoding'."
             notes.append(Note(code="encoding", message=message))
-        return replace(column, notes=(*column.notes, *notes))
+        return cut(replace(column, notes=(*column.notes, *notes)), file.bounds)
 
-    if file.bounds[-1] < _ROWS_WORTH_THREADS:
+    if not _ROWS_WORTH_THREADS <= file.bounds[-1] <= _ROWS_WORTH_BATCHES:
         return starmap(typed, file.headings.items())
     return _ahead((partial(typed, *column) for column in file.headings.items()), threads, _TYPISTS)
 
 
+def cut(column: Typed, bounds: list[int]) -> InBatches:
+    """`bounds` may cover only its last rows."""
+    rows = column.values[-bounds[-1] :]
+    return InBatches(column, (rows[start:end] for start, end in pairwise(bounds)), column.missing)
+
+
 def store(
-    headings: list[Heading], typed: Iterator[Typed], bounds: list[int], values: Spool, grid: Grid
+    headings: list[Heading], typed: Iterator[InBatches], bounds: list[int], values: Spool, grid: Grid
 ) -> Profile:
-    """`bounds` may cover only the last rows of a column."""
     columns, previews, last_row = [], [], []
-    for position, (heading, column) in enumerate(zip(headings, typed, strict=True)):
-        rows = column.values[-bounds[-1] :]
-        for start, end in pairwise(bounds):
-            chunk = rows[start:end]
-            values.append(position, chunk.dictionary_decode() if column.type == "text" else chunk)
-        columns.append(_profile(heading, column, grid.left_out))
-        previews.append([_shown(column.type, value) for value in rows[:PREVIEW_ROWS].to_pylist()])
-        last_row.append(last_cell(column))
-    if not any(heading.typed for heading in grid.headings):
+    for position, (heading, (column, batches, missing)) in enumerate(zip(headings, typed, strict=True)):
+        firsts: list[Any] = []
+        for batch in batches:
+            values.append(position, batch.dictionary_decode() if column.type == "text" else batch)
+            firsts += batch[: PREVIEW_ROWS - len(firsts)].to_pylist()
+        columns.append(_profile(heading, column, missing, grid.left_out))
+        previews.append([_shown(column.type, value) for value in firsts])
+        if not any(heading.typed for heading in grid.headings):
+            last_row.append(last_cell(column))
+    if last_row:
         refuse_totals(last_row, bounds[-1])
     names = [column.name for column in columns]
     preview = [dict(zip(names, row, strict=True)) for row in zip(*previews, strict=True)]
@@ -247,7 +262,7 @@ def _columns_in_use(grid: Grid, cells: Spool) -> dict[int, Heading]:
     return dict(zip(used, name_columns(list(used.values())), strict=True))
 
 
-def _profile(heading: Heading, column: Typed, left_out: list[str]) -> ColumnProfile:
+def _profile(heading: Heading, column: Typed, missing: int, left_out: list[str]) -> ColumnProfile:
     """Every column names the rows that were left out, so that any job does."""
     if left_out:
         message = f"Left out as notes: {', '.join(map(repr, left_out)):.300} ({len(left_out)} in all)."
@@ -255,7 +270,7 @@ def _profile(heading: Heading, column: Typed, left_out: list[str]) -> ColumnProf
         column = replace(column, notes=(*others, Note(code="notes_left_out", message=message)))
     facts = {name: fact for name, fact in vars(column).items() if name != "values"}
     facts["distinct"] = len(column.values.dictionary) if column.type == "text" else None
-    return ColumnProfile(name=heading.name, row_names=heading.row_names, missing=column.missing, **facts)
+    return ColumnProfile(name=heading.name, row_names=heading.row_names, missing=missing, **facts)
 
 
 def _shown(kind: ColumnType, value: Any) -> float | bool | str | None:

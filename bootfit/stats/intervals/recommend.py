@@ -63,9 +63,9 @@ def by_rule(listing: Listing, quantity: Quantity) -> Choice:
         return Choice("envelope", "In a log-linear model, the jackknife alone misses some of the long tail.")
     if quantity.has_geometry and _is_concentrated(quantity):
         return Choice("envelope", "The spread is widest in the few rows or clusters that matter most.")
-    df, units = quantity.variance.df, "clusters" if sampling.clustered else "rows"
+    df, unit = quantity.variance.df, quantity.resampling.sampled_unit
     worth = f"{df:,.0f}" if df >= 100 else f"{df:.3g}"
-    reason = f"It allows for how many {units} decide it ({worth} effective degrees of freedom)."
+    reason = f"It allows for how many {unit}s decide it ({worth} effective degrees of freedom)."
     return Choice(
         "jackknife" if quantity.has_geometry and not quantity.trials_on_bound else "stretched", reason
     )

@@ -8,6 +8,7 @@ from itertools import permutations
 
 import numpy as np
 
+from bootfit.arrays import Bools, Ints
 from bootfit.contract.spec import Effect, Spec, qualified
 from bootfit.errors import FitError, SpecError, naming_model
 from bootfit.formula import Design, Expression, Model
@@ -15,8 +16,7 @@ from bootfit.formula.coefficients import squeezed
 from bootfit.formula.deparse import deparse, spelt
 from bootfit.formula.effects import EffectGrid
 from bootfit.formula.questions import Claim, Questions
-from bootfit.formula.shared_rows import SharedRows
-from bootfit.formula.statistics import Statistic
+from bootfit.formula.statistics import Picked, Statistic
 from bootfit.formula.submission import model_of_effect, read_effect
 from bootfit.formula.tree import calls
 from bootfit.settings import Limits
@@ -45,7 +45,7 @@ def check_data(job: FittedJob) -> None:
     check_wording(
         job.spec, {name: model.design.model for name, model in job.models.items()}, job.questions, job.limits
     )
-    _refuse_unlike_totals(job.questions, job.rows)
+    refuse_unlike_totals(job.questions, job.rows.picked, job.rows.skipped)
     _refuse_weak_steps(job)
     for _, grid in job.grids:
         _refuse_nested_effect(grid)
@@ -130,7 +130,9 @@ def _refuse_nested_effect(grid: EffectGrid) -> None:
             raise FitError(cause, hint=f"Read its interactions' coefficients, or do not absorb {label}.")
 
 
-def _refuse_unlike_totals(questions: Questions, rows: SharedRows) -> None:
+def refuse_unlike_totals(
+    questions: Questions, picked: Mapping[str, Picked], skipped: Mapping[str, Ints | Bools]
+) -> None:
     """A total is not comparable with one that counts rows which it has had to skip."""
     claimed = (claim.expression for claims in questions.tests for claim in claims)
     expressions: Iterable[Expression] = (*questions.derived.values(), *claimed)
@@ -140,7 +142,7 @@ def _refuse_unlike_totals(questions: Questions, rows: SharedRows) -> None:
             name: statistic for name, statistic in statistics.items() if statistic and statistic.is_total
         }
         for skipping, counting in permutations(totals, 2):
-            if count := int(rows.picked[counting].rows[rows.skipped[skipping]].sum()):
+            if count := int(picked[counting].rows[skipped[skipping]].sum()):
                 cause = (
                     f"{skipping:.100} skips {count:,} {'row' if count == 1 else 'rows'} with a missing value "
                     f"that {counting:.100} counts, so the two cannot be combined."

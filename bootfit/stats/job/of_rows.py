@@ -59,11 +59,10 @@ class OfRows:
 
     def notes(self) -> Iterator[Note]:
         job = self.job
-        if job.groups and (
-            count := int(
-                job.rows.eligible.sum() - sum((job.rows.eligible & rows).sum() for _, rows in job.groups)
-            )
-        ):
+        if not job.groups:
+            return
+        left = job.rows.eligible & ~np.any([rows for _, rows in job.groups], axis=0)
+        if count := round(left.sum() if job.rows.frame.copies is None else job.rows.frame.copies @ left):
             message = f"The derived quantities leave out {count:,} rows in which {job.spec.by} is missing."
             yield Note(code="rows_in_no_group", message=message)
 
@@ -79,9 +78,8 @@ class OfRows:
         job, statistic = self.job, self.job.questions.statistics[text]
         picked = replace(job.rows.picked[text], rows=job.rows.picked[text].rows & within)
         statistic.refuse_unfollowed(picked, group_suffix(group))
-        sums = SharedSums(
-            self._totals, picked, list(map(deparse, statistic.arguments)), job.rows.frame.weights
-        )
+        weights, owner = (picked.pooled.weights, text) if picked.pooled else (job.rows.frame.weights, None)
+        sums = SharedSums(self._totals, picked, list(map(deparse, statistic.arguments)), weights, owner)
         if not (job.recipe.varying and self._recomputed.changes(statistic) and picked.rows.any()):
             return summary(statistic.measure, statistic.kind, sums, statistic.at)
         keeps_range = self._recomputed.keeps_range(statistic, picked.columns[0][picked.rows])

@@ -22,7 +22,7 @@ _FEWEST_ROWS, _MOST_UNITS = 5000, 1 / 3
 _TRIED = 4096
 """This many rows are looked at first, so that a table with no repeats is not sorted."""
 _MANY_COUNTED, _KEPT_ROWS, _FEWEST_KEPT = 1_000_000, 20_000, 200
-_LEARNING = ("scale", "poly", "ns", "bs", "cut", *SUMMARIES)
+LEARNING = ("scale", "poly", "ns", "bs", "cut", *SUMMARIES)
 
 
 def obstacle(spec: Spec, reading: Reading) -> str | None:
@@ -40,14 +40,20 @@ def obstacle(spec: Spec, reading: Reading) -> str | None:
     return next((what for what, applies in obstacles.items() if applies), None)
 
 
+def methods_of(spec: Spec) -> set[str]:
+    """The intervals and tests that it names."""
+    return {*(spec.intervals or ()), *(test.method for test in spec.tests or () if test.method)}
+
+
 def may_repeat(spec: Spec, reading: Reading, profile: Profile) -> bool:
-    methods = {*(spec.intervals or ()), *(test.method for test in spec.tests or ())}
     is_large = (
         profile.rows >= _FEWEST_ROWS
         or spec.counts
         or any(model.formula.counts_events for model in reading.models.values())
     )
-    by_row = not (spec.cluster or spec.strata or spec.panel or methods & {"studentized", "calibrated"})
+    by_row = not (
+        spec.cluster or spec.strata or spec.panel or methods_of(spec) & {"studentized", "calibrated"}
+    )
     return bool(is_large and by_row and not obstacle(spec, reading))
 
 
@@ -97,7 +103,7 @@ def _has_closed_forms(spec: Spec, reading: Reading, table: Table) -> bool:
     """Whether all that the job finds is from sums over the rows, and nothing reads the counts themselves."""
     for name, model_spec in spec.by_model().items():
         formula, offers = reading.models[name].formula, estimator_for(model_spec).offers
-        learns = any(calls(tree, function) for tree in formula.variables.values() for function in _LEARNING)
+        learns = any(calls(tree, function) for tree in formula.variables.values() for function in LEARNING)
         if (
             learns
             or formula.absorbed
@@ -113,11 +119,10 @@ def _has_closed_forms(spec: Spec, reading: Reading, table: Table) -> bool:
         spec.by,
         *(text for effect in spec.effects or () for text in (effect.by, effect.among)),
     )
-    methods = {*(spec.intervals or ()), *(test.method for test in spec.tests or ())}
     return (
         may_repeat(spec, reading, table.profile)
         and not (reading.recipe.steps or spec.predict or spec.wild_weights or spec.population)
-        and methods <= {None, "percentile", "basic", "normal", "jackknife", "stretched"}
+        and methods_of(spec) <= {"percentile", "basic", "normal", "jackknife", "stretched"}
         and all(MEASURES[statistic.measure].of_sums for statistic in reading.questions.statistics.values())
         and names.isdisjoint(reading.rows.roles["counts"])
         and not any(

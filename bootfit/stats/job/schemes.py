@@ -6,11 +6,13 @@ from bootfit.formula.submission import Reading
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.offers import has_additive_errors, model_name
 from bootfit.stats.job.repeats import obstacle
+from bootfit.stats.job.tiled.rules import goes_by_tiles, obstacle_to_tiles
 from bootfit.stats.models.estimator import estimator_for
 from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.resampling.scheme import SCHEMES, Errors, scheme_named
 
 SCHEME_FIELDS = ("cluster", "strata", "block_type", "block_length", "population", "replicate_weights")
+_OBSTACLES = {"multinomial": obstacle, "buckets": obstacle_to_tiles}
 
 
 def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool, needs_copies: bool) -> SchemeName:
@@ -29,6 +31,8 @@ def scheme_for(spec: Spec, groups: SmallGroups | None, needs_rows: bool, needs_c
 def default_scheme(spec: Spec, reading: Reading) -> SchemeName:
     if spec.replicate_weights or spec.population:
         return "supplied" if spec.replicate_weights else "rescaled"
+    if goes_by_tiles(spec, reading):
+        return "buckets"
     models = reading.models.values()
     if spec.order_by and not (
         spec.cluster or spec.panel or (models and all(model.response_lags for model in models))
@@ -54,8 +58,8 @@ def check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
     if scheme.is_for_series() and spec.counts and spec.scheme:
         cause = f"counts cannot be used with the {name} scheme: the copies of a row have no order."
         raise SpecError(cause, hint="For a series of averages, use weights.")
-    if name == "multinomial" and (what := obstacle(spec, reading)):
-        raise SpecError(f"The multinomial scheme does not go with {what}.", hint="Use scheme: pairs.")
+    if name in _OBSTACLES and (what := _OBSTACLES[name](spec, reading)):
+        raise SpecError(f"The {name} scheme does not go with {what}.", hint="Use scheme: pairs.")
     valid, instead = list(SCHEMES), f"Use scheme: {'block' if scheme.is_for_series() else 'pairs'}."
     for model_spec in spec.by_model().values():
         valid = [

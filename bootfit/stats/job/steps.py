@@ -19,13 +19,15 @@ from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.planning import Prepared
 from bootfit.stats.job.recomputed import Recomputed
 from bootfit.stats.job.stages import Plan
+from bootfit.stats.job.tiled.condensing import fit_by_tiles
+from bootfit.stats.job.tiled.rules import refuse_too_long
 from bootfit.stats.kernels.streams import DRAWS_VERSION, open_streams, stream_key
 from bootfit.stats.names import REPLICATES
 from bootfit.stats.resampling.chunks import Outputs
 from bootfit.stats.statistics.statistic import Block
 from bootfit.stats.summary.summariser import Summariser
 from bootfit.stats.summary.summary import Summary
-from bootfit.tables import Profile, Table
+from bootfit.tables import Parts, Profile, Table
 
 __all__ = ["DRAWS_VERSION", "Prepared", "check", "columns", "plan", "prepare", "replay", "run", "summarise"]
 
@@ -55,7 +57,9 @@ def check(spec: Spec, profile: Profile, limits: Limits) -> Spec:
     spec = with_versions(formula.with_cluster_list(spec, profile), limits.functions)
     reading = formula.check(spec, profile, limits)
     misleading.check_wording(spec, reading.models, reading.questions, limits)
-    return with_seed(with_defaults(spec, reading))
+    spec = with_defaults(spec, reading)
+    refuse_too_long(spec, reading, limits)
+    return with_seed(spec)
 
 
 def with_seed(spec: Spec) -> Spec:
@@ -70,11 +74,14 @@ def columns(spec: Spec, profile: Profile, limits: Limits) -> frozenset[str]:
 
 @one_thread
 @np.errstate(all="ignore")
-def prepare(spec: Spec, table: Table, limits: Limits) -> Prepared:
+def prepare(spec: Spec, table: Table | Parts, limits: Limits) -> Prepared:
     # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt's manual). Else
     # every block of replicates gets its arrays anew from the kernel, which takes a third of the time.
     np.empty(_KEPT_BYTES, np.uint8)
-    return Prepared(FittedJob.of(spec, table, limits))
+    if spec.scheme == "buckets":
+        return Prepared(fit_by_tiles(spec, table, limits))
+    held = table if isinstance(table, Table) else table.only(columns(spec, table.profile, limits))
+    return Prepared(FittedJob.of(spec, held, limits))
 
 
 @one_thread

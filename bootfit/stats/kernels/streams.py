@@ -40,6 +40,13 @@ def _seed(key: Words, start: int, states: Words) -> None:
         save(states, row, state)
 
 
+@kernel
+def mix_in(keys: Words, words: Words) -> None:
+    """Hash one more word into each key. Different words give different keys."""
+    for row in range(len(keys)):
+        keys[row] = _mix((keys[row] + words[row] + u64(1)) * u64(0x9E3779B97F4A7C15))
+
+
 @subroutine
 def _mix(word: np.uint64) -> np.uint64:
     """SplitMix64's finaliser."""

@@ -19,6 +19,16 @@ class Drawn:
 
 
 @dataclass(frozen=True)
+class TrueRows:
+    """What the sums and products of some rows do not tell of them."""
+
+    log_weights: float
+    """The sum of the logs of their weights."""
+    distinct: Floats | None
+    """Their distinct rows of X, if those are no more than its rank."""
+
+
+@dataclass(frozen=True)
 class Sample:
     x: Floats
     y: Floats
@@ -41,6 +51,8 @@ class Sample:
     """If so, the absorbed factors after the first are solved for by iteration, and not as dummies."""
     copies: Floats | None = None
     """A row stands for this many equal ones, which `weights` include."""
+    true_rows: TrueRows | None = None
+    """If those rows are not equal after all, and it has only their sums and products."""
     more: tuple[NDArray[Any], ...] = ()
     """These hold what else a kind of model needs of every row."""
 
@@ -56,6 +68,10 @@ class Sample:
     @property
     def row_weights(self) -> Floats:
         return np.broadcast_to(1.0, len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def row_copies(self) -> Floats:
+        return np.broadcast_to(1.0, len(self.y)) if self.copies is None else self.copies
 
     @property
     def root_weights(self) -> Floats:

@@ -89,7 +89,19 @@ class SharedResampling:
     @property
     def unit(self) -> str:
         """What is drawn, in a word."""
-        return "group" if self.draws_groups else "cluster" if self.sampling.clustered else "row"
+        return "group" if self.draws_groups else self.sampled_unit
+
+    @property
+    def sampled_unit(self) -> str:
+        return "cluster" if self.sampling.clustered and not self.scheme.pools_rows else "row"
+
+    @property
+    def units(self) -> int:
+        """How many rows or clusters were sampled. With two-way clusters, the fewer."""
+        counts = self.scheme.members if self.copies is None else self.copies
+        if counts is not None:
+            return round(float(counts.sum()))
+        return min(grouping.count for grouping in self.sampling.groupings or [self.sampling])
 
     def with_drawn_units(self, fit: Fit, rows: Ints | None) -> Fit:
         """A fit on those of the job's rows, or on them all, with any small groups as its clusters."""

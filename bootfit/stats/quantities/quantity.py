@@ -268,10 +268,12 @@ class Quantity:
             return 0.0
         if not self.of_group_means:
             return self.inputs[0].statistic.cases if self.is_input else 0.0
-        pulls = sum(
-            geometry.on_all_rows(geometry.response_pulls(vector)) for geometry, vector in self.vectors.items()
-        )
-        return deciding_units(np.sqrt(np.abs(self.resampling.sampling.by_unit(np.asarray(pulls)))))
+        by_fit = {geometry: geometry.response_pulls(vector) for geometry, vector in self.vectors.items()}
+        pulls = np.sum([geometry.on_all_rows(values) for geometry, values in by_fit.items()], axis=0)
+        if self.resampling.sampled_unit == "cluster":
+            return deciding_units(np.sqrt(np.abs(self.resampling.sampling.by_unit(pulls))))
+        squares = (values @ (values / geometry.fit.sample.row_copies) for geometry, values in by_fit.items())
+        return float(pulls.sum() ** 2 / sum(squares))
 
     @cached
     def flaw(self) -> Flaw | None:

@@ -1,6 +1,7 @@
 """As many rows or clusters as there are, with replacement, within each stratum (Efron, 1979)."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from bootfit.stats.resampling.scheme import Weights, describe_strata, describe_u
 
 
 class Pairs(Weights):
-    fields = ("cluster", "strata")
+    fields: ClassVar[tuple[str, ...]] = ("cluster", "strata")
     offers = Weights.offers | {Capability.WHOLE_COPIES}
 
     @classmethod

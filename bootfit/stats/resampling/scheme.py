@@ -72,6 +72,16 @@ class Scheme(ABC):
     def sampling(self) -> SamplingDesign:
         return self.fit.sampling
 
+    @property
+    def members(self) -> Floats | None:
+        """If its units are buckets: how many of the sample's rows or clusters each holds."""
+        return None
+
+    @property
+    def pools_rows(self) -> bool:
+        """Whether the fit's clusters are only buckets of independent rows."""
+        return False
+
     def streams(self, first: int, seeded: Words) -> Words:
         """What it is given for the replicates from `first` on, in place of their `seeded` streams."""
         return seeded

@@ -6,6 +6,7 @@ Only the rows near the quantile need their own weights. Those below them enter a
 import numpy as np
 
 from bootfit.arrays import Floats, Ints
+from bootfit.formula.statistics import Picked
 from bootfit.stats.cached import cached
 from bootfit.stats.kernels.ranks import count_up_to
 from bootfit.stats.resampling.variance import Variance
@@ -97,7 +98,8 @@ class SampleQuantile(Statistic):
         if self.resampling.supplied:
             return self.resampling.supplied.variance(self.share_changes())
         below = self._on_all_rows(self._is_below)
-        geometry = Geometry.of_mean(self.resampling, rows, "below", below, self._row_weights)
+        picked = Picked(np.bincount(rows, minlength=len(below)) > 0, (below,))
+        geometry = Geometry.of_mean(self.resampling, picked, "below", self._row_weights)
         return variance_of({geometry: geometry.fit.transform[0]})
 
     @cached

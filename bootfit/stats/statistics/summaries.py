@@ -47,7 +47,7 @@ class SharedSums(Sums):
     def count(self) -> Input:
         if self.row_weights is None:
             return cast(Input, self.weight())
-        copies = self.totals.resampling.copies
+        copies = self.picked.pooled.copies if self.picked.pooled else self.totals.resampling.copies
         rows = self.picked.rows.astype(float)
         return self.totals.sum(rows if copies is None else rows * copies, (self._key, "rows"))
 
@@ -59,16 +59,15 @@ class SharedSums(Sums):
         """That of its mean, which every statistic of the same rows and column shares."""
         key, totals = (self._key, self.names[0]), self.totals
         if key not in totals.means:
-            rows, column = np.flatnonzero(self.picked.rows), self.picked.columns[0]
             totals.means[key] = Geometry.of_mean(
-                totals.resampling, rows, self.names[0], column, self.row_weights
+                totals.resampling, self.picked, self.names[0], self.row_weights
             )
         return totals.means[key]
 
     @property
     def range(self) -> Range:
         """The rows that it does not pick show the column's range too."""
-        column = self.picked.columns[0]
+        column = self.picked.true_values
         return range_of_mean(column[np.isfinite(column)])
 
     @cached

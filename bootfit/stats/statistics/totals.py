@@ -60,8 +60,15 @@ class Totals(Statistic):
             return -sampling.by_unit(values)
         if sampling.copies is not None:
             return np.asarray(sampling.copies * values.sum() / sampling.copies.sum() - values)
+        if (shares := self._shares) is not None:
+            return np.asarray((shares * values.sum() - sampling.by_unit(values)) / (1 - shares))
         by_way = (way.by_unit(values) for way in sampling.groupings or [sampling])
         return np.concatenate([(sums.mean() - sums) * (len(sums) / (len(sums) - 1)) for sums in by_way])
+
+    @cached
+    def _shares(self) -> Floats | None:
+        members = self.resampling.scheme.members
+        return None if members is None else members / members.sum()
 
     @cached
     def _units(self) -> Ints:
@@ -75,6 +82,8 @@ class Totals(Statistic):
         table = np.array(
             [sampling.total(column * weighted) for column in (*self._columns, np.full(count, 1 / count))]
         )
+        if self._shares is not None:
+            table[-1] = self._shares
         return [table[:, start : start + TILE].copy() for start in range(0, sampling.count, TILE)]
 
     def _compute(self, block: Block) -> tuple[Floats, Floats, Floats]:

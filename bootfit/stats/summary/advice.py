@@ -6,7 +6,6 @@ from bootfit.contract.spec import Spec
 from bootfit.formula.tree import Name
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.quantities.quantity import Quantity
-from bootfit.stats.resampling.design import SamplingDesign
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.study import Study
 
@@ -50,8 +49,8 @@ def _more(unit: str, can_cap: bool) -> str:
     return f"More {unit}s would help."
 
 
-def for_few_units(sampling: SamplingDesign, of_model: bool) -> str:
-    if sampling.clustered:
+def for_few_units(unit: str, of_model: bool) -> str:
+    if unit == "cluster":
         return "Only more clusters in which it varies would help."
     if of_model:
         return "It would help to merge rare levels, or to tame a predictor's long tail."

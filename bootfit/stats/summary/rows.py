@@ -359,5 +359,7 @@ class Row:
                 "{rows} [rests|rest] on few {unit}s ({figure} effective degrees of freedom), "
                 "so no interval is exact. {remedy}",
                 float(f"{df:.2g}"),
-                remedy=advice.for_few_units(fit.sampling, bool(study or quantity.of_models)),
+                remedy=advice.for_few_units(
+                    quantity.resampling.sampled_unit, bool(study or quantity.of_models)
+                ),
             )

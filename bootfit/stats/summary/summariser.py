@@ -128,7 +128,6 @@ class Summariser:
         self.notes += _by_model(
             {study.name: list(instrument_notes(study, models[study.name].first_stage)) for study in studies}
         )
-        sampling = listing.resampling.sampling
         effects = zip(self._section("effects"), listing.effects, strict=True)
         result = Result(
             rows=Rows(used=self.frame.observations, dropped=self.frame.dropped),
@@ -139,9 +138,7 @@ class Summariser:
             fit=None,
             notes=_once([*self.notes, *(note for _, notes in tests for note in notes)]),
             version=__version__,
-            units=min(grouping.count for grouping in sampling.groupings or [sampling])
-            if sampling.copies is None
-            else self.frame.observations,
+            units=listing.resampling.units,
             learnt=[learnt for study in studies for learnt in self._learnt(study)],
             models=None if spec.has_lone_model else models or None,
             adoption=self._section("adoption") or None,
@@ -290,7 +287,9 @@ class Summariser:
             its_replicates, _, replicates = np.hsplit(
                 replicates, [len(study.design.names), len(self.listing.terms[study.name])]
             )
-            fits[study.name] = plot_data.sketch(study, self._widened(its_replicates, study.fit.coefficients))
+            fits[study.name] = plot_data.sketch(
+                study.with_rows, self._widened(its_replicates, study.fit.coefficients)
+            )
         lone, families = fits.pop("", FitSketch()), plot_data.across_quantiles(self.listing.studies.values())
         return Sketch(
             **dict(lone),

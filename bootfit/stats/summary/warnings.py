@@ -77,8 +77,8 @@ def model_warnings(study: Study, shown: Sequence[Quantity]) -> Iterator[Note]:
             "and the likelihood no finite value."
         )
         yield Note(code="perfect_fit", message=f"{exact} Check that no predictor is made from the response.")
-    elif not (study.sampling.clustered or study.spec.replicate_weights or study.estimator.outcomes):
-        yield from _series(study) if study.is_a_series else _order_of_rows(study)
+    elif not (study.with_rows.sampling.clustered or study.spec.replicate_weights or study.estimator.outcomes):
+        yield from _series(study) if study.is_a_series else _order_of_rows(study.with_rows)
         yield from _persistent_response(study)
     if fit.quantile:
         yield from _quantile(study, shown, fit.quantile)
@@ -259,10 +259,10 @@ def _skewed(study: Study, shown: Sequence[Quantity]) -> Iterator[Note]:
     names = [row.name for row in shown if not row.flaw and _misled_by_tail(row, long_tail)]
     if names:
         found = (
-            f"The errors are skewed, and a few {'clusters' if study.sampling.clustered else 'rows'} decide "
+            f"The errors are skewed, and a few {study.coefficients.resampling.sampled_unit}s decide "
             f"{_in_model(study, names)}. {LACKS_ITS_TAIL}"
         )
-        yield Note(code="skewed_errors", message=f"{found} {advice.for_skew(study)}")
+        yield Note(code="skewed_errors", message=f"{found} {advice.for_skew(study.with_rows)}")
 
 
 def _in_model(study: Study, names: Sequence[str]) -> str:

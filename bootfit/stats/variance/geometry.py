@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from bootfit.arrays import Bools, Floats, Ints, renumbered
+from bootfit.formula.statistics import Picked
 from bootfit.stats.cached import cached
 from bootfit.stats.models.fit import ORTHOGONAL, Fit
 from bootfit.stats.models.least_squares.fit import fit_linear
@@ -41,15 +42,14 @@ class Geometry:
     """Whether its residuals may show how the errors' spread changes with the terms, as least squares' do."""
 
     @classmethod
-    def of_mean(
-        cls, resampling: SharedResampling, rows: Ints, name: str, column: Floats, weights: Floats | None
-    ) -> Self:
-        """A mean is a regression on a constant. `column` and `weights` are on all of the job's rows."""
-        whole = resampling.fit.sample
+    def of_mean(cls, resampling: SharedResampling, picked: Picked, name: str, weights: Floats | None) -> Self:
+        """A mean is a regression on a constant. `weights` are on all of the job's rows."""
+        whole, rows, column = resampling.fit.sample, np.flatnonzero(picked.rows), picked.columns[0]
         strata, sizes = whole.strata, whole.stratum_sizes
         if strata is not None and sizes is not None:
             used, strata = np.unique(strata[rows], return_inverse=True)
             sizes = sizes[used]
+        copies = picked.pooled.copies if picked.pooled else resampling.copies
         sample = Sample(
             np.ones((len(rows), 1)),
             column[rows],
@@ -58,8 +58,15 @@ class Geometry:
             strata=strata,
             stratum_sizes=sizes,
             ways=tuple(codes[rows] for codes in whole.ways),
+            copies=None if copies is None else copies[rows],
         )
-        return cls(fit_linear(sample), resampling, None if len(rows) == len(column) else rows, name, column)
+        return cls(
+            fit_linear(sample),
+            resampling,
+            None if len(rows) == len(column) else rows,
+            name,
+            picked.true_values,
+        )
 
     @cached
     def groups(self) -> Groups | None:

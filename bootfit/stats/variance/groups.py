@@ -36,6 +36,12 @@ class Groups:
         sample = fit.sample
         if fit.levels or fit.first_stage or fit.quantile or sample.offset is not None:
             return None
+        if sample.true_rows:
+            return (
+                None
+                if sample.true_rows.distinct is None
+                else cls._at(sample.true_rows.distinct, fit, responses)
+            )
         mix = (1 + fixed_uniforms("groups", len(fit.scale))) / fit.scale
         if len(np.unique(np.einsum("ij,j->i", sample.x[:_FIRST_ROWS], mix))) > fit.rank:
             return None
@@ -50,6 +56,20 @@ class Groups:
         lengths = np.linalg.norm(loadings, axis=1)
         return cls(
             means, loadings / lengths[:, None], lengths, weights, range_of_mean(responses), _scale(responses)
+        )
+
+    @classmethod
+    def _at(cls, rows: Floats, fit: Fit, responses: Floats) -> Self:
+        """For least squares, from each group's row of X."""
+        loadings, means = rows @ fit.transform, rows @ np.nan_to_num(fit.coefficients)
+        lengths = np.linalg.norm(loadings, axis=1)
+        return cls(
+            means,
+            loadings / lengths[:, None],
+            lengths,
+            lengths**-2,
+            range_of_mean(responses),
+            _scale(responses),
         )
 
     def pulls(self, vector: Floats) -> Floats:

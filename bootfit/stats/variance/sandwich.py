@@ -32,7 +32,7 @@ def robust_covariance(fit: Regression, strata: Strata | None = None) -> Floats:
         count, scores = fit.sampling.count, fit.basis.cluster_scores(fit.residuals, fit.sampling)
         if strata:  # a stratum's n / (n − 1) takes the place of CR1's
             scores = strata.centred(scores.T).T * np.sqrt(1 - 1 / count)
-        covariance = scores.T @ scores * cr1_factor(count, len(fit.residuals), fit.parameters)
+        covariance = scores.T @ scores * cr1_factor(count, fit.sample.observations, fit.parameters)
         return fit.basis.in_q(fit.basis.in_q(covariance).T)
     if (copies := fit.sample.copies) is not None:
         return fit.basis.gram(over_leverage(fit.residuals, fit.leverage / copies) ** 2 / copies)

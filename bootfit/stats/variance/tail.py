@@ -4,6 +4,7 @@ Each unit's change is a signed size, known from the design, times an error. A sm
 none of the largest errors, so its own changes look both small and symmetric. The other units have seen them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -97,17 +98,20 @@ def _sizes(vectors: Vectors) -> Floats:
         )
     if not sampling.clustered and all(geometry.fit.sample.weights is None for geometry in vectors):
         return pulls
-    residuals, roots = np.zeros(len(pulls)), np.ones(len(pulls))
+    residuals, roots, copies = np.zeros(len(pulls)), np.ones(len(pulls)), np.ones(len(pulls))
     for geometry in vectors:
-        rows = slice(None) if geometry.rows is None else geometry.rows
-        residuals[rows], roots[rows] = (
-            _residuals(geometry.fit, bool(geometry.groups)),
-            geometry.fit.sample.root_weights,
-        )
+        rows, sample = slice(None) if geometry.rows is None else geometry.rows, geometry.fit.sample
+        residuals[rows], roots[rows] = _residuals(geometry.fit, bool(geometry.groups)), sample.root_weights
+        if sampling.clustered:
+            copies[rows] = sample.row_copies
+    # From here on, each is that of one of the true rows that a row stands for.
+    pulls, residuals, roots = (values / np.sqrt(copies) for values in (pulls, residuals, roots))
     used = np.abs(pulls) > ORTHOGONAL * np.abs(pulls).max()
     if _are_sampling_weights(residuals[used], roots[used]):
         pulls, residuals = pulls * roots, residuals / roots
-    return _cluster_sizes(pulls, residuals, used, sampling, vectors) if sampling.clustered else pulls
+    if not sampling.clustered:
+        return pulls
+    return _cluster_sizes(pulls, residuals, used, lambda values: sampling.total(values * copies), vectors)
 
 
 def _residuals(fit: Fit, of_groups: bool) -> Floats:
@@ -122,14 +126,14 @@ def _are_sampling_weights(residuals: Floats, roots: Floats) -> bool:
 
 
 def _cluster_sizes(
-    pulls: Floats, residuals: Floats, used: Bools, sampling: SamplingDesign, vectors: Vectors
+    pulls: Floats, residuals: Floats, used: Bools, total: Callable[[Floats], Floats], vectors: Vectors
 ) -> Floats:
     """A size has the sign of the skew that the cluster passes on.
 
     That cancels in a cluster of before against after. Its error is then its change, with a sign that must
     mean the same in every cluster, since the changes may be skewed.
     """
-    total, shared = sampling.total, _shared_variance(residuals * used, used, sampling)
+    shared = _shared_variance(residuals * used, used, total)
     together, apart = total(pulls) * np.sqrt(shared), pulls * np.sqrt(1 - shared)
     squares = apart * apart
     sizes, signs = np.sqrt(together**2 + total(squares)), together**3 + total(squares * apart)
@@ -139,10 +143,10 @@ def _cluster_sizes(
     return np.asarray(np.where(signs < 0, -sizes, sizes))
 
 
-def _shared_variance(residuals: Floats, used: Bools, sampling: SamplingDesign) -> float:
+def _shared_variance(residuals: Floats, used: Bools, total: Callable[[Floats], Floats]) -> float:
     """The share of the errors' variance that a cluster's rows have in common."""
-    counts = np.maximum(sampling.total(used.astype(float)), 1)
-    sums, squares = sampling.total(residuals), sampling.total(residuals**2)
+    counts = np.maximum(total(used.astype(float)), 1)
+    sums, squares = total(residuals), total(residuals**2)
     shared = ((sums**2 - squares) / counts).sum() / (squares * (1 - 1 / counts)).sum()
     return float(np.clip(np.nan_to_num(shared), 0, 1))
 

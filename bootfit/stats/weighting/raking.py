@@ -30,7 +30,7 @@ class RakedWeights(LearntWeights):
     def __init__(self, step: Reweighting, totals: Totals, table: Table, limits: Limits) -> None:
         scope = table_scope(step.rows, table, step.spec.gaps, limits)[0]
         selection = select(step.rows, {}, scope)
-        self.frame = Frame.of(step.rows, scope, selection.kept, selection.dropped)
+        self.frame = Frame.of(step.rows, scope, selection.kept, selection.losses.dropped)
         given = [total for name, total in totals.items() if name != POPULATION_SIZE]
         values = [_known(name, table, self.frame.rows) for name in step.columns]
         self._cells = np.zeros(len(self.frame.rows), np.int64)

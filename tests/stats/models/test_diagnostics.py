@@ -1,8 +1,11 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from bootfit import tables
+from bootfit.contract.spec import ReadOptions
 from bootfit.settings import Limits
 from bootfit.stats.summary.description import describe
 from tests.stats.toolkit import HOUSES, LARGE, R
@@ -61,11 +64,8 @@ def test_a_description_agrees_with_pandas():
         sold=pd.Timestamp("2020-01-02"),
         big=HOUSES.area > 1500,
     )
-    table = tables.from_frame(frame, Limits())
-    found = describe(
-        table.profile,
-        lambda names: tables.Table(table.profile, {name: table.columns[name] for name in names}),
-    )
+    with tables.ingest(io.BytesIO(tables.frame_to_parquet(frame)), ReadOptions.parse({}), Limits()) as upload:
+        found = describe(upload.rows)
     columns = {column.name: column for column in found.columns}
     area = columns["area"]
     figures = [

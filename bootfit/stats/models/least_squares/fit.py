@@ -72,10 +72,7 @@ def linear_statistics(fit: Fit, intercept: bool, rank: int, lost: float) -> FitS
     explained, df = _explained(fit, intercept) - lost if slopes else np.float64(0), rows - rank
     r_squared = explained / (explained + unexplained)
     statistic = explained / slopes / (unexplained / df)
-    copies = 1.0 if fit.sample.copies is None else fit.sample.copies
-    log_lik = (copies * np.log(fit.root_weights / np.sqrt(copies))).sum() - rows / 2 * (
-        np.log(2 * np.pi * unexplained / rows) + 1
-    )
+    log_lik = (_log_weights(fit.sample) - rows * (np.log(2 * np.pi * unexplained / rows) + 1)) / 2
     return FitStatistics(
         r_squared=r_squared,
         adj_r_squared=1 - (1 - r_squared) * (rows - intercept) / df,
@@ -87,6 +84,14 @@ def linear_statistics(fit: Fit, intercept: bool, rank: int, lost: float) -> FitS
         bic=np.log(rows) * (rank + 1) - 2 * log_lik,
         df_residual=df,
     )
+
+
+def _log_weights(sample: Sample) -> float:
+    if sample.true_rows:
+        return sample.true_rows.log_weights
+    if sample.weights is None:
+        return 0.0
+    return float((sample.row_copies * np.log(sample.weights / sample.row_copies)).sum())
 
 
 def _explained(fit: Fit, intercept: bool) -> np.float64:
