@@ -7,7 +7,7 @@ import sys
 from bootfit.stats.blas import one_thread
 
 NAMES = (
-    "kernel schemes factors untidy first_job whole_job workers scale inference toolkit glm "
+    "kernel schemes factors untidy real first_job whole_job workers scale inference toolkit glm "
     "quantile quantities "
     "anything weighting likelihoods econometrics crossed plots memory upload appends fairness crowd load"
 )

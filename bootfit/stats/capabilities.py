@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from bootfit.contract.spec import Spec
+from bootfit.contract.spec import SchemeName, Spec
 
 
 class Capability(Enum):
@@ -53,12 +53,16 @@ class Capability(Enum):
 
 
 Capabilities = frozenset[Capability]
+_LOST: dict[SchemeName | None, set[Capability]] = {
+    "multinomial": {Capability.PIVOTS},
+    "buckets": {Capability.PIVOTS, Capability.ADDITIVE_ERRORS, Capability.UNCLUSTERED},
+}
+"""What needs each row's own weight or residual, under the schemes that merge rows."""
 
 
 def with_sampling(spec: Spec, offered: Capabilities) -> Capabilities:
     """What a model or a scheme still offers under the spec's clusters, and what those add."""
     if spec.is_two_way or spec.population or spec.replicate_weights:
         return offered - {Capability.PIVOTS, Capability.WHOLE_COPIES}
-    if spec.scheme in ("multinomial", "buckets"):
-        offered -= {Capability.PIVOTS}
-    return offered | {Capability.ONE_WAY} | (set() if spec.cluster else {Capability.UNCLUSTERED})
+    offered |= {Capability.ONE_WAY} | (set() if spec.cluster else {Capability.UNCLUSTERED})
+    return offered - _LOST.get(spec.scheme, set())

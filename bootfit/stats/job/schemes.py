@@ -82,7 +82,8 @@ def check_scheme(spec: Spec, reading: Reading, name: SchemeName) -> None:
         )
     for field in SCHEME_FIELDS:
         if getattr(spec, field) is not None and field not in scheme.fields:
-            others = [other for other in valid if field in scheme_named(other).fields]
+            general = (other for other in valid if other not in _OBSTACLES)
+            others = [other for other in general if field in scheme_named(other).fields]
             hint = f"Use scheme: {' or '.join(others)}, or drop {field}."
             raise SpecError(f"{field} has no meaning with the {name} scheme.", hint=hint)
     if (

@@ -108,7 +108,7 @@ class OfGroupMeans:
                 axis=0
             )
         rounding = 1e-6 * np.maximum(np.abs(ends - estimate), _ROUNDING)
-        low, high = np.where(np.abs(ends - np.round(ends)) < rounding, np.round(ends), ends)
+        low, high = np.where(np.abs(ends - np.round(np.nan_to_num(ends))) < rounding, np.round(ends), ends)
         return float(low) + 0.0, float(high)
 
     def null(self) -> float | None:

@@ -96,6 +96,15 @@ def test_by_few_clusters_it_is_the_pairs_bootstrap(users, name):
     assert (ours.rows, ours.units, ours.notes) == (theirs.rows, theirs.units, theirs.notes)
 
 
+@pytest.mark.parametrize("method", ["bca", "basic", "normal"])
+def test_by_few_clusters_other_intervals_and_a_joint_test_are_unchanged(users, method):
+    tests = [{"hypothesis": ["x = 1", "arm = 1"]}]
+    fields = JOBS["linear"] | {"cluster": "shop", "replicates": 400, "intervals": [method], "tests": tests}
+    tiled, held = (run(users, **fields, scheme=scheme) for scheme in ("buckets", "pairs"))
+    assert recommended(tiled) == pytest.approx(recommended(held), rel=1e-5)
+    assert tiled.summary.result.tests[0].p_value == pytest.approx(held.summary.result.tests[0].p_value)
+
+
 @pytest.mark.parametrize("cluster", [None, "shop"])
 @pytest.mark.parametrize("name", ["linear", "weights", "no intercept"])
 def test_the_classical_figures_are_those_of_all_the_rows(users, monkeypatch, name, cluster):
