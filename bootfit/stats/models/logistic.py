@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from scipy.special import log_expit
+import numpy as np
 
+from bootfit.arrays import Floats
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.kernels.compile import inlined
 from bootfit.stats.kernels.elementary import exp
@@ -22,8 +23,13 @@ def _row(predictor: float, y: float, _shape: float) -> tuple[float, float]:
     return y * miss - (1 - y) * chance, chance * miss
 
 
+def _log_chance(log_odds: Floats) -> Floats:
+    """SciPy's `log_expit` does not vectorise."""
+    return np.asarray(np.minimum(log_odds, 0) - np.log1p(np.exp(-np.abs(log_odds))))
+
+
 _PLAIN = estimator(
-    binomial(LOGIT, log_expit, over_tiles(_row)),
+    binomial(LOGIT, _log_chance, over_tiles(_row)),
     {Capability.BINARY, Capability.LIKELIHOOD},
     model="logistic",
     mean="probability",

@@ -89,7 +89,9 @@ class BlockFits:
         """The `escaping` targets are known to rest on rows that have been taken out."""
         maxima, settled = self._together(tiles, weights, loadings, escaping)
         for batch in newton.batches(self.likelihood, np.flatnonzero(~settled)):
-            found = self._by_newton(weights[batch], loadings)
+            found = self._by_newton(
+                weights[batch], loadings, None if self.fit.levels else maxima.shifts[batch]
+            )
             maxima.shifts[batch], maxima.shapes[batch] = found.shifts, found.shapes
             maxima.lost[batch], maxima.diverging[batch] = found.lost, found.diverging
             maxima.unconverged[batch] = found.unconverged
@@ -120,9 +122,10 @@ class BlockFits:
             self.scores.in_q(shifts), shapes, lost, np.zeros_like(lost), np.zeros_like(settled)
         ), settled
 
-    def _by_newton(self, weights: Floats, loadings: Floats) -> Maxima:
+    def _by_newton(self, weights: Floats, loadings: Floats, start: Floats | None = None) -> Maxima:
         likelihood, count = self.likelihood, len(weights)
-        shifts, shapes = np.zeros((count, likelihood.basis.width)), np.full(count, likelihood.shape)
+        shifts = np.zeros((count, likelihood.basis.width)) if start is None else start
+        shapes = np.full(count, likelihood.shape)
         maximise = partial(newton.maximise, likelihood)
         failed = ~maximise_with_shape(likelihood, maximise, weights, np.arange(count), shifts, shapes)
         shifts[failed], shapes[failed] = 0, likelihood.shape
