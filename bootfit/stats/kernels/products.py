@@ -14,6 +14,7 @@ from bootfit.stats.kernels.dots import dots
 _TILE_OF_DOTS, _ROW_OF_DOTS, _DOT = dots(3, 4), dots(1, 4), dots(1, 1)
 # A panel of products this size stays in the first-level cache while every replicate passes over it.
 _PANEL_PAIRS, _PANEL_BYTES = 6, 4096
+_LINE = 8  # the doubles in a cache line
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
 
@@ -99,16 +100,29 @@ def _sum_by_cluster(columns: Floats, pairs: Ints, bounds: Ints, products: Floats
             products[k, cluster] = total
 
 
-@kernel
 def add_level_sums(sums: Floats, weights: Floats, bounds: Ints, levels: Ints, products: Floats) -> None:
-    """Add a unit's cells, times its `weights` (units by replicates), to the sums of the cells' levels."""
-    for unit in range(len(weights)):
-        weight = weights[unit]
-        for cell in range(bounds[unit], bounds[unit + 1]):
-            for j in range(products.shape[1]):
-                product, total = products[cell, j], sums[levels[cell], j]
-                for replicate in range(len(weight)):
-                    total[replicate] += product * weight[replicate]
+    """Add a unit's cells, times its `weights` (replicates by units), to the sums of the cells' levels."""
+    _add_cells(sums, np.ascontiguousarray(weights), bounds, levels, products, aligned(_LINE, len(weights)))
+
+
+@kernel
+def _add_cells(
+    sums: Floats, weights: Floats, bounds: Ints, levels: Ints, products: Floats, room: Floats
+) -> None:
+    """The weights are transposed into the `room` a cache line at a time, which reads each line once."""
+    for first in range(0, weights.shape[1], _LINE):
+        count = min(_LINE, weights.shape[1] - first)
+        for replicate in range(len(weights)):
+            line = weights[replicate, first:]
+            for i in range(count):
+                room[i, replicate] = line[i]
+        for i in range(count):
+            weight = room[i]
+            for cell in range(bounds[first + i], bounds[first + i + 1]):
+                for j in range(products.shape[1]):
+                    product, total = products[cell, j], sums[levels[cell], j]
+                    for replicate in range(len(weight)):
+                        total[replicate] += product * weight[replicate]
 
 
 @kernel

@@ -125,8 +125,7 @@ class Moments(NormalEquations):
         for start, weights in zip(range(0, self.dense.units.count, TILE), tiles, strict=True):
             self.dense.add(dense, start, weights)
             if cells := self.cells:
-                by_unit = np.ascontiguousarray(weights.T)
-                add_level_sums(levels, by_unit, cells.bounds[start:], cells.levels, cells.products)
+                add_level_sums(levels, weights, cells.bounds[start:], cells.levels, cells.products)
         return dense, levels
 
     def sums_by_response(self, tiles: Iterator[Floats], block: int) -> Iterator[tuple[Floats, Floats]]:

@@ -17,7 +17,8 @@ from bootfit.stats.models.refitter import Refits, WeightedRefitter
 from bootfit.stats.models.regression import Targets
 from bootfit.stats.resampling.scheme import Tiles
 
-_QUICK_BLOCK = 128
+_QUICK_BLOCK, _SMALL_BLOCK, _FEW_UNITS = 128, 512, 4096
+"""Python holds the GIL between kernels, so threads gain on a small design only if its blocks are large."""
 
 
 class Reweighted(WeightedRefitter):
@@ -50,7 +51,8 @@ class Reweighted(WeightedRefitter):
     def block(self) -> int:
         """Many levels need room for their sums. Where a tile is quick, more replicates share its calls."""
         quick = self.fit.rank < FEWEST_SINGLES or self.allows_singles
-        most = max(super().block, _QUICK_BLOCK) if quick else super().block
+        least = _SMALL_BLOCK if self.fit.sampling.count <= _FEW_UNITS else _QUICK_BLOCK
+        most = max(super().block, least) if quick else super().block
         return min(most, (self._solver or self.equations).block)
 
     @property
