@@ -41,7 +41,7 @@ def jobs() -> Iterator[dict[str, Any]]:
     yield {"formula": "y ~ event", "propensity": "event ~ x0"}
     yield {"formula": "Surv(count, event) ~ x0"}
     yield {"formula": "event ~ x0 | worker", "model": "logistic"}
-    yield {"formula": "event ~ x0 + factor(level)", "model": "logistic"}
+    yield {"formula": "event ~ x0 + factor(level)", "model": "logistic", "effects": ["level"]}
     yield {"formula": "I(count - 1) ~ x0 | group + level", "model": "poisson"}
     yield {"formula": "y ~ x0 | worker + firm", "cluster": "level"}
     yield {"formula": "y ~ x0", "cluster": ["group", "level"]}

@@ -1,8 +1,9 @@
 """A model's predictions with some of its inputs set, averaged over each resample's own rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -15,8 +16,9 @@ from bootfit.stats.kernels.counts import TILE
 from bootfit.stats.models.level_effects import level_effects
 from bootfit.stats.models.links import IDENTITY
 from bootfit.stats.models.outcomes import Curve, Outcome
-from bootfit.stats.resampling.scheme import Weights
+from bootfit.stats.resampling.scheme import Tiles, Weights
 from bootfit.stats.statistics.coefficients import Coefficients
+from bootfit.stats.statistics.mesh import NODES, Mesh
 from bootfit.stats.statistics.statistic import Block, Influence, Statistic, block_for
 
 _NUDGE = 1e-3
@@ -24,6 +26,9 @@ _NUDGE = 1e-3
 _STEP = 1e-5
 """Of a linear predictor."""
 _ALIKE, _ROUNDING = 1e-9, 1e-14
+_MOST_MESHES = 32
+_CACHED_BLOCK = 128
+"""With more replicates, a tile of predictions leaves the cache."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,12 @@ class Scenario:
     def changes(self) -> list[Change]:
         return [self.change, self.slope] if self.slope else [self.change]
 
+    @property
+    def is_a_shift(self) -> bool:
+        """Whether it is the link's mean, once every row's linear predictor has moved alike."""
+        is_alike = self.change.is_shared and self.change.offset is None
+        return self.predicts and is_alike and not (self.slope or self.outcome)
+
 
 class Averages(Statistic):
     """It has a number for each scenario and group."""
@@ -131,6 +142,8 @@ class Averages(Statistic):
     @property
     def cost(self) -> float:
         rows = len(self._units if self._weighted is None else self._weighted)
+        if self._gains_from_mesh(self._scenarios):
+            return 8 * rows + NODES * len(self._scenarios)
         return (
             rows * (2 + len(self._scenarios) * (4 + len(self.grid.labels) / 20)) if self._scenarios else 0.0
         )
@@ -139,6 +152,8 @@ class Averages(Statistic):
         """Gives the index of each group's average."""
         fit, groups = self.fit, range(len(self.grid.labels))
         self._keep(scenario)
+        if len(self._units) >= TILE:
+            self.largest_block = min(self.largest_block, _CACHED_BLOCK)
         if self._needs_levels:
             self.has_closed_form = False
             self.largest_block = min(self.largest_block, block_for(len(fit.residuals)))
@@ -182,7 +197,7 @@ class Averages(Statistic):
             return Influence()
         scenario, group = divmod(index, len(self.grid.labels))
         vectors = {self.coefficients.geometry: self._loadings[index]}
-        return Influence(vectors, self._by_rows(self._scenarios[scenario], group))
+        return Influence(vectors, self._recent_by_rows(self._scenarios[scenario], group))
 
     def identifies(self, scenario: Scenario, group: int) -> bool:
         """Whether it stays clear of the aliased coefficients."""
@@ -249,7 +264,7 @@ class Averages(Statistic):
     def replicates(self, block: Block) -> Floats:
         scheme = self.coefficients.refitter(block.resampling).scheme
         coefficients, lost = self.coefficients.fitting(block)
-        tiles = scheme.tiles(block.streams.copy()) if isinstance(scheme, Weights) else None
+        tiles = scheme.passes(block.streams, several=False) if isinstance(scheme, Weights) else None
         moves = None
         if self._needs_levels:
             assert isinstance(scheme, Weights)
@@ -291,12 +306,16 @@ class Averages(Statistic):
         self,
         scenarios: Sequence[Scenario],
         coefficients: Floats,
-        tiles: Iterator[Floats] | None,
+        tiles: Tiles | None,
         lost: Floats | None = None,
         moves: Floats | None = None,
         curves: Mapping[Outcome | None, Curve] | None = None,
     ) -> Floats:
         """Scenarios by groups by replicates. NaN for a missing group, or a change of a `lost` column."""
+        if self._gains_from_mesh(scenarios):
+            found = self._by_mesh(scenarios, coefficients, tiles, lost, moves)
+            if found is not None:
+                return found
         groups = np.arange(len(self.grid.labels))
         sums = np.zeros((len(scenarios), len(groups), len(coefficients)))
         weights, needs_lost = np.zeros(sums.shape[1:]), np.zeros(sums.shape)
@@ -321,7 +340,34 @@ class Averages(Statistic):
                     needs_lost[place] += members @ (moved * drawn).T
         return np.where(needs_lost > 0, np.nan, sums / weights)
 
-    def _pieces(self, tiles: Iterator[Floats] | None, replicates: int) -> Iterator[tuple[slice, Floats]]:
+    def _gains_from_mesh(self, scenarios: Sequence[Scenario]) -> bool:
+        groups = len(self.grid.labels)
+        gains = len(scenarios) > 2 and groups <= min(len(self._units) // NODES, _MOST_MESHES)
+        return gains and all(scenario.is_a_shift for scenario in scenarios)
+
+    def _by_mesh(
+        self,
+        scenarios: Sequence[Scenario],
+        coefficients: Floats,
+        tiles: Tiles | None,
+        lost: Floats | None,
+        moves: Floats | None,
+    ) -> Floats | None:
+        """The same, at a cost of rows plus scenarios. None if a row lies too far out."""
+        mesh, changes = Mesh(len(coefficients), len(self.grid.labels)), [one.change for one in scenarios]
+        for rows, drawn in self._pieces(tiles, len(coefficients)):
+            observed = self._unset.at(coefficients, rows) + (0.0 if moves is None else moves[:, rows])
+            if not mesh.add(observed, drawn * self._weights[rows], self.grid.groups[rows]):
+                return None
+        found = mesh.averages(
+            self.fit.link.mean, [change.at(coefficients, slice(None)) for change in changes]
+        )
+        if lost is None:
+            return found
+        needs_lost = np.array([(lost[:, change.columns] @ np.abs(change.matrix)).T for change in changes])
+        return np.where(needs_lost > 0, np.nan, found)
+
+    def _pieces(self, tiles: Tiles | None, replicates: int) -> Iterator[tuple[slice, Floats]]:
         """A few rows at a time, with their weights in each replicate. With no tiles, the rows are fixed."""
         if tiles is None:
             for start in range(0, len(self._units), TILE):
@@ -330,11 +376,16 @@ class Averages(Statistic):
                     np.ones((replicates, len(self._units[start : start + TILE]))),
                 )
             return
-        for number, tile in enumerate(tiles):
+        for number, tile in enumerate(tiles()):
             first, last = np.searchsorted(self._units, [number * TILE, (number + 1) * TILE])
             for start in range(first, last, TILE):
                 rows = slice(start, min(start + TILE, last))
                 yield rows, tile.take(self._units[rows] - number * TILE, axis=1)
+
+    @cached
+    def _recent_by_rows(self) -> Callable[[Scenario, int], Floats | float]:
+        """A contrast asks for its two averages many times over, and all of them would not fit in memory."""
+        return lru_cache(4)(self._by_rows)
 
     def _by_rows(self, scenario: Scenario, group: int) -> Floats | float:
         """The average's change as each unit leaves it, with the coefficients held."""

@@ -5,6 +5,7 @@ That serves weights that are learnt again, and outcomes that depend on the weigh
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -86,7 +87,7 @@ class ReweightedAverages(Averages):
         (coefficients, lost), rows = self.model.fitting(block), self.grid.rows
         multipliers = block.once(self.model.multipliers)
         moves = self._moved_levels(coefficients, multipliers) if self._needs_levels else None
-        tiles = in_tiles(block.once(self.population.multipliers))
+        tiles = partial(in_tiles, block.once(self.population.multipliers))
         outcomes = {scenario.outcome for scenario in self._scenarios}
         curves: dict[Outcome | None, Curve] = {
             each: each.curve(refitted(self.model, block)) for each in outcomes if each
