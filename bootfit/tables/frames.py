@@ -17,7 +17,9 @@ def frame_to_parquet(frame: Any) -> bytes:
     try:
         table = _from_pandas(frame) if hasattr(frame, "iloc") else _from_stream(frame)
         name_columns([Heading(name) for name in table.column_names])
-        pq.write_table(table, sink)
+        # A dictionary of doubles is slow to build, and is mostly given up.
+        coded = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
+        pq.write_table(table, sink, use_dictionary=coded, write_statistics=False)
     except (pa.ArrowException, OSError, OverflowError) as error:
         raise TableError(
             f"The data frame cannot be stored: {error}.", hint="Leave that column out."
