@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -108,9 +108,8 @@ class Scenario:
 
     @property
     def is_a_shift(self) -> bool:
-        """Whether it is the link's mean, once every row's linear predictor has moved alike."""
-        is_alike = self.change.is_shared and self.change.offset is None
-        return self.predicts and is_alike and not (self.slope or self.outcome)
+        """Whether it predicts once every row's linear predictor has moved alike."""
+        return self.predicts and self.change.is_shared and self.change.offset is None and not self.slope
 
 
 class Averages(Statistic):
@@ -313,7 +312,7 @@ class Averages(Statistic):
     ) -> Floats:
         """Scenarios by groups by replicates. NaN for a missing group, or a change of a `lost` column."""
         if self._gains_from_mesh(scenarios):
-            found = self._by_mesh(scenarios, coefficients, tiles, lost, moves)
+            found = self._by_mesh(scenarios, coefficients, tiles, lost, moves, curves or {})
             if found is not None:
                 return found
         groups = np.arange(len(self.grid.labels))
@@ -341,8 +340,10 @@ class Averages(Statistic):
         return np.where(needs_lost > 0, np.nan, sums / weights)
 
     def _gains_from_mesh(self, scenarios: Sequence[Scenario]) -> bool:
-        groups = len(self.grid.labels)
-        gains = len(scenarios) > 2 and groups <= min(len(self._units) // NODES, _MOST_MESHES)
+        """An outcome is slow to find for every row. With strata, it depends on more than the predictor."""
+        has_outcomes = any(scenario.outcome for scenario in scenarios)
+        gains = not self.fit.sample.absorbed if has_outcomes else len(scenarios) > 2
+        gains &= len(self.grid.labels) <= min(len(self._units) // NODES, _MOST_MESHES)
         return gains and all(scenario.is_a_shift for scenario in scenarios)
 
     def _by_mesh(
@@ -352,6 +353,7 @@ class Averages(Statistic):
         tiles: Tiles | None,
         lost: Floats | None,
         moves: Floats | None,
+        curves: Mapping[Outcome | None, Curve],
     ) -> Floats | None:
         """The same, at a cost of rows plus scenarios. None if a row lies too far out."""
         mesh, changes = Mesh(len(coefficients), len(self.grid.labels)), [one.change for one in scenarios]
@@ -359,9 +361,12 @@ class Averages(Statistic):
             observed = self._unset.at(coefficients, rows) + (0.0 if moves is None else moves[:, rows])
             if not mesh.add(observed, drawn * self._weights[rows], self.grid.groups[rows]):
                 return None
-        found = mesh.averages(
-            self.fit.link.mean, [change.at(coefficients, slice(None)) for change in changes]
-        )
+
+        def predicted(scenario: Scenario, nodes: Floats) -> Floats:
+            nodes, curve = nodes + scenario.change.at(coefficients, slice(None)), curves.get(scenario.outcome)
+            return curve(nodes, np.zeros(nodes.shape[1], np.int64)) if curve else self.fit.link.mean(nodes)
+
+        found = mesh.averages(partial(predicted, scenario) for scenario in scenarios)
         if lost is None:
             return found
         needs_lost = np.array([(lost[:, change.columns] @ np.abs(change.matrix)).T for change in changes])

@@ -1,9 +1,9 @@
-"""The rows' linear predictors, gathered on a mesh. An average after any shift of them then costs its nodes.
+"""The rows' linear predictors, gathered on a mesh. A smooth function's average then costs its nodes.
 
-For a link's mean, the error is about 5e-12 times the sixth derivative.
+The error is about 5e-12 times the function's sixth derivative.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -24,13 +24,13 @@ class Mesh:
             self._starts = predictors.mean(axis=1, keepdims=True) - NODES / _NODES_A_UNIT / 2
         return add_to_mesh(self._masses, (predictors - self._starts) * _NODES_A_UNIT, weights, groups)
 
-    def averages(self, function: Callable[[Floats], Floats], shifts: list[Floats]) -> Floats:
-        """Shifts by groups by replicates. Rounding must not take an average of chances past 1."""
+    def averages(self, functions: Iterable[Callable[[Floats], Floats]]) -> Floats:
+        """Functions by groups by replicates. Rounding must not take an average of chances past 1."""
         assert self._starts is not None
         used, found = np.flatnonzero(self._masses.any(axis=(0, 1))), []
         masses, nodes = self._masses[:, :, used], self._starts + used / _NODES_A_UNIT
         shares = masses / masses.sum(axis=2, keepdims=True)
-        for shift in shifts:
-            values = function(nodes + shift)
-            found.append(np.clip(np.matvec(shares, values).T, values.min(axis=1), values.max(axis=1)))
+        for values in (function(nodes) for function in functions):
+            least, most = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
+            found.append(np.clip(np.matvec(shares, values).T, least, most))
         return np.array(found)

@@ -32,6 +32,11 @@ def frame():
         ),
         ("y ~ kind + x | firm", {"model": "poisson", "effects": [{"of": "kind", "scale": "ratio"}]}),
         ("y ~ g + x", {"model": "logistic", "effects": [{"of": "g", "at": {"x": [-1, 0, 2]}}]}),
+        ("I(firm %% 3 + y) ~ g + x", {"model": "ordinal", "effects": ["g"]}),
+        (
+            "Surv(w, y) ~ g + x",
+            {"effects": [{"of": "g", "time": 1}, {"of": "g", "time": 1, "scale": "rmst"}]},
+        ),
         ("I(x + 5) ~ kind + w", {"effects": [{"of": "kind", "scale": "ratio"}]}),
     ],
 )
