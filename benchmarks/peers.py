@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 from scipy import stats
 
 from benchmarks.report import Row, seconds
@@ -49,11 +50,11 @@ def against_fastest(
     return Row(f"{what}, against the fastest peer", fastest / own, target, detail="; ".join(times))
 
 
-def dgemm_rate() -> float:
-    """The most flops a second that BLAS reaches in doubles."""
+def gemm_rate(kind: DTypeLike = np.float64) -> float:
+    """The most flops a second that BLAS reaches."""
 
     def rate(size: int) -> float:
-        left, right, out = np.ones((3, size, size))
+        left, right, out = np.ones((3, size, size), kind)
         return 2 * size**3 / seconds(lambda: np.matmul(left, right, out=out), repeats=5)
 
     return max(map(rate, (256, 512, 1024, 2048)))

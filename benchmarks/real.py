@@ -47,10 +47,10 @@ def _solve(x: Floats, y: Floats) -> Floats:
 
 
 def _king_county(frame: pd.DataFrame) -> Iterator[Row]:
-    raw, logs = (shapes.whole_job(frame, formula=f"{y} ~ {_KING_TERMS}") for y in ("price", "log(price)"))
-    yield Row(
-        "King County's prices, over their logs", raw / logs, 1.3, True, f"{raw:.2f} s against {logs:.2f} s"
-    )
+    for terms in (_KING_TERMS, _KING_TERMS.replace("sqft_lot", "lat").replace("bedrooms", "condition")):
+        raw, logs = (shapes.whole_job(frame, formula=f"{y} ~ {terms}") for y in ("price", "log(price)"))
+        detail = f"{raw:.2f} s against {logs:.2f} s, on {terms}"
+        yield Row("King County's prices, over their logs", raw / logs, 1.3, True, detail)
     frame, formula = frame.drop(columns="date").assign(y=1 * (frame.price > 1_000_000)), f"y ~ {_KING_TERMS}"
     plain, rare = (
         peers.ours(shapes.study(frame, formula + more, model="logistic"))

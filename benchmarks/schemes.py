@@ -56,7 +56,7 @@ def _schemes() -> Iterator[Row]:
     yield row(f"rescaled in {CLUSTERS} strata", {"NumPy": looped(rescaled)}, strata="g")
     drawn = looped(lambda: projection @ residuals.take(random.integers(ROWS, size=ROWS)))
     picks, uniforms, room = random.integers(ROWS, size=ROWS), random.random(ROWS), np.empty(ROWS)
-    product = 2 * ROWS * COLUMNS / peers.dgemm_rate()
+    product = 2 * ROWS * COLUMNS / peers.gemm_rate()
     floor = product + looped(lambda: residuals.take(picks, out=room, mode="wrap"))
     yield row("residual", {"NumPy": drawn, "`vcovBS`": others.vcov_bs("residual")}, floor, scheme="residual")
     signed = looped(lambda: projection @ (residuals * (2 * random.integers(2, size=ROWS) - 1)))

@@ -3,9 +3,14 @@
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+
+import httpx
+import numpy as np
 
 from benchmarks import shapes
 from benchmarks.report import Row, seconds
@@ -19,13 +24,13 @@ def measure() -> Iterator[Row]:
     frame = shapes.houses()
     theirs, csv = r_seconds(frame, "boot", BOOT), frame.to_csv(index=False).encode()
     with service() as (_, client):
-        for name, fields, target in (
-            ("percentile", {"intervals": "percentile"}, 200),
-            ("recommended", {}, 20),
-        ):
-            ours = seconds(partial(run_job, client, csv, formula=FORMULA, **fields), repeats=20)
-            what = f"1,728 × 4 through HTTP on two cores, {name} interval, against `boot`"
-            yield Row(what, theirs / ours, target, detail=f"{ours * 1e3:.0f} ms against {theirs:.1f} s")
+        parts = min((_parts(client, csv) for _ in range(40)), key=lambda parts: sum(parts.values()))
+    ours, shown = (
+        sum(parts.values()),
+        " + ".join(f"{name} {1e3 * taken:.0f}" for name, taken in parts.items()),
+    )
+    detail = f"{ours * 1e3:.0f} ms against {theirs:.1f} s: {shown}"
+    yield Row("1,728 × 4 through HTTP on two cores, against `boot`", theirs / ours, 400, detail=detail)
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "houses.csv")).write_bytes(csv)
         intervals = "for (j in 1:4) print(boot.ci(b, type = 'perc', index = j))"
@@ -35,3 +40,13 @@ def measure() -> Iterator[Row]:
         ours = seconds(partial(subprocess.check_output, command), repeats=5)
     detail = f"{ours:.2f} s against {theirs:.1f} s"
     yield Row("the same from a cold `bootfit fit`, against `Rscript`", theirs / ours, 10, detail=detail)
+
+
+def _parts(client: httpx.Client, csv: bytes) -> dict[str, float]:
+    """The seconds between the request, the job's own times, and the answer."""
+    asked, job, answered = time.time(), run_job(client, csv, formula=FORMULA), time.time()
+    stamps = [
+        datetime.fromisoformat(job[name]).timestamp() for name in ("created_at", "started_at", "finished_at")
+    ]
+    names = ("upload", "queue", "fit, replicates and summary", "answer")
+    return dict(zip(names, np.diff([asked, *stamps, answered]), strict=True))
