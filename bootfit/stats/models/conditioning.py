@@ -31,6 +31,8 @@ class Conditioning:
     least_sd: float
     most_sd: float
     """The estimate's SD lies between these two, over the directions in Q's coordinates."""
+    magnification: float
+    """A relative error in the terms of Q′WQ − I moves a replicate by this many SDs, at worst."""
 
     @classmethod
     def of(cls, fit: Regression, scheme: Weights) -> Self | None:
@@ -40,16 +42,23 @@ class Conditioning:
         if not (floor := _floor(fit)):
             return None
         covariance = fit.basis.gram(fit.residuals**2)
-        least = np.sqrt(max(np.linalg.eigvalsh(covariance - _between_strata(fit))[0], 0))
+        variances, directions = np.linalg.eigh(covariance - _between_strata(fit))
+        least = np.sqrt(max(variances[0], 0))
         most = np.sqrt(np.linalg.eigvalsh(covariance)[-1])
         if not most < _MOST_UNEVEN * least:
             return None
-        return cls(floor, np.sqrt(np.einsum("ij,ij,i->j", fit.q, fit.q, fit.leverage)), least, most)
+        # Each entry is rounded independently, and multiplies one coordinate of the shift.
+        moves = np.einsum("ij,ij,j->i", fit.q, fit.q, np.diag(covariance))
+        departures, errors = (
+            np.sqrt(np.einsum("ij,ij,i->j", fit.q, fit.q, by_row)) for by_row in (fit.leverage, moves)
+        )
+        magnification = np.linalg.norm(errors[:, None] * directions / np.sqrt(variances), 2)
+        return cls(floor, departures, least, most, float(magnification))
 
     @property
     def allows_singles(self) -> bool:
-        """Q′WQ − I is small, so it needs few digits. Its rounding multiplies the shift, which is one SD."""
-        return bool(self.departures.max() * self.most_sd / self.least_sd / self.floor < _MOST_MAGNIFIED)
+        """Q′WQ − I is small, so it needs few digits."""
+        return self.magnification / self.floor < _MOST_MAGNIFIED
 
     @property
     def rate(self) -> float:

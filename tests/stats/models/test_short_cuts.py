@@ -30,6 +30,9 @@ def sample(shape, columns, seed=0, rows=6000):
         x[:, 3] = 1e6 + x[:, 3]
     elif shape == "long tails":
         x[:, 1:4], errors = np.exp(1.3 * x[:, 1:4]), random.standard_t(3, rows)
+    elif shape == "prices":
+        x[:, 1] = np.exp(0.6 * x[:, 1])
+        errors *= x[:, 1] ** 2
     elif shape.startswith("a level of"):
         x[:, 1] = np.arange(rows) < int(shape.split()[-1])
     elif shape == "a quiet group":
@@ -66,7 +69,7 @@ def assert_near_exact_refits(fit, scheme, seed=0):
     return refitter
 
 
-SHAPES = ["plain", "collinear", "long tails", "a quiet group", "telling strata"]
+SHAPES = ["plain", "collinear", "long tails", "prices", "a quiet group", "telling strata"]
 
 
 @settings(max_examples=40)
@@ -86,6 +89,7 @@ def test_a_replicate_is_within_a_millionth_of_an_sd_of_its_exact_refit(shape, co
     [
         ("plain", 10, "formed in singles"),
         ("collinear", 10, "formed in singles"),
+        ("prices", 10, "formed in singles"),
         ("plain", 64, "iterated in singles"),
         ("long tails", 80, "iterated in doubles"),
         ("a quiet group", 10, "formed in doubles"),
