@@ -1,5 +1,7 @@
 """The `bootfit` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -47,3 +49,5 @@ def _message(error: BootfitError) -> str:
 @click.version_option(__version__)
 def main() -> None:
     """Bootstrap inference on regressions."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has σ.
