@@ -93,6 +93,8 @@ class FitSketch(Answer):
 
     rows: Array = Field(default_factory=_NONE.copy)
     """The sampled rows' numbers in the file."""
+    of_excerpt: bool = False
+    """Whether it was made from only some rows of a very long table."""
     response: Variable = Field(default_factory=lambda: Variable(name="", values=_NONE))
     fitted: Array = Field(default_factory=_NONE.copy)
     residuals: Array = Field(default_factory=_NONE.copy)

@@ -243,4 +243,9 @@ def _fitted(subject: Subject, width: int) -> str:
 
 def _sampled(subject: Subject) -> str:
     drawn, used = len(subject.sketch.rows), subject.result.rows.used
-    return f" {drawn:,} of the {used:,} rows are drawn, the most extreme among them." * (drawn < used)
+    which = (
+        "from an excerpt that may lack the most extreme"
+        if subject.sketch.of_excerpt
+        else "the most extreme among them"
+    )
+    return f" {drawn:,} of the {used:,} rows are drawn, {which}." * (drawn < used)

@@ -40,6 +40,8 @@ def histogram(draws: Draws) -> Histogram | None:
 
 
 def sketch(study: Study, replicates: Floats) -> FitSketch:
+    if study.excerpt:
+        return sketch(study.excerpt, replicates).model_copy(update={"of_excerpt": True})
     design, fit = study.design, study.fit
     if study.estimator.outcomes or study.offers(Capability.CONDITIONAL):
         return FitSketch(levels=list(islice(_level_sets(design), _MOST_LEVEL_SETS)))

@@ -287,9 +287,7 @@ class Summariser:
             its_replicates, _, replicates = np.hsplit(
                 replicates, [len(study.design.names), len(self.listing.terms[study.name])]
             )
-            fits[study.name] = plot_data.sketch(
-                study.with_rows, self._widened(its_replicates, study.fit.coefficients)
-            )
+            fits[study.name] = plot_data.sketch(study, self._widened(its_replicates, study.fit.coefficients))
         lone, families = fits.pop("", FitSketch()), plot_data.across_quantiles(self.listing.studies.values())
         return Sketch(
             **dict(lone),

@@ -204,3 +204,12 @@ def test_a_group_with_no_event_gets_the_exact_binomial_limit(users, monkeypatch,
     counted = frame.groupby(["arm", "none"], as_index=False).size().assign(n=lambda d: d["size"] * 1000)
     found = recommended(run(counted, **fields, counts="n", scheme=None))[0]
     assert found == pytest.approx([0, 1 - 0.025 ** (0.001 / trials)], abs=1e-9)
+
+
+def test_a_plot_draws_true_rows_and_says_that_they_are_an_excerpt(users):
+    finished = run(users, formula="y ~ x")
+    sketch, (intercept, slope) = finished.summary.sketch, figures(finished, "estimate")
+    drawn = users.iloc[sketch.rows - 1]
+    np.testing.assert_allclose(sketch.residuals, drawn.y - intercept - slope * drawn.x, atol=1e-5)
+    assert sketch.of_excerpt
+    assert not run(users, formula="y ~ x", scheme="pairs").summary.sketch.of_excerpt
