@@ -89,3 +89,10 @@ def test_a_derived_quantity_needs_no_json():
         "share",
         "twice",
     ]
+
+
+def test_a_locale_that_lacks_a_letter_prints_its_code(tmp_path):
+    (path := tmp_path / "table.csv").write_text("y,x\n1,1\n3,2\n2,3\n5,4\n4,5\n")
+    answer = CliRunner(charset="ascii").invoke(main, ["fit", str(path), "y ~ x", "--replicates", "50"])
+    assert answer.exit_code == 0
+    assert r"\u03c3" in answer.output
