@@ -1,6 +1,6 @@
 """A job's models, fitted, and the rows that they and its statistics share. All that a replay needs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,18 +26,13 @@ from bootfit.formula.trials import with_units
 from bootfit.settings import Limits
 from bootfit.stats.capabilities import Capability
 from bootfit.stats.job.models import fit_models
-from bootfit.stats.job.repeats import find_repeats, may_repeat
-from bootfit.stats.job.schemes import may_leave_pairs, scheme_for
-from bootfit.stats.job.surveys import finite_resampling, supplied_resampling
+from bootfit.stats.job.resampling import choose_resampling
 from bootfit.stats.kernels.streams import Words
 from bootfit.stats.models.estimator import estimator_for
-from bootfit.stats.models.fit import Fit
-from bootfit.stats.models.fitting import fit_design, fit_frame
+from bootfit.stats.models.fitting import fit_design
 from bootfit.stats.models.glm.responses import separated_rows
 from bootfit.stats.models.shared import SharedResampling
-from bootfit.stats.models.small_groups import MANY_LEVELS, SmallGroups
-from bootfit.stats.resampling.block import block_length
-from bootfit.stats.resampling.multinomial import Multinomial
+from bootfit.stats.models.small_groups import SmallGroups
 from bootfit.stats.resampling.scheme import Weights
 from bootfit.stats.statistics.coefficients import Coefficients
 from bootfit.stats.study import Study
@@ -48,8 +43,6 @@ from bootfit.tables import Table
 
 if TYPE_CHECKING:
     from bootfit.functions.runner import Runner
-
-_SHORTEST = 8
 
 
 @dataclass(frozen=True)
@@ -88,41 +81,14 @@ class FittedJob:
         recipe, questions, designs, fits = reading.recipe, fitted.questions, fitted.designs, fitted.fits
         groups = {name: SmallGroups.of(design, fits[name]) for name, design in designs.items()}
         places = {name: design.places_in(rows.frame) for name, design in designs.items()}
-        whole = sorted((name for name in designs if places[name] is None), key=lambda name: not groups[name])
-        lead, its_groups = (
-            (fits[whole[0]], groups[whole[0]]) if whole else (fit_frame(spec, rows.frame), None)
-        )
         runner = _runner(spec, table, reading, limits) if spec.functions else None
         if runner:
             on_failure.callback(runner.close)
-        needs_rows = reading.resamples_rows or bool(spec.effects)
         needs_copies = bool(
             runner and not spec.scheme and not all("weights" in names for names in runner.parameters.values())
         )
-        has_levels = any(model.may_have_levels(MANY_LEVELS) for model in reading.models.values())
-        scheme = scheme_for(
-            spec,
-            its_groups if spec.scheme or (has_levels and may_leave_pairs(spec)) else None,
-            needs_rows,
-            needs_copies,
-        )
-        repeats, scheme = None, scheme if rows.frame.copies is None else "multinomial"
-        if scheme == "multinomial" or (
-            scheme == "pairs" and not spec.scheme and may_repeat(spec, reading, table.profile)
-        ):
-            repeats = find_repeats(reading, table, rows.frame, designs, asked=bool(spec.scheme))
-        spec = spec.model_copy(update={"scheme": "multinomial" if repeats else scheme})
-        if repeats:
-            resampling = SharedResampling(
-                lead, lead, Multinomial(lead, repeats, rows.frame.copies), copies=rows.frame.copies
-            )
-        elif spec.replicate_weights:
-            resampling = supplied_resampling(spec, lead, rows.frame, table, limits)
-        elif spec.population:
-            resampling = finite_resampling(spec, lead, rows.frame, table)
-        else:
-            with_length = _with_block_length(spec, fits.values(), rows, table)
-            resampling = SharedResampling.of(with_length, lead, its_groups)
+        whole = {name: groups[name] for name in designs if places[name] is None}
+        spec, resampling = choose_resampling(fitted, whole, needs_copies, limits)
         models = {}
         for name, model_spec in spec.by_model().items():
             design, offers = designs[name], estimator_for(model_spec).offers
@@ -253,25 +219,6 @@ def _groups(name: str, table: Table, rows: SharedRows, limits: Limits) -> list[t
     if not len(levels):
         raise FitError(f"by has no group: {name} is missing in every row that is used.")
     return [({name: cell_of(level, value)}, value.data == level) for level in levels]
-
-
-def _with_block_length(spec: Spec, fits: Collection[Fit], rows: SharedRows, table: Table) -> Spec:
-    """Several series share the longest block that any of them suggests. A function may read any column."""
-    if spec.block_length or not spec.block_type:
-        return spec
-    series = [fit.residuals for fit in fits]
-    series += [
-        column[picked_rows.rows]
-        for picked_rows in rows.picked.values()
-        for column in picked_rows.columns
-        if picked_rows.rows.sum() > _SHORTEST
-    ]
-    for name, column in table.columns.items() if spec.functions else ():
-        values = column.values[rows.frame.rows]
-        if name != spec.order_by and column.profile.type in ("number", "boolean"):
-            series += [values[np.isfinite(values)]] if np.isfinite(values).sum() > _SHORTEST else []
-    longest = max((block_length(column, spec.block_type) for column in series), default=1)
-    return spec.model_copy(update={"block_length": float(round(longest))})
 
 
 def _smaller(model: Study, frame: Frame, table: Table, limits: Limits) -> Nested:
