@@ -19,6 +19,7 @@ from bootfit.stats.job.fitting import FittedJob
 from bootfit.stats.job.planning import Prepared
 from bootfit.stats.job.recomputed import Recomputed
 from bootfit.stats.job.stages import Plan
+from bootfit.stats.job.tiled.cells import TooWideError
 from bootfit.stats.job.tiled.condensing import fit_by_tiles
 from bootfit.stats.job.tiled.rules import refuse_too_long
 from bootfit.stats.kernels.streams import DRAWS_VERSION, open_streams, stream_key
@@ -79,7 +80,12 @@ def prepare(spec: Spec, table: Table | Parts, limits: Limits) -> Prepared:
     # every block of replicates gets its arrays anew from the kernel, which takes a third of the time.
     np.empty(_KEPT_BYTES, np.uint8)
     if spec.scheme == "buckets":
-        return Prepared(fit_by_tiles(spec, table, limits))
+        try:
+            return Prepared(fit_by_tiles(spec, table, limits))
+        except TooWideError:
+            if table.profile.rows > limits.max_held_rows:
+                raise
+        spec = spec.model_copy(update={"scheme": "pairs"})
     held = table if isinstance(table, Table) else table.only(columns(spec, table.profile, limits))
     return Prepared(FittedJob.of(spec, held, limits))
 

@@ -28,7 +28,8 @@ def add_rows(triangles: Floats, places: Ints, rows: Floats, weights: Floats) -> 
             for j in range(i + 1, width):
                 value = row[j]
                 row[j] = value - row[i] * triangle[i, j]
-                triangle[i, j] = cosine * triangle[i, j] + sine * value
+                if row[j] != 0:  # so that a constant column stays exactly so
+                    triangle[i, j] = cosine * triangle[i, j] + sine * value
 
 
 def as_factors(triangles: Floats) -> Floats:

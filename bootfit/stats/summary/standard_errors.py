@@ -16,6 +16,10 @@ def robust(quantity: Quantity) -> Robust:
     ):
         is_known = quantity.has_closed_form or quantity.smooth
         return Robust(type="jackknife", std_error=quantity.variance.error or None if is_known else None)
+    if quantity.resampling.scheme.pools_rows:  # HC3 leaves out each row, and this each bucket of them.
+        return Robust(
+            type="HC3", std_error=None if quantity.flaw else float(np.linalg.norm(quantity.changes()))
+        )
     coefficients = quantity.target.coefficients
     error = coefficients.robust_errors[quantity.index] if coefficients.smooth else None
     return Robust(type="CR1" if coefficients.fit.sampling.clustered else "HC3", std_error=error)

@@ -11,7 +11,7 @@ from bootfit.contract.spec import ReadOptions, Spec
 from bootfit.errors import FitError, LimitError, SpecError
 from bootfit.settings import Settings
 from bootfit.stats.job import steps
-from bootfit.stats.job.tiled import cells, rules
+from bootfit.stats.job.tiled import cells, census, rules
 from bootfit.tables import parts, table
 
 SETTINGS, ROWS = Settings(concurrency=1), 9000
@@ -213,3 +213,40 @@ def test_a_plot_draws_true_rows_and_says_that_they_are_an_excerpt(users):
     np.testing.assert_allclose(sketch.residuals, drawn.y - intercept - slope * drawn.x, atol=1e-5)
     assert sketch.of_excerpt
     assert not run(users, formula="y ~ x", scheme="pairs").summary.sketch.of_excerpt
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"cluster": "shop"}, {"cluster": "shop", "weights": "w", "by": "region"}]
+)
+def test_a_constant_has_no_spread_for_rounding_to_correlate(users, monkeypatch, more):
+    monkeypatch.setattr(cells, "MOST_BUCKETS", 2000)
+    frame = users.assign(year=np.where(users.late, 2013.1, 7))
+    derived = {"r": "cor(year, y)", "back": "cor(y, year)", "sd": "sd(year)"}
+    result = run(frame, formula="year ~ x", derived=derived, subset="late == 1", **more).summary.result
+    assert {row.estimate for row in result.derived} == {None, 0}
+    assert result.fit.r_squared is None
+
+
+def test_what_varies_in_a_few_rows_is_not_taken_for_a_constant(users, monkeypatch):
+    monkeypatch.setattr(census, "_EXCERPT_ROWS", 100)
+    frame = users.assign(rare=users.index.isin([3050, 4050, 5050]) * users.index)
+    for fields in ({"formula": "spent ~ 0 + rare"}, {"formula": "spent ~ arm", "cluster": "rare"}):
+        tiled, held = (run(frame, **fields, scheme=scheme) for scheme in ("buckets", "pairs"))
+        assert figures(tiled, "estimate") == pytest.approx(figures(held, "estimate"))
+
+
+def test_a_job_too_wide_for_buckets_holds_its_rows_if_it_may(users):
+    fields = {"derived": {"it": "mean(spent)"}, "by": "shop"}
+    assert run(users, **fields).summary.result == run(users, **fields, scheme="pairs").summary.result
+    with pytest.raises(LimitError, match="times the room"):
+        run(users, Settings(concurrency=1, max_held_rows=1000), **fields)
+
+
+def test_the_robust_error_of_a_term_with_few_rows_is_near_hc3(users, monkeypatch):
+    monkeypatch.setattr(cells, "MOST_BUCKETS", 3000)
+    frame = users.assign(rare=1 * (users.index < 3))
+    ours, theirs = (
+        run(frame, formula="spent ~ rare", scheme=scheme).summary.result.terms[1].robust.std_error
+        for scheme in ("buckets", "pairs")
+    )
+    assert ours == pytest.approx(theirs, rel=0.01)

@@ -19,8 +19,12 @@ from bootfit.stats.resampling.buckets import MOST_BUCKETS
 from bootfit.stats.resampling.uniforms import fixed_uniforms
 from bootfit.tables import Table
 
-_MOST_NUMBERS, _FEWEST_BUCKETS = 2**24, 2000
+_USUAL_NUMBERS, _MOST_NUMBERS, _FEWEST_BUCKETS = 2**24, 2**25, 2000
 """A standard error from G buckets is off by about 1 / √(2G): 1.6% at the fewest."""
+
+
+class TooWideError(LimitError):
+    """The buckets' sums would not fit."""
 
 
 class Cells:
@@ -36,12 +40,14 @@ class Cells:
         widths = {name: len(design.names) + 2 - design.intercept for name, design in self._designs.items()}
         self.size, self._slots = _slots(picks, max(widths.values(), default=0))
         a_row = sum(widths.values()) + len(picks) * (self.groups + 1)
-        most = min(_MOST_NUMBERS // (self.groups * self.size * a_row), MOST_BUCKETS)
-        self.dealer = census.dealer(most)
-        if self.dealer.few is None and most < _FEWEST_BUCKETS:
-            cause = "The job has too many terms, statistics or groups to be summed by buckets."
-            raise LimitError(
-                cause, hint="Split it into several or, if the table fits in memory, set scheme: pairs."
+        a_bucket = self.groups * self.size * a_row
+        self.dealer = census.dealer(int(np.clip(_USUAL_NUMBERS // a_bucket, _FEWEST_BUCKETS, MOST_BUCKETS)))
+        if (excess := a_bucket * self.dealer.count / _MOST_NUMBERS) > 1:
+            cause = (
+                f"The job's terms, statistics and groups need {excess:,.1f} times the room that buckets have."
+            )
+            raise TooWideError(
+                cause, hint="It has room for about 125 terms, or one statistic in 85 groups. Split the job."
             )
         count = self.dealer.count * self.groups
         self.counts = np.zeros(count)

@@ -55,6 +55,7 @@ class Census:
         self._skipped, self._unused = Counter[str](), 0
         self._kept = Counter[str | None]()
         self._labels: dict[object, set[str]] = defaultdict(set)
+        self._ranges: dict[object, tuple[float, float]] = {}
         self._pieces: list[Table] = []
         self._numbers: list[Ints] = []
         self._first_keys = np.empty(0, np.uint64)
@@ -128,7 +129,7 @@ class Census:
             self._filled += len(keys)
 
     def _telling_rows(self, tile: Tile) -> Iterator[Ints]:
-        """Some of those that each model and statistic uses, and the first with each new label."""
+        """Some that each model and statistic uses, the first with each new label, and new extremes."""
         wanted = max(_EXCERPT_ROWS * len(tile.used) // self._profile.rows, _FEWEST_A_TILE)
         grouped = np.flatnonzero(tile.picks.eligible & tile.used)
         picked = (np.flatnonzero(picked.rows) for picked in tile.picks.picked.values())
@@ -140,9 +141,26 @@ class Census:
             for label, value in model.values.items():
                 if value.coded:
                     yield model.kept[self._with_new_labels((name, label), value, "max_terms", label)]
+                elif value.data.ndim == 1:
+                    yield model.kept[self._with_new_extremes((name, label), value.data)]
+        for name in self._reading.rows.roles.get("cluster", ()):
+            used = np.flatnonzero(tile.used)
+            yield used[self._with_new_extremes(name, tile.table.columns[name].values[used])]
         if self.by:
             value = as_labels(column_value(self.by, tile.table).take(grouped))
             yield grouped[self._with_new_labels("by", value, "max_questions", "by")]
+
+    def _with_new_extremes(self, key: object, values: Floats) -> Ints:
+        """So whatever varies in the table varies in the excerpt."""
+        if not len(values):
+            return np.empty(0, np.int64)
+        ends, (low, high) = (
+            np.array([values.argmin(), values.argmax()]),
+            self._ranges.get(key, (np.inf, -np.inf)),
+        )
+        least, most = values[ends]
+        self._ranges[key] = min(low, least), max(high, most)
+        return np.asarray(ends[[least < low, most > high]])
 
     def _with_new_labels(self, key: object, value: Value, limit: str, name: str) -> Ints:
         firsts, seen = np.full(len(value.levels) + 1, -1), self._labels[key]

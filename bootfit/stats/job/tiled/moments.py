@@ -45,7 +45,8 @@ class CellMoments:
             cause = "The squares of some values are too large to be finite."
             raise FitError(cause, hint="Rescale the columns.")
         weights, width = triangles[:, 0, 0] / size, triangles.shape[1]
-        rows = _rotation(size)[:, :width] @ as_factors(triangles) / np.sqrt(weights)[:, None, None]
+        spreads = _rotation(size)[:, 1:width] @ as_factors(triangles)[:, 1:] / np.sqrt(weights)[:, None, None]
+        rows = triangles[:, :1] + spreads  # Past its diagonal, the first row holds the means.
         rows[:, :, 0] = 1
         places = (filled[:, None] * len(slots) + np.flatnonzero(slots)).ravel()
         return StandIns(places, rows.reshape(-1, width), weights.repeat(size), (counts / size).repeat(size))

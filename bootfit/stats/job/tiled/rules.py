@@ -23,6 +23,7 @@ _FIELDS = (
     "predict",
     "wild_weights",
 )
+_FACTORS = ("factor", "as.factor")
 _METHODS = {"percentile", "basic", "normal", "bca", "jackknife", "stretched", "envelope"}
 
 
@@ -59,11 +60,12 @@ def _obstacles(spec: Spec, reading: Reading) -> Iterator[str]:
     for tree in (*(tree for reader in readers for tree in reader.trees), *steps):
         for node in tree.walk() if isinstance(tree, Node) else ():
             if isinstance(node, Call) and _learns(node, is_term=id(node) in terms):
-                yield f"{node.spelling}() as it is used here"
+                is_factor = node.function in _FACTORS
+                yield f"{node.spelling}() {'that is not a plain term' if is_factor else 'as it is used here'}"
 
 
 def _learns(call: Call, is_term: bool) -> bool:
     """A tile may lack a level. That does no harm to a plain factor that is a term, whose labels are kept."""
-    if call.function in ("factor", "as.factor"):
+    if call.function in _FACTORS:
         return not ("levels" in call.keywords or (is_term and len(call.children) == 1))
     return call.function in (*LEARNING, "i") and not has_fixed_breaks(call)

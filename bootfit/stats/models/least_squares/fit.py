@@ -97,6 +97,8 @@ def _log_weights(sample: Sample) -> float:
 def _explained(fit: Fit, intercept: bool) -> np.float64:
     sample = fit.sample
     y = sample.y if sample.offset is None else sample.y - sample.offset
+    if intercept and y.min() == y.max():  # Its weighted mean may be rounded to another number.
+        return np.float64(0)
     centred = y - np.average(y, weights=sample.weights) if intercept else y
     if sample.absorbed:
         return np.float64(np.square(centred * sample.root_weights - fit.residuals).sum())
