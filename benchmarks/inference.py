@@ -13,7 +13,9 @@ from bootfit import local, tables
 from bootfit.contract.spec import Spec
 from bootfit.settings import Settings
 from bootfit.stats.job import steps
+from bootfit.stats.kernels.streams import stream_key
 from bootfit.stats.models.autoregressive import GRID
+from bootfit.stats.names import REPLICATES
 
 _DRAWS = 9999
 _WILD = {"hypothesis": "x0 = 0", "method": "wild"}
@@ -49,9 +51,9 @@ def _added(what: str, frame: pd.DataFrame, repeats: int = 3, **fields: object) -
 
     def replicates() -> None:
         job = steps.prepare(spec(**fields | {"intervals": ["percentile"]}), table, settings)
-        study = job.study
-        study.refitter.replicates(
-            study.key("replicates"), range(study.spec.replicates), study.quantities.linear
+        model = job.study.coefficients
+        model.refitter().replicates(
+            stream_key(1, REPLICATES), range(job.fitted.spec.replicates), model.targets
         )
 
     local.run_job(spec(replicates=64, **fields), table, settings)
