@@ -5,20 +5,16 @@ from collections.abc import Iterator
 from benchmarks import shapes
 from benchmarks.report import Row, seconds
 from benchmarks.running import run_job, service
-from bootfit.plots import PLOTS
 from bootfit.tables import frame_to_parquet
 
-_OF_OTHER_JOBS = {"inclusion", "quantiles", "levels"}
+_PLOTS = ("intervals", "distributions", "lines", "residuals", "predicted", "added-variable", "pairs")
 
 
 def measure() -> Iterator[Row]:
     with service() as (_, client):
         job = run_job(client, frame_to_parquet(shapes.dense(1_000_000, 10)), formula="y ~ .", replicates=256)
         paths = [
-            f"/v1/jobs/{job['id']}/plots/{name}.{suffix}"
-            for name in PLOTS
-            if name not in _OF_OTHER_JOBS
-            for suffix in ("svg", "png")
+            f"/v1/jobs/{job['id']}/plots/{name}.{suffix}" for name in _PLOTS for suffix in ("svg", "png")
         ]
         slowest = max(seconds(lambda path=path: client.get(path), repeats=1) for path in paths)
         largest = max(len(client.get(path).raise_for_status().content) for path in paths)

@@ -86,7 +86,8 @@ def _statistics() -> Iterator[Row]:
         detail=f"{many / 1e6:.0f} MB",
     )
     by_user = peers.ours(shapes.study(frame, None, derived={"it": _LIFT}, cluster="user"))
-    yield _against("the ratio metric by 10,000 clusters, against by its million rows", by_user, own, 50)
+    by_row = peers.ours(shapes.study(frame, None, derived={"it": _LIFT}, scheme="pairs"))
+    yield _against("the ratio metric by 10,000 clusters, against pairs of its rows", by_user, by_row, 50)
 
 
 def _responses() -> Row:
