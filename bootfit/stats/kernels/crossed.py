@@ -91,9 +91,12 @@ def diagonal(graph: Graph, size: int) -> Floats:
 
 @kernel
 def right_side(graph: Graph, size: int, kept: Indices, sums: Floats) -> Floats:
-    """A column's, from its sums by cell, and the sizes of the terms that each entry is the sum of."""
+    """A column's, from its sums by cell, and the sizes of the terms that each entry is the sum of.
+
+    The sums are compensated. Their rounding would grow with the cells, and no effects could explain it.
+    """
     bounds, places, masses, inverses = graph
-    side = np.zeros((size, 2))
+    side = np.zeros((size, 3))
     for level in range(len(inverses)):
         first, mean = bounds[level], 0.0
         for cell in range(first, bounds[level + 1]):
@@ -103,9 +106,13 @@ def right_side(graph: Graph, size: int, kept: Indices, sums: Floats) -> Floats:
             term = sums[kept[cell]] - masses[cell] * mean if cell > first else -total
             total += term
             for factor in places:
-                side[factor[cell], 0] += term
-                side[factor[cell], 1] += abs(term)
-    return side.T
+                place = factor[cell]
+                before = side[place, 0]
+                side[place, 0] = before + term
+                side[place, 1] += abs(term)
+                side[place, 2] += (before - side[place, 0]) + term
+    side[:, 0] += side[:, 2]
+    return side.T[:2]
 
 
 @kernel

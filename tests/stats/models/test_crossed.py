@@ -219,6 +219,15 @@ def test_a_chain_of_more_firms_than_a_design_has_columns_gives_the_slope_within_
         assert slope == pytest.approx(counts * x @ y / (counts * x @ x), abs=1e-10)
 
 
+def test_long_levels_of_sorted_and_repeated_values_converge_to_the_slope_with_dummies():
+    random, rows = np.random.default_rng(0), np.arange(240_000)
+    x = np.sort(random.integers(3, size=(len(rows) // 6, 6)), axis=1).ravel()
+    frame = pd.DataFrame({"unit": rows // 6, "year": rows % 6, "x": x})
+    frame["y"] = np.sort((frame.x + random.integers(2, size=len(rows))).to_numpy().reshape(-1, 6), 0).ravel()
+    iterated, exact = both(frame, "y ~ x | unit + year", cluster="unit", replicates=2)
+    assert iterated.summary.result.terms[0].estimate == pytest.approx(exact.summary.result.terms[0].estimate)
+
+
 def test_effects_that_do_not_converge_fail_the_job():
     with patch.object(cells, "MOST_STEPS", 50), pytest.raises(FitError, match="too poorly connected"):
         result(chain(1100), "y ~ x | worker + firm")
