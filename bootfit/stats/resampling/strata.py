@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def adding(codes: Ints) -> "csr_array":
-    """The matrix that sums by group: groups by members, with 1 where a member belongs."""
+def adding(codes: Ints, weights: Floats | None = None) -> "csr_array":
+    """The matrix that sums by group: groups by members, with 1 or its weight where a member belongs."""
     from scipy import sparse
 
-    return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    entries = np.ones(len(codes)) if weights is None else weights
+    return sparse.csr_array((entries, (codes, np.arange(len(codes)))))
 
 
 @dataclass(frozen=True)

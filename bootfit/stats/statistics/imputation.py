@@ -51,7 +51,7 @@ class Imputation(Statistic):
         self._multipliers, self._by_cluster, self._count = multipliers, by_cluster, panel.lags.max() + 1
         self._untreated = np.flatnonzero(~panel.treated)
         weights = panel.weights * ~panel.treated
-        self._means = adding(panel.units) * (weights / np.bincount(panel.units, weights)[panel.units])
+        self._means = adding(panel.units, weights / np.bincount(panel.units, weights)[panel.units])
         rows = np.flatnonzero(panel.treated)
         gaps = panel.columns[rows] - (self._means @ panel.columns)[panel.units[rows]]
         gaps[np.abs(gaps) < _LOST * np.abs(panel.columns).max(axis=0)] = 0
@@ -111,9 +111,7 @@ class Imputation(Statistic):
             cells * len(panel.units) + within, return_index=True, return_inverse=True
         )
         self._firsts, self._weights = rows[firsts], np.bincount(cells, panel.weights[rows])
-        shares = (
-            adding(cells) * (panel.weights[rows] / self._weights[cells]) if len(rows) else np.empty((0, 0))
-        )
+        shares = adding(cells, panel.weights[rows] / self._weights[cells]) if len(rows) else np.empty((0, 0))
         self._gaps, self._reach = np.ascontiguousarray((shares @ gaps).T), shares @ np.abs(gaps[:, :-1])
         self._lags, self._starts = np.unique(panel.lags[self._firsts], return_index=True)
 

@@ -53,7 +53,7 @@ class ReweightedAverages(Averages):
         added = super().add(scenario)
         if self.population.is_augmented and scenario.level is not None:
             grid, weights = self.grid, self.fit.sample.row_weights[self.grid.rows]
-            self._arms[added] = adding(grid.groups) * (weights * grid.rows_with(scenario.level))
+            self._arms[added] = adding(grid.groups, weights * grid.rows_with(scenario.level))
             if not self._arms[added].sum(axis=1).all():
                 level = cell_label(scenario.level)
                 cause = f"An effect averages over rows in which {grid.request.of} is never {level}."

@@ -45,7 +45,7 @@ class RakedWeights(LearntWeights):
         for name, value, total in zip(step.columns, values, given, strict=True):
             columns += _columns(name, value.take(firsts), total, size)
         names, matrix, wanted = zip(*columns, strict=True)
-        self._adding = adding(self._cells) * self.earlier
+        self._adding = adding(self._cells, self.earlier)
         weights = self._adding @ np.ones(len(self._cells))
         self._basis, self._totals = _independent(names, np.array(matrix), np.array(wanted), weights)
         self._products = Products.of(self._basis, SamplingDesign.of(len(firsts)))

@@ -1,4 +1,7 @@
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.stats.trial import replicates, resampled
@@ -34,6 +37,26 @@ def test_a_resample_that_cannot_impute_some_rows_still_gives_the_average():
     assert not all(6 in rows.unit.to_numpy() for rows in resamples)
     expected = [imputed(rows, ["x"])["average"] for rows in resamples]
     assert replicates(finished, "adoption")[:, 0] == pytest.approx(expected)
+
+
+def test_memory_under_replicate_weights_grows_with_the_rows_alone():
+    def peak(copies):
+        frame = pd.concat(
+            [PANEL.assign(unit=PANEL.unit + 1000 * k) for k in range(copies)], ignore_index=True
+        )
+        frame["w"] = 1.0
+        frame[["rep1", "rep2"]] = np.random.default_rng(0).exponential(size=(len(frame), 2))
+        tracemalloc.start()
+        found = result(
+            frame, FORMULA, weights="w", replicate_weights={"columns": "rep*", "type": "bootstrap"}
+        )
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert found.adoption
+        return most
+
+    peak(1)
+    assert peak(80) < 6 * peak(20)
 
 
 def test_an_event_study_gets_the_same_rows():
