@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from benchmarks import simulation
-from benchmarks.sweep.settings import ASKS, QUESTIONS, Case
-from benchmarks.sweep.tables import simulate
+from benchmarks.sweep.settings import ABSORBED, ASKS, QUESTIONS, Case
+from benchmarks.sweep.tables import STAGGERED, simulate
 from bootfit.contract.results import Result, Shift, Term
 from bootfit.local import Finished
 
@@ -39,8 +39,13 @@ class Figure:
 
 def truths(case: Case) -> dict[str, float]:
     columns = simulate(dict(case.settings), simulation.generator(f"{case.name}, whole", 0), _POPULATION)
+    settings = dict(case.settings)
     fields = case.fields(_questions(case)) | case.drawing(2, intervals=["percentile"])
     fields.pop("population", None)
+    if settings.get(ABSORBED) == STAGGERED:
+        fields.pop("intervals", None)  # which would keep its units from becoming the clusters
+    if settings.get("model") == "gamma" and ABSORBED in settings:
+        fields["bias_correction"] = "none"  # The groups' bias is small beside a sample's SD, but not here.
     result = simulation.analyse(columns, fields)[1]
     return {name: row.estimate or 0.0 for name, row in _rows(case, result).items()}
 
