@@ -18,7 +18,8 @@ def with_ratio(term: Term, link: Link) -> Term:
 def as_mean(term: Term, linear: Draws, link: Link) -> Prediction:
     """Intervals are found on the linear predictor and then mapped, so they stay within the mean's range."""
     at, sound = np.array(linear.estimate), term.sd is not None or term.robust.std_error is not None
-    draws = Draws(float(link.mean(at)), link.mean(linear.values))
+    draws = Draws(float(link.mean(at)), link.mean(linear.values), linear.scale)
+    are_resamples = term.sign_share is not None
     slope, classical = link.slope(at), term.classical
     lower, upper = link.mean(np.array([classical.lower, classical.upper], float))
     error, robust = slope * np.array([classical.std_error, term.robust.std_error], float)
@@ -26,7 +27,7 @@ def as_mean(term: Term, linear: Draws, link: Link) -> Prediction:
         "estimate": draws.estimate,
         "sd": draws.spread if sound else None,
         "sd_type": "interquartile" if sound and draws.is_wild else None,
-        "bias": draws.bias if sound else None,
+        "bias": draws.bias if are_resamples else None,
         "intervals": {name: _mapped(interval, link) for name, interval in term.intervals.items()},
         "simultaneous": term.simultaneous and _mapped_together(term.simultaneous, link),
         "p_value": None,

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import bootfit
 from bootfit.errors import BootfitError
@@ -204,3 +204,16 @@ def test_what_does_not_go_with_replicate_weights_is_refused(changed):
     frame, fields = published("jk1")
     with pytest.raises(BootfitError):
         result(frame, "y ~ x", **fields | changed)
+
+
+@pytest.mark.parametrize("kind", R["supplied"])
+def test_a_predicted_chance_has_the_scale_of_the_replicate_weights(kind):
+    frame, fields = published(kind)
+    (row,) = result(frame, "event ~ x", model="logistic", predict=[{"x": 3}], **fields).predictions
+    fits = np.array(
+        [fitted("logistic", matrix(frame.x), frame.event, frame[w]) for w in ["w", *frame.filter(like="rep")]]
+    )
+    slopes, chances = fits[:, 1], special.expit(fits @ [1, 3])
+    factor = R["supplied"][kind]["errors"][3] / np.linalg.norm(slopes - slopes[0])
+    assert row.sd == pytest.approx(factor * np.linalg.norm(chances - chances[0]), rel=1e-4)
+    assert (row.bias is None) == (kind != "bootstrap")
