@@ -10,6 +10,7 @@ from benchmarks.sweep.settings import ABSORBED, ASKS, QUESTIONS, Case
 from benchmarks.sweep.tables import STAGGERED, simulate
 from bootfit.contract.results import Result, Shift, Term
 from bootfit.local import Finished
+from bootfit.stats.capabilities import Capability
 
 REPLICATES = 399
 _POPULATION = 400
@@ -20,7 +21,7 @@ _SD_BAND = (0.9, 1.1)
 @dataclass(frozen=True)
 class Trial:
     quantities: dict[str, tuple[float, float, bool]]
-    """Each one's estimate, its SD, and whether its recommended interval covers."""
+    """Each one's error, its SD, and whether its recommended interval covers."""
     rejected: list[bool]
     by_default: bool
     """Whether its scheme is the one that the product would choose."""
@@ -51,7 +52,8 @@ def truths(case: Case) -> dict[str, float]:
 
 
 def run_trial(case: Case, truth: dict[str, float], number: int) -> Trial:
-    return judged(case, truth, run_job(case, truth, number).summary.result)
+    finished = run_job(case, truth, number)
+    return judged(case, truth | _against_own_means(case, truth, finished), finished.summary.result)
 
 
 def run_job(case: Case, truth: dict[str, float], number: int, replicates: int = REPLICATES) -> Finished:
@@ -67,7 +69,11 @@ def judged(case: Case, truth: dict[str, float], result: Result) -> Trial:
     quantities = {}
     for name, row in _rows(case, result).items():
         lower, upper = simulation.ends(row.intervals[row.recommended])
-        quantities[name] = (row.estimate or 0.0, row.sd or np.nan, lower <= truth[name] <= upper)
+        quantities[name] = (
+            (row.estimate or 0.0) - truth[name],
+            row.sd or np.nan,
+            lower <= truth[name] <= upper,
+        )
     return Trial(quantities, simulation.rejections(result), _by_default(case))
 
 
@@ -76,8 +82,8 @@ def figures(trials: list[Trial]) -> list[Figure]:
     count, found = len(trials), []
     error = 100 * np.sqrt(0.05 * 0.95 / count)
     for name in trials[0].quantities:
-        estimates, sds, covered = np.transpose([each.quantities[name] for each in trials])
-        ratio = np.sqrt(np.nanmean(sds**2)) / estimates.std(ddof=1)
+        errors, sds, covered = np.transpose([each.quantities[name] for each in trials])
+        ratio = np.sqrt(np.nanmean(sds**2)) / errors.std(ddof=1)
         band = _SD_BAND if trials[0].by_default else (0, np.inf)
         found.append(Figure(f"SD of {name}", ratio, ratio / np.sqrt(2 * count), band))
         found.append(Figure(f"covers {name}", 100 * covered.mean(), error, simulation.COVERS))
@@ -87,6 +93,17 @@ def figures(trials: list[Trial]) -> list[Figure]:
         Figure(f"rejects {name}", share, error, simulation.REJECTS)
         for name, share in zip(names, shares, strict=True)
     ]
+
+
+def _against_own_means(case: Case, truth: dict[str, float], finished: Finished) -> dict[str, float]:
+    """A hazard or odds ratio is to the sample's own means, so its truth differs between samples."""
+    found = {}
+    for quantity, asked in finished.job.listing.predicted.items():
+        study = asked.study
+        if study.new_rows and study.offers(Capability.CONDITIONAL):
+            gaps = dict(zip(study.design.names, study.new_rows.matrix[0] - study.fit.reference, strict=True))
+            found[quantity.name] = np.exp(truth["slope"] * gaps[case.slope] + truth["other"] * gaps["z"])
+    return found
 
 
 @cache
