@@ -31,19 +31,21 @@ class SharedResampling:
     finite: Floats | None = None
     copies: Floats | None = None
     """Both are as the `SamplingDesign` has them."""
+    in_groups: Fit | None = None
+    """The fit with small groups as its units, if they can be. The jackknife leaves them out whole."""
 
     @classmethod
     def of(cls, spec: Spec, fit: Fit, groups: SmallGroups | None) -> Self:
-        resampled = (
-            groups.as_units(fit) if groups and groups.drawn_whole and spec.scheme == "rescaled" else fit
-        )
+        in_groups = groups.as_units(fit) if groups and groups.drawn_whole else None
+        resampled = in_groups if in_groups and spec.scheme == "rescaled" else fit
         scheme = scheme_named(spec.scheme or "pairs")
         if fit.groupings:
             first, second = (scheme.of(grouping, spec) for grouping in fit.groupings[:2])
             assert isinstance(first, Weights)
             assert isinstance(second, Weights)
             return cls(fit, fit, TwoWay(fit, (first, second)))
-        return cls(fit, resampled, scheme.of(resampled, spec))
+        drawing = scheme.of(resampled, spec)
+        return cls(fit, resampled, drawing, in_groups=None if drawing.is_for_series() else in_groups)
 
     @cached
     def groupings(self) -> list[Self]:
@@ -64,7 +66,7 @@ class SharedResampling:
 
     @cached
     def deletions(self) -> Deletions:
-        return Deletions(self.resampled, self.sampling)
+        return Deletions(self.in_groups or self.fit, self.sampling)
 
     @property
     def groups(self) -> Deletions | Supplied:
@@ -76,7 +78,7 @@ class SharedResampling:
         """The same rows, with the jackknife's weights in place of the scheme's."""
         if isinstance(self.scheme, OfRepeats):
             return replace(self, scheme=SummedDeletions(self.fit, self.scheme.repeats, self.deletions))
-        return self if self.supplied else replace(self, scheme=self.deletions)
+        return self if self.supplied else replace(self, resampled=self.deletions.fit, scheme=self.deletions)
 
     def weighted(self, rows: Bools) -> Bools:
         """Those of some rows that can have a weight in a resample. One row stands for all its copies."""

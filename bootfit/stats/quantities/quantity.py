@@ -106,6 +106,14 @@ class Quantity:
 
     @property
     def has_closed_form(self) -> bool:
+        """Leaving out either row of a pair takes the pair out of its model, so the rows' changes count it
+        twice. A geometry allows for that. Anything else is computed again without each group.
+        """
+        counts_twice = any(source.statistic.counts_groups_twice for source in self.inputs)
+        return self._inputs_have_closed_forms and (not counts_twice or self.has_geometry)
+
+    @property
+    def _inputs_have_closed_forms(self) -> bool:
         return (
             all(source.statistic.has_closed_form for source in self.inputs) and not self.resampling.supplied
         )
@@ -179,7 +187,8 @@ class Quantity:
             return {}, False
         influence = self.influence()
         vectors, has_kink = influence.vectors, any(calls(self.expression.tree, name) for name in _KINKS)
-        if has_kink or not (vectors and self.smooth and self.has_closed_form and are_one_regression(vectors)):
+        is_known = vectors and self.smooth and self._inputs_have_closed_forms
+        if has_kink or not (is_known and are_one_regression(vectors)):
             return vectors, False
         if not np.any(influence.rest):
             return vectors, True

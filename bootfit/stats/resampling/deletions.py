@@ -23,7 +23,7 @@ class Deletions(Weights):
     """It draws nothing. In place of a stream, each replicate is given its number."""
 
     design: SamplingDesign
-    """The job's. Its units may be smaller than the fit's, if resamples keep small groups whole."""
+    """The job's. Its units may be smaller than the fit's, if small groups are left out whole."""
 
     @classmethod
     def describe(cls, spec: Spec) -> str:

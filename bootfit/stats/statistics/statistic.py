@@ -161,9 +161,14 @@ class Statistic(ABC):
         """If very few units give it: the variance that the same contrast has among the other units."""
         return None
 
+    @property
+    def counts_groups_twice(self) -> bool:
+        """Whether it is of a model with small groups, which `left_out` splits."""
+        return self.of_model and self.resampling.in_groups is not None
+
     def without_groups(self, index: int) -> Floats:
         """The change as each of the jackknife's groups of units is left out."""
-        if self.has_closed_form and not self.resampling.supplied:
+        if self.has_closed_form and not (self.resampling.supplied or self.counts_groups_twice):
             return self.resampling.deletions.grouped(self.left_out(index))
         return np.asarray(self._without_groups[:, index] - self.estimates[index])
 

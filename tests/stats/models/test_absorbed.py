@@ -134,6 +134,23 @@ def test_levels_of_two_rows_get_the_sd_of_their_differences(formula, fields, sch
     assert ("small_groups", None) in codes(paired)
 
 
+@pytest.mark.parametrize("scheme", [None, "rescaled", "pairs", "bayesian"])
+def test_a_product_across_models_counts_each_pair_once_in_its_jackknife(scheme):
+    x, z, y = np.random.default_rng(2).normal(size=(3, 160)).cumsum(axis=0)
+    frame = pd.DataFrame({"x": x, "z": z, "y": y, "pair": np.arange(160) // 2})
+
+    def indirect(x, z, y):
+        return x @ z / (x @ x) * np.linalg.lstsq(np.column_stack([x, z]), y)[0][1]
+
+    gaps = np.array([column[::2] - column[1::2] for column in (x, z, y)])
+    without_each = [indirect(*np.delete(gaps, pair, axis=1)) for pair in range(80)]
+    models = {"m": {"formula": "z ~ x | pair"}, "y": {"formula": "y ~ x + z | pair"}}
+    asked = {"models": models, "derived": {"indirect": "m$x * y$z"}, "scheme": scheme}
+    (found,) = result(frame, None, replicates=99, **asked).derived
+    assert found.estimate == pytest.approx(indirect(*gaps))
+    assert found.robust.std_error == pytest.approx(np.sqrt(79 * np.var(without_each)), rel=0.02)
+
+
 def test_a_term_that_the_effects_explain_is_aliased():
     found = result(panel(), "y ~ I(1e6 + region / 7) + x + I(year - firm) | firm + year", replicates=9)
     assert [term.estimate is None for term in found.terms] == [True, False, True]
