@@ -78,7 +78,9 @@ class SharedResampling:
         """The same rows, with the jackknife's weights in place of the scheme's."""
         if isinstance(self.scheme, OfRepeats):
             return replace(self, scheme=SummedDeletions(self.fit, self.scheme.repeats, self.deletions))
-        return self if self.supplied else replace(self, resampled=self.deletions.fit, scheme=self.deletions)
+        if self.supplied:
+            return self
+        return replace(self, resampled=self.in_groups or self.fit, scheme=self.deletions)
 
     def weighted(self, rows: Bools) -> Bools:
         """Those of some rows that can have a weight in a resample. One row stands for all its copies."""
