@@ -101,6 +101,8 @@ class _Imputed:
         if not (
             job.supplied or ((whole or finer) and isinstance(job.scheme, Weights) and not job.draws_groups)
         ):
+            if job.finite is not None:
+                raise _NotImputed("with population, whole units must be the clusters that were sampled")
             clusters, whole = clusters if whole else staggered.units, True
             self._draw_own_units(clusters)
         treated, offset = staggered.treatment.treated, 0.0 if design.offset is None else design.offset

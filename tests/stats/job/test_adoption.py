@@ -30,6 +30,14 @@ def test_the_rows_are_an_imputation_on_the_data_and_on_each_resample(case):
         )
 
 
+def test_a_finite_population_is_imputed_only_if_its_units_were_sampled_whole():
+    frame = PANEL.assign(size=100_000)
+    assert result(frame, FORMULA, population="size", cluster="unit", replicates=9).adoption
+    found = result(frame, FORMULA, population="size", replicates=9)
+    assert not found.adoption
+    assert any("whole units must be the clusters" in note.message for note in found.notes)
+
+
 def test_a_resample_that_cannot_impute_some_rows_still_gives_the_average():
     frame = PANEL.query("start < 3000 | unit == 6").reset_index(drop=True)
     finished = finish(frame, FORMULA, replicates=8)
